@@ -1,0 +1,5 @@
+import sys
+
+from jaxfix.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Turn observations and error text into findings."""

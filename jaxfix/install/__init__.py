@@ -1,0 +1,1 @@
+"""Carry out a plan, or leave the environment as it was."""

@@ -1,0 +1,1 @@
+"""Choose the stack. Nothing here touches a file, a process or the network."""

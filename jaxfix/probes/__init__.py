@@ -1,0 +1,1 @@
+"""Programs run in child processes. Each uses the standard library alone and runs on Python 3.7."""

@@ -1,0 +1,1 @@
+"""Compatibility knowledge as data, each rule with its source."""

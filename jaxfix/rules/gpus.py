@@ -1,0 +1,120 @@
+"""GPUs: their names, and the jax and ptxas that each generation needs."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from jaxfix.errors import BadInput
+from jaxfix.rules.basis import DOCUMENTED, MEASURED, REPORTED, Basis
+from jaxfix.text import Numbers, listed, numbers
+
+
+class Generation(NamedTuple):
+    capability: str
+    family: str
+    first_ptxas: str
+    last_major: int | None  # the last CUDA major whose ptxas knows it
+    first_jaxlib: str
+    basis: Basis
+    models: str  # patterns for names without spaces, in lower case
+
+
+_PTXAS = Basis(MEASURED, "ptxas and the GPU code in the plugin wheels")
+_NOTES = Basis(DOCUMENTED, "JAX's changelog and the CUDA release notes")
+_INFERRED = Basis(REPORTED, "inferred from openxla/xla#26183 and jax-ml/jax#31399")
+_NO_TARGET = Basis(REPORTED, "no jax release lists this GPU among its targets")
+
+GENERATIONS = (
+    Generation("3.0", "Kepler", "10.0", 10, "0", _NOTES, "k10 gtx6[5-9]0 gtx7[67]0 k[2-5]000"),
+    Generation("3.5", "Kepler", "10.0", 11, "0", _NOTES, "k20 k40 k6000 gtx780 titanblack titanz gtxtitan"),
+    Generation("3.7", "Kepler", "10.0", 11, "0", _NOTES, "k80"),
+    Generation("5.0", "Maxwell", "10.0", 12, "0", _PTXAS, "gtx750 m10 k620 k[12]200 gtx9[56]0m 9[34]0mx mx1[13]0"),
+    Generation("5.2", "Maxwell", "10.0", 12, "0", _PTXAS, "gtx9[5-8]0 m40 m60 m[2-6]000 gtxtitanx"),
+    Generation("5.3", "Maxwell", "10.0", 12, "0", _PTXAS, "jetsonnano tx1"),
+    Generation("6.0", "Pascal", "10.0", 12, "0", _PTXAS, "p100 gp100"),
+    Generation(
+        "6.1", "Pascal", "10.0", 12, "0", _PTXAS,
+        "gtx10[5-8]0 gt1030 p4 p40 titanxp titanx p[1-6][02]00 p6[02]0 p400 mx[123]50",
+    ),
+    Generation("6.2", "Pascal", "10.0", 12, "0", _PTXAS, "tx2"),
+    Generation("7.0", "Volta", "10.0", 12, "0", _PTXAS, "v100 titanv gv100"),
+    Generation("7.2", "Volta", "10.0", 12, "0", _PTXAS, "xavier"),
+    Generation(
+        "7.5", "Turing", "10.0", None, "0", _PTXAS,
+        "t4 rtx20[678]0 gtx16[356]0 titanrtx quadrortx[3-8]000 rtx8000 t[12]000 t[46]00 t1200 mx[45]50",
+    ),
+    Generation("8.0", "Ampere", "11.0", None, "0", _PTXAS, "a100 a30 a800"),
+    Generation("8.6", "Ampere", "11.1", None, "0", _PTXAS, "rtx30[5-9]0 rtx2050 a2 a10 a16 a40 a[1-6][05]00"),
+    Generation("8.7", "Ampere", "11.4", None, "0", _PTXAS, "orin"),
+    Generation("8.9", "Ada", "11.8", None, "0.4.1", _NOTES, r"rtx40[5-9]0 l2 l4 l20 l40 rtx\d+(sff)?ada"),
+    Generation("9.0", "Hopper", "11.8", None, "0.4.1", _NOTES, "h100 h200 h800 h20 gh200"),
+    Generation("10.0", "Blackwell", "12.8", None, "0.6.0", _PTXAS, "b100 b200 gb200"),
+    Generation("10.1", "Blackwell", "12.8", 12, "0.10.2", _PTXAS, ""),
+    Generation("10.3", "Blackwell", "12.9", None, "0.7.2", _INFERRED, "b300 gb300"),
+    Generation("10.7", "Rubin", "13.4", None, "0.12.1", _NO_TARGET, ""),
+    Generation("11.0", "Blackwell", "13.0", None, "0.10.2", _PTXAS, "thor"),
+    Generation("12.0", "Blackwell", "12.8", None, "0.6.0", _PTXAS, r"rtx50[5-9]0 rtxpro\d+"),
+    Generation("12.1", "Blackwell", "12.9", None, "0.7.2", _INFERRED, "gb10 dgxspark"),
+)  # fmt: skip
+
+# A GPU newer than the table gets the newest of everything, and a warning.
+_UNKNOWN = Generation("", "unknown", "13.0", None, "0.12.1", _NO_TARGET, "")
+
+# The Jetsons for which the generic ARM wheels hold no code (jax-ml/jax#40487).
+UNSERVED_JETSONS = ("5.3", "6.2", "7.2", "8.7")
+
+_FAMILIES = {"kepler": "3.5", "maxwell": "5.0", "pascal": "6.0", "volta": "7.0", "turing": "7.5", "ampere": "8.0",
+             "ada": "8.9", "hopper": "9.0"}  # fmt: skip
+_EXAMPLES = (
+    "k80", "p100", "p40", "v100", "t4", "a100", "a10", "a30", "a40", "a6000", "l4", "l40s", "h100", "h200", "gh200",
+    "b200", "b300", "gtx 1080", "rtx 2080", "rtx 3060", "rtx 3090", "rtx 4070", "rtx 4090", "rtx 5090", "titan xp",
+)  # fmt: skip
+
+
+def generation(capability: str) -> Generation:
+    wanted = numbers(capability)
+    if wanted < numbers(GENERATIONS[0].capability):
+        return GENERATIONS[0]._replace(capability=capability, family="pre-Kepler", last_major=9)
+    known = {numbers(row.capability): row for row in GENERATIONS}
+    if wanted in known:
+        return known[wanted]
+    older = [row for version, row in known.items() if version[0] == wanted[0] < 10 and version < wanted]
+    return (older[-1] if older else _UNKNOWN)._replace(capability=capability)
+
+
+def capability_of(name: str) -> str | None:
+    """The compute capability of a GPU as a driver or a person names it. The longest model name wins."""
+    words = re.findall(r"[a-z0-9]+", name.lower())[:16]
+    phrases = {"".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
+    phrases |= {re.sub(r"^(?:rtx(?=a)|(?=[2-5]0[5-9]0))", lambda m: "" if m[0] else "rtx", p) for p in phrases}
+    phrases |= {f"gtx{phrase}" for phrase in phrases if re.match(r"1[06][5-8]0", phrase)}
+    for phrase in sorted(phrases, key=lambda phrase: (-len(phrase), phrase)):
+        for row in GENERATIONS:
+            if row.models and re.fullmatch(f"(?:{row.models.replace(' ', '|')})(?:ti|super|[scdgmx]|xm)?", phrase):
+                return row.capability
+    return None
+
+
+def parse_gpu(typed: str) -> str:
+    """The capability that a `--gpu` value means."""
+    text = typed.strip().lower()
+    match = re.fullmatch(r"(?:sm|cc|compute)?[ _-]?([1-9][0-9]?)\.?([0-9])[af]?", text)
+    # A bare "12" is likelier a CUDA version than capability 1.2.
+    found = f"{match[1]}.{match[2]}" if match and int(match[1]) >= 2 else _FAMILIES.get(text) or capability_of(text)
+    if found:
+        return found
+    import difflib
+
+    near = difflib.get_close_matches(text, _EXAMPLES, n=3, cutoff=0.5) or ["a100", "rtx 4090"]
+    raise BadInput(
+        f"jaxfix does not know a GPU named {typed!r}.",
+        f"Did you mean {listed(near, 'or')}? A compute capability works too, such as --gpu 8.6; "
+        "`nvidia-smi --query-gpu=compute_cap --format=csv` prints it.",
+    )
+
+
+def has_code_for(capability: str, machine_code: set[Numbers], ptx: set[Numbers]) -> bool:
+    """Machine code runs on later minors of its major; the driver compiles PTX for any later GPU."""
+    gpu = numbers(capability)
+    return any(code[0] == gpu[0] and code <= gpu for code in machine_code) or any(code <= gpu for code in ptx)
