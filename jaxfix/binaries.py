@@ -67,6 +67,14 @@ def _open(path: str) -> BinaryIO:
     return open(path, "rb", buffering=0)
 
 
+def is_elf(path: str) -> bool:
+    try:
+        with _open(path) as file:
+            return file.read(len(_ELF64_LITTLE_ENDIAN)) == _ELF64_LITTLE_ENDIAN
+    except _UNREADABLE:
+        return False
+
+
 def gpu_code(path: str) -> tuple[set[Numbers], set[Numbers]]:
     """The compute capabilities for which a library holds machine code, and PTX. Both are empty if it is unreadable."""
     found: dict[int, set[Numbers]] = {_MACHINE_CODE: set(), _PTX: set()}

@@ -1,0 +1,61 @@
+"""The child processes of detection, each with a time limit."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Mapping, NamedTuple
+
+from jaxfix import process
+from jaxfix.detect import parsers
+from jaxfix.errors import BadInput
+
+TIMEOUT_VARIABLE = "JAXFIX_PROBE_TIMEOUT"
+DEFAULT_TIMEOUT = 10.0
+MAX_TIMEOUT = 3600.0
+
+
+class Answer(NamedTuple):
+    """What `probes/driver.py` said before it ended."""
+
+    facts: Mapping[str, str] = {}
+    failure: str | None = None  # such as "cuInit crashed (SIGSEGV)"
+    timed_out: bool = False
+
+    def text(self, key: str) -> str:
+        return self.facts.get(key, "")
+
+    def number(self, key: str) -> int | None:
+        return parsers.integer(self.text(key))
+
+
+def time_limit() -> float:
+    typed = os.environ.get(TIMEOUT_VARIABLE, "").strip()
+    try:
+        seconds = float(typed or DEFAULT_TIMEOUT)
+    except ValueError:
+        seconds = 0
+    if not seconds > 0:
+        raise BadInput(f"{TIMEOUT_VARIABLE} is {typed!r}, not a number of seconds above 0.", "Unset it, or try 30.")
+    return min(seconds, MAX_TIMEOUT)
+
+
+def run(*command: str, **variables: str | None) -> process.Finished:
+    return process.run(command, timeout=time_limit(), env=process.environment(**variables))
+
+
+def ask(*arguments: str, **variables: str | None) -> Answer:
+    done = run(sys.executable, "-I", "-S", process.probe_path("driver"), *arguments, **variables)
+    rows = (line.split("\t", 2) for line in done.out.splitlines())
+    facts = {row[1]: row[2] for row in rows if len(row) == 3 and row[0] == "fact"}
+    if done.code == 0:
+        return Answer(facts)
+    failure = f"{facts.get('step', 'the probe')} {done.ending}"
+    if done.code is None:
+        failure += f" ({time_limit():g} s; {TIMEOUT_VARIABLE} sets the limit)"
+    return Answer(facts, failure, done.code is None)
+
+
+def ptxas_version(path: str) -> str | None:
+    """The full version of a ptxas, such as 12.9.86, or None if it does not run."""
+    return parsers.compiler_version(run(path, "--version").out)
