@@ -1,0 +1,102 @@
+"""Reduce a log to its words, so that a message reads the same however it was coloured, wrapped or prefixed."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import string
+from typing import BinaryIO, Iterable, Iterator
+
+from jaxfix.files import sniff_encoding
+
+CHUNK = 2**19
+
+_ESCAPES = (
+    ("\\u001b", "\x1b"), ("\\x1b", "\x1b"), ("\\033", "\x1b"), ("\\n", "\n"), ("\\r", "\n"), ("\\t", " "),
+    ('\\"', '"'), ("\\'", "'"),
+)  # fmt: skip
+_CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
+_NEXT_STRING = re.compile(r'",[ \r\n]{0,40}"')  # a notebook holds each line of output as one string of a list
+_ENTITIES = (("&#39;", "'"), ("&#x27;", "'"), ("&quot;", '"'), ("&lt;", "<"), ("&gt;", ">"), ("&nbsp;", " "))
+# The last four are Windows-1252's quotes, as they come out of a UTF-8 decoder.
+_CURLY = "\u2018\u2019\u201c\u201d\udc91\udc92\udc93\udc94"
+_TERMINAL_CODE = re.compile(r"\x1b(?:\s{0,2}\[[0-9;?\r\n]{0,40}[A-Za-z]|\(B|\][^\x07\x1b\n]{0,500})")
+_PASTED_COLOUR = re.compile(r"\[[0-9][0-9;]{0,30}m")  # pasting often loses the escape character
+
+_TIME = r"\d\d:\d\d:\d\d[.,\d]{0,10}(?:Z|[+-]\d\d:?\d\d| UTC)?"
+_LEVEL = r"(?:[ :|-]{1,3}(?:INFO|WARNING|WARN|ERROR|DEBUG|std(?:out|err) [FP]|[IWEF] \S{1,200}\])\b[ :|-]{0,3})?"
+_PREFIXES = (
+    rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T _])?{_TIME}{_LEVEL}",
+    r"\[(?:[^\]\n\d]{0,40}\d[^\]\n]{0,60}|[A-Z]{4,8}|std(?:out|err))\](?:<std(?:out|err)>)?(?=[: \[])",
+    r"\(\w{1,60} pid=[^)\n]{1,60}\)",  # Ray
+    r"\#\d{1,4} \d{1,6}\.\d{1,3} ",  # docker build
+    rf"[IWEF]\d{{4}} {_TIME} [^\]\n]{{1,200}}\]",  # glog
+    rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME}(?: \S{{1,60}} \S{{1,60}}:)?",  # syslog
+    r"E   ",  # pytest
+    r"(?:[Rr]ank )?[A-Za-z][\w-]{0,30}(?:(?<=\d): | {1,20}\| )",  # pdsh, docker compose
+    r"(?:[Rr]ank )?\d{1,5}: ",  # srun --label
+)
+_PREFIX = re.compile(rf"\n(?=[^\n]{{4}})(?:[ :]{{0,8}}(?:{'|'.join(_PREFIXES)})){{1,5}}", re.ASCII)
+
+# Spaces go, since a wrap can add or take one anywhere. So does punctuation that no message depends on.
+_KEPT = (string.ascii_letters + string.digits + "./=+~<-_'\"`").encode()
+_DROPPED = bytes(set(range(256)) - set(_KEPT))
+_FOLDED = bytes.maketrans(string.ascii_uppercase.encode() + b'_"`', string.ascii_lowercase.encode() + b"-''")
+_IS_KEPT = bytes(byte in _KEPT for byte in range(256))
+
+
+def chunks(stream: BinaryIO) -> Iterator[str]:
+    """The text of a stream, a bounded piece at a time."""
+    data = b""
+    while len(data) < 400 and (more := stream.read(CHUNK)):  # a pipe can return less than the sniffing needs
+        data += more
+    encoding = sniff_encoding(data)
+    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8-sig" else "replace")
+    while data:
+        yield decoder.decode(data)
+        data = stream.read(CHUNK)
+
+
+def clean(text: str) -> str:
+    """The text without escapes, colours and the prefixes that a job runner puts on every line."""
+    text = text.replace("\0", "")  # UTF-16 that was appended to a narrow file, or had no mark
+    if "\\" in text:
+        for escape, character in _ESCAPES:
+            text = text.replace(escape, character)
+        text = _CODE_POINT.sub(lambda match: chr(int(match[1], 16)), text)
+    if '",' in text:
+        text = _NEXT_STRING.sub("\n", text)
+    if "&" in text:
+        for entity, character in _ENTITIES:
+            text = text.replace(entity, character)
+    if not text.isascii():
+        for quote in _CURLY:
+            text = text.replace(quote, "'")
+    if "\x1b" in text:
+        text = _TERMINAL_CODE.sub("", text)
+    if "[" in text:
+        text = _PASTED_COLOUR.sub("", text)
+    return _PREFIX.sub("\n", "\n" + text.replace("\r", "\n"))
+
+
+def squeeze(text: str) -> bytes:
+    """What patterns are matched against: lower case, no spaces, one kind of quote and one kind of dash."""
+    return text.encode("ascii", "replace").translate(_FOLDED, _DROPPED)
+
+
+def unsqueeze(text: str, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Where in a text these spans of `squeeze(text)` came from."""
+    kept = text.encode("ascii", "replace").translate(_IS_KEPT)
+    return [(_position(kept, start), _position(kept, end - 1) + 1) for start, end in spans if start < end]
+
+
+def _position(kept: bytes, index: int) -> int:
+    low, high = 0, len(kept)
+    while high - low > 1:
+        middle = (low + high) // 2
+        before = kept.count(1, low, middle)
+        if index < before:
+            high = middle
+        else:
+            low, index = middle, index - before
+    return low

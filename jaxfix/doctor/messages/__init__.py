@@ -1,0 +1,15 @@
+"""The error messages that jaxfix knows, as data. `log_templates` describes how the texts are written."""
+
+from __future__ import annotations
+
+from jaxfix.doctor.messages import compiler, driver, harmless, installers, libraries, packages, platforms
+
+RULES = (
+    *packages.RULES,
+    *installers.RULES,
+    *libraries.RULES,
+    *compiler.RULES,
+    *driver.RULES,
+    *platforms.RULES,
+    *harmless.RULES,
+)

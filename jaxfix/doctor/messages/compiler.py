@@ -1,0 +1,116 @@
+"""What XLA says when it cannot compile or load a kernel: ptxas, libdevice and the GPU's generation."""
+
+from __future__ import annotations
+
+from jaxfix.doctor.messages import readers
+from jaxfix.doctor.messages.rule import CERTAIN, GUESS, LIKELY, VAGUE, WARNING, rule
+
+_WRONG_TARGET = {"ptxas-old-or-missing", "gpu-too-new", "gpu-too-old"}
+
+RULES = (
+    rule(
+        "ptxas-old-or-missing", CERTAIN,
+        "{-:ptxas fatal: }Unsupported .version {cc:8.3}; current version is '{cc:8.1}'",
+        read=readers.ptx_version,
+    ),
+    rule(
+        "ptxas-old-or-missing", CERTAIN,
+        "ptxas does not support CC {cc:8.9}",
+        "{-:ptxas fatal: }Value 'sm_{sm:90}{a|f|}' is not defined for option 'gpu-name'",
+        "{-:nvlink fatal: }Unsupported gpu architecture '{sm|compute}_{sm:70}'",
+        read=readers.ptxas_lacks_gpu,
+    ),
+    rule(
+        "gpu-too-new", CERTAIN,
+        "ptxas does not support CC {one:12.0}",
+        "{-:PTX .version 8.0 }does not support .target sm_{one:120|100|101|103|110|121}",
+        read=readers.ptxas_lacks_gpu,
+    ),
+    rule(
+        "ptxas-old-or-missing", CERTAIN,
+        "Couldn't find a suitable version of {ptxas|nvlink}",
+        "Couldn't invoke {ptxas|nvlink}{-: --version}",
+        "Failed to launch {ptxas|nvlink}",
+        "{Couldn't|Could not|Can't|Cannot} find ptxas{-: binary}",
+        "Couldn't get {ptxas|ptxas/nvlink} version string",
+        "No PTX compilation provider is available",
+        "Can't find {nvlink|fatbinary} binary",
+        summary="XLA found no ptxas that it can use.",
+    ),
+    rule(
+        "ptxas-old-or-missing", LIKELY,
+        "{-:UNIMPLEMENTED: }ptxas too old{-:. Falling back to the driver to compile}",
+        "XLA requires ptxas version{-: 11.8 or higher}",
+        "You are using ptxas {v:10.1.243}, which is older than{-: 11.1}",
+        "{-:ptxas 12.3.103 }has a bug that we think can affect XLA",
+        "{-:nvlink fatal: Input file }newer than toolkit{-: (124 vs 120)}",
+        "{-:ptxas fatal: }Unsupported .version",
+        "PTX .version {cc:7.4} does not support .target{-: sm_89}",
+        follows=_WRONG_TARGET,
+    ),
+    rule(
+        "ptxas-old-or-missing", GUESS,
+        "ptxas exited with non-zero error code{-: 65280}",
+        "nvlink exited with non-zero error code{-: 256}",
+        "{-:ptxas returned an error }during compilation of ptx to sass",
+        "Relying on driver to perform ptx compilation",
+        "a PTX JIT compilation failed",
+        "CUDA_ERROR_{INVALID_PTX|JIT_COMPILER_NOT_FOUND}",
+    ),
+    rule(
+        "driver-too-old", LIKELY,
+        "the provided PTX was compiled with an unsupported toolchain",
+        "CUDA_ERROR_UNSUPPORTED_PTX_VERSION",
+        summary="The driver was asked to compile PTX newer than itself, which it does when no recent ptxas is found.",
+        remedy="Run `jaxfix install --libs pip` for a JAX and a ptxas that suit this driver, or upgrade the driver.",
+        follows=_WRONG_TARGET,
+    ),
+    rule(
+        "libdevice-missing", CERTAIN,
+        "libdevice not found at{-: ./libdevice.10.bc}",
+        "Can't find libdevice directory{-: $CUDA_DIR/nvvm/libdevice}",
+        "libdevice is required by this HLO module but was not found",
+    ),
+    rule(
+        "gpu-too-new", CERTAIN,
+        "'sm_{sm:120}{a|f|}' is not a recognized processor for this target",
+        "Unknown compute capability {cc:12.0}{-:. Defaulting to telling LLVM that we're compiling for sm_90}",
+        read=readers.xla_lacks_gpu,
+    ),
+    rule(
+        "gpu-too-new", LIKELY,
+        "{-:ptxas fatal: }Program with .target 'sm_90a' cannot be compiled to future architecture",
+        "Unsupported conversion from bf16 to f16",
+    ),
+    rule(
+        "gpu-too-old", CERTAIN,
+        "{-:Device 0 has CUDA compute capability 3.7 which is }lower than the minimum supported compute capability",
+        "The minimum required Cuda capability is{-: 3.5}",
+        "has insufficient compute capability",
+    ),
+    rule(
+        "gpu-too-old", GUESS,
+        "no kernel image is available for execution{-: on the device}",
+        "cudaErrorNoKernelImageForDevice",
+        "CUDA_ERROR_NO_BINARY_FOR_GPU",
+        "{-:operation cudaGetLastError() failed: }invalid device function",
+        summary="A library holds no code for this GPU. Usually the GPU is older than the build supports, though a "
+        "Jetson or a very new GPU gives the same message.",
+        when={"jetson": "aarch64-wheel-gap", "new-gpu": "gpu-too-new", "arm": "aarch64-wheel-gap"},
+    ),
+    rule(
+        "driver-too-old", GUESS,
+        "CUDA_ERROR_INVALID_IMAGE",
+        "device kernel image is invalid",
+    ),
+    rule(
+        "ptxas-old-or-missing", VAGUE,
+        "Failed to load {PTX text as a module|in-memory CUBIN}",
+        "{-:INTERNAL: }Could not find the corresponding function",
+    ),
+    rule(
+        "ptxas-old-or-missing", WARNING,
+        "{-:CUDA 12.x.y up to and including 12.6.2 }miscompile certain edge cases around clamping",
+        summary="This ptxas has a known fault that can give wrong results; 12.6.3 mends it.",
+    ),
+)  # fmt: skip

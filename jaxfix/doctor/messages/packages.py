@@ -1,0 +1,162 @@
+"""What Python says when jax, jaxlib and their neighbours are missing or from different eras."""
+
+from __future__ import annotations
+
+from jaxfix.doctor.messages import readers
+from jaxfix.doctor.messages.rule import CERTAIN, GUESS, LIKELY, ROOT, rule
+
+_BROKEN_IMPORT = {"version-skew", "python-dep-drift", "damaged-install", "cpu-no-avx", "glibc-too-old",
+                  "conda-build-or-mix", "jax-not-installed", "stale-jax-shadows", "wheel-not-resolvable"}  # fmt: skip
+# Any name missing from these is drift. In the everyday modules it is likelier a typo, so there the names are listed.
+_INTERNALS = "core|_src|interpreters|lib|experimental|util|config|tree_util|sharding|extend|ops|dlpack|stages|errors"
+_MOVED = (
+    "tree_map|tree_multimap|tree_leaves|tree_flatten|tree_unflatten|tree_structure|tree_transpose|linear_util|"
+    "xla_computation|ShapedArray|abstract_arrays|Array|tree|typing|sharding|shard_map|set_mesh|clear_backends|"
+    "xla|ad|pxla|util|api|partial|host_id|host_count|Shard|P|NamedSharding|make_mesh|export|ffi|extend|"
+    "device_put_replicated|device_put_sharded|enable_x64|typeof|custom_transforms"
+)
+_LEFT_NUMPY = (
+    "trapz|issubsctype|float_|complex_|string_|unicode_|float|int|bool|object|complex|product|cumproduct|alltrue|"
+    "sometrue|in1d|round_|NINF|PINF|Inf|NaN|dtypes|exceptions|typeDict|row_stack|ComplexWarning|_no_nep50_warning"
+)
+
+RULES = (
+    rule(
+        "version-skew", CERTAIN,
+        "jaxlib is version {v:0.4.7}{*:}, but this version of jax requires version {>=|}{v:0.4.27}",
+        read=readers.old_jaxlib,
+    ),
+    rule(
+        "version-skew", CERTAIN,
+        "jaxlib version {v:0.4.30}{*:} is newer than and incompatible with jax version {v:0.4.23}",
+        read=readers.new_jaxlib,
+    ),
+    rule(
+        "version-skew", CERTAIN,
+        "JAX plugin {*:jax_cuda12_plugin} version {v:0.6.2}{*:} is installed, but it is not compatible with the "
+        "installed jaxlib version {v:0.6.0}",
+        read=readers.plugin_skew,
+    ),
+    rule(
+        "version-skew", LIKELY,
+        "is not compatible with the installed jaxlib{-: version}",
+        "Mismatched PJRT plugin PJRT API version{-: (0.54) and framework PJRT API version 0.51}",
+        "Unexpected PJRT_{*:Client_Create_}Args size: expected{-: 88, got 72}",
+        "The plugin is likely built with a later version than the framework",
+        "register_custom_{call_target|type_id|type}(): incompatible function arguments",
+        "{-:ImportError: }cannot import name '{name:pocketfft}' from '{jaxlib|jax_cuda}{-:'}",
+        "No module named 'jaxlib.{name:xla_extension}'",
+        "XLA FFI handler registration failed{-:: handler API version is incompatible}",
+        "Failed to deserialize StableHLO",
+        follows={"dual-cuda-plugins", "damaged-install", "macos", "non-nvidia-accelerator"},
+        when={"metal": "macos"},
+    ),
+    rule(
+        "version-skew", LIKELY,
+        "module 'jaxlib{name:.xla_extension}' has no attribute '{name:DeviceArrayBase}'",
+        read=readers.jaxlib_attribute,
+    ),
+    rule(
+        "version-skew", GUESS,
+        "No FFI handler registered for {cusolver|cu|lapack}{-:_getrf_ffi on a platform CUDA}",
+        "No registered implementation for {custom|FFI custom|untyped custom} call to '{cu|lapack|__gpu}{-:_threefry2x32'}",
+        summary="A kernel that jax asked for is not registered, usually because the plugin and jaxlib differ.",
+    ),
+    rule(
+        "dual-cuda-plugins", ROOT,
+        "{-:ALREADY_EXISTS: }PJRT_Api already exists for device type{-: cuda}",
+    ),
+    rule(
+        "jax-not-installed", LIKELY,
+        "{-:ModuleNotFoundError: }No module named 'jax{end}'",
+        "{-:ModuleNotFoundError: }No module named 'jaxlib{end}'",
+        "jax requires jaxlib to be installed",
+        follows={"wheel-not-resolvable", "native-windows", "aarch64-wheel-gap", "macos", "disk-full", "glibc-too-old"},
+    ),
+    rule(
+        "stale-jax-shadows", CERTAIN,
+        "{-:No module named 'jax.numpy'; }'jax' is not a package",
+        "module 'jax' has no attribute '{devices|numpy|jit|grad|__version__|device_count|default_backend}{end}'",
+        "cannot import name '{numpy|jit|grad|random|lax|vmap}' from {partially initialized module |}'jax{end}'",
+    ),
+    rule(
+        "damaged-install", GUESS,
+        "partially initialized module 'jax'{*:} has no attribute '{version|_src|core}{-:'}",
+        summary="An earlier import of jax failed half-way, or its files are from two releases.",
+        remedy="Restart Python (or the notebook's kernel) and read the first error. If it persists, run "
+        "`jaxfix install`.",
+        follows=_BROKEN_IMPORT,
+    ),
+    rule(
+        "damaged-install", LIKELY,
+        "No module named '{ml_dtypes|opt_einsum|jax._src|jaxlib.version|jax.version}{end}'",
+        "No module named '{jax_plugins.~|~ax}{-:la_cuda12'}",
+        "{-:lib}{lib:cudnn}{name:}.so{so:.9}: {file too short|invalid ELF header}",
+        "Cannot uninstall {jaxlib|jax|nvidia}{*: 0.4.30, }RECORD file not found",
+    ),
+    rule(
+        "python-dep-drift", CERTAIN,
+        "A module that was compiled using NumPy 1.x cannot be run in{-: NumPy 2}",
+        "{-:AttributeError: }_ARRAY_API not found",
+        "{-:`np.issubsctype` }was removed in the NumPy 2{-:.0 release}",
+        "Unknown NumPy {dtype|type} {*:dtype('float32') char f kind f item}size 0",
+        "{-:Check failed: tsl::}RegisterNumpyBfloat16",
+        "numpy.{core|_core}.{multiarray|umath|_multiarray_umath} failed to import",
+        "numpy.dtype size changed{-:, may indicate binary incompatibility}",
+        "module compiled against {API|ABI} version{-: 0x10 but this version of numpy is 0xe}",
+        "module 'numpy' has no attribute '{" + _LEFT_NUMPY + "}{end}'",
+        "cannot import name '{ComplexWarning|NaN|Inf|trapz}' from 'numpy{-:'}",
+        "No module named 'numpy.{_core|exceptions|dtypes}{-:'}",
+        "{asarray|array}() got an unexpected keyword argument 'copy'",
+        "{-:module 'numpy.dtypes' }has no attribute 'StringDType'",
+        summary="NumPy is from a different era than jax or another compiled package. jax up to 0.4.25 needs NumPy 1.",
+        remedy="Run `jaxfix install`, which picks the NumPy that your jax can use.",
+    ),
+    rule(
+        "python-dep-drift", CERTAIN,
+        "module 'scipy.linalg' has no attribute '{tril|triu|tri}'",
+        "cannot import name '{tril|triu|trapz|cumtrapz|sph_harm|lpmn}' from 'scipy{-:.linalg'}",
+        summary="SciPy is too new for this jax. jax up to 0.4.23 needs SciPy below 1.13.",
+        remedy="Run `jaxfix install`, which picks the SciPy that your jax can use.",
+    ),
+    rule(
+        "python-dep-drift", CERTAIN,
+        "module 'ml_dtypes' has no attribute '{name:float8_e4m3b11}'",
+        "cannot import name '{name:float8_e3m4}' from 'ml_dtypes{-:'}",
+        "JAX requires ml_dtypes version{-: 0.5 or newer; installed version is 0.3.2}",
+        summary="ml_dtypes is not a version that this jax can use. TensorFlow often holds it back.",
+        remedy="Run `jaxfix install`, which picks a jax and an ml_dtypes that fit together.",
+    ),
+    rule(
+        "python-dep-drift", LIKELY,
+        "{-:jax.tree_map }was removed in JAX{-: v0.6.0}",
+        "{-:jax.core.Primitive was deprecated in JAX v0.4.38 }and removed in JAX{-: v0.6.0}",
+        "module 'jax' has no attribute '{" + _MOVED + "}{end}'",
+        "module 'jax.{" + _INTERNALS + "}{name:}' has no attribute '{name:Primitive}'",
+        "module 'jax.random' has no attribute '{KeyArray|PRNGKeyArray|key|shuffle|default_prng_impl}{end}'",
+        "module 'jax.numpy' has no attribute '{DeviceArray|trapz|product|NINF|alltrue|in1d|bool|round_}{end}'",
+        "{-:ImportError: }cannot import name '{name:linear_util}' from 'jax{end}'",
+        "cannot import name '{name:config}' from 'jax.{name:config}'",
+        "No module named 'jax.{" + _INTERNALS + "|linear_util|abstract_arrays|api|typing}{name:.maps}'",
+        "'Config' object has no attribute 'define_{bool|enum|int|string}_state'",
+        "Unrecognized config option: jax_{-:experimental_name_stack}",
+        "cannot import name '{optim|nn|nnx}' from 'flax{end}'",
+        "module 'flax' has no attribute '{optim|nn|nnx}{end}'",
+        "{-:'ArrayImpl' }object has no attribute 'device_buffer{-:'}",
+        "{-:ShapedArray.__init__() }got an unexpected keyword argument '{named_shape|abstracted_axes}'",
+        summary="A library, or your own code, uses a part of JAX that the installed release does not have.",
+        remedy="Upgrade the library named in the traceback together with jax, as in `jaxfix install -U jax flax`, "
+        "or go back to the jax it was written for: `jaxfix install 'jax==VERSION'`.",
+        follows={"version-skew", "damaged-install", "stale-jax-shadows"},
+    ),
+    rule(
+        "nvidia-wheel-drift", CERTAIN,
+        "cuda_nvcc.__file__{*:).parent ... }expected str, bytes or os.PathLike object",
+        "_try_cuda_nvcc_import{*: ... }{not NoneType|not 'NoneType'|argument should be a str}",
+        summary="jax 0.4.35 cannot be imported beside nvidia-cuda-nvcc-cu12 12.9.",
+    ),
+    rule(
+        "bad-xla-flags", CERTAIN,
+        "Unknown {flags|flag} in XLA_FLAGS{-:: --xla_gpu_enable_async_collectives=true}",
+    ),
+)  # fmt: skip
