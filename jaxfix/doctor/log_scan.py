@@ -21,7 +21,7 @@ _MAX_READINGS = 100
 _MAX_QUOTE = 240
 _SHORT_GAP = 24
 # Names and versions often follow a match. Stop where an aside, a path or another sentence begins.
-_REST_OF_CLAUSE = re.compile(r"(?<![.;])[\w'\"`=<>+.,-]{0,60}(?:(?<!\.) [\w'\"`=<>+.,-]{1,60}(?![^\s:;)])){0,10}")
+_REST_OF_CLAUSE = re.compile(r"(?<![.;])[\w'\"`=<>+.,-]{0,60}(?:(?<!\.) [\w'\"`=<>+.,-]{1,60}(?![^\s:;)])){0,14}")
 _FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\]{1,255}){1,40}[/\\]")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -62,8 +62,12 @@ def example(text: str) -> str:
 def parse(text: str) -> Template:
     parts = _FIELD.split(text)
     pattern = _literal(parts[0])
+    # A gap stops short of the next message of the same kind, whose ending is not this one's.
+    anything = f"(?:(?!{_literal(parts[0][:20])}).)" if len(parts[0]) >= 20 else "."
     for index in range(1, len(parts), 3):
-        pattern += _field(parts[index], parts[index + 1], index) + _literal(parts[index + 2])
+        kind, shown, after = parts[index : index + 3]
+        pattern += f"(?P<gap{index}>{anything}{{0,200}}?)" if kind == "*" else _field(kind, shown)
+        pattern += _literal(after)
     phrases = sorted(filter(None, (squeeze(part).replace(b"'", b"") for part in parts[::3])), key=len, reverse=True)
     alignments = tuple(
         tuple(frozenset(sample(phrase[shift:])) for shift in range(_STEP))
@@ -98,11 +102,9 @@ def _literal(text: str) -> str:
     return re.escape(squeeze(text).decode()).replace("'", "'?")
 
 
-def _field(kind: str | None, text: str, index: int) -> str:
+def _field(kind: str | None, text: str) -> str:
     if kind == "-":
         return ""
-    if kind == "*":
-        return f"(?P<gap{index}>.{{0,200}}?)"
     if kind in _VALUES:
         return f"({_VALUES[kind]})"
     if text in _MARKS:

@@ -20,7 +20,7 @@ _NEXT_STRING = re.compile(r'",[ \r\n]{0,40}"')  # a notebook holds each line of 
 _ENTITIES = (("&#39;", "'"), ("&#x27;", "'"), ("&quot;", '"'), ("&lt;", "<"), ("&gt;", ">"), ("&nbsp;", " "))
 # The last four are Windows-1252's quotes, as they come out of a UTF-8 decoder.
 _CURLY = "\u2018\u2019\u201c\u201d\udc91\udc92\udc93\udc94"
-_TERMINAL_CODE = re.compile(r"\x1b(?:\s{0,2}\[[0-9;?\r\n]{0,40}[A-Za-z]|\(B|\][^\x07\x1b\n]{0,500})")
+_TERMINAL_CODE = re.compile(r"\x1b(?:\s{0,2}\[[0-9;?\r\n]{0,40}[A-DGHJKhlm]|\(B|\][^\x07\x1b\n]{0,500})")
 _PASTED_COLOUR = re.compile(r"\[[0-9][0-9;]{0,30}m")  # pasting often loses the escape character
 
 _TIME = r"\d\d:\d\d:\d\d[.,\d]{0,10}(?:Z|[+-]\d\d:?\d\d| UTC)?"
@@ -50,11 +50,18 @@ def chunks(stream: BinaryIO) -> Iterator[str]:
     data = b""
     while len(data) < 400 and (more := stream.read(CHUNK)):  # a pipe can return less than the sniffing needs
         data += more
-    encoding = sniff_encoding(data)
+    encoding = _unmarked_utf32(data[:400]) or sniff_encoding(data)
     decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8-sig" else "replace")
     while data:
         yield decoder.decode(data)
         data = stream.read(CHUNK)
+
+
+def _unmarked_utf32(head: bytes) -> str | None:
+    for encoding, low, high in (("utf-32-le", 0, 2), ("utf-32-be", 3, 0)):
+        if any(head[low::4]) and not any(head[high::4] + head[high + 1 :: 4]):
+            return encoding
+    return None
 
 
 def clean(text: str) -> str:

@@ -8,7 +8,7 @@ from jaxfix import findings
 from jaxfix.causes import CAUSES
 from jaxfix.doctor.log_scan import Sighting, scan
 from jaxfix.doctor.log_text import CHUNK, chunks
-from jaxfix.doctor.messages.rule import CLUE, HARMLESS, WARNING
+from jaxfix.doctor.messages.rule import CLUE, HARMLESS, WARNING, Rule
 from jaxfix.findings import Finding
 
 _MAX_SYMPTOMS = 8
@@ -28,7 +28,8 @@ def _explain(pieces: Iterable[str]) -> list[Finding]:
     sightings = scan(pieces)
     clues = {seen.rule.cause for seen in sightings if seen.rule.rank == CLUE}
     messages = [_in_light_of(clues, seen) for seen in sightings if seen.rule.rank != CLUE]
-    messages.sort(key=lambda seen: (seen.rule.rank, seen.chunk, seen.start, -seen.end))
+    rules = [seen.rule for seen in messages]
+    messages.sort(key=lambda seen: (seen.rule.rank, _has_root(seen.rule, rules), seen.chunk, seen.start, -seen.end))
     by_cause: dict[str, list[Sighting]] = {}
     for index, seen in enumerate(messages):
         # Of two readings of the same words, the surer one stands.
@@ -36,6 +37,15 @@ def _explain(pieces: Iterable[str]) -> list[Finding]:
             root = next((cause for cause in by_cause if cause in seen.rule.follows), seen.rule.cause)
             by_cause.setdefault(seen.rule.cause if seen.rule.cause in by_cause else root, []).append(seen)
     return [_finding(*group) for group in by_cause.values()]
+
+
+def _has_root(rule: Rule, others: list[Rule]) -> bool:
+    """Whether an equally sure message explains this one. It then goes first, wherever it stands in the log."""
+    return any(
+        other.cause in rule.follows and rule.cause not in other.follows
+        for other in others
+        if other.rank == rule.rank and other.cause != rule.cause
+    )
 
 
 def _in_light_of(clues: set[str], seen: Sighting) -> Sighting:

@@ -53,6 +53,7 @@ RULES = (
         "ptxas exited with non-zero error code{-: 65280}",
         "nvlink exited with non-zero error code{-: 256}",
         "{-:ptxas returned an error }during compilation of ptx to sass",
+        "Check failed: options.is_autotuning_compilation",
         "Relying on driver to perform ptx compilation",
         "a PTX JIT compilation failed",
         "CUDA_ERROR_{INVALID_PTX|JIT_COMPILER_NOT_FOUND}",
@@ -107,6 +108,13 @@ RULES = (
         "ptxas-old-or-missing", VAGUE,
         "Failed to load {PTX text as a module|in-memory CUBIN}",
         "{-:INTERNAL: }Could not find the corresponding function",
+    ),
+    rule(
+        "cuda-library-mismatch", VAGUE,
+        "{-:INTERNAL: }Autotuning failed for HLO",
+        "All configs failed during profiling",
+        summary="Every kernel that XLA tried for an operation failed. The lines that follow usually say why.",
+        remedy="Run `jaxfix doctor` on that machine. `export XLA_FLAGS=--xla_gpu_autotune_level=0` may avoid it.",
     ),
     rule(
         "ptxas-old-or-missing", WARNING,

@@ -42,8 +42,15 @@ RULES = (
         summary="That release has no such extra, so the installer left out the CUDA packages and carried on.",
     ),
     rule(
+        "wheel-not-resolvable", CERTAIN,
+        "{-:zsh: }no matches found: jax{-:[cuda12]}",
+        summary="The shell took the brackets for a file pattern, so pip never ran.",
+        remedy="Put the requirement in quotes: `jaxfix install 'jax[cuda12]'`.",
+    ),
+    rule(
         "framework-pins-nvidia-wheels", CERTAIN,
-        _FRAMEWORK + " {v:2.1.2}{name:} requires nvidia-{*:cudnn-cu12==8.9.2.26, }but you have nvidia-{-:cudnn-cu12}",
+        _FRAMEWORK + " {v:2.1.2}{name:} {requires|has requirement} nvidia-{*:cudnn-cu12==8.9.2.26, }"
+        "but you have nvidia-{-:cudnn-cu12 9.5.1.17}",
         _FRAMEWORK + "{*: 2.1.2 }depends on nvidia-{-:cudnn-cu12==8.9.2.26}",
         "{-:cuDNN version incompatibility: }PyTorch was compiled against{-: (9, 1, 0) but found runtime version}",
         "libtorch_cuda.so: undefined symbol: {nccl|cu}{-:CommRegister}",
@@ -54,13 +61,13 @@ RULES = (
     ),
     rule(
         "version-skew", CERTAIN,
-        "jax {v:0.4.38} requires jaxlib{*:<=0.4.38,>=0.4.38, }but you have jaxlib{-: 0.4.23}",
+        "jax {v:0.4.38} {requires|has requirement} jaxlib{*:<=0.4.38,>=0.4.38, but you }have jaxlib{-: 0.4.23}",
         "{-:jax-cuda12-plugin 0.5.0 requires jax-cuda12-pjrt==0.5.0, }but you have jax-cuda{-:12-pjrt 0.4.38}",
     ),
     rule(
         "python-dep-drift", LIKELY,
         "{jax|jaxlib} {v:0.6.2} requires {ml_dtypes|numpy|scipy}{*:>=0.5.0, }which is incompatible",
-        "{-:flax 0.10.4 }requires jax{*:>=0.4.27, }but you have jax{-: 0.4.23 which is incompatible}",
+        "{-:flax 0.10.4 }{requires|has requirement} jax{*:>=0.4.27, }but you have jax{-: 0.4.23}",
         "{-:tensorflow 2.15.0 requires ml-dtypes~=0.2.0, }but you have ml-dtypes{-: 0.5.1}",
         follows={"version-skew"},
     ),
@@ -78,6 +85,7 @@ RULES = (
         "nothing provides __cuda{-: needed by jaxlib}",
         "{-:jaxlib would require }__cuda{*:, }which is missing on the system",
         "jaxlib/{*:xla_extension.so: }undefined symbol: _ZN{4absl|6google|4grpc|3re2}{-:12lts_202206235MutexD1Ev}",
+        "Symbol not found: __ZN4absl{-:12lts_20240722}",
         "{libabsl_|libprotobuf|libgrpc}{name:strings.so.2407.0.0}: cannot open shared object file",
         "ClobberError{*:: This transaction has incompatible packages due to a shared path: }jax",
         "{-:PackagesNotFoundError: The following packages are }not available from current channels: - {jaxlib|jax}",

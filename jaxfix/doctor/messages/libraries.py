@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import ANY_GPU_FAULT, CERTAIN, GUESS, LIKELY, NO_DRIVER, ROOT, VAGUE, rule
+from jaxfix.doctor.messages.rule import CERTAIN, GUESS, LIKELY, NO_DRIVER, ROOT, VAGUE, WARNING, rule
 
 _WRONG_COPY = {"system-libs-shadow-pip", "framework-pins-nvidia-wheels", "nvidia-wheel-drift", "damaged-install",
                "nvidia-wheel-file-collision", "wheel-not-resolvable", "glibc-too-old"}  # fmt: skip
@@ -64,6 +64,12 @@ RULES = (
         summary="JAX refuses this cuDNN release because of a known fault in it.",
     ),
     rule(
+        "nvidia-wheel-drift", WARNING,
+        "cuBLAS < 13.2 ({n:120901} found) has a known issue",
+        summary="This cuBLAS can silently corrupt results on data-centre Blackwell GPUs.",
+        remedy="Run `jaxfix install -U --cuda 13` for cuBLAS 13.2 or later.",
+    ),
+    rule(
         "system-libs-shadow-pip", ROOT,
         "{-:libcusparse.so.12: }undefined symbol: {__|_|}nvJitLink{-:AddData_12_1, version libnvJitLink.so.12}",
         "version `libnvJitLink.so{so:.12}' not found",
@@ -79,6 +85,7 @@ RULES = (
     rule(
         "nvidia-wheel-file-collision", LIKELY,
         "No module named 'nvidia.{cudnn|nccl|cublas}'",
+        "lib{lib:cudnn}.so.{*:*[0-9] }not found in the system path",
         "{-:libxla_cuda_plugin.so: }undefined symbol: nccl{-:CommWindowRegister}",
         follows={"framework-pins-nvidia-wheels", "system-libs-shadow-pip"},
     ),
@@ -137,8 +144,7 @@ RULES = (
         "CUDNN_STATUS_{NOT_INITIALIZED|INTERNAL_ERROR|EXECUTION_FAILED}",
         "Failed to determine best cudnn convolution algorithm",
         "DNN library is not found",
-        "Check failed: dnn_support != nullptr",
+        "{-:RET_CHECK failure: }dnn_support != nullptr",
         summary="cuDNN failed. It is usually missing or the wrong version; full GPU memory looks the same.",
-        follows=ANY_GPU_FAULT,
     ),
 )  # fmt: skip

@@ -48,6 +48,8 @@ RULES = (
         "No module named 'jaxlib.{name:xla_extension}'",
         "XLA FFI handler registration failed{-:: handler API version is incompatible}",
         "Failed to deserialize StableHLO",
+        "No module named 'jax_cuda{n:12}_plugin{-:'}",
+        "cuda_plugin_extension is not found",
         follows={"dual-cuda-plugins", "damaged-install", "macos", "non-nvidia-accelerator"},
         when={"metal": "macos"},
     ),
@@ -59,7 +61,8 @@ RULES = (
     rule(
         "version-skew", GUESS,
         "No FFI handler registered for {cusolver|cu|lapack}{-:_getrf_ffi on a platform CUDA}",
-        "No registered implementation for {custom|FFI custom|untyped custom} call to '{cu|lapack|__gpu}{-:_threefry2x32'}",
+        "No registered implementation for {custom|FFI custom|untyped custom} call to '{cu|lapack|__gpu}"
+        "{-:_threefry2x32'}",
         summary="A kernel that jax asked for is not registered, usually because the plugin and jaxlib differ.",
     ),
     rule(
@@ -93,6 +96,8 @@ RULES = (
         "No module named '{jax_plugins.~|~ax}{-:la_cuda12'}",
         "{-:lib}{lib:cudnn}{name:}.so{so:.9}: {file too short|invalid ELF header}",
         "Cannot uninstall {jaxlib|jax|nvidia}{*: 0.4.30, }RECORD file not found",
+        "{-:Native library }xla_cuda_plugin.so does not exist",
+        "Error importing mlir initializer{-: _mlirRegisterEverything}",
     ),
     rule(
         "python-dep-drift", CERTAIN,
@@ -102,7 +107,7 @@ RULES = (
         "Unknown NumPy {dtype|type} {*:dtype('float32') char f kind f item}size 0",
         "{-:Check failed: tsl::}RegisterNumpyBfloat16",
         "numpy.{core|_core}.{multiarray|umath|_multiarray_umath} failed to import",
-        "numpy.dtype size changed{-:, may indicate binary incompatibility}",
+        "numpy.{dtype|ndarray|ufunc} size changed, may indicate binary incompatibility",
         "module compiled against {API|ABI} version{-: 0x10 but this version of numpy is 0xe}",
         "module 'numpy' has no attribute '{" + _LEFT_NUMPY + "}{end}'",
         "cannot import name '{ComplexWarning|NaN|Inf|trapz}' from 'numpy{-:'}",
@@ -138,7 +143,7 @@ RULES = (
         "{-:ImportError: }cannot import name '{name:linear_util}' from 'jax{end}'",
         "cannot import name '{name:config}' from 'jax.{name:config}'",
         "No module named 'jax.{" + _INTERNALS + "|linear_util|abstract_arrays|api|typing}{name:.maps}'",
-        "'Config' object has no attribute 'define_{bool|enum|int|string}_state'",
+        "'Config' object has no attribute '{define_bool_state|define_|jax_|FLAGS}{-:'}",
         "Unrecognized config option: jax_{-:experimental_name_stack}",
         "cannot import name '{optim|nn|nnx}' from 'flax{end}'",
         "module 'flax' has no attribute '{optim|nn|nnx}{end}'",
@@ -151,8 +156,7 @@ RULES = (
     ),
     rule(
         "nvidia-wheel-drift", CERTAIN,
-        "cuda_nvcc.__file__{*:).parent ... }expected str, bytes or os.PathLike object",
-        "_try_cuda_nvcc_import{*: ... }{not NoneType|not 'NoneType'|argument should be a str}",
+        "pathlib.Path(cuda_nvcc.__file__){-:.parent ... TypeError: expected str, bytes or os.PathLike object}",
         summary="jax 0.4.35 cannot be imported beside nvidia-cuda-nvcc-cu12 12.9.",
     ),
     rule(

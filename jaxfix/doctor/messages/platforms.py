@@ -54,8 +54,8 @@ RULES = (
     ),
     rule(
         "cpu-no-avx", GUESS,
-        "Illegal instruction{ (core dumped)|: 4}",
-        "Fatal Python error: Illegal instruction",
+        "Illegal instruction{one: (core dumped)| was encountered|: an illegal instruction|}",
+        read=readers.cpu_instruction,
     ),
     rule(
         "native-windows", LIKELY,
@@ -75,6 +75,12 @@ RULES = (
         "{-:error: }unknown attribute code: {n:22}",
         "failed to legalize operation 'mhlo.{-:cholesky'}",
         summary="jax-metal does not work with this jax release, or lacks an operation that the program uses.",
+    ),
+    rule(
+        "macos", CERTAIN,
+        "jaxlib/{*:xla_extension.so' (mach-o file, but is an }incompatible architecture{-:)}",
+        summary="Python and jaxlib were built for different processors.",
+        remedy="Make a new environment with an arm64 Python, and run `jaxfix install` in it.",
     ),
     rule(
         "non-nvidia-accelerator", LIKELY,

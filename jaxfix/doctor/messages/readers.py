@@ -199,5 +199,10 @@ def not_advice(rule: Rule, advice: str) -> Rule | None:
     return None if advice else rule
 
 
+def cpu_instruction(rule: Rule, ending: str) -> Rule | None:
+    """CUDA uses the same words for a fault in a kernel."""
+    return rule if ending in ("", "coredumped") else None
+
+
 def glibc(rule: Rule, version: str) -> Rule:
     return rule.saying(f"A library needs glibc {version}, which is newer than this system's.")

@@ -1,0 +1,168 @@
+"""What logs mean. tests/test_log_text.py covers the shapes they come in."""
+
+from __future__ import annotations
+
+import pytest
+
+from jaxfix.doctor.logs import explain_text
+from jaxfix.findings import FAULT, HARMLESS
+
+FALLBACK = (
+    "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed. Falling back to cpu."
+)
+PLUGIN = "Jax plugin configuration error: Exception when calling jax_plugins.xla_cuda13.initialize()"
+DNN = "XlaRuntimeError: FAILED_PRECONDITION: DNN library initialization failed. Look at the errors above."
+HANDLE = "Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR"
+NO_IMAGE = "operation gpuGetLastError() failed: no kernel image is available for execution on the device"
+NO_DEVICE = "failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected"
+NO_WHEEL = "ERROR: No matching distribution found for jax-cuda12-plugin==0.5.0"
+NO_ROCM = "Unable to initialize backend 'rocm': module 'jaxlib.xla_extension' has no attribute 'GpuAllocatorConfig'"
+
+
+def causes(*lines: str) -> list[str]:
+    return [finding.cause for finding in explain_text("\n".join(lines))]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "words"),
+    [
+        ("Found cuDNN version 8302, but JAX was built against version 90100", "cudnn-mismatch", ["8.3.2", "9.1.0"]),
+        ("Found CUDA version 11070, but JAX was built against version 11080", "cuda-library-mismatch", ["11.7", "11.8"]),
+        ("Found cuBLAS version 120103, but JAX was built against version 120205", "cuda-library-mismatch", ["12.1.3", "12.2.5"]),
+        ("Found cuSOLVER version 11405, but JAX was built against version 11502", "cuda-library-mismatch", ["11.4.5", "11.5.2"]),
+        ("Outdated cuSPARSE installation found.\nVersion JAX was built against: 12200\nMinimum supported: 12100\nInstalled version: 12002\nThe local", "cuda-library-mismatch", ["12.0.2", "12.1.0"]),
+        ("Outdated cuBLAS installation found.\nVersion JAX was built against: 120900\nMinimum supported: 120900\nInstalled version: 120804", "nvidia-wheel-drift", ["12.8.4"]),
+        ("Unsupported .version 8.7; current version is '8.2'", "ptxas-old-or-missing", ["CUDA 12.8", "CUDA 12.2"]),
+        ("ptxas does not support CC 7.0", "ptxas-old-or-missing", ["too new", "Volta"]),
+        ("ptxas does not support CC 9.0", "ptxas-old-or-missing", ["too old", "11.8"]),
+        ("ptxas does not support CC 12.0", "gpu-too-new", ["too old", "12.8"]),
+        ("Value 'sm_37' is not defined for option 'gpu-name'", "gpu-too-old", ["too new", "Kepler"]),
+        ("Value 'sm_100a' is not defined for option 'gpu-name'", "gpu-too-new", ["10.0"]),
+        ("Memory usage: 31000000 bytes free, 16000000000 bytes total.", "gpu-memory-exhausted", ["31 MB", "16.0 GB"]),
+        ("failed call to cuInit: UNKNOWN ERROR (34)", "gpu-not-exposed", ["stub"]),
+        ("cuInit returned 803", "driver-library-mismatch", ["803"]),
+        ("CUDA error 999", "driver-not-ready", ["suspend"]),
+        ("The NVIDIA driver's CUDA version is 11.4 which is older than the ptxas CUDA version (12.3.107).", "driver-too-old", ["11.4"]),
+        ("libcublasLt.so.12: cannot open shared object file", "cuda-library-mismatch", ["cuBLAS"]),
+    ],
+)  # fmt: skip
+def test_numbers_are_read(text: str, cause: str, words: list[str]) -> None:
+    (finding,) = explain_text(text)
+    assert (finding.cause, finding.severity) == (cause, FAULT)
+    assert [word for word in words if word not in finding.summary] == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ([PLUGIN, "RuntimeError: Unable to load cuDNN. Is it installed?", FALLBACK], "cudnn-mismatch"),
+        ([PLUGIN, "operation cuInit(0) failed: Unknown CUDA error 303", FALLBACK], "gpu-not-exposed"),
+        ([PLUGIN, "Unable to load CUDA. Is it installed?", "CUDA driver version is insufficient for CUDA runtime version"], "driver-too-old"),
+        (["Unable to load cuSOLVER. Is it installed?", "Unable to load cuSPARSE. Is it installed?"], "system-libs-shadow-pip"),
+        (["Unable to load cuFFT. Is it installed?", "Unable to load cuSPARSE. Is it installed?"], "cuda-library-mismatch"),
+        (["CUDA backend failed to initialize: FAILED_PRECONDITION: No visible GPU devices."], "gpu-not-exposed"),
+        ([HANDLE, "Memory usage: 4000000 bytes free, 8000000000 bytes total.", DNN], "gpu-memory-exhausted"),
+        ([HANDLE, "Memory usage: 6000000000 bytes free, 24000000000 bytes total.", DNN], "cudnn-mismatch"),
+        (["Possibly insufficient driver version: 550.54.14", DNN], "cudnn-mismatch"),
+        (["Possibly insufficient driver version: 470.57.2", DNN], "driver-too-old"),
+        ([NO_DEVICE, "kernel version 470.1.3 does not match DSO version 520.61.5", FALLBACK], "driver-library-mismatch"),
+        (["ptxas does not support CC 8.9", "CUDA_ERROR_NOT_FOUND: named symbol not found"], "ptxas-old-or-missing"),
+        (["WARNING: jax 0.6.2 does not provide the extra 'cuda12-pip'", FALLBACK], "wheel-not-resolvable"),
+        (["torch 2.4.1 requires nvidia-cudnn-cu12==9.1.0.70; platform_system == 'Linux', but you have nvidia-cudnn-cu12 9.8.0.87", DNN], "framework-pins-nvidia-wheels"),
+        ([NO_WHEEL, "ModuleNotFoundError: No module named 'jax'"], "wheel-not-resolvable"),
+    ],
+)  # fmt: skip
+def test_symptoms_fold_under_their_root_in_either_order(lines: list[str], cause: str) -> None:
+    assert causes(*lines) == causes(*reversed(lines)) == [cause]
+    assert explain_text("\n".join(lines))[0].symptoms
+
+
+@pytest.mark.parametrize(
+    ("context", "message", "cause"),
+    [
+        ("", FALLBACK, "cpu-only-jaxlib"),
+        ("", DNN, "cudnn-mismatch"),
+        ("", NO_IMAGE, "gpu-too-old"),
+        ("Jetson Orin Nano", NO_IMAGE, "aarch64-wheel-gap"),
+        ("NVIDIA GeForce RTX 5080", NO_IMAGE, "gpu-too-new"),
+        (r"C:\env\Lib\site-packages\jax\_src\xla_bridge.py", "No GPU/TPU found, falling back to CPU.", "native-windows"),
+        ("Downloading numpy-2.1.0-cp312-cp312-win_amd64.whl", NO_WHEEL, "native-windows"),
+        ("Downloading numpy-2.1.0-cp312-cp312-macosx_14_0_arm64.whl", NO_WHEEL, "macos"),
+        ("Downloading numpy-2.1.0-cp312-cp312-manylinux2014_aarch64.whl", NO_WHEEL, "aarch64-wheel-gap"),
+        ('export CUDA_VISIBLE_DEVICES=""', NO_DEVICE, "env-hides-gpu"),
+        ("CUDA_VISIBLE_DEVICES=-1 python train.py", NO_DEVICE, "env-hides-gpu"),
+        ("CUDA_VISIBLE_DEVICES=1 python train.py", NO_DEVICE, "gpu-not-exposed"),
+        ("JAX_PLATFORMS=cpu python train.py", "Unknown backend: 'gpu' requested", "env-hides-gpu"),
+        ("or set JAX_PLATFORMS=cpu to skip this backend", "Unknown backend: 'gpu' requested", "cpu-only-jaxlib"),
+        (NO_ROCM, "(set JAX_PLATFORMS='' to automatically choose an available backend)", "env-hides-gpu"),
+    ],
+)  # fmt: skip
+def test_context_chooses_between_causes(context: str, message: str, cause: str) -> None:
+    assert causes(context, message) == [cause]
+
+
+def test_one_backend_s_error_is_not_read_as_another_s() -> None:
+    fatal = "Unable to initialize backend 'cuda': No visible GPU devices. (set JAX_PLATFORMS='' to choose one)"
+    assert causes(NO_ROCM, fatal) == ["gpu-not-exposed", "harmless-warning"]
+
+
+def test_independent_causes_stay_apart_and_harmless_comes_last() -> None:
+    found = explain_text(
+        f"Unable to register cuFFT factory\n{FALLBACK}\n{NO_ROCM}\nAttributeError: _ARRAY_API not found\n{FALLBACK}"
+    )
+    assert [(finding.cause, finding.severity) for finding in found] == [
+        ("python-dep-drift", FAULT),
+        ("cpu-only-jaxlib", FAULT),
+        ("harmless-warning", HARMLESS),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        NO_ROCM,
+        "Unable to initialize backend 'tpu': INTERNAL: Failed to open libtpu.so: libtpu.so: cannot open shared object file",
+        "The NVIDIA driver's CUDA version is 12.4 which is older than the PTX compiler version (12.6.77).",
+        "NCCL INFO NET/Plugin : dlerror=libnccl-net.so: cannot open shared object file: No such file or directory",
+    ],
+)
+def test_harmless_warnings_are_called_harmless(text: str) -> None:
+    assert [finding.severity for finding in explain_text(text)] == [HARMLESS]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "[CudaDevice(id=0)]\nLoaded cuDNN version 90100\nXLA service initialized for platform CUDA\nstep 1 loss 0.3",
+        "Successfully installed jax-0.6.2 jax-cuda12-plugin-0.6.2 jaxlib-0.6.2 nvidia-cudnn-cu12-9.10.2.21",
+        "Package: cuDNN\nVersion JAX was built against: 90300\nMinimum supported: 9100\nInstalled version: 90300",
+        "Memory usage: 20000000000 bytes free, 24000000000 bytes total.",
+        "CUDA_VISIBLE_DEVICES=-1 on a Jetson with compute capability 8.7",
+        "ModuleNotFoundError: No module named 'jaxtyping'",
+        "ERROR: No matching distribution found for jaxopt==9.9",
+        "AttributeError: module 'jax.numpy' has no attribute 'arrray'",
+        "AttributeError: module 'numpy' has no attribute 'integrate'",
+        "ImportError: libGL.so.1: cannot open shared object file: No such file or directory",
+        "TypeError: dot_general requires contracting dimensions to have the same shape, got (3,) and (4,).",
+        "INVALID_ARGUMENT: Unknown NumPy type O size 8",
+        "mmap failed: out of memory",
+        "cuInit returned 0",
+        "CUDA_ERROR_ILLEGAL_INSTRUCTION: an illegal instruction was encountered",
+    ],
+)
+def test_healthy_and_unrelated_text_gives_nothing(text: str) -> None:
+    assert explain_text(text) == []
+
+
+def test_evidence_is_short_and_names_nobody() -> None:
+    found = explain_text(
+        "kernel driver does not appear to be running on this host (node17): /proc/driver/nvidia/version does not exist\n"
+        "libdevice not found at /home/alice/env/libdevice.10.bc\x07" + "x" * 5000 + "\n"
+        "HTTP error 404 while getting https://bob:secret@mirror.test/jax-releases/a.whl\n"
+        "ClobberError: /home/alice/jax"
+    )
+    quotes = [quote for finding in found for quote in (finding.evidence, *finding.symptoms)]
+    assert len(found) == 4
+    assert all(quote.isprintable() and len(quote) <= 240 for quote in quotes)
+    assert [word for word in ("node17", "alice", "bob", "secret") if word in " ".join(quotes)] == []

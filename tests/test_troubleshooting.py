@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+import pytest
+
+from jaxfix.causes import CAUSES
+from jaxfix.doctor.log_templates import example, parse
+from jaxfix.doctor.logs import explain_text
+from jaxfix.doctor.messages import RULES
+from jaxfix.doctor.messages.rule import CLUE
+from tools import troubleshooting
+
+MESSAGES = [rule for rule in RULES if rule.rank != CLUE]
+
+
+def test_the_page_is_in_step() -> None:
+    page = troubleshooting.PAGE.read_text(encoding="utf-8")
+    assert page == troubleshooting.render(), "run python tools/troubleshooting.py"
+
+
+@pytest.mark.parametrize("cause", sorted({rule.cause for rule in MESSAGES}))
+def test_each_example_gives_its_own_cause_and_no_other(cause: str) -> None:
+    examples = [example(text) for rule in MESSAGES if rule.cause == cause for text in rule.texts]
+    found = {text: [finding.cause for finding in explain_text(text)] for text in examples}
+    assert found == {text: [cause] for text in examples}
+
+
+def test_rules_name_only_known_causes_and_clues() -> None:
+    clues = {rule.cause for rule in RULES if rule.rank == CLUE} | {"ample-memory"}
+    for rule in MESSAGES:
+        assert {rule.cause, *rule.follows, *(cause for _, cause in rule.when)} <= set(CAUSES)
+        assert {clue for clue, _ in rule.when} <= clues
+
+
+def test_few_templates_are_too_short_for_sampling() -> None:
+    # Each of these costs a pass of its own over the log.
+    assert sum(not parse(text).alignments for rule in RULES for text in rule.texts) <= 25
+
+
+def test_a_cause_outside_the_packages_says_that_reinstalling_does_not_help() -> None:
+    assert all("reinstalling" in cause.remedy.lower() for cause in CAUSES.values() if cause.outside_packages)
