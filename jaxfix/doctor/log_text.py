@@ -27,7 +27,7 @@ _TIME = r"\d\d:\d\d:\d\d[.,\d]{0,10}(?:Z|[+-]\d\d:?\d\d| UTC)?"
 _LEVEL = r"(?:[ :|-]{1,3}(?:INFO|WARNING|WARN|ERROR|DEBUG|std(?:out|err) [FP]|[IWEF] \S{1,200}\])\b[ :|-]{0,3})?"
 _PREFIXES = (
     rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T _])?{_TIME}{_LEVEL}",
-    r"\[(?:[^\]\n\d]{0,40}\d[^\]\n]{0,60}|[A-Z]{4,8}|std(?:out|err))\](?:<std(?:out|err)>)?(?=[: \[])",
+    r"\[(?!Errno)(?:[^\]\n\d]{0,40}\d[^\]\n]{0,60}|[A-Z]{4,8}|std(?:out|err))\](?:<std(?:out|err)>)?(?=[: \[])",
     r"\(\w{1,60} pid=[^)\n]{1,60}\)",  # Ray
     r"\#\d{1,4} \d{1,6}\.\d{1,3} ",  # docker build
     rf"[IWEF]\d{{4}} {_TIME} [^\]\n]{{1,200}}\]",  # glog
