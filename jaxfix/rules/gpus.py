@@ -26,35 +26,45 @@ _INFERRED = Basis(REPORTED, "inferred from openxla/xla#26183 and jax-ml/jax#3139
 _NO_TARGET = Basis(REPORTED, "no jax release lists this GPU among its targets")
 
 GENERATIONS = (
-    Generation("3.0", "Kepler", "10.0", 10, "0", _NOTES, "k10 gtx6[5-9]0 gtx7[67]0 k[2-5]000"),
-    Generation("3.5", "Kepler", "10.0", 11, "0", _NOTES, "k20 k40 k6000 gtx780 titanblack titanz gtxtitan"),
+    Generation("3.0", "Kepler", "10.0", 10, "0", _NOTES, "k10 gtx6[5-9]0 gtx7[67]0 k[2-5]000 k4200"),
+    Generation(
+        "3.5", "Kepler", "10.0", 11, "0", _NOTES,
+        "k20 k40 k5200 k6000 gt710 gtx780 titanblack titanz gtxtitan(?!x)",
+    ),
     Generation("3.7", "Kepler", "10.0", 11, "0", _NOTES, "k80"),
-    Generation("5.0", "Maxwell", "10.0", 12, "0", _PTXAS, "gtx750 m10 k620 k[12]200 gtx9[56]0m 9[34]0mx mx1[13]0"),
-    Generation("5.2", "Maxwell", "10.0", 12, "0", _PTXAS, "gtx9[5-8]0 m40 m60 m[2-6]000 gtxtitanx"),
-    Generation("5.3", "Maxwell", "10.0", 12, "0", _PTXAS, "jetsonnano tx1"),
+    Generation(
+        "5.0", "Maxwell", "10.0", 12, "0", _PTXAS,
+        "gtx750 m10 k620 k[12]200 m[12]000m m1200 gtx9[56]0m 9[34]0m mx1[13]0",
+    ),
+    Generation("5.2", "Maxwell", "10.0", 12, "0", _PTXAS, "gtx9[5-8]0 gtx965m m40 m60 m[2-6]000 m2200 gtxtitanx"),
+    Generation("5.3", "Maxwell", "10.0", 12, "0", _PTXAS, "jetsonnano tx1 tegrax1"),
     Generation("6.0", "Pascal", "10.0", 12, "0", _PTXAS, "p100 gp100"),
     Generation(
         "6.1", "Pascal", "10.0", 12, "0", _PTXAS,
-        "gtx10[5-8]0 gt1030 p4 p40 titanxp titanx p[1-6][02]00 p6[02]0 p400 mx[123]50",
+        "gtx10[5-8]0 gt1030 p4 p40 titanxp titanx p[1-6][02]00 p[56][02]0 p400 p10[246] mx[123]50 mx[23]30",
     ),
-    Generation("6.2", "Pascal", "10.0", 12, "0", _PTXAS, "tx2"),
-    Generation("7.0", "Volta", "10.0", 12, "0", _PTXAS, "v100 titanv gv100"),
+    Generation("6.2", "Pascal", "10.0", 12, "0", _PTXAS, "tx2 tegrax2"),
+    Generation("7.0", "Volta", "10.0", 12, "0", _PTXAS, "v100 v100dx titanv gv100"),
     Generation("7.2", "Volta", "10.0", 12, "0", _PTXAS, "xavier"),
     Generation(
         "7.5", "Turing", "10.0", None, "0", _PTXAS,
-        "t4 rtx20[678]0 gtx16[356]0 titanrtx quadrortx[3-8]000 rtx8000 t[12]000 t[46]00 t1200 mx[45]50",
+        "t4 rtx20[678]0 gtx16[356]0 titanrtx quadrortx[3-8]000 rtx8000 rtx[68]000p "
+        "t[12]000 t[456]00 t550 t1200 mx[45]50",
     ),
     Generation("8.0", "Ampere", "11.0", None, "0", _PTXAS, "a100 a30 a800"),
-    Generation("8.6", "Ampere", "11.1", None, "0", _PTXAS, "rtx30[5-9]0 rtx2050 a2 a10 a16 a40 a[1-6][05]00"),
+    Generation(
+        "8.6", "Ampere", "11.1", None, "0", _PTXAS,
+        "rtx30[5-9]0 rtx2050 a2 a10 a16 a40 a[45]00 a[1-6][05]00 mx570",
+    ),
     Generation("8.7", "Ampere", "11.4", None, "0", _PTXAS, "orin"),
-    Generation("8.9", "Ada", "11.8", None, "0.4.1", _NOTES, r"rtx40[5-9]0 l2 l4 l20 l40 rtx\d+(sff)?ada"),
-    Generation("9.0", "Hopper", "11.8", None, "0.4.1", _NOTES, "h100 h200 h800 h20 gh200"),
+    Generation("8.9", "Ada", "11.8", None, "0.4.1", _NOTES, r"rtx40[5-9]0 l2 l4 l20 l40 rtx\d+(sff|e)?ada"),
+    Generation("9.0", "Hopper", "11.8", None, "0.4.1", _NOTES, "h100 h100l h200 h800 h20 gh200"),
     Generation("10.0", "Blackwell", "12.8", None, "0.6.0", _PTXAS, "b100 b200 gb200"),
     Generation("10.1", "Blackwell", "12.8", 12, "0.10.2", _PTXAS, ""),
     Generation("10.3", "Blackwell", "12.9", None, "0.7.2", _INFERRED, "b300 gb300"),
     Generation("10.7", "Rubin", "13.4", None, "0.12.1", _NO_TARGET, ""),
     Generation("11.0", "Blackwell", "13.0", None, "0.10.2", _PTXAS, "thor"),
-    Generation("12.0", "Blackwell", "12.8", None, "0.6.0", _PTXAS, r"rtx50[5-9]0 rtxpro\d+"),
+    Generation("12.0", "Blackwell", "12.8", None, "0.6.0", _PTXAS, r"rtx50[5-9]0 rtxpro\d+ rtx6000d"),
     Generation("12.1", "Blackwell", "12.9", None, "0.7.2", _INFERRED, "gb10 dgxspark"),
 )  # fmt: skip
 
