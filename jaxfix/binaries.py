@@ -10,7 +10,7 @@ from typing import BinaryIO, Iterator, NamedTuple
 from jaxfix.text import Numbers
 
 _ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
-_DYNAMIC, _DYNSYM, _DT_NEEDED = 6, 11, 1
+_DYNSYM = 11
 _FATBIN_MAGIC = struct.pack("<I", 0xBA55ED50)
 _PTX, _MACHINE_CODE = 1, 2
 _MAX_TABLE_BYTES = 64 * 2**20
@@ -131,17 +131,3 @@ def _newest_nvjitlink(path: str, *, defined: bool) -> Numbers | None:
     except _UNREADABLE:
         return None
     return max(releases, default=None)
-
-
-def needed(path: str) -> list[str]:
-    """The sonames that a library links to."""
-    try:
-        with _open(path) as file:
-            return [
-                os.fsdecode(strings[value : strings.index(b"\0", value)])
-                for entries, strings in _Elf(file).tables(_DYNAMIC)
-                for tag, value in struct.iter_unpack("<qQ", entries)
-                if tag == _DT_NEEDED
-            ]
-    except _UNREADABLE:
-        return []

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, Sequence
 from jaxfix import files
 from jaxfix.errors import BadInput
 from jaxfix.machine import GPU_STATES, NO_GPU, READY, Driver, Gpu, Library, Machine, Toolkit
+from jaxfix.rules.cuda import TITLES
 from jaxfix.rules.gpus import capability_of
 from jaxfix.text import dotted, listed, numbers, one_line
 
@@ -20,6 +21,8 @@ _REWRITE = "`jaxfix detect --json > machine.json` writes a machine file; run it 
 _SYSTEMS = ("linux", "macos", "windows")
 _ALIASES = {"darwin": "macos", "win32": "windows", "amd64": "x86_64", "x64": "x86_64", "x86-64": "x86_64"}
 _TELLING_KEYS = ("os", "arch", "glibc", "driver", "gpus", "toolkits", "gpu_state")
+_KNOWN_KEYS = {"format", *Machine._fields, *Driver._fields, *Gpu._fields, *Toolkit._fields, *Library._fields}
+_FOUND_BY = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PATH", "loader", "toolkit")
 _VERSION = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,4}")
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{}]', re.S)
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udc7f\udd00-\udfff]")  # not the bytes of file names
@@ -80,10 +83,10 @@ class _Record:
 
     def choice(self, key: str, choices: Sequence[str]) -> str | None:
         typed = (self.text(key) or "").strip().lower()
-        value = _ALIASES.get(typed, typed)
-        if value and value not in choices:
+        value = {choice.lower(): choice for choice in choices}.get(_ALIASES.get(typed, typed))
+        if typed and not value:
             self.reject(key, listed(map(json.dumps, choices), "or"))
-        return value or None
+        return value
 
     def version(self, key: str, example: str, least_parts: int = 1) -> str | None:
         value = self.values.get(key)
@@ -149,7 +152,7 @@ def read(path: str) -> Machine:
         gpus=gpus,
         gpu_problem=top.text("gpu_problem"),
         toolkits=tuple(map(_toolkit, top.records("toolkits"))),
-        shadowing=tuple(map(_library, top.records("shadowing"))),
+        shadowing=_libraries(top, "shadowing"),
         tegra=top.text("tegra"),
         wsl=bool(top.flag("wsl")),
         container=bool(top.flag("container")),
@@ -176,13 +179,9 @@ def _document(path: str) -> dict[str, Any]:
     def without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
-            if found.setdefault(key, value) != value and key in (
-                *Machine._fields,
-                *Gpu._fields,
-                *Toolkit._fields,
-                "version",
-            ):
+            if key in found and key in _KNOWN_KEYS and found[key] != value:
                 raise BadInput(f'The machine file {path} gives "{key}" two values.', "Remove one of them.")
+            found[key] = value
         return found
 
     try:
@@ -220,7 +219,7 @@ def _driver(record: _Record) -> Driver:
 
 
 def _gpu(record: _Record) -> Gpu:
-    name = record.text("name")
+    name = (record.text("name") or "").strip() or None
     capability = record.version("compute_capability", "8.6")
     parts = numbers(capability or "")
     # Some JSON writers turn 8.0 into 8. From 20 up it is more likely 8.6 without its dot.
@@ -237,10 +236,18 @@ def _gpu(record: _Record) -> Gpu:
     )
 
 
-def _library(record: _Record) -> Library:
-    return Library(
-        record.required("name"), record.required("path"), record.version("version", "12.4.127"), record.text("found_by")
+def _libraries(holder: _Record, key: str) -> tuple[Library, ...]:
+    found = (
+        Library(
+            record.required("name").strip().lower(),
+            record.required("path"),
+            record.version("version", "12.4.127"),
+            record.choice("found_by", _FOUND_BY),
+        )
+        for record in holder.records(key)
     )
+    # Like an unknown key, a library that only a later jaxfix knows is ignored.
+    return tuple(library for library in found if library.name in TITLES)
 
 
 def _toolkit(record: _Record) -> Toolkit:
@@ -252,6 +259,6 @@ def _toolkit(record: _Record) -> Toolkit:
         ptxas=record.version("ptxas", "12.4.131", 2) if "ptxas" in record.values else cuda,
         missing=record.texts("missing"),
         on_loader_path=record.flag("on_loader_path") is not False,
-        libraries=tuple(map(_library, record.records("libraries"))),
+        libraries=_libraries(record, "libraries"),
         found_by=record.texts("found_by"),
     )

@@ -10,7 +10,7 @@ from typing import Iterable
 from jaxfix import binaries
 from jaxfix.detect import children, parsers
 from jaxfix.detect.children import Answer
-from jaxfix.detect.search import Loader, programs
+from jaxfix.detect.search import Loader, programs, same_file
 from jaxfix.files import read_or_empty
 from jaxfix.machine import Library
 from jaxfix.rules.cuda import SONAMES
@@ -139,7 +139,10 @@ def shadowing(loader: Loader) -> list[Library]:
     for path in loader.preloaded:
         known = identify(os.path.basename(path)) or identify(os.path.basename(os.path.realpath(path)))
         if known:
-            found.append(Library(known[0], path, found_by="LD_PRELOAD"))
+            # It answers to its soname, whichever of its names the variable gives.
+            folder = os.path.dirname(path)
+            named = (other for _, other in copies(folder, loader.names(folder)) if same_file(other, path))
+            found.append(Library(known[0], next(named, path), found_by="LD_PRELOAD"))
     for folder in loader.folders:
         found += [
             Library(name, path, found_by="LD_LIBRARY_PATH") for name, path in copies(folder, loader.names(folder))

@@ -25,8 +25,11 @@ def parse_cache(data: bytes, arch: str) -> dict[str, str]:
     if len(table) < count * _CACHE_ENTRY_BYTES:
         return {}
     found: dict[str, str] = {}
+    last = data.rfind(b"\0")
     for flags, *offsets in struct.iter_unpack("<III12x", table):
         if data.startswith(_NVIDIA_PREFIXES, offsets[0]) and flags == _CACHE_FLAGS.get(arch, flags):
+            if max(offsets) > last:
+                return {}
             name, path = (os.fsdecode(data[start : data.find(b"\0", start)]) for start in offsets)
             found.setdefault(name, path)
     return found

@@ -133,8 +133,9 @@ def describe(root: str, found_by: list[str], loader: Loader, versions: Versions)
     libraries = []
     for name, copy in found.items():
         version = versions.of(name, copy.path)
-        if name == "cupti" and not version:
-            version = parsers.toolkit_version(stated, "cuda_cupti") or dotted(release) or None
+        # These two are numbered like the toolkit. CUPTI never tells, and CUDA 11's runtime only with a driver.
+        if name in ("cupti", "cudart") and not version:
+            version = parsers.toolkit_version(stated, f"cuda_{name}") or dotted(release) or None
         libraries.append(copy._replace(version=version))
     cudnn = next((copy.version for copy in libraries if copy.name == "cudnn"), None)
     # A header stands in for a library that cannot be asked or seen, never for one of another CUDA major.

@@ -1,0 +1,84 @@
+from __future__ import annotations
+
+import os
+import random
+import struct
+
+import pytest
+from fake_driver import compile_library
+
+from jaxfix import binaries
+
+PTX, MACHINE_CODE = 1, 2
+
+
+def container(*entries):
+    body = b"".join(struct.pack("<HHIQ12xI32x", kind, 257, 64, 16, sm) + bytes(16) for kind, sm in entries)
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
+
+
+def elf(content, section=b".nv_fatbin"):
+    names = b"\0.shstrtab\0" + section + b"\0"
+    table = 64 + len(names) + len(content)
+    header = b"\x7fELF\x02\x01".ljust(40, b"\0") + struct.pack("<Q10xHHH", table, 64, 3, 1)
+    rows = [(0, 0, 0, 0), (1, 3, 64, len(names)), (11, 1, 64 + len(names), len(content))]
+    return header + names + content + b"".join(struct.pack("<II16xQQ24x", *row) for row in rows)
+
+
+def code_in(tmp_path, data):
+    (tmp_path / "lib.so").write_bytes(data)
+    return binaries.gpu_code(str(tmp_path / "lib.so"))
+
+
+@pytest.mark.parametrize("padding", [0, 8, 24, 2**16 - 2, 200_000])
+def test_targets_of_every_container(tmp_path, padding):
+    content = container((MACHINE_CODE, 70), (PTX, 90)) + bytes(padding) + container((MACHINE_CODE, 120), (8, 52))
+    assert code_in(tmp_path, elf(content + bytes(padding))) == ({(7, 0), (12, 0)}, {(9, 0)})
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"",
+        b"INPUT(libcudart.so.12)",
+        elf(container((MACHINE_CODE, 70)), b".nv_fatbin_other"),
+        elf(container((MACHINE_CODE, 70)))[:-10],
+        elf(container((MACHINE_CODE, 70)) + container((PTX, 90))[:-8]),
+        elf(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, 64) + bytes(64)),
+    ],
+    ids=["empty", "linker script", "other section", "cut short", "cut container", "entry of no size"],
+)
+def test_no_code_in_other_or_corrupt_files(tmp_path, data):
+    assert code_in(tmp_path, data) == (set(), set())
+
+
+def test_what_is_not_a_file_has_no_code(tmp_path):
+    if hasattr(os, "mkfifo"):
+        os.mkfifo(tmp_path / "pipe")
+    for name in ("pipe", "absent", "."):
+        assert binaries.gpu_code(str(tmp_path / name)) == (set(), set())
+        assert not binaries.is_elf(str(tmp_path / name))
+
+
+def test_damage_never_raises(tmp_path):
+    chance = random.Random(1)
+    whole = elf(container((MACHINE_CODE, 70), (PTX, 90)))
+    for _ in range(500):
+        data = bytearray(whole)
+        for _ in range(3):
+            data[chance.randrange(len(data))] = chance.choice([0, 11, 255, chance.randrange(256)])
+        machine_code, ptx = code_in(tmp_path, data)
+        assert len(machine_code) + len(ptx) <= 2
+        assert binaries.nvjitlink_needs(str(tmp_path / "lib.so")) is None
+
+
+def test_nvjitlink_symbols_compare_as_numbers(tmp_path):
+    source = """
+        void __nvJitLinkAddData_12_4(void), __nvJitLinkComplete_12_1(void);
+        void __nvJitLinkCreate_12_9(void) { __nvJitLinkAddData_12_4(); }
+        void __nvJitLinkCreate_12_10(void) { __nvJitLinkComplete_12_1(); }
+    """
+    both = str(compile_library(tmp_path / "both.so", source))
+    neither = str(compile_library(tmp_path / "neither.so", "int nvJitLinkCreate;"))
+    assert (binaries.nvjitlink_provides(both), binaries.nvjitlink_needs(both)) == ((12, 10), (12, 4))
+    assert (binaries.nvjitlink_provides(neither), binaries.nvjitlink_needs(neither)) == (None, None)

@@ -1,0 +1,159 @@
+from __future__ import annotations
+
+import json
+import random
+
+import pytest
+
+from jaxfix import machine_file
+from jaxfix.errors import BadInput
+from jaxfix.machine import HIDDEN, NO_GPU, READY, Driver, Gpu, Library, Machine, Toolkit
+
+FULL = Machine(
+    os="linux", arch="aarch64", glibc="2.35", musl=True, macos="14.5", avx=False,
+    driver=Driver("535.104.05", "12.4", True),
+    gpus=(Gpu("NVIDIA A30", "8.0", 24576, 0, False), Gpu()),
+    gpu_state=HIDDEN, gpu_problem="CUDA_VISIBLE_DEVICES='' hides every GPU.",
+    toolkits=(
+        Toolkit("/opt/cuda", "12.4", None, None, ("ptxas",), False, (Library("cudart", "/x", "12.4", "toolkit"),), ("PATH",)),
+    ),
+    shadowing=(Library("ptxas", "/bin/ptxas", None, "PATH"),),
+    tegra="36.4.3", wsl=True, container=True, base_image_cuda="12.4.1", login_node=True, other_accelerator="rocm",
+    sources={"gpus": "libcuda"}, notes=("nvmlInit returned error 999.",),
+)  # fmt: skip
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(document, encoding="utf-8"):
+        path = tmp_path / "machine.json"
+        path.write_bytes((document if isinstance(document, str) else json.dumps(document)).encode(encoding))
+        return machine_file.read(str(path))
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("machine", [Machine(), FULL])
+def test_round_trip(read, machine, encoding):
+    assert read(machine_file.to_json(machine), encoding) == machine
+
+
+def test_the_home_folder_is_not_named(monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, "/home/kim")
+    notes = ("/home/kim/lib/libcuda.so.1 is a stub.", "See /home/kim.", "/home/kimura/x", "/mnt/home/kim/x")
+    written = machine_file.to_json(Machine(toolkits=(Toolkit("/home/kim"),), notes=notes))
+    assert written["toolkits"][0]["root"] == "~"
+    assert written["notes"] == ["~/lib/libcuda.so.1 is a stub.", "See ~.", *notes[2:]]
+
+
+def test_a_brief_file(read):
+    toolkit = {"root": "/usr/local/cuda-12.2", "cuda": "12.2", "cudnn": "8.9.4"}
+    machine = read({"gpus": [{"name": "Tesla T4"}], "toolkits": [toolkit, {**toolkit, "cudnn": None}], "colour": [{}]})
+    assert (machine.os, machine.arch, machine.gpu_state, machine.gpus) == (
+        "linux",
+        "x86_64",
+        READY,
+        (Gpu("Tesla T4", "7.5"),),
+    )
+    assert machine.toolkits[0] == Toolkit("/usr/local/cuda-12.2", "12.2", "8.9.4", "12.2")
+    assert [toolkit.complete for toolkit in machine.toolkits] == [True, False]
+
+
+@pytest.mark.parametrize(("driver", "state"), [({"cuda": "12.4"}, READY), ({"version": None}, NO_GPU), (None, NO_GPU)])
+def test_the_state_follows_from_the_driver(read, driver, state):
+    assert read({"driver": driver, "gpus": None}).gpu_state == state
+
+
+def test_an_unknown_library_is_ignored(read):
+    copies = [{"name": "cunew", "path": "/a"}, {"name": "nvJitLink", "path": "/b", "found_by": "ld_preload"}]
+    assert read({"os": "linux", "shadowing": copies}).shadowing == (Library("nvjitlink", "/b", None, "LD_PRELOAD"),)
+
+
+def test_numbers_are_read_as_typed(read):
+    machine = read(
+        '{"os": "Darwin", "arch": "aarch64", "glibc": 2.30, "driver": {"version": 570.10, "cuda": 12.10}, "gpus": [{"compute_capability": 8}]}'
+    )
+    assert (machine.os, machine.arch, machine.glibc) == ("macos", "arm64", "2.30")
+    assert (machine.driver, machine.gpus) == (Driver("570.10", "12.10"), (Gpu(None, "8.0"),))
+
+
+@pytest.mark.parametrize(
+    ("document", "words"),
+    [
+        ("", "is empty"),
+        ('{"os": "linux",\n}', "is not JSON"),
+        ([1], "not a machine file"),
+        ({"format": 1, "pins": {}}, "not a machine file"),
+        ({"format": 2, "os": 5}, '"format" 2'),
+        ({"format": True, "os": "linux"}, '"format" is true'),
+        ({"os": "plan9"}, '"os" is "plan9"'),
+        ({"arch": 64}, '"arch" is 64'),
+        ({"glibc": "new"}, '"glibc" is "new"'),
+        ('{"glibc": NaN}', '"glibc" is NaN'),
+        ({"driver": "550.54"}, '"driver" is "550.54"'),
+        ({"driver": {"cuda": 12040}}, '"driver.cuda" is 12040'),
+        ({"gpus": {}}, '"gpus" is an object'),
+        ({"gpus": [{}, {"compute_capability": 86}]}, '"gpus[1].compute_capability" is 86'),
+        ({"gpus": [{"memory_total_mib": -1}]}, '"gpus[0].memory_total_mib" is -1'),
+        ({"gpu_state": "fine"}, '"gpu_state" is "fine"'),
+        ({"toolkits": [{"missing": [None]}]}, '"toolkits[0].missing[0]" is null'),
+        ({"os": "linux", "wsl": "no"}, '"wsl" is "no"'),
+        ('{"glibc": "2.17", "glibc": "2.31"}', '"glibc" two values'),
+        pytest.param("[" * 100_000, "limit of 32", id="deep"),
+    ],
+)
+def test_a_wrong_file_names_its_fault(read, document, words):
+    with pytest.raises(BadInput) as caught:
+        read(document)
+    assert words in caught.value.message
+    assert caught.value.remedy
+
+
+def test_the_nesting_limit_ignores_text(read):
+    def nested(depth):
+        return f'{{"os": "linux", "notes": ["\\"{"[" * 50}"], "x": {"[" * (depth - 1)}{"]" * (depth - 1)}}}'
+
+    assert read(nested(32)).os == "linux"
+    with pytest.raises(BadInput, match="nested"):
+        read(nested(33))
+
+
+def test_any_value_anywhere_is_read_or_refused(read):
+    chance = random.Random(4)
+    values = [
+        None,
+        True,
+        0,
+        -1,
+        1e400,
+        10**30,
+        8.6,
+        "",
+        "x",
+        "\x1b[0m",
+        "\ud800",
+        "12.4",
+        "1..2",
+        [],
+        [[]],
+        {},
+        {"a": 1},
+    ]
+    accepted = 0
+    for _ in range(600):
+        holder = document = machine_file.to_json(FULL)
+        while True:
+            key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+            if not isinstance(holder[key], (dict, list)) or chance.random() < 0.2:
+                break
+            holder = holder[key]
+        holder[key] = chance.choice(values)
+        try:
+            machine = read(document)
+        except BadInput:
+            continue
+        accepted += 1
+        assert read(machine_file.to_json(machine)) == machine
+    assert 100 < accepted < 500
