@@ -16,6 +16,7 @@ class Finding(NamedTuple):
     remedy: str  # a command to paste, or what to do where no command helps
     severity: str = FAULT
     symptoms: tuple[str, ...] = ()  # what else was seen that follows from this cause
+    outside_packages: bool = False  # this instance lies outside them, though its cause need not
 
     def to_json(self) -> dict[str, object]:
-        return self._asdict()
+        return {key: value for key, value in self._asdict().items() if key != "outside_packages"}

@@ -52,7 +52,7 @@ def _leads(loader: Loader) -> Iterator[tuple[str, list[str]]]:
     for parent in ("/usr/local", "/opt"):
         for name in list_folder(loader.root + parent):
             if name.startswith("cuda"):
-                yield f"{parent}/cuda*", [f"{loader.root}{parent}/{name}"]
+                yield f"{parent}/cuda{'*' * (name != 'cuda')}", [f"{loader.root}{parent}/{name}"]
     yield "distribution packages", [f"{loader.root}/usr"]
     for name, path in loader.cache.items():
         if name.startswith("libcudart.so."):

@@ -50,6 +50,7 @@ _DISTRIBUTIONS = {
 _ALWAYS_SUFFIXED = ("cudnn", "nccl", "nvshmem")
 # What JAX's plugins pull in, and the rest of a toolkit, which only neighbours such as torch use.
 _OURS = {_DISTRIBUTIONS.get(name, name): name for name in (*SONAMES, *_DISTRIBUTIONS, "nvshmem", "nvvm")}
+UNSUFFIXED = tuple(library for library in _OURS.values() if library not in _ALWAYS_SUFFIXED)
 _THEIRS = ("curand", "cufile", "nvtx", "cusparselt")
 _WHEEL = re.compile(r"nvidia-(.+?)(?:-cu(\d\d))?")
 

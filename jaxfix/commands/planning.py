@@ -1,0 +1,114 @@
+"""From a session to a plan, for every command that needs one."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Callable, TypeVar
+
+from jaxfix.commands.session import Session
+from jaxfix.environment import Environment
+from jaxfix.errors import JaxfixError, Refusal
+from jaxfix.index import legacy
+from jaxfix.index.offer import Offer
+from jaxfix.install.gather import Gathered, Gatherer
+from jaxfix.machine import Machine
+from jaxfix.planner.records import Inputs, Pin
+from jaxfix.request.model import Request
+from jaxfix.text import listed
+
+if TYPE_CHECKING:
+    from jaxfix.install.pip import Pip
+
+Result = TypeVar("Result")
+
+
+class Planning:
+    def __init__(
+        self,
+        session: Session,
+        environment: Environment,
+        machines: tuple[Machine, ...],
+        fetching: bool,
+        request: Request | None = None,
+    ) -> None:
+        self.session, self.environment, self.machines = session, environment, machines
+        self.request = request or session.request
+        self._fetching = fetching
+        self._notes: list[str] = []
+        self.offer = Offer(session.settings, self.request.entries, fetching, self._note)
+
+    def _note(self, text: str) -> None:
+        self._notes.append(text)
+        self.session.console.warn(text)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Warnings that were shown as they arose."""
+        return tuple(self._notes)
+
+    @cached_property
+    def pip(self) -> Pip:
+        chosen = self.offer.settings
+        if chosen.sources.no_cache and any(not entry.ours for entry in self.request.wanted):
+            # A cache for this run alone, so that resolving and fetching do not each download a wheel.
+            chosen = chosen.replacing({"no-cache-dir": [], "cache-dir": [f"{self.session.scratch()}/pip-cache"]})
+        return self.session.pip(chosen)
+
+    def plan(self, always_jax: bool = False) -> Gathered:
+        gathered = self._gather(always_jax)
+        worth_reading = self._fetching or (
+            self.offer.legacy_page != legacy.PAGE and "offline" not in self.offer.settings
+        )
+        if worth_reading and any(map(_is_unlocated, gathered.plan.changes)) and self.offer.read_legacy_page():
+            return self._gather(always_jax)
+        return gathered
+
+    def _gather(self, always_jax: bool) -> Gathered:
+        request = self.request._replace(legacy=self.offer.legacy_page is not None)
+        try:
+            return self._gatherer(request).gather(always_jax)
+        except JaxfixError as error:
+            if isinstance(error, Refusal) and self.offer.closed:
+                error.remedy += " With no index, only -f folders count: fill one with `jaxfix download -d DIR`."
+            if error.cause != "pip-failed" or self._fetching or not self._may_plan_blind():
+                raise
+        unread = [entry for entry in request.wanted if not entry.ours]
+        self._note(f"pip could not say what {listed(entry.text for entry in unread)} needs, so the plan ignores it.")
+        rest = tuple(entry for entry in request.entries if entry not in unread)
+        return self._gatherer(request._replace(entries=rest), alone=True).gather(always_jax=True)
+
+    def _may_plan_blind(self) -> bool:
+        """Offline, or for another machine's Python, pip may fail through no fault of the request."""
+        return "offline" in self.offer.settings or not self.environment.executable
+
+    def _gatherer(self, request: Request, alone: bool = False) -> Gatherer:
+        inputs = Inputs(self.machines, self.environment, request, self.offer.catalog)
+        chosen = self.offer.settings.replacing({"group": [], "requirements-from-script": []} if alone else {})
+        return Gatherer(inputs, chosen, lambda: self.pip, self.session.scratch, self.session.console)
+
+    def fetched(
+        self, gathered: Gathered, fetch: Callable[[Gathered], Result], always_jax: bool = False
+    ) -> tuple[Gathered, Result]:
+        """Fetch a plan. If a wheel of the legacy page will not come, plan again without that page."""
+        from jaxfix.install.fetch import FetchFailed
+
+        try:
+            return gathered, fetch(gathered)
+        except FetchFailed as failure:
+            if not self.offer.legacy_page or not any("+cuda" in parcel.version for parcel in failure.parcels):
+                raise
+            self.offer.drop_legacy()
+            try:
+                second = self._gather(always_jax)
+            except Refusal:
+                raise failure from None
+            if second.plan.pins == gathered.plan.pins:
+                raise
+        self._note(
+            f"The +cuda wheel could not be fetched, so the plugin of jax {second.plan.pins['jax']} stands in for it."
+        )
+        return second, fetch(second)
+
+
+def _is_unlocated(pin: Pin) -> bool:
+    return "+cuda" in pin.version and not any(file.url for file in pin.files)

@@ -1,0 +1,35 @@
+"""`jaxfix run`: start a command with the library and ptxas paths put right, for that process alone."""
+
+from __future__ import annotations
+
+import os
+import shlex
+
+from jaxfix import process, system
+from jaxfix.commands import verify
+from jaxfix.commands.session import Session
+from jaxfix.errors import BadInput
+from jaxfix.verify import paths
+
+
+def main(session: Session) -> int:
+    command, console = session.arguments, session.console
+    console.stdout_taken = True
+    if bool(command) == ("print" in session.options):
+        raise BadInput("`jaxfix run` takes a command, or --print.", "For example: jaxfix run -- python train.py")
+    session.look_around()
+    subject = verify.subject_of(session)
+    if not subject.build:
+        console.warn("This environment has no CUDA build of JAX, so there is nothing to put right.")
+    changes = paths.corrections(subject, os.environ)
+    if not command:
+        if console.as_json:
+            console.document({"variables": changes})
+        else:
+            console.raw("".join(f"export {name}={shlex.quote(value)}\n" for name, value in changes.items()))
+        return 0
+    try:
+        system.become(command, process.environment(**changes))
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise BadInput(f"Cannot run {command[0]!r}: {reason}.", "Check its name and PATH.") from None

@@ -1,0 +1,93 @@
+"""Learn a release's requirements without downloading its wheel or building its sdist."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+import tarfile
+import zipfile
+import zlib
+from typing import IO, TYPE_CHECKING
+
+from jaxfix import dists
+from jaxfix.index.pages import Link
+from jaxfix.index.web import MAX_PAGE_BYTES, Unreachable, Web
+from jaxfix.request.settings import local_path
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_BLOCK = 2**16
+
+
+class _RemoteFile(io.RawIOBase):
+    """A file read by range requests."""
+
+    def __init__(self, web: Web, url: str) -> None:
+        self._web, self._url = web, url
+        tail = web.get(url, span=f"-{_BLOCK}")
+        self._size = tail.total or len(tail.body)
+        self._start, self._data = self._size - len(tail.body), tail.body
+        self._position = 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        view = memoryview(buffer)
+        start, end = self._position, min(self._size, self._position + len(view))
+        if start >= end:
+            return 0
+        if start < self._start or end > self._start + len(self._data):
+            reply = self._web.get(self._url, span=f"{start}-{min(self._size, max(end, start + _BLOCK)) - 1}")
+            self._start, self._data = start if reply.total else 0, reply.body
+        view[: end - start] = self._data[start - self._start : end - self._start]
+        self._position = end
+        return end - start
+
+
+def read(link: Link, web: Web) -> dict[str, list[str]]:
+    """The METADATA fields of a linked file."""
+    path = local_path(link.url)
+    if link.has_metadata:
+        with contextlib.suppress(Unreachable):  # mirrors advertise more than they hold
+            return _fields(web.get(link.url + ".metadata").body)
+    try:
+        if not link.filename.endswith(".whl"):
+            return _of_sdist(io.BytesIO(web.get(link.url).body))
+        return of_wheel(path or _RemoteFile(web, link.url))
+    except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
+        raise Unreachable(link.url, f"unreadable ({error})") from None
+
+
+def _fields(data: bytes) -> dict[str, list[str]]:
+    return dists.parse_headers(data.decode("utf-8", "replace").splitlines())
+
+
+def of_wheel(source: str | _RemoteFile) -> dict[str, list[str]]:
+    with zipfile.ZipFile(source) as archive:
+        for name in archive.namelist():
+            if re.fullmatch(r"[^/]+\.dist-info/METADATA", name):
+                with archive.open(name) as file:
+                    return _fields(file.read(MAX_PAGE_BYTES))
+    raise ValueError("no METADATA")
+
+
+def _of_sdist(source: IO[bytes]) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {}
+    with tarfile.open(fileobj=source) as archive:
+        for member in archive:
+            wanted = re.fullmatch(r"[^/]+/(PKG-INFO|[^/]+\.egg-info/requires\.txt)", member.name)
+            file = archive.extractfile(member) if wanted else None
+            if wanted and file:
+                data = file.read(MAX_PAGE_BYTES)
+                if wanted[1] == "PKG-INFO":
+                    fields.update(_fields(data))
+                else:
+                    fields.setdefault("requires-dist", dists.parse_egg_requires(data.decode("utf-8", "replace")))
+    return fields

@@ -1,0 +1,106 @@
+"""Parse index pages (PEP 503 and 691), pages of links and file names."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import re
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urljoin
+
+from jaxfix import names
+from jaxfix.files import list_folder
+from jaxfix.request.settings import as_url, local_path
+
+_WHEEL = re.compile(r"([\w.]+)-(\d[\w.!+]*)(?:-\d\w*)?-[\w.]+-[\w.]+-[\w.]+\.whl", re.ASCII)
+_SDIST = re.compile(r"([\w.-]+?)-(\d[\w.!+]*)\.tar\.gz", re.ASCII)
+_TAG = re.compile(r"""<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096})>""", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+)))?""")
+
+
+class Link(NamedTuple):
+    name: str
+    version: str
+    filename: str
+    base: str
+    href: str
+    sha256: str | None = None
+    size: int | None = None
+    requires_python: str = ""
+    yanked: bool = False
+    date: str = ""
+    has_metadata: bool = False
+
+    @property
+    def url(self) -> str:
+        return urljoin(self.base, self.href)
+
+
+def link_to(href: str, base: str = "") -> Link | None:
+    """What a URL's file name says, or None if it names no wheel or sdist."""
+    href, _, fragment = href.partition("#")
+    filename = unquote(href.partition("?")[0].rpartition("/")[2])
+    match = _WHEEL.fullmatch(filename) or _SDIST.fullmatch(filename) if len(filename) < 256 else None
+    if not match:
+        return None
+    sha256 = _digest(fragment[7:]) if fragment.startswith("sha256=") else None
+    return Link(names.normalise(match[1]), str(names.version(match[2])), filename, base, href, sha256)
+
+
+def links_in_folder(location: str) -> list[Link] | None:
+    """The files in a `-f` folder, or None if the location is no folder."""
+    path = local_path(as_url(location))
+    if not path or not os.path.isdir(path):
+        return None
+    found = (link_to(as_url(os.path.join(path, name))) for name in list_folder(path))
+    return [link for link in found if link]
+
+
+def _digest(text: object) -> str | None:
+    return text.lower() if isinstance(text, str) and re.fullmatch(r"[0-9a-fA-F]{64}", text) else None
+
+
+def parse(body: bytes, base: str) -> list[Link]:
+    """The files on a page. ValueError means that it is not such a page."""
+    if not body.lstrip().startswith(b"{"):
+        return _from_html(body.decode("utf-8", "replace"), base)
+    try:
+        return [link for link in (_from_json(file, base) for file in json.loads(body)["files"]) if link]
+    except RecursionError:
+        raise ValueError("the page is nested too deeply") from None
+    except (KeyError, TypeError, AttributeError):
+        raise ValueError("the page is not in the format of PEP 691") from None
+
+
+def _from_json(file: Any, base: str) -> Link | None:
+    link = link_to(file["filename"], base)
+    return link and link._replace(
+        href=file["url"].partition("#")[0],
+        sha256=_digest((file.get("hashes") or {}).get("sha256")),
+        size=file["size"] if isinstance(file.get("size"), int) else None,
+        requires_python=str(file.get("requires-python") or ""),
+        yanked=bool(file.get("yanked")),
+        date=str(file.get("upload-time") or "")[:10],
+        has_metadata=bool(file.get("core-metadata") or file.get("dist-info-metadata")),
+    )
+
+
+def _from_html(text: str, base: str) -> list[Link]:
+    links = []
+    for tag in _TAG.finditer(text):
+        fields = {key.lower(): html.unescape(a or b or c) for key, a, b, c in _ATTRIBUTE.findall(tag[2])}
+        if tag[1].lower() == "base":
+            base = urljoin(base, fields.get("href", ""))
+            continue
+        link = link_to(fields.get("href", ""), base)
+        if link:
+            links.append(
+                link._replace(
+                    requires_python=fields.get("data-requires-python", ""),
+                    yanked="data-yanked" in fields,
+                    date=fields.get("data-upload-time", "")[:10],
+                    has_metadata="data-core-metadata" in fields or "data-dist-info-metadata" in fields,
+                )
+            )
+    return links

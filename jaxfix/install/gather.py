@@ -1,0 +1,220 @@
+"""Plan the stack together with the other packages that were asked for."""
+
+from __future__ import annotations
+
+import os
+from typing import Callable, NamedTuple
+
+from jaxfix import names, planner
+from jaxfix.errors import BadInput, JaxfixError, Refusal
+from jaxfix.install import report
+from jaxfix.install.pip import Pip
+from jaxfix.install.report import Item
+from jaxfix.planner import bounds, extras, needs
+from jaxfix.planner.advice import attempt
+from jaxfix.planner.records import NEIGHBOUR, USER, Inputs, Option, Plan, Target
+from jaxfix.planner.target import platform_of
+from jaxfix.progress import Progress
+from jaxfix.request.entries import Entry
+from jaxfix.request.settings import Settings, as_url
+from jaxfix.rules import releases
+from jaxfix.text import listed
+
+
+class Gathered(NamedTuple):
+    plan: Plan
+    others: tuple[Item, ...] = ()  # what pip resolved beside the stack
+
+
+def hash_mode(settings: Settings, entries: tuple[Entry, ...]) -> bool:
+    hashed = any(entry.hashes for entry in entries) and "no-require-hashes" not in settings
+    return hashed or "require-hashes" in settings
+
+
+def _limit(text: str) -> Entry:
+    return Entry(text, names.requirement(text), constraint=True)
+
+
+class Gatherer:
+    def __init__(
+        self, inputs: Inputs, settings: Settings, pip: Callable[[], Pip], scratch: Callable[[], str], progress: Progress
+    ) -> None:
+        self.inputs, self.settings, self.progress = inputs, settings, progress
+        self._pip, self._scratch = pip, scratch
+        self.platform = platform_of(inputs)
+        self.markers = self.platform.markers()
+        self.wanted = [
+            entry
+            for entry in inputs.request.wanted
+            if entry.requirement is None or names.applies(entry.requirement, self.markers)
+        ]
+        self.hashed = hash_mode(settings, inputs.request.entries)
+        self.grouped = "group" in settings or "requirements-from-script" in settings
+
+    def gather(self, always_jax: bool = False) -> Gathered:
+        environment = self.inputs.environment
+        ours = [entry for entry in self.wanted if entry.ours]
+        jax_asked = (
+            always_jax
+            or not (self.inputs.request.wanted or self.grouped or "requirement" in self.settings)
+            or any(names.is_jax(entry.name) for entry in ours)
+            or bool(ours and "jax" in environment.dists)
+        )
+        others = [entry for entry in self.wanted if not (jax_asked and entry.ours)] + self._extras_for_pip(ours)
+        if not others and not self.grouped:
+            return self._finish(planner.plan(self.inputs) if jax_asked else self._without_jax(), [])
+        # Packages that were named may be replaced, so their installed pins are no limit yet.
+        named = {entry.name for entry in others if not entry.ours}
+        rest = {name: dist for name, dist in environment.dists.items() if name not in named or names.in_stack(name)}
+        alone = self.inputs._replace(environment=environment._replace(dists=rest))
+        self.progress.step("Asking pip what the other packages need")
+        items = self._first_report(others, alone, jax_asked)
+        if not jax_asked and not self._involves_jax(items):
+            return self._finish(self._without_jax(), items)
+        try:
+            return self._finish(planner.plan(self._with(items)), items)
+        except Refusal as refusal:
+            limits = self._exact_limits(alone, items)
+            if not limits:
+                raise
+            try:
+                items = self._ask(others, limits)
+                return self._finish(planner.plan(self._with(items)), items)
+            except JaxfixError:
+                raise refusal from None
+
+    def _without_jax(self) -> Plan:
+        return Plan(Target(self.platform, gpu=False), None)
+
+    def _extras_for_pip(self, ours: list[Entry]) -> list[Entry]:
+        asked = (needs.need_from(entry.requirement, USER) for entry in ours if entry.requirement)
+        theirs = extras.read(asked).for_pip
+        text = f"jax[{','.join(theirs)}]"
+        return [Entry(text, names.requirement(text))] if theirs and not self.hashed else []
+
+    def _first_report(self, others: list[Entry], alone: Inputs, jax_asked: bool) -> list[Item]:
+        """Tell pip the newest jax this machine can run, and what the installed packages need of the stack."""
+        newest = attempt(alone._replace(request=alone.request._replace(force=True)))
+        limits = [f"{r.name}<={r.version.partition('+')[0]}" for r in newest.releases[:2]] if newest else []
+        if jax_asked or "jax" in alone.environment.dists:
+            limits += self._ceilings(attempt(alone))
+            held = needs.collect(alone, self.markers).needs
+            limits += [n.name + n.spec for n in held if n.kind == NEIGHBOUR and n.spec and names.in_stack(n.name)]
+        try:
+            return self._ask(others, limits)
+        except JaxfixError as error:
+            if not limits or self.hashed or not any(word in error.message for word in ("conflict", "onstraint", "jax")):
+                raise
+            # Without our limits pip may succeed, and then the planner can say which one binds.
+            return self._ask(others, [])
+
+    def _ceilings(self, option: Option | None) -> list[str]:
+        found = (bounds.triggered(release, releases.CEILINGS) for release in (option.releases if option else ()))
+        return [need.name + need.spec for some in found for need in some]
+
+    def _exact_limits(self, alone: Inputs, items: list[Item]) -> list[str]:
+        caps = [_limit(f"jax<={item.dist.version}") for item in items if item.dist.name == "jax"]
+        capped = alone._replace(request=alone.request._replace(entries=(*alone.request.entries, *caps)))
+        option = attempt(capped) or attempt(alone)
+        if option is None or self.hashed:
+            return []
+        return [f"{r.name}=={r.version.partition('+')[0]}" for r in option.releases[:2]] + self._ceilings(option)
+
+    def _ask(self, others: list[Entry], limits: list[str]) -> list[Item]:
+        pip, folder = self._pip(), self._scratch()
+        entries = self.inputs.request.entries
+        flags = []
+        if self.hashed:  # every dependency is listed already, and a limit has no hash
+            flags.append("--no-deps")
+            constraints = [entry for entry in entries if entry.constraint and not entry.ours]
+        else:
+            own = [e for e in entries if e.ours and e.requirement and names.applies(e.requirement, self.markers)]
+            limits = limits + [_public(entry) for entry in own if entry.requirement and entry.requirement.specifier]
+            constraints = [entry for entry in entries if entry.constraint and not entry.ours] + [*map(_limit, limits)]
+            flags += self._stand_ins(os.path.join(folder, "stand-ins"))
+        if not self.inputs.environment.executable:
+            flags += ["--ignore-installed", f"--target={os.path.join(folder, 'target')}"]
+            if not pip.environment.platform.stands_for(self.platform):
+                flags += report.foreign_flags(self.platform)
+        return report.ask(pip, [*others, *constraints], flags, folder, self.progress)
+
+    def _stand_ins(self, folder: str) -> list[str]:
+        offered = self.inputs.catalog.releases("jaxlib")
+        plain = {release.version for release in offered if "+" not in release.version}
+        missing = {
+            public: release._replace(version=public)
+            for release in offered
+            if (public := release.version.partition("+")[0]) not in plain
+            and any(self.platform.accepts(file.filename) for file in release.files)
+        }
+        report.write_stand_ins(missing.values(), folder)
+        return [f"--find-links={as_url(folder)}"] if missing else []
+
+    def _involves_jax(self, items: list[Item]) -> bool:
+        if "no-deps" in self.settings:
+            return any(names.is_jax(item.dist.name) for item in items)
+        inputs = self._with(items)
+        if any(need.installs and names.is_jax(need.name) for need in needs.collect(inputs, self.markers).needs):
+            return True
+        return "jax" in inputs.environment.dists and any(names.in_stack(item.dist.name) for item in items)
+
+    def _with(self, items: list[Item]) -> Inputs:
+        """The inputs, with pip's choices as neighbours."""
+        kept = [item for item in items if item.direct or not names.in_stack(item.dist.name)]
+        texts = [f"{item.dist.name}[{','.join(item.extras)}]" for item in kept if item.requested]
+        # A jax from a path or a repository, or one that a vendor's plugin matches, is pip's to choose.
+        fixed = [item for item in items if names.in_stack(item.dist.name) and (item.direct or item.extras)]
+        texts += [f"{item.dist.name}==={item.dist.version}" for item in fixed]
+        entries = (*self.inputs.request.entries, *(Entry(text, names.requirement(text)) for text in texts))
+        incoming = [item.dist._replace(requires=()) if "no-deps" in self.settings else item.dist for item in kept]
+        return self.inputs._replace(incoming=tuple(incoming), request=self.inputs.request._replace(entries=entries))
+
+    def _finish(self, plan: Plan, items: list[Item]) -> Gathered:
+        if plan.backend:
+            changing = {pin.name for pin in plan.changes}
+            items = [i for i in items if i.direct or not (names.in_stack(i.dist.name) or i.dist.name in changing)]
+        if "no-deps" in self.settings and plan.backend:
+            plan = self._only_named(plan)
+        elif plan.unpinned and self.inputs.environment.executable:
+            have = {item.dist.name for item in items}
+            more = self._ask([Entry(text, names.requirement(text)) for text in plan.unpinned], [])
+            items = items + [item for item in more if item.dist.name not in have]
+        if self.hashed:
+            self._check_hashed(plan, items)
+        return Gathered(plan, tuple(items))
+
+    def _only_named(self, plan: Plan) -> Plan:
+        named = {entry.name for entry in self.wanted} or {"jax"}
+        skipped = [pin.name for pin in plan.changes if pin.name not in named]
+        if not skipped:
+            return plan
+        warning = f"--no-deps leaves out {listed(skipped)}, so JAX may not work."
+        packages = tuple(pin for pin in plan.packages if pin.name not in skipped)
+        return plan._replace(packages=packages, remove=(), warnings=(*plan.warnings, warning), partial=True)
+
+    def _check_hashed(self, plan: Plan, items: list[Item]) -> None:
+        """As with pip, one hash means that nothing comes in without one."""
+        hashed = {entry.name for entry in self.inputs.request.entries if entry.hashes}
+        lacking = [pin.name for pin in plan.changes if pin.name not in hashed]
+        present = {
+            *self.inputs.environment.dists,
+            *(item.dist.name for item in items),
+            *(p.name for p in plan.packages),
+        }
+        if "no-deps" not in self.settings:
+            required = (
+                wanted for item in items for wanted in names.active(item.dist.requires, self.markers, item.extras)
+            )
+            lacking += [name for name in (names.normalise(wanted.name) for wanted in required) if name not in present]
+        if lacking:
+            raise BadInput(
+                f"Hashes are required, but none is given for {listed(lacking)}, which this machine needs.",
+                "Write a file for this machine with `jaxfix requirements --generate-hashes`, or add --cpu.",
+            )
+
+
+def _public(entry: Entry) -> str:
+    """A user's bound without its local tag, which no index knows."""
+    assert entry.requirement
+    specs = (f"{spec.operator[:2]}{spec.version.partition('+')[0]}" for spec in entry.requirement.specifier)
+    return entry.name + ",".join(specs)

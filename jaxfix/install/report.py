@@ -1,0 +1,101 @@
+"""Ask pip what it would install for the packages outside the stack."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+import zipfile
+from typing import Any, Iterable, NamedTuple, Sequence
+
+from jaxfix import names
+from jaxfix.environment import Dist
+from jaxfix.errors import JaxfixError
+from jaxfix.index.model import Release
+from jaxfix.install.pip import Pip
+from jaxfix.platforms import Platform
+from jaxfix.progress import Progress
+from jaxfix.request.entries import Entry
+
+
+class Item(NamedTuple):
+    dist: Dist
+    requested: bool
+    extras: tuple[str, ...]
+    direct: str | None  # its place, if it does not come from an index
+    url: str
+    hashes: tuple[str, ...]
+
+
+def as_arguments(entries: Iterable[Entry], folder: str) -> list[str]:
+    """Entries as pip's arguments. Lines from files go back into files, where their options and variables work."""
+    words: list[str] = []
+    lines: dict[bool, list[str]] = {False: [], True: []}
+    for entry in entries:
+        if entry.line or entry.constraint:
+            lines[entry.constraint].append(entry.line or entry.text)
+        else:
+            words.append(f"--editable={entry.text}" if entry.editable else entry.text)
+    for constraint, some in lines.items():
+        if some:
+            descriptor, path = tempfile.mkstemp(".txt", dir=folder)
+            with open(descriptor, "w", encoding="utf-8-sig", errors="replace") as file:
+                file.write("\n".join(some) + "\n")
+            words += ["-c" if constraint else "-r", path]
+    return words
+
+
+def foreign_flags(platform: Platform) -> list[str]:
+    """Make pip choose wheels for another machine or Python."""
+    python = ".".join(map(str, platform.python))
+    flags = ["--only-binary=:all:", "--implementation=cp", f"--python-version={python}", f"--abi={platform.abi}"]
+    return flags + [f"--platform={tag}" for tag in platform.platform_tags()]
+
+
+def write_stand_ins(releases: Iterable[Release], folder: str) -> None:
+    """Metadata-only wheels, so that pip can count on a jaxlib that only the legacy page has. None is installed."""
+    os.makedirs(folder, exist_ok=True)
+    for release in releases:
+        stem = f"{release.name}-{release.version}"
+        with zipfile.ZipFile(os.path.join(folder, f"{stem}-py3-none-any.whl"), "w") as wheel:
+            metadata = f"Metadata-Version: 2.1\nName: {release.name}\nVersion: {release.version}\n"
+            wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
+            wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+
+
+def ask(pip: Pip, entries: Sequence[Entry], flags: Sequence[str], folder: str, progress: Progress) -> list[Item]:
+    pip.ensure_report()
+    path = os.path.join(folder, "report.json")
+    passed_on = ["upgrade", "force-reinstall", "ignore-installed", "no-deps", "pre", "user"]
+    passed_on += ["require-hashes", "no-require-hashes"]
+    arguments = ["install", "--dry-run", "--report", path, *pip.build_flags(resolving=True), *flags]
+    arguments += [f"--{name}" for name in passed_on if name in pip.settings]
+    arguments += [f"--upgrade-strategy={value}" for value in pip.settings.every("upgrade-strategy")[-1:]]
+    # Nothing is written, so PEP 668 has no say yet.
+    pip.check([*arguments, *as_arguments(entries, folder)], "resolve the requirements", progress.detail,
+              PIP_BREAK_SYSTEM_PACKAGES="1")  # fmt: skip
+    try:
+        with open(path, encoding="utf-8") as file:
+            return [_item(item) for item in json.load(file)["install"]]
+    except (OSError, ValueError, KeyError) as error:
+        raise JaxfixError("pip-failed", f"pip's report is unreadable ({error!r}).", "Upgrade pip.") from None
+
+
+def _item(item: Any) -> Item:
+    metadata, download = item["metadata"], item["download_info"]
+    version = str(names.version(metadata["version"]))
+    dist = Dist(names.normalise(metadata["name"]), version, tuple(metadata.get("requires_dist", ())))
+    place = download["url"]
+    if "vcs_info" in download:
+        place = f"{download['vcs_info']['vcs']}+{place}@{download['vcs_info']['commit_id']}"
+    if "subdirectory" in download:
+        place += f"#subdirectory={download['subdirectory']}"
+    sha256 = download.get("archive_info", {}).get("hashes", {}).get("sha256")
+    return Item(
+        dist,
+        bool(item.get("requested")),
+        tuple(item.get("requested_extras", ())),
+        place if item.get("is_direct") else None,
+        download["url"],
+        (f"sha256:{sha256}",) if sha256 else (),
+    )

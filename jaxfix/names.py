@@ -1,0 +1,93 @@
+"""Which distributions make up the stack, and how their requirements are read."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Iterable, Mapping
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from jaxfix.rules import cuda
+
+NUMERIC = ("numpy", "scipy", "ml-dtypes")
+_PLUGIN = re.compile(r"jax-cuda(\d+)-(?:plugin|pjrt)")
+_NAME = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)")
+
+
+def normalise(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def plugin_major(name: str) -> int | None:
+    match = _PLUGIN.fullmatch(name)
+    return int(match[1]) if match else None
+
+
+def plugin_names(major: int) -> tuple[str, str]:
+    return f"jax-cuda{major}-plugin", f"jax-cuda{major}-pjrt"
+
+
+def is_jax(name: str) -> bool:
+    """jax, jaxlib, a CUDA plugin or its pjrt."""
+    return name in ("jax", "jaxlib") or plugin_major(name) is not None
+
+
+@lru_cache(maxsize=None)
+def in_stack(name: str) -> bool:
+    return is_jax(name) or name in NUMERIC or cuda.library_of(name) is not None
+
+
+@lru_cache(maxsize=None)
+def required_name(line: str) -> str:
+    """The name in a requirement, found without the cost of parsing it."""
+    match = _NAME.match(line)
+    return normalise(match[1]) if match else ""
+
+
+@lru_cache(maxsize=None)
+def requirement(line: str) -> Requirement | None:
+    try:
+        return Requirement(line)
+    except (InvalidRequirement, RecursionError):
+        return None
+
+
+@lru_cache(maxsize=None)
+def version(text: str) -> Version:
+    """A version that sorts; one that breaks PEP 440 sorts first."""
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return Version("0.dev0")
+
+
+@lru_cache(maxsize=None)
+def _specifier(text: str) -> SpecifierSet:
+    try:
+        return SpecifierSet(text)
+    except InvalidSpecifier:
+        return SpecifierSet()
+
+
+@lru_cache(maxsize=None)
+def admits(specifier: str, candidate: str) -> bool:
+    return not specifier or _specifier(specifier).contains(version(candidate), prereleases=True)
+
+
+def applies(wanted: Requirement, markers: Mapping[str, str], extras: Iterable[str] = ()) -> bool:
+    if wanted.marker is None:
+        return True
+    try:
+        return any(wanted.marker.evaluate({**markers, "extra": extra}) for extra in ("", *extras))
+    except (ValueError, KeyError):
+        return False
+
+
+def active(lines: Iterable[str], markers: Mapping[str, str], extras: Iterable[str] = ()) -> list[Requirement]:
+    """The requirements that hold on a platform, with these extras."""
+    extras = tuple(extras)
+    parsed = (requirement(line) for line in lines if extras or not re.search(r";.*\bextra *==", line))
+    return [wanted for wanted in parsed if wanted and applies(wanted, markers, extras)]

@@ -1,0 +1,140 @@
+"""Put a choice into words: why this, why not something newer, and what to watch for."""
+
+from __future__ import annotations
+
+from typing import Iterable, Iterator
+
+from jaxfix import names
+from jaxfix.planner import changes, shadows
+from jaxfix.planner.choose import Choice, Outcome, Rejection
+from jaxfix.planner.records import REINSTALL, USER, Objection, Option, Pin
+from jaxfix.rules import builds, cuda, gpus
+from jaxfix.rules.basis import REPORTED, Basis
+from jaxfix.text import listed, numbers
+
+
+def label(option: Option) -> str:
+    return f"{option.jax} on CUDA {option.build.major}" if option.build else str(option.jax)
+
+
+def _sourced(text: str, basis: Basis | None) -> str:
+    return f"{text} (reported, not reproduced: {basis.source})" if basis and basis.kind == REPORTED else text
+
+
+def said(objections: Iterable[Objection]) -> str:
+    return "; ".join(_sourced(objection.text, objection.basis) for objection in objections)
+
+
+def nearest(rejections: Iterable[Rejection]) -> Rejection | None:
+    """The option that came closest to working; among equals, the one that was preferred."""
+    return min(
+        rejections,
+        key=lambda r: (not r.option.paired, not r.resolved, len({objection.cause for objection in r.objections})),
+        default=None,
+    )
+
+
+def reasons(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator[str]:
+    option, shelf = choice.option, outcome.shelf
+    yield from outcome.target.reasons
+    version = names.version(option.jax.version)
+    newest = shelf.offered("jax")[0]
+    asked = [
+        str(need) for need in shelf.demands.on("jax") + shelf.demands.on("jaxlib") if need.kind == USER and need.spec
+    ]
+    newer = [rejection for rejection in outcome.rejections if names.version(rejection.option.jax.version) > version]
+    installed = shelf.installed.get("jax")
+    if choice.kept:
+        yield f"The installed {option.jax} can work, so it stays" + (
+            "." if newest is option.jax else "; -U looks for a newer one."
+        )
+    elif installed and not shelf.is_installed(option.jax):
+        newer += [r for r in outcome.rejections if r.option.jax.version == installed.version and r not in newer]
+    if not choice.kept and newest is option.jax:
+        yield f"{option.jax} is the newest release."
+    elif not choice.kept and asked and not any(r.option.jax is newest for r in newer):
+        yield f"Not {newest}: {listed(asked)}."
+    versions = sorted({rejection.option.jax.version for rejection in newer}, key=names.version)
+    told = set()
+    for other in dict.fromkeys(versions[-1:] + versions[:2]):
+        miss = nearest(rejection for rejection in newer if rejection.option.jax.version == other)
+        if miss and miss.objections[0].cause not in told:
+            told.add(miss.objections[0].cause)
+            yield f"Not {label(miss.option)}: {said(miss.objections[:2])}."
+    if option.build:
+        yield from _build_reasons(outcome, option)
+    for pin in pins:
+        if pin.why and names.in_stack(pin.name):
+            need = changes.binding_need(
+                next(r for r in shelf.offered(pin.name) if r.version == pin.version), choice, shelf
+            )
+            yield f"{pin.name} {pin.version}: {_sourced(pin.why, need.basis if need else None)}."
+        if pin.action == REINSTALL and not shelf.inputs.request.force:
+            damage = shelf.installed[pin.name].damage
+            fault = f"{damage[0]} is missing or not its own" if damage else "its files are mixed with another copy's"
+            yield f"{pin.name} is reinstalled: {fault}."
+
+
+def _build_reasons(outcome: Outcome, option: Option) -> Iterator[str]:
+    assert option.build
+    higher = nearest(
+        rejection
+        for rejection in outcome.rejections
+        if rejection.option.jax is option.jax and (rejection.option.build or option.build).major > option.build.major
+    )
+    if higher and higher.option.build:
+        yield f"Not CUDA {higher.option.build.major}: {said(higher.objections[:2])}."
+    if option.toolkit and option.libs == "local":
+        kit = option.toolkit
+        yield f"The libraries come from CUDA {kit.cuda} and cuDNN {kit.cudnn} at {kit.root}, not from pip."
+    stands_in = option.plugin and numbers(option.jaxlib.version) <= builds.LAST_PREFERRING_LEGACY
+    if stands_in and not outcome.shelf.inputs.request.legacy:
+        yield "Without the page of +cuda wheels, the plugin wheels of this release stand in for them."
+
+
+def warnings(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator[str]:
+    option, target, environment = choice.option, outcome.target, outcome.shelf.inputs.environment
+    yield from target.warnings
+    for objection in choice.objections:
+        waived = f" Going ahead, as --allow {objection.cause} asks." * objection.hard
+        yield f"{label(option)}: {said([objection])}.{waived}"
+    if numbers(option.jax.version) > builds.LAST_AUDITED:
+        yield f"{option.jax} is newer than jaxfix's rules, so it is unaudited and planned from its own metadata."
+    if option.jax.yanked:
+        yield f"{option.jax} was yanked by its authors."
+    for path in environment.shadows:
+        yield f"Python finds {path} before this environment's copy. Remove it, or take its folder off PYTHONPATH."
+    for pin in pins:
+        dist = environment.dists.get(pin.name)
+        if dist and dist.inherited and pin.version != dist.version:
+            yield f"{dist} lies outside this environment, at {dist.info}; the new one wins only if it comes first."
+    for dist in environment.dists.values():
+        if dist.inherited and names.plugin_major(dist.name) and all(pin.name != dist.name for pin in pins):
+            yield f"{dist} lies outside this environment, so it cannot be removed, and JAX will load it."
+    if environment.leftovers:
+        yield f"An interrupted pip left {listed(environment.leftovers[:3])}. These can be deleted."
+    if option.build:
+        yield from _build_warnings(outcome, choice, {pin.name: pin.version for pin in pins})
+
+
+def _build_warnings(outcome: Outcome, choice: Choice, pins: dict[str, str]) -> Iterator[str]:
+    option, target = choice.option, outcome.target
+    build, jaxlib = option.build, numbers(option.jaxlib.version)
+    assert build
+    if target.major and build.major > cuda.NEWEST_MAJOR:
+        yield f"CUDA {build.major} is newer than jaxfix's rules: the drivers and GPUs it needs are a guess."
+    elif build.basis.kind == REPORTED:
+        yield f"What {option.jaxlib} needs is known from {build.basis.source}."
+    for capability in target.capabilities:
+        basis = gpus.generation(capability).basis
+        if basis.kind == REPORTED:
+            yield _sourced(f"Support for a GPU of capability {capability} is not certain", basis) + "."
+    if option.toolkit and option.libs == "local" and not option.toolkit.on_loader_path:
+        yield f"The loader does not find {option.toolkit.root} by itself; start programs with `jaxfix run -- COMMAND`."
+    for machine in target.machines:
+        problems = [
+            *shadows.ptxas_problems(machine, build, jaxlib),
+            *shadows.library_problems(machine, build, jaxlib, pins),
+        ]
+        for problem in problems:
+            yield f"{said([problem])}. Start programs with `jaxfix run -- COMMAND`, which puts that right."

@@ -1,0 +1,78 @@
+"""The results of a smoke test, and the installed JAX that it is about."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, NamedTuple
+
+from jaxfix import names
+from jaxfix.environment import Environment
+from jaxfix.findings import Finding
+from jaxfix.machine import Machine
+from jaxfix.rules import builds
+from jaxfix.rules.builds import Build
+from jaxfix.text import Numbers, numbers
+
+GPU, COMPILE, LOAD, CPU = "gpu", "compile", "load", "cpu"
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool
+    detail: str = ""
+    cause: str | None = None  # where the check itself can tell
+    facts: Mapping[str, Any] = {}
+    outside_packages: bool = False
+
+
+class Verification(NamedTuple):
+    level: str  # the level that was tried; it was reached only if `passed`
+    checks: tuple[Check, ...]
+    findings: tuple[Finding, ...] = ()
+    log: str = ""  # what JAX wrote to standard error
+    unproven: str | None = None
+    remembered: bool = False  # an earlier run with the same files, driver and variables
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "level": self.level,
+            "passed": self.passed,
+            "checks": [{"name": check.name, "passed": check.passed, "detail": check.detail} for check in self.checks],
+            "findings": [finding.to_json() for finding in self.findings],
+            "unproven": self.unproven,
+            "remembered": self.remembered,
+        }
+
+
+class Subject(NamedTuple):
+    environment: Environment
+    host: Machine  # this machine, as detected
+    targets: tuple[Machine, ...]  # where it is meant to run, with declared facts laid over
+    declared: bool = False  # a GPU target was given
+    major: int | None = None  # the CUDA major that was declared
+
+    @property
+    def jaxlib(self) -> Numbers:
+        dist = self.environment.dists.get("jaxlib")
+        return numbers(dist.version) if dist else ()
+
+    @property
+    def build(self) -> Build | None:
+        dists, majors = self.environment.dists, self.environment.cuda_majors
+        if not majors or "jaxlib" not in dists:
+            return None
+        tagged = builds.tag_major(dists["jaxlib"].version)
+        plugin = dists.get(names.plugin_names(majors[0])[0], dists["jaxlib"])
+        return builds.build_for(dists["jaxlib"].version if tagged else plugin.version, tagged or majors[0])
+
+    @property
+    def capabilities(self) -> tuple[str, ...]:
+        found = (gpu.compute_capability for machine in self.targets for gpu in machine.gpus_in_use)
+        return tuple(dict.fromkeys(filter(None, found)))
+
+    @property
+    def several_gpus(self) -> bool:
+        return any(len(machine.gpus_in_use) > 1 for machine in self.targets)

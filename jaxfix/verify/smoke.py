@@ -1,0 +1,93 @@
+"""The smoke test: choose the highest level that this machine allows, and run its checks."""
+
+from __future__ import annotations
+
+import os
+
+from jaxfix import machine as states
+from jaxfix import process
+from jaxfix.rules import builds
+from jaxfix.rules.builds import Build
+from jaxfix.text import listed
+from jaxfix.verify import child, loading
+from jaxfix.verify.records import COMPILE, CPU, GPU, LOAD, Check, Subject, Verification
+
+_OPERATIONS = ("import", "devices", "jit", "matmul", "random", "convolution", "fft", "solve", "scipy", "collective")
+_ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
+
+
+def gpu_is_present(subject: Subject) -> bool:
+    """A broken driver is still a GPU that must pass, unless the target was declared or this is an image build."""
+    host = subject.host
+    broken = host.gpu_state not in (states.NO_GPU, states.NOT_EXPOSED) and not (host.container and not host.driver)
+    return host.gpu_in_sight or (broken and not subject.declared)
+
+
+def run(subject: Subject, require_gpu: bool = False) -> Verification:
+    build = subject.build
+    if build and gpu_is_present(subject):
+        result = _on_gpu(subject, build)
+    elif build:
+        result = _without_gpu(subject, build)
+    else:
+        # Another vendor's plugin is not ours to test.
+        vendor = any(
+            name == "libtpu" or name.startswith(("jax-rocm", "jax-metal")) for name in subject.environment.dists
+        )
+        checks, log = _child(subject, list(_OPERATIONS), CPU, **({"JAX_PLATFORMS": "cpu"} if vendor else {}))
+        result = Verification(CPU, tuple(checks), log=log)
+    unmet = []
+    if not build and (require_gpu or subject.declared):
+        unmet.append(Check("build", False, "A GPU build is wanted, and none is installed", "cpu-only-jaxlib"))
+    elif build and subject.major not in (None, build.major):
+        detail = f"CUDA {subject.major} is wanted, and the installed build is for CUDA {build.major}"
+        unmet.append(Check("build", False, detail, "cuda-library-mismatch"))
+    if require_gpu and not gpu_is_present(subject):
+        unmet.append(Check("gpu", False, "--require-gpu was given, and no GPU is visible here", "gpu-not-exposed"))
+    return result._replace(checks=(*result.checks, *unmet))
+
+
+def _child(subject: Subject, checks: list[str], platform: str, **variables: str | None) -> tuple[list[Check], str]:
+    build = subject.build
+    job = {
+        "platform": platform,
+        "major": build and build.major,
+        "sonames": build and loading.sonames(subject, build),
+        "wheels": subject.jaxlib >= builds.FIRST_WITH_PIP_LIBRARIES,
+    }
+    # A kernel from the user's compilation cache would prove nothing about ptxas.
+    env = process.environment(XLA_PYTHON_CLIENT_PREALLOCATE="false", JAX_COMPILATION_CACHE_DIR=None, **variables)
+    return child.run(subject.environment.executable, checks, job, env)
+
+
+def _libraries(subject: Subject, build: Build, before: list[str], after: list[str]) -> tuple[list[Check], str]:
+    wanted = [*before, *(f"load {library}" for library in loading.sonames(subject, build)), *after]
+    # The start-up check calls the driver, which is not what is being tested here.
+    checks, log = _child(subject, wanted, CPU, JAX_SKIP_CUDA_CONSTRAINTS_CHECK="1", JAX_PLATFORMS="cpu")
+    checks = [loading.judged(check, subject, build) if check.name[:5] == "load " else check for check in checks]
+    if any(check.name[:5] == "load " for check in checks):
+        at = next((i for i, check in enumerate(checks) if check.name in after), len(checks))
+        checks[at:at] = loading.own_kernels(subject, build), loading.compiler(subject, build, os.environ, checks)
+    return checks, log
+
+
+def _on_gpu(subject: Subject, build: Build) -> Verification:
+    checks, log = _child(subject, list(_OPERATIONS), GPU)
+    if checks[0].passed and not all(check.passed for check in checks):
+        # The GPU's own errors mislead; the libraries usually say what is wrong.
+        checks += _libraries(subject, build, ["import"], [])[0][1:]
+    return Verification(GPU, tuple(checks), log=log)
+
+
+def _without_gpu(subject: Subject, build: Build) -> Verification:
+    capabilities = subject.capabilities if subject.jaxlib >= builds.FIRST_WITH_COMPILE else ()
+    checks, log = _libraries(subject, build, list(_OPERATIONS), [f"compile {cc}" for cc in capabilities])
+    if capabilities:
+        unproven = (
+            f"Kernels compiled for capability {listed(capabilities)}, but nothing has run on a GPU or met a driver."
+        )
+    elif subject.capabilities:
+        unproven = "This jax cannot compile for an absent GPU, and nothing has run on a GPU or met a driver."
+    else:
+        unproven = "The target GPU is unknown (give --gpu), and nothing has run on a GPU or met a driver."
+    return Verification(COMPILE if capabilities else LOAD, tuple(checks), log=log, unproven=f"{unproven} {_ON_THE_GPU}")

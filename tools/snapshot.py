@@ -1,0 +1,51 @@
+"""Bring the bundled index up to date from the index that pip is configured to use, and show what changed."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import sys
+
+from jaxfix.files import write_atomically
+from jaxfix.index import model, store
+from jaxfix.index.crawl import crawl
+from jaxfix.index.web import Web
+from jaxfix.install.pip import default_index_url
+from jaxfix.request.settings import configured
+from jaxfix.rules import builds
+from jaxfix.text import numbers
+
+
+def changes(old: model.Index, new: model.Index) -> list[str]:
+    lines = []
+    for name in sorted(old.projects | new.projects):
+        before, after = ({release.version: release for release in index.releases(name)} for index in (old, new))
+        groups = {
+            "added": [version for version in after if version not in before],
+            "gone": [version for version in before if version not in after],
+            "changed": [version for version in after if before.get(version, after[version]) != after[version]],
+        }
+        lines += [f"{name}: {label} {', '.join(versions)}" for label, versions in groups.items() if versions]
+    return lines
+
+
+def main() -> None:
+    sources = configured(sys.prefix).sources
+    old = store.snapshot() if os.path.exists(store.SNAPSHOT) else model.Index()
+    skipped: list[str] = []
+    # Extra indexes are left out: they may hold private builds.
+    with Web(sources, patience=120, budget=3600) as web:
+        new = crawl([sources.index_url or default_index_url()], old, web, skipped)
+    lines = changes(old, new)
+    if lines:
+        write_atomically(store.SNAPSHOT, model.dump(new, {"date": datetime.date.today().isoformat()}))
+    print("\n".join(lines) or "The snapshot is up to date.")
+    for problem in skipped:
+        print(f"unreadable: {problem}")
+    unaudited = [release.version for release in new.releases("jax") if numbers(release.version) > builds.LAST_AUDITED]
+    if unaudited:
+        print(f"Not audited yet: jax {', '.join(unaudited)}. See docs/maintaining.md.")
+
+
+if __name__ == "__main__":
+    main()
