@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        if os.environ.get("JAXFIX_DEBUG"):
+        if os.environ.get("JAXFIX_DEBUG") and not isinstance(error, JaxfixError):
             raise
         return _report(console, _as_failure(error))
 

@@ -75,7 +75,7 @@ def test_two_toolkits_each_get_the_cudnn_built_for_them(box):
         "12.4.131",
     )
     assert new.complete and new.on_loader_path
-    assert new.found_by == ("CUDA_HOME", "/usr/local/cuda*", "the loader's cache")
+    assert new.found_by == ("CUDA_HOME", "/usr/local/cuda", "/usr/local/cuda*", "the loader's cache")
     assert (versions(new)["cublas"], versions(new)["cupti"]) == ("12.4.5.8", "12.4")
     assert (old.cuda, old.cudnn, old.missing, old.on_loader_path) == ("11.8", None, (), False)
     add_cudnn(box, f"{SYSTEM}/libcudnn.so.8", 8906, 11080)

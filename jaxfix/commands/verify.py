@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterable
 
 from jaxfix.commands import show
@@ -56,18 +57,15 @@ def prove(session: Session, subject: Subject, installing: bool = False) -> Verif
 def for_pasting(session: Session, findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Make each suggested command name the same environment and target as this one did."""
 
-    def again(*names: str) -> str:
+    def again(match: re.Match[str]) -> str:
+        command, rest = match.groups()
+        target = ("machine", "cuda", "driver", "gpu") if command == "install" and "--cpu" not in rest else ()
+        names = [name for name in ("python", *target) if f"--{name}" not in rest]
         words = [word for name in names for value in session.typed.get(name, ()) for word in (f"--{name}", value)]
-        return f" {command_line(*words)}" if words else ""
+        return f"`{command_line('jaxfix', command, *words)}{rest}`"
 
-    pasteable = []
-    for finding in findings:
-        remedy = finding.remedy.replace("`jaxfix run", f"`jaxfix run{again('python')}")
-        remedy = remedy.replace(
-            "`jaxfix install", f"`jaxfix install{again('python', 'machine', 'cuda', 'driver', 'gpu')}"
-        )
-        pasteable.append(privacy.scrubbed(finding._replace(remedy=remedy)))
-    return tuple(pasteable)
+    commands = re.compile(r"`jaxfix (install|run)([^`]*)`")
+    return tuple(privacy.scrubbed(f._replace(remedy=commands.sub(again, f.remedy))) for f in findings)
 
 
 def error_json(result: Verification | None) -> dict[str, object]:

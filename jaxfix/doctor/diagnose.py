@@ -86,6 +86,7 @@ def _fold(seen: Iterable[Finding]) -> list[Finding]:
     ):
         for position, root in enumerate(roots):
             explains = root.severity == FAULT and finding.cause in _ORDER.get(root.cause, ())
+            explains = explains and not finding.outside_packages
             if explains or root.cause == finding.cause:
                 if finding.evidence not in (root.evidence, *root.symptoms) and len(root.symptoms) < 5:
                     roots[position] = root._replace(symptoms=(*root.symptoms, finding.evidence))

@@ -89,7 +89,10 @@ def _library_wheels(option: Option, target: Target, shelf: Shelf) -> Iterator[Ne
         for library, floor in libraries.floors(build.min_cuda).items():
             if library != "nccl" or jaxlib >= libraries.FIRST_WITH_NCCL_WHEEL:
                 yield Need(cuda.wheel_name(library, major), f">={floor}", DECLARED, str(option.jaxlib), _LIBRARIES)
-    spec, why = f">={build.cudnn},<{numbers(build.cudnn)[0] + 1}", f"{option.jaxlib} was built with cuDNN {build.cudnn}"
+    spec, why = (
+        f">={build.cudnn},<{numbers(build.cudnn)[0] + 1}",
+        f"{option.jaxlib} needs cuDNN {build.cudnn} or a later {numbers(build.cudnn)[0]}.x",
+    )
     yield _rule(cuda.wheel_name("cudnn", major), spec, why, "cudnn-mismatch", build.basis, installs=True)
     if major >= 13:
         # These names no longer carry the CUDA major, and the plugin sets no cap.

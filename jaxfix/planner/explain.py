@@ -55,14 +55,15 @@ def reasons(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator
     elif not choice.kept and asked and not any(r.option.jax is newest for r in newer):
         yield f"Not {newest}: {listed(asked)}."
     versions = sorted({rejection.option.jax.version for rejection in newer}, key=names.version)
-    told = set()
+    told: set[str] = set()
     for other in dict.fromkeys(versions[-1:] + versions[:2]):
         miss = nearest(rejection for rejection in newer if rejection.option.jax.version == other)
-        if miss and miss.objections[0].cause not in told:
-            told.add(miss.objections[0].cause)
-            yield f"Not {label(miss.option)}: {said(miss.objections[:2])}."
+        fresh = [objection for objection in miss.objections if objection.cause not in told] if miss else []
+        if miss and fresh:
+            told.add(fresh[0].cause)
+            yield f"Not {label(miss.option)}: {said(fresh[:1]).replace(f'{miss.option.jax} ', 'it ')}."
     if option.build:
-        yield from _build_reasons(outcome, option)
+        yield from _build_reasons(outcome, option, told)
     for pin in pins:
         if pin.why and names.in_stack(pin.name):
             need = changes.binding_need(
@@ -75,14 +76,14 @@ def reasons(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator
             yield f"{pin.name} is reinstalled: {fault}."
 
 
-def _build_reasons(outcome: Outcome, option: Option) -> Iterator[str]:
+def _build_reasons(outcome: Outcome, option: Option, told: set[str]) -> Iterator[str]:
     assert option.build
     higher = nearest(
         rejection
         for rejection in outcome.rejections
         if rejection.option.jax is option.jax and (rejection.option.build or option.build).major > option.build.major
     )
-    if higher and higher.option.build:
+    if higher and higher.option.build and higher.objections[0].cause not in told:
         yield f"Not CUDA {higher.option.build.major}: {said(higher.objections[:2])}."
     if option.toolkit and option.libs == "local":
         kit = option.toolkit
@@ -133,7 +134,7 @@ def _build_warnings(outcome: Outcome, choice: Choice, pins: dict[str, str]) -> I
         yield f"The loader does not find {option.toolkit.root} by itself; start programs with `jaxfix run -- COMMAND`."
     for machine in target.machines:
         problems = [
-            *shadows.ptxas_problems(machine, build, jaxlib),
+            *list(shadows.ptxas_problems(machine, build, jaxlib))[:1],
             *shadows.library_problems(machine, build, jaxlib, pins),
         ]
         for problem in problems:

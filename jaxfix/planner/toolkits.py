@@ -115,3 +115,5 @@ def ptxas_objections(
         yield Objection(PTXAS, f"{said}; this release may need {dotted(builds.NEW_PTXAS)}", False, _OLD_PTXAS)
     if ceiling and have[0] > ceiling[0]:
         yield Objection(PTXAS, f"{said}, and the driver cannot run code from past CUDA {ceiling[0]}")
+    elif not ceiling and have[0] > build.major:
+        yield Objection(PTXAS, f"{said}, so its code will need a driver for CUDA {have[0]}", False)
