@@ -142,7 +142,9 @@ def _under(path: str, roots: Iterable[str]) -> bool:
 
 
 def _project(info: str) -> str:
-    return re.sub(r"[_.]+", "-", info.partition("-")[0]).lower() if info.endswith(".dist-info") else ""
+    """The project that a .dist-info folder records. pip renames one to ~… while it replaces it."""
+    recorded = info.endswith(".dist-info") and not info.startswith("~")
+    return re.sub(r"[_.]+", "-", info.partition("-")[0]).lower() if recorded else ""
 
 
 def _claims(journal: Journal) -> tuple[set[str], set[str]]:

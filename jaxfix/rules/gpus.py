@@ -60,9 +60,9 @@ GENERATIONS = (
     Generation("8.9", "Ada", "11.8", None, "0.4.1", _NOTES, r"rtx40[5-9]0 l2 l4 l20 l40 rtx\d+(sff|e)?ada"),
     Generation("9.0", "Hopper", "11.8", None, "0.4.1", _NOTES, "h100 h100l h200 h800 h20 gh200"),
     Generation("10.0", "Blackwell", "12.8", None, "0.6.0", _PTXAS, "b100 b200 gb200"),
-    Generation("10.1", "Blackwell", "12.8", 12, "0.10.2", _PTXAS, ""),
     Generation("10.3", "Blackwell", "12.9", None, "0.7.2", _INFERRED, "b300 gb300"),
     Generation("10.7", "Rubin", "13.4", None, "0.12.1", _NO_TARGET, ""),
+    # CUDA 12 calls Thor 10.1. Its plugin has code for that, but XLA cannot compile for it.
     Generation("11.0", "Blackwell", "13.0", None, "0.10.2", _PTXAS, "thor"),
     Generation("12.0", "Blackwell", "12.8", None, "0.6.0", _PTXAS, r"rtx50[5-9]0 rtxpro\d+ rtx6000d"),
     Generation("12.1", "Blackwell", "12.9", None, "0.7.2", _INFERRED, "gb10 dgxspark"),
@@ -73,6 +73,9 @@ _UNKNOWN = Generation("", "unknown", "13.0", None, "0.12.1", _NO_TARGET, "")
 
 # The Jetsons for which the generic ARM wheels hold no code (jax-ml/jax#40487).
 UNSERVED_JETSONS = ("5.3", "6.2", "7.2", "8.7")
+
+# Only ARM wheels hold code for these, so an x86-64 audit says nothing about them.
+ARM_ONLY = (*UNSERVED_JETSONS, "11.0")
 
 _FAMILIES = {"kepler": "3.5", "maxwell": "5.0", "pascal": "6.0", "volta": "7.0", "turing": "7.5", "ampere": "8.0",
              "ada": "8.9", "hopper": "9.0"}  # fmt: skip

@@ -38,7 +38,7 @@ def gpu_ranges(measured: dict[str, Any]) -> Iterator[str]:
                 and numbers(span.oldest) <= numbers(row.capability) < numbers(span.before)
             ]  # fmt: skip
             floor = libraries.floors(f"{major}.0")["nccl"] if library == "nccl" else "8.6"
-            for version, code in versions.items() if usable and row.capability not in gpus.UNSERVED_JETSONS else ():
+            for version, code in versions.items() if usable and row.capability not in gpus.ARM_ONLY else ():
                 sass, ptx = ({divmod(target, 10) for target in code[kind]} for kind in ("sass", "ptx"))
                 allowed = all(names.admits(spec, version) for spec in (*specs, f">={floor}"))
                 if allowed and sass and not gpus.has_code_for(row.capability, sass, ptx):
@@ -65,5 +65,7 @@ def ceilings(measured: dict[str, Any]) -> Iterator[str]:
                 for bound in releases.CEILINGS
                 if bound.package in versions and names.admits(bound.versions, versions[bound.package])
             }
-            if result["caps"] is None or not ruled.issuperset(result["caps"]):
+            # conda-forge lacks the jaxlib of the oldest releases, and a failure on another one shows nothing.
+            paired = names.admits(releases.accepted_jaxlibs(jax), jaxlib)
+            if paired if result["caps"] is None else not ruled.issuperset(result["caps"]):
                 yield f"jax {jax} on jaxlib {jaxlib} needs {result['caps']}; the rules say {sorted(ruled)}"

@@ -118,7 +118,7 @@ def _combinations(jax: str) -> Iterator[tuple[int | None, int, str | None]]:
     yield None, minor, None
     for major in sorted(filter(None, {names.plugin_major(name) for name in index.projects})):
         if index.get(names.plugin_names(major)[0], jax) or _allowed(jax, major, minor, "8.0"):
-            rows = [row for row in gpus.GENERATIONS if row.capability not in gpus.UNSERVED_JETSONS]
+            rows = [row for row in gpus.GENERATIONS if row.capability not in gpus.ARM_ONLY]
             allowed = [row for row in rows if _allowed(jax, major, minor, row.capability)]
             # The oldest, the newest, and any that this release is the first to serve.
             chosen = [*allowed[:1], *allowed[-1:], *(row for row in allowed if row.first_jaxlib == jax)]

@@ -1,0 +1,69 @@
+import json
+import os
+import shutil
+
+import loopback
+import pytest
+import wheels
+from harness import Venv, machine
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path_factory, monkeypatch):
+    """No test sees the developer's settings, and only those marked so reach pip's real index."""
+    real = request.node.get_closest_marker("registry") or request.node.get_closest_marker("heavy")
+    for name in list(os.environ):
+        if name.startswith(("JAXFIX_", "JAX_", "XLA_", "CUDA_")) or (not real and name.startswith(("PIP_", "UV_"))):
+            monkeypatch.delenv(name)
+    cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("JAXFIX_CACHE_DIR", str(cache / "jaxfix"))
+    monkeypatch.setenv("JAXFIX_LEGACY_INDEX", "none")
+    if not real:
+        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+        monkeypatch.setenv("PIP_INDEX_URL", (cache / "no-index").as_uri())
+        monkeypatch.setenv("PIP_CACHE_DIR", str(cache / "pip"))
+        monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+        monkeypatch.setenv("UV_CACHE_DIR", str(cache / "uv"))
+
+
+@pytest.fixture
+def on(tmp_path, monkeypatch):
+    """Say which machine jaxfix plans for, whatever the tests run on."""
+
+    def describe(*facts, **more):
+        path = tmp_path / f"machine-{len(list(tmp_path.glob('machine-*')))}.json"
+        path.write_text(json.dumps(machine(*facts, **more)))
+        monkeypatch.setenv("JAXFIX_MACHINE", str(path))
+        return path
+
+    describe()
+    return describe
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch, on):
+    wheels.small_world(tmp_path / "index")
+    server = loopback.Index(tmp_path / "index")
+    monkeypatch.setenv("PIP_INDEX_URL", server.url)
+    monkeypatch.setenv("PIP_RETRIES", "0")
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def make_venv(tmp_path_factory):
+    template = Venv(tmp_path_factory.mktemp("template") / "env")
+
+    def make(root):
+        """ensurepip takes seconds; a copy of its result does not."""
+        made = Venv(root, pip=False)
+        for path in template.site.glob("pip*"):
+            shutil.copytree(path, made.site / path.name)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def venv(tmp_path, make_venv):
+    return make_venv(tmp_path / "env")

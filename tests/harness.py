@@ -1,0 +1,108 @@
+"""Real virtual environments, and jaxfix run against them as a user would run it."""
+
+import csv
+import hashlib
+import json
+import os
+import pathlib
+import platform
+import subprocess
+import sys
+import time
+
+
+def machine(driver=None, *gpus, **facts):
+    """The contents of a machine file."""
+    described = {"format": 1, "os": "linux", "arch": platform.machine(), "glibc": "2.36", "toolkits": []}
+    return {
+        **described,
+        "driver": driver and {"version": driver},
+        "gpus": [{"compute_capability": cc} for cc in gpus],
+        **facts,
+    }
+
+
+class Result:
+    def __init__(self, done):
+        self.code, self.out, self.err = done.returncode, done.stdout, done.stderr
+        self.text = self.out + self.err
+        assert "Traceback" not in self.err and "internal-error" not in self.err, self.text
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def cause(self):
+        return self.json["error"]["cause"]
+
+
+def jaxfix(*arguments, code=0, stdin="", **variables):
+    command = [sys.executable, "-m", "jaxfix", *map(str, arguments)]
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, encoding="utf-8", env={**os.environ, **variables}, timeout=1500
+    )
+    result = Result(done)
+    assert code is None or result.code == code, result.text
+    return result
+
+
+class Venv:
+    def __init__(self, root, python=sys.executable, pip=True):
+        subprocess.run([python, "-m", "venv", *["--without-pip"] * (not pip), root], check=True)
+        self.root = pathlib.Path(root)
+        self.python = self.root / "bin" / "python"
+        self.site = next(self.root.glob("lib/python*/site-packages"))
+
+    def jaxfix(self, command, *arguments, **options):
+        return jaxfix(command, "--python", self.python, *arguments, **options)
+
+    def install(self, *arguments, **options):
+        """Without the smoke test, which tiny wheels cannot pass."""
+        return self.jaxfix("install", "--no-verify", "--json", *arguments, **options)
+
+    def start(self, *arguments, **variables):
+        command = [sys.executable, "-m", "jaxfix", *map(str, arguments), "--python", self.python]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, env={**os.environ, **variables}, start_new_session=True, **streams)
+
+    def run(self, *arguments):
+        done = subprocess.run([self.python, *map(str, arguments)], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def pip(self, *arguments):
+        return self.run("-m", "pip", *arguments)
+
+    def versions(self):
+        pairs = (info.name[: -len(".dist-info")].split("-") for info in self.site.glob("*.dist-info"))
+        return {name.replace("_", "-").lower(): version for name, version in pairs if name not in ("pip", "setuptools")}
+
+    def missing_files(self):
+        """pip is left out: it was copied in without its scripts."""
+        rows = (
+            row
+            for record in self.site.glob("[!p]*.dist-info/RECORD")
+            for row in csv.reader(record.read_text().splitlines())
+        )
+        return [row[0] for row in rows if row and not (self.site / row[0]).exists()]
+
+    def bytes(self):
+        """Every path in the environment, with its mode and a digest of its contents."""
+        found = {}
+        for folder, folders, files in os.walk(self.root):
+            for path in (pathlib.Path(folder, name) for name in folders + files):
+                content = (
+                    os.readlink(path)
+                    if path.is_symlink()
+                    else path.is_file() and hashlib.md5(path.read_bytes()).digest()
+                )
+                found[str(path.relative_to(self.root))] = path.lstat().st_mode, content
+        return found
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)

@@ -1,0 +1,120 @@
+"""A package index on the loopback interface, with faults on demand."""
+
+import base64
+import hashlib
+import json
+import re
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+
+class Index:
+    """Serves the wheels in a folder at /simple/, and any file in it at /files/."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.html = False
+        self.metadata = False
+        self.login = None
+        self.faults = {}  # the start of a file name -> "404", "truncate", "corrupt" or "stall"
+        self.requests = []
+        self.stalled, self.resume = threading.Event(), threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"index": self}))
+        self._server.handle_error = lambda *_: None
+        self.root = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"{self.root}/simple"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self.resume.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def downloads(self):
+        """The wheels that were asked for whole."""
+        return [path.rpartition("/")[2] for path, ranged in self.requests if path.endswith(".whl") and not ranged]
+
+    def legacy_page(self, *wheels):
+        lines = [
+            f'<a href="{self.root}/files/{wheel.relative_to(self.folder)}">cuda11/{wheel.name}</a><br>'
+            for wheel in wheels
+        ]
+        (self.folder / "jax_cuda_releases.html").write_text(
+            "<html><head></head><body>\n" + "\n".join(lines) + "\n</body></html>"
+        )
+        return f"{self.root}/files/jax_cuda_releases.html"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, body=b"", kind="application/octet-stream", length=None, **headers):
+        self.send_response(status)
+        for name, value in {
+            "Content-Type": kind,
+            "Content-Length": len(body) if length is None else length,
+            **headers,
+        }.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def do_GET(self):
+        index, path = self.index, unquote(re.sub(r"^http://[^/]+", "", self.path))
+        index.requests.append((path, "Range" in self.headers or self.command == "HEAD"))
+        if index.login and self.headers["Authorization"] != "Basic " + base64.b64encode(index.login.encode()).decode():
+            return self.reply(401)
+        if path.startswith("/simple/"):
+            return self.project(path.split("/")[2])
+        file = index.folder / path[len("/files/") :]
+        if path.endswith(".metadata"):
+            with zipfile.ZipFile(str(file)[: -len(".metadata")]) as wheel:
+                return self.reply(
+                    200, wheel.read(next(name for name in wheel.namelist() if name.endswith("/METADATA")))
+                )
+        return self.file(file) if file.is_file() else self.reply(404)
+
+    do_HEAD = do_GET
+
+    def project(self, name):
+        wheels = sorted(self.index.folder.glob(f"{name.replace('-', '_')}-*.whl"))
+        files = [
+            {"filename": wheel.name, "url": f"../../files/{wheel.name}", "size": wheel.stat().st_size, "core-metadata": self.index.metadata,
+             "hashes": {"sha256": hashlib.sha256(wheel.read_bytes()).hexdigest()}}
+            for wheel in wheels
+        ]  # fmt: skip
+        if not files:
+            return self.reply(404)
+        if self.index.html or "json" not in self.headers.get("Accept", ""):
+            extra = ' data-core-metadata="true"' * self.index.metadata
+            page = "".join(
+                f'<a href="{f["url"]}#sha256={f["hashes"]["sha256"]}"{extra}>{f["filename"]}</a>\n' for f in files
+            )
+            return self.reply(200, f"<!DOCTYPE html><html><body>{page}</body></html>".encode(), "text/html")
+        body = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files})
+        return self.reply(200, body.encode(), "application/vnd.pypi.simple.v1+json")
+
+    def file(self, file):
+        data = file.read_bytes()
+        span = re.fullmatch(r"bytes=(\d*)-(\d+)", self.headers.get("Range", ""))
+        if span:
+            start, end = (
+                (int(span[1]), min(int(span[2]) + 1, len(data)))
+                if span[1]
+                else (max(0, len(data) - int(span[2])), len(data))
+            )
+            return self.reply(206, data[start:end], Content_Range=f"bytes {start}-{end - 1}/{len(data)}")
+        fault = next((fault for start, fault in self.index.faults.items() if file.name.startswith(start)), None)
+        if fault == "stall":
+            self.index.stalled.set()
+            self.index.resume.wait(60)
+        if fault == "404":
+            return self.reply(404)
+        body = {"truncate": data[: len(data) // 2], "corrupt": data.replace(b"__version__", b"__VERSION__")}.get(
+            fault, data
+        )
+        return self.reply(200, body, "text/html" if file.suffix == ".html" else "application/octet-stream", len(data))

@@ -1,0 +1,144 @@
+"""Arguments and requirements files, well formed and not."""
+
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import jaxfix
+
+from jaxfix import cli
+from jaxfix.commands.help import PAGES
+from jaxfix.errors import BadInput
+from jaxfix.request import options
+from jaxfix.request.entries import Reader
+from jaxfix.request.settings import Settings
+from jaxfix.text import redact
+
+SAMPLE = "# pins\njax[cuda12]==0.4.30 \\\n    --hash=sha256:abcd\n--pre\nnumpy<2 ; python_version > '3'  # old\n"
+
+
+def read(path):
+    reader = Reader(Settings({}), None)
+    reader.read(str(path), constraint=False)
+    return [(str(entry.requirement), entry.hashes) for entry in reader.entries], "pre" in reader.settings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
+    (tmp_path / "r.txt").write_bytes(SAMPLE.replace("\n", newline).encode(encoding))
+    assert read(tmp_path / "r.txt") == (
+        [("jax[cuda12]==0.4.30", ("sha256:abcd",)), ('numpy<2; python_version > "3"', ())],
+        True,
+    )
+
+
+def test_a_mangled_file_reads_or_names_its_line(tmp_path):
+    chance, outcomes = random.Random(2), set()
+    for _ in range(600):
+        text = list(SAMPLE)
+        text[chance.randrange(len(text))] = chance.choice(
+            ["\\", "\n", '"', "“", "-", "#", ";", "[", "\0", "@", "/", " ", "${"]
+        )
+        (tmp_path / "r.txt").write_text("".join(text), encoding="utf-8")
+        try:
+            outcomes.add(type(read(tmp_path / "r.txt")))
+        except BadInput as error:
+            outcomes.add(BadInput)
+            assert "r.txt, line " in error.message and error.remedy
+    assert outcomes == {tuple, BadInput}
+
+
+@pytest.mark.parametrize("files, phrase", [({"0": "-r 1", "1": "-c 0"}, "include each other"), ({str(n): f"-r {n + 1}" for n in range(40)}, "limit of 32"),
+                                           ({"0": "#" * 9 * 2**20}, "limit of 8 MiB"), ({"0": "-r 1\n" * 1001, "1": ""}, "1000 included")])  # fmt: skip
+def test_limits(tmp_path, files, phrase):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(BadInput, match=phrase):
+        read(tmp_path / "0")
+
+
+def test_options_parse_as_pips_do():
+    values, rest = options.parse(
+        ["-qqUr", "a", "-rb", "--no-cache", "--force", "--index-url=u", "—pre", "x", "--", "-y"],
+        options.PIP_OPTIONS + options.OWN_OPTIONS,
+    )
+    assert sorted(values) == ["force-reinstall", "index-url", "no-cache-dir", "pre", "quiet", "requirement", "upgrade"]
+    assert (values["requirement"], len(values["quiet"]), rest) == (["a", "b"], 2, ["x", "-y"])
+
+
+def test_every_option_of_the_installed_pip_has_a_row():
+    shown = subprocess.run([sys.executable, "-m", "pip", "install", "--help"], capture_output=True, text=True).stdout
+    theirs = set(re.findall(r"^  (?:-\w, )?--([\w-]+)", shown, re.MULTILINE))
+    assert len(theirs) > 40 and theirs - {option.name for option in options.PIP_OPTIONS + options.OWN_OPTIONS} <= {
+        "version",
+        "install-option",
+        "build",
+    }
+
+
+@pytest.mark.parametrize(
+    "arguments, phrase",
+    [("instal", "install"), ("plan --gpu a1000x9", "Did you mean"), ("plan --cuda twelve", "11, 12 or 13"), ("plan --driver 12.4", "--cuda"),
+     ("plan --cpu --cuda 12", "contradicts"), ("plan --allow driver-old", "driver-too-old"), ("plan jax=0.4", "two equals"), ("plan --libs some", "auto"),
+     ("install --python-version 3.11", "--python"), ("install --target x", "venv"), ("plan --python /no/python", "no Python"), ("plan -r /no/file", "Cannot read"),
+     ("plan --machine /no/file", "Cannot read"), ("plan --upgarde", "--upgrade"), ("download", "-d DIR"), ("run", "--print"), ("doctor --log /no/file", "Cannot read"),
+     ("plan --gpu", "needs a value"), ("verify extra", "no argument"), ("plan ./no/folder", "nothing at")],
+)  # fmt: skip
+def test_bad_input_gets_the_way_forward(arguments, phrase):
+    error = jaxfix("--json", "--offline", *arguments.split(), code=2).json["error"]
+    assert phrase in error["message"] + error["remedy"]
+
+
+def test_variables_stand_for_options_and_yield_to_them(on):
+    def backend(*arguments, **variables):
+        return jaxfix("plan", "--offline", "--python-version", "3.12", *arguments, JAXFIX_JSON="1", **variables).json[
+            "backend"
+        ]
+
+    assert backend(JAXFIX_DRIVER="580", JAXFIX_GPU="RTX 4090,sm_86") == "cuda13"
+    assert backend("--cpu", JAXFIX_CUDA="12") == "cpu"
+
+
+@pytest.mark.parametrize("command", PAGES)
+def test_help_fits_a_screen_and_has_an_example(command):
+    lines = jaxfix(*filter(None, [command]), "--help").out.splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80 and any(line.startswith("Example") for line in lines)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://me:s3cr3t@h/simple",
+        "https://s3cr3t@h/",
+        "https://me:s3@cr3t@h/",
+        "https://h/x.whl?token=s3cr3t",
+        "--proxy me:s3cr3t@h:1",
+    ],
+)
+def test_credentials_are_redacted(text):
+    assert "cr3t" not in redact(f"see {text} now") and redact(f"see {text} now").endswith(" now")
+
+
+def test_pep_668_is_honoured_before_anything_is_touched(monkeypatch, tmp_path, capsys, on):
+    from jaxfix import survey
+
+    facts = survey.ask(sys.executable)
+    (tmp_path / "EXTERNALLY-MANAGED").write_text("[externally-managed]\nError=Use apt.\n")
+    paths = {**facts["paths"], "stdlib": str(tmp_path), "purelib": str(tmp_path / "site")}
+    monkeypatch.setattr(survey, "ask", lambda _: {**facts, "virtual": False, "paths": paths})
+    monkeypatch.setattr(cli.system, "raise_on_stop_signals", lambda: None)
+    assert cli.main(["install"]) == 2
+    assert "Use apt." in capsys.readouterr().err and not (tmp_path / "site").exists()
+
+
+def test_from_a_tool_environment_the_active_one_is_the_target(monkeypatch, tmp_path, venv):
+    from jaxfix import survey
+
+    monkeypatch.setenv("VIRTUAL_ENV", str(venv.root))
+    assert survey.choose_python(None) == sys.executable
+    (tmp_path / "pipx_metadata.json").touch()
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    assert survey.choose_python(None) == str(venv.python)

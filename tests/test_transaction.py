@@ -1,0 +1,238 @@
+"""Whatever goes wrong, the environment ends byte for byte as it was."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+import wheels
+from harness import wait_for
+
+from jaxfix.install.installers import find_uv
+
+UPGRADE = ("install", "--no-verify", "-U", "jax", "numpy", "tool", "--cuda", "13")
+# Holds pip still at the moment it writes a chosen file.
+PAUSE = """\
+import os, sys, time
+def hook(event, arguments):
+    if event == "open" and arguments[1] == "w" and str(arguments[0]).endswith(os.environ.get("PAUSE_AT", "never")):
+        open(os.environ["PAUSED"], "a").close()
+        while os.path.exists(os.environ["PAUSED"]):
+            time.sleep(0.02)
+sys.addaudithook(hook)
+"""
+
+
+def fill(venv, index):
+    wheels.build(
+        index.folder,
+        "tool",
+        "1.0",
+        files={"tool/__init__.py": "", "tool/old.py": "", "single.py": ""},
+        scripts=["tool"],
+    )
+    venv.install("jax==0.5.3", "numpy<2", "tool", "--cuda", "12")
+    data = {"tool/__init__.py": "", "tool/new/deep.py": "", "tool-2.0.data/data/share/tool/page.1": ""}
+    wheels.build(index.folder, "tool", "2.0", files=data, scripts=["tool", "tool2"])
+    (venv.site / "jax" / "notes.txt").write_text("the user's own file")
+    (venv.site / "pause.py").write_text(PAUSE)
+    (venv.site / "pause.pth").write_text("import pause\n")
+    return venv
+
+
+@pytest.fixture
+def env(venv, index):
+    return fill(venv, index)
+
+
+def paused(env, tmp_path, at):
+    process = env.start(*UPGRADE, PAUSE_AT=at, PAUSED=str(tmp_path / "paused"))
+    wait_for(lambda: (tmp_path / "paused").exists() or process.poll() is not None)
+    assert process.poll() is None, process.communicate()
+    return process
+
+
+def test_the_upgrade_itself_works(env):
+    env.jaxfix(*UPGRADE)
+    versions = env.versions()
+    assert (versions["jax"], versions["numpy"], versions["tool"]) == ("0.8.0", "2.2.0", "2.0")
+    assert not [name for name in versions if "12" in name]
+    assert not env.missing_files() and not list(env.site.glob(".jaxfix*"))
+
+
+@pytest.mark.parametrize("fault", ["404", "truncate", "corrupt"])
+def test_a_failed_download(env, index, fault):
+    before = env.bytes()
+    index.faults["jaxlib-0.8.0"] = fault
+    assert env.jaxfix(*UPGRADE, "--json", code=1).cause == "download-failed"
+    assert env.bytes() == before
+
+
+@pytest.mark.parametrize("name, version", [("jaxlib", "0.8.0"), ("tool", "2.0")])
+@pytest.mark.parametrize(
+    "installer", ["pip", pytest.param("uv", marks=pytest.mark.skipif(not find_uv(), reason="no uv"))]
+)
+def test_a_wheel_that_fails_while_unpacking(env, index, name, version, installer):
+    wheels.build(
+        index.folder, name, version, files={f"{name}/a.py": "", f"{name}/x": "a file", f"{name}/x/y": "and a folder"}
+    )
+    env.jaxfix("refresh")
+    before = env.bytes()
+    env.jaxfix(*UPGRADE, "--installer", installer, code=1)
+    assert env.bytes() == before
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+
+    def mount(*options):
+        return subprocess.run(["mount", "-t", "tmpfs", "-o", *options, "tmpfs", folder], capture_output=True).returncode
+
+    if mount("size=60m,nr_inodes=4000"):
+        pytest.skip("mounting a small file system needs root")
+    yield folder
+    subprocess.run(["umount", folder], check=True)
+
+
+def test_a_disk_that_fills_while_unpacking(small_disk, make_venv, index):
+    env = fill(make_venv(small_disk / "env"), index)
+    wheels.build(index.folder, "tool", "2.0", files={f"tool/{number}.txt": "" for number in range(5000)})
+    before = env.bytes()
+    assert env.jaxfix(*UPGRADE, "--json", code=1).cause == "disk-full"
+    assert env.bytes() == before
+
+
+@pytest.mark.parametrize("where", ["environment", "temporary folder"])
+def test_lack_of_space_is_seen_before_fetching(small_disk, make_venv, tmp_path, index, where):
+    env = make_venv((small_disk if where == "environment" else tmp_path) / "env")
+    wheels.build(index.folder, "jaxlib", "0.8.0", files={"jaxlib/big.so": bytes(40 * 10**6)})
+    variables = {} if where == "environment" else {"TMPDIR": str(small_disk)}
+    assert env.install("--no-cache-dir", code=1, **variables).cause == "disk-full"
+    assert not index.downloads()
+
+
+@pytest.mark.parametrize("number, at", [(signal.SIGINT, "jaxlib/__init__.py"), (signal.SIGTERM, "deep.py")])
+def test_a_signal_restores_at_once(env, tmp_path, number, at):
+    before = env.bytes()
+    process = paused(env, tmp_path, at)
+    assert env.bytes() != before
+    process.send_signal(number)
+    _, err = process.communicate()
+    assert process.returncode == 128 + number and "Traceback" not in err
+    assert env.bytes() == before
+
+
+def test_a_rerun_keeps_the_wheels_that_had_arrived(venv, index):
+    wheels.build(index.folder, "jaxlib", "0.8.0", ["numpy"], {"jaxlib/big.so": bytes(101 * 10**6)})
+    index.faults["numpy"] = "stall"
+    before = venv.bytes()
+    process = venv.start("install", "--no-verify")
+    cache = os.environ["JAXFIX_CACHE_DIR"]
+    wait_for(
+        lambda: any(
+            name.startswith("jaxlib")
+            for folder, _, files in os.walk(cache)
+            if "partial" not in folder
+            for name in files
+        )
+    )
+    os.killpg(process.pid, signal.SIGINT)
+    process.communicate()
+    assert process.returncode == 130 and venv.bytes() == before
+    index.faults.clear()
+    venv.install()
+    assert index.downloads().count("jaxlib-0.8.0-py3-none-any.whl") == 1
+    assert not [name for name in os.listdir(cache) if name.startswith("wheels")]
+
+
+@pytest.mark.parametrize("at", ["jaxlib/__init__.py", "deep.py"])
+def test_after_sigkill_the_next_install_restores(env, tmp_path, at):
+    before = env.bytes()
+    process = paused(env, tmp_path, at)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    assert "pending" in env.jaxfix("plan", "--offline").err
+    assert env.jaxfix("doctor", "--json", code=4).cause == "interrupted-install"
+    assert "Restoring" in env.install().err
+    assert env.bytes() == before
+
+
+def test_a_late_restore_spares_what_came_since(env, index, tmp_path):
+    process = paused(env, tmp_path, "deep.py")
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    env.pip("install", wheels.library(tmp_path, "nvidia-other", "1.0"))
+    (env.site / "mine.py").write_text("")
+    env.install()
+    assert env.versions()["jax"] == "0.5.3" and "nvidia-other" in env.versions()
+    assert (env.site / "mine.py").exists() and not env.missing_files()
+
+
+def test_a_second_jaxfix_waits_or_refuses(env, tmp_path):
+    first = paused(env, tmp_path, "deep.py")
+    assert env.install(code=1, JAXFIX_LOCK_TIMEOUT="0").cause == "environment-busy"
+    second = env.start("install", "--no-verify", "--json")
+    assert "Waiting" in second.stderr.readline()
+    (tmp_path / "paused").unlink()
+    first.communicate()
+    plan = json.loads(second.communicate()[0])
+    assert (first.returncode, plan["pins"]["jax"], plan["install"]) == (0, "0.8.0", [])
+
+
+def test_a_failed_smoke_test_restores_the_jax_that_was_there(env):
+    before = env.bytes()
+    result = env.jaxfix("install", "--cpu", "-U", "--json", code=4).json
+    assert result["restored"] and not result["verification"]["passed"] and result["verification"]["findings"]
+    assert env.bytes() == before
+    env.jaxfix("install", "--cpu", "-U", "--keep", code=4)
+    assert env.versions()["jax"] == "0.8.0"
+
+
+def test_a_failed_smoke_test_keeps_a_first_install(venv, index):
+    assert not venv.jaxfix("install", "--json", code=4).json["restored"]
+    assert venv.versions()["jax"] == "0.8.0"
+
+
+def test_jaxfix_survives_the_loss_of_its_own_dependencies(venv, index, tmp_path):
+    import packaging
+    import platformdirs
+    import resolvelib
+
+    import jaxfix
+
+    for module in (packaging, resolvelib, platformdirs):
+        source = os.path.dirname(module.__file__)
+        files = {os.path.relpath(os.path.join(folder, name), os.path.dirname(source)): open(os.path.join(folder, name), "rb").read()  # noqa: SIM115
+                 for folder, _, names in os.walk(source) for name in names if name.endswith(".py")}  # fmt: skip
+        venv.pip("install", wheels.build(tmp_path / "own", module.__name__, "1", files=files))
+        wheels.build(index.folder, module.__name__, "2", files={f"{module.__name__}/__init__.py": "raise ImportError"})
+    shutil.copytree(os.path.dirname(jaxfix.__file__), venv.site / "jaxfix")
+    (venv.site / "pause.py").write_text(PAUSE)
+    (venv.site / "pause.pth").write_text("import pause\n")
+    own = [venv.python, "-m", "jaxfix", "install", "--no-index", "-f", index.folder, "--json"]
+    command = [*own, "-U", "jax", "packaging", "resolvelib", "platformdirs"]
+    variables = {**os.environ, "PAUSE_AT": "resolvelib/__init__.py", "PAUSED": str(tmp_path / "paused")}
+    killed = subprocess.Popen(command, env=variables, cwd=tmp_path, start_new_session=True)
+    wait_for((tmp_path / "paused").exists)
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.wait()
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 4 and "Restoring" in done.stderr, done.stderr
+    assert json.loads(done.stdout)["verification"]["findings"] and venv.versions()["packaging"] == "2"
+
+
+@pytest.mark.parametrize("state", ["corrupt", "unwritable"])
+def test_a_bad_cache_is_never_fatal(venv, index, tmp_path, state):
+    venv.jaxfix("refresh")
+    cache = os.environ["JAXFIX_CACHE_DIR"]
+    if state == "corrupt":
+        for name in os.listdir(cache):
+            os.truncate(os.path.join(cache, name), 300)
+    else:
+        shutil.rmtree(cache)
+        open(cache, "w").close()
+    assert venv.install().json["pins"]["jax"] == venv.versions()["jax"] == "0.8.0"
