@@ -224,7 +224,7 @@ def test_a_project_of_the_users_own(venv, index, tmp_path, form):
     arguments = {
         "path": [f"{project}[gpu]"],
         "editable": ["-e", f"{project}[gpu]"],
-        "git": [f"project[gpu] @ git+{project.as_uri()}"],
+        "git": [f"project[gpu] @ git+file://localhost{project.as_uri()[7:]}"],
     }
     venv.install(*arguments[form])
     assert (venv.versions()["project"], venv.versions()["jax-cuda12-plugin"]) == ("1.0", "0.5.3")

@@ -35,7 +35,8 @@ class Offer:
         self._own, usable = self._read_links(usable, [entry.wheel for entry in entries if entry.wheel])
         # pip must not wait for pages that jaxfix has dealt with, or could not reach.
         self.settings = settings.replacing({"find-links": usable})
-        self.closed = "no-index" in settings or (self._offline and (fetching or "jax" in self._own.projects))
+        whole_stack = self._own.projects >= {"jax", "jaxlib", "numpy"}
+        self.closed = "no-index" in settings or (self._offline and (fetching or whole_stack))
         refreshed = None if self.closed or self._offline else store.current(settings.sources, held, warn)
         self._index = Index() if self.closed else refreshed or self._known
         self._legacy = legacy.bundled() if self.legacy_page else Index()

@@ -73,4 +73,8 @@ def refresh(sources: Sources, patience: float, budget: float) -> Refreshed:
     skipped: list[str] = []
     with Web(sources, patience, budget) as web:
         listing = crawl(urls, snapshot().plus(held) if held else snapshot(), web, skipped)
-    return Refreshed(listing, skipped, not sources.no_cache and cache.store(_path(sources), model.dump(listing, {})))
+    return Refreshed(listing, skipped, not sources.no_cache and keep(sources, listing))
+
+
+def keep(sources: Sources, listing: Index) -> bool:
+    return cache.store(_path(sources), model.dump(listing, {}))

@@ -22,7 +22,6 @@ _NEUTRAL = {
     **dict.fromkeys(("PIP_UPGRADE", "PIP_FORCE_REINSTALL", "PIP_IGNORE_INSTALLED", "PIP_NO_DEPS", "PIP_USER"), "0"),
     **dict.fromkeys(("PIP_REQUIRE_HASHES", "PIP_REQUIRE_VIRTUALENV", "PIP_QUIET", "PIP_VERBOSE"), "0"),
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-    "PIP_NO_INPUT": "1",
     "PIP_ROOT_USER_ACTION": "ignore",
     "PIP_PROGRESS_BAR": "off",
     "PYTHONDONTWRITEBYTECODE": "1",
@@ -169,6 +168,9 @@ def failure(tool: str, doing: str, done: process.Finished) -> JaxfixError:
     shown = printable("\n".join(f"  {line[:400]}" for line in lines[-25:])) or f"  It {done.ending}."
     if "No space left" in shown or "quota exceeded" in shown:
         return JaxfixError("disk-full", f"{tool} could not {doing}:\n{shown}", "Free some space and run it again.")
+    if "EOFError" in shown:  # pip asked for a login; --no-input would avoid that, but it turns keyring off too
+        remedy = "Put the login in the index URL, in netrc or in a keyring."
+        return JaxfixError("download-failed", f"{tool} could not {doing}: the server wants a login.", remedy)
     fetching = doing.startswith("fetch")
     return JaxfixError(
         "download-failed" if fetching else "pip-failed",

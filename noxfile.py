@@ -1,0 +1,82 @@
+"""Development tasks. `python3 tools/dev.py SESSION` runs one with no set-up."""
+
+import pathlib
+import re
+import sys
+
+import nox
+
+sys.path.insert(0, str(pathlib.Path(__file__).parent))
+from tools import pythons
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.reuse_existing_virtualenvs = True
+TEST_TOOLS = ("pytest", "pytest-xdist", "uv")
+
+
+@nox.session
+def tests(session):
+    """Real pip, with tiny wheels and a few real CPU ones."""
+    session.install("-e", ".", *TEST_TOOLS)
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session(python=pythons.find(8) or "3.8")
+def oldest(session):
+    """The tests on Python 3.8, with the lowest declared version of each dependency."""
+    floors = re.findall(r'^  "([\w-]+)>=([\d.]+)",$', pathlib.Path("pyproject.toml").read_text(), re.MULTILINE)
+    session.install("-e", ".", *TEST_TOOLS)
+    session.install(*(f"{name}=={floor}" for name, floor in floors))
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session(python=pythons.newest())
+def newest(session):
+    """The tests on the newest Python that can be found."""
+    tests(session)
+
+
+@nox.session
+def lint(session):
+    session.install("-e", ".", "ruff", "mypy")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+
+
+@nox.session
+def heavy(session):
+    """The tests that install real CUDA wheels and torch: about 30 GB of downloads."""
+    session.install("-e", ".", *TEST_TOOLS)
+    session.run("pytest", "-m", "heavy", *session.posargs)
+
+
+@nox.session(python=pythons.find(12) or "3.12")
+def audit(session):
+    """Check the compatibility rules against real wheels. Resumable."""
+    session.install("-e", ".", "uv")
+    session.run("python", "-m", "tools.audit", *session.posargs)
+
+
+@nox.session(python=pythons.find(12) or "3.12")
+def benchmark(session):
+    """Time jaxfix against the pip and uv commands it replaces."""
+    session.install("--upgrade", "pip", "uv")
+    session.install(".")
+    session.run("python", "-I", "tools/benchmark.py", *session.posargs)
+
+
+@nox.session
+def snapshot(session):
+    """Bring the bundled index up to date, and show what changed."""
+    session.install("-e", ".")
+    session.run("python", "-m", "tools.snapshot")
+    session.notify("docs")
+
+
+@nox.session
+def docs(session):
+    """Write the pages that are generated from the rules."""
+    session.install("-e", ".")
+    session.run("python", "-m", "tools.tables")
+    session.run("python", "-m", "tools.troubleshooting")

@@ -1,0 +1,125 @@
+"""Write the tables in docs/ that come from the rules and the options. Each replaces a marked part of its page."""
+
+from __future__ import annotations
+
+import itertools
+import pathlib
+import re
+from typing import Iterable, Iterator, Sequence
+
+from jaxfix.index import legacy, store
+from jaxfix.request import options
+from jaxfix.rules import builds, cuda, gpus, libraries, releases
+from jaxfix.text import numbers
+
+DOCS = pathlib.Path(__file__).resolve().parent.parent / "docs"
+_HANDLING = {
+    options.READ: "jaxfix acts on it as pip would",
+    options.NETWORK: "holds for every pip that jaxfix runs",
+    options.BUILD: "holds for the packages outside the stack",
+    options.IGNORED: "accepted, with no effect",
+    options.REFUSED: "refused, exit 2",
+}
+
+
+def _table(head: str, rows: Iterable[Sequence[str]]) -> str:
+    lines = [head.split(" | "), ["---"] * (head.count("|") + 1), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _span(versions: Sequence[str]) -> str:
+    return versions[0] if versions[0] == versions[-1] else f"{versions[0]} to {versions[-1]}"
+
+
+def _builds() -> Iterator[tuple[tuple[int, str], str, tuple[str, ...]]]:
+    """Each jax with each of its CUDA builds: (the build's kind, jax, the row's other cells)."""
+    index = store.snapshot().plus(legacy.bundled())
+    for jax in (release for release in reversed(index.releases("jax")) if not release.yanked):
+        declared = [line for line in jax.requires if line.startswith("jaxlib")]
+        own = re.findall(r">=([\d.]+)", declared[0])[0] if declared else releases.paired_jaxlib(jax.version)
+        version = jax.version if declared and index.get("jaxlib", jax.version) else own
+        tagged = [r for r in index.releases("jaxlib") if r.version.startswith(f"{version}+")]
+        wheels = [(builds.tag_major(release.version) or 0, release) for release in tagged]
+        for major in cuda.MIN_DRIVER:
+            plugin = index.get(f"jax-cuda{major}-plugin", version)
+            wheels += [(major, plugin)] if plugin and index.get(f"jax-cuda{major}-pjrt", version) else []
+        for major, wheel in wheels:
+            build = builds.build_for(wheel.version, major)
+            minors = sorted({int(n) for file in wheel.files for n in re.findall(r"-cp3(\d+)-", file.filename)})
+            served = [
+                row.capability
+                for row in gpus.GENERATIONS
+                if numbers(row.first_ptxas)[0] <= major <= (row.last_major or 99)
+                and numbers(builds.oldest_gpu(numbers(version))) <= numbers(row.capability)
+                and numbers(row.first_jaxlib) <= numbers(version)
+                and not (build.exact_cuda and numbers(row.first_ptxas) > numbers(build.min_cuda))
+            ]
+            cells = (
+                build.min_cuda + "+" * (not build.exact_cuda),
+                f"{build.cudnn}+",
+                "the toolkit's own" if build.full_driver else f"{cuda.MIN_DRIVER[major]}+",
+                _span(served),
+                _span([f"3.{minor}" for minor in minors]),
+                build.basis.kind,
+            )
+            yield (major, build.kind), jax.version, cells
+
+
+def compatibility() -> str:
+    rows = []
+    for (_, kind), same in itertools.groupby(sorted(_builds(), key=lambda item: item[0]), lambda item: item[0]):
+        for cells, run in itertools.groupby(same, lambda item: item[2]):
+            name = "plugin" if kind == builds.PLUGIN else f"`+{kind}`"
+            rows.append((_span([jax for _, jax, _ in run]), name, *cells))
+    rows.sort(key=lambda row: (numbers(row[2])[0], row[1] == "plugin", numbers(row[0])), reverse=True)
+    return _table("jax | Build | CUDA | cuDNN | Driver | GPU capability | Python | Basis", rows)
+
+
+def generations() -> str:
+    rows = (
+        (
+            row.capability,
+            row.family,
+            row.first_ptxas,
+            str(row.last_major or ""),
+            row.first_jaxlib.strip("0") and row.first_jaxlib,
+            row.basis.kind,
+        )
+        for row in gpus.GENERATIONS
+    )
+    return _table("Capability | Family | First CUDA | Last CUDA | First jax | Basis", rows)
+
+
+def bounds() -> str:
+    table = (*releases.CEILINGS, *libraries.CEILINGS, libraries.SEVERAL_GPUS)
+    rows = [(f"`{b.package}{b.versions}`", f"`{b.requirement}`", b.why, b.basis.kind) for b in table]
+    for span in libraries.GPU_RANGES:
+        gpu = f"below {span.before}" if span.oldest == "0" else f"from {span.oldest}"
+        when = f"{'several GPUs' if span.several_gpus_only else 'a GPU'} {gpu}"
+        rows.append((when, f"{cuda.TITLES[span.library]} `{span.versions}`", span.why, span.basis.kind))
+    rows += [
+        (f"`{b.package}{b.versions}`", f"`{b.requirement}`", "imported symbols", b.basis.kind) for b in libraries.LINKS
+    ]
+    rows += [
+        (f"`jax=={v}`", "skipped unless asked for", f"it {why}", b.kind) for v, (why, b) in releases.KNOWN_BAD.items()
+    ]
+    return _table("With | jaxfix adds | Why | Basis", rows)
+
+
+def pip_options() -> str:
+    rows = []
+    for handling, meaning in _HANDLING.items():
+        chosen = [option for option in options.PIP_OPTIONS if option.handling == handling]
+        rows.append((", ".join(f"`{f'-{o.short}/' * bool(o.short)}--{o.name}`" for o in chosen), meaning))
+    return _table("Options | What jaxfix does", rows)
+
+
+def render(page: str) -> str:
+    tables = {function.__name__: function for function in (compatibility, generations, bounds, pip_options)}
+    marked = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
+    return re.sub(marked, lambda match: match[1] + tables[match[2]]() + match[3], page, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for path in DOCS.glob("*.md"):
+        path.write_text(render(path.read_text(encoding="utf-8")), encoding="utf-8")
