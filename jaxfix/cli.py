@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import gc
 import importlib
 import os
 import sys
@@ -20,6 +21,8 @@ _PIP_COMMANDS = ("uninstall", "freeze", "inspect", "list", "show", "check", "con
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    # Start-up makes many objects and no garbage; looking for some takes a tenth of a plan's time.
+    gc.set_threshold(200_000)
     console = Console()
     console.as_json = "--json" in words[: (words + ["--"]).index("--")]
     system.raise_on_stop_signals()
@@ -38,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if os.environ.get("JAXFIX_DEBUG") and not isinstance(error, JaxfixError):
             raise
         return _report(console, _as_failure(error))
+    finally:
+        gc.freeze()  # spares the collection at exit
 
 
 def _as_failure(error: Exception) -> JaxfixError:
@@ -99,6 +104,8 @@ def _dispatch(words: list[str], console: Console) -> int:
 
     session = Session(command, rest, console)
     try:
+        if command in ("install", "plan"):
+            session.start_looking()
         return int(importlib.import_module(f"jaxfix.commands.{command}").main(session))
     finally:
         session.close()

@@ -17,10 +17,12 @@ _PLUGIN = re.compile(r"jax-cuda(\d+)-(?:plugin|pjrt)")
 _NAME = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)")
 
 
+@lru_cache(maxsize=None)
 def normalise(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
+@lru_cache(maxsize=None)
 def plugin_major(name: str) -> int | None:
     match = _PLUGIN.fullmatch(name)
     return int(match[1]) if match else None

@@ -6,9 +6,10 @@ import contextlib
 import os
 import subprocess
 import threading
-from typing import Callable, Iterable, Mapping, NamedTuple, Sequence, TypeVar
+from typing import Callable, Generic, Iterable, Mapping, NamedTuple, Sequence, TypeVar
 
 from jaxfix import system
+from jaxfix.errors import Interrupted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -93,47 +94,60 @@ def _end(child: subprocess.Popen[bytes]) -> None:
             child.wait(5)
 
 
+class Jobs(Generic[Item, Result]):
+    """A function mapped over items by threads, which start at once."""
+
+    def __init__(self, work: Callable[[Item], Result], items: Iterable[Item], width: int = 8) -> None:
+        self._work = work
+        self._queue = list(enumerate(items))[::-1]
+        self._results: dict[int, Result] = {}
+        self._failures: list[BaseException] = []
+        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in self._queue[:width]]
+        for thread in self._threads:
+            thread.start()
+
+    def _serve(self) -> None:
+        while not self._failures:
+            try:
+                position, item = self._queue.pop()
+            except IndexError:
+                return
+            try:
+                self._results[position] = self._work(item)
+            except BaseException as error:
+                self._failures.append(error)
+
+    def results(self, tick: Callable[[], None] | None = None) -> list[Result]:
+        """Wait for all of them, then raise the first exception if there was one."""
+        for thread in self._threads:
+            while thread.is_alive():
+                thread.join(0.2)
+                if tick:
+                    tick()
+        if self._failures:
+            raise self._failures[0]
+        return [self._results[position] for position in sorted(self._results)]
+
+
 def in_parallel(
     work: Callable[[Item], Result],
     items: Iterable[Item],
     width: int = 8,
     tick: Callable[[], None] | None = None,
 ) -> list[Result]:
-    """Map over threads. A signal ends every child process first; the first exception is raised at the end."""
-    queue = list(enumerate(items))[::-1]
-    results: dict[int, Result] = {}
-    failures: list[BaseException] = []
-
-    def worker() -> None:
-        while not failures:
-            try:
-                position, item = queue.pop()
-            except IndexError:
-                return
-            try:
-                results[position] = work(item)
-            except BaseException as error:
-                failures.append(error)
-
-    threads = [threading.Thread(target=worker, daemon=True) for _ in range(min(width, len(queue)))]
     try:
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            while thread.is_alive():
-                thread.join(0.2)
-                if tick:
-                    tick()
-    except BaseException as error:
-        failures.append(error)
-        with _guard:
-            _stopping.set()
-        for child in list(_running):
-            _end(child)
+        return Jobs(work, items, width).results(tick)
+    except (Interrupted, BrokenPipeError):
+        stop_all()
         raise
-    if failures:
-        raise failures[0]
-    return [results[position] for position in sorted(results)]
+
+
+def stop_all() -> None:
+    """End every child and start no more, so that nothing writes while an install is being undone."""
+    with _guard:
+        _stopping.set()
+    for child in list(_running):
+        _end(child)
 
 
 def environment(**changes: str | None) -> dict[str, str]:

@@ -35,6 +35,7 @@ class Session:
         self.options = Settings({**_from_variables(self.typed), **self.typed})
         self.input_files: list[str] = []
         self._scratch: str | None = None
+        self._looking: process.Jobs[Callable[[], None], None] | None = None
         console.as_json = "json" in self.options
         self._set_tone(self.options)
 
@@ -66,22 +67,27 @@ class Session:
                 f"See `jaxfix {self.command} --help`.",
             )
 
-    def look_around(self) -> None:
-        """Probe the interpreter and this machine at the same time."""
-        jobs: list[Callable[[], None]] = [self._survey]
+    def start_looking(self) -> None:
+        """Probe the interpreter and this machine at the same time, while the caller goes on."""
+        self._python = survey.choose_python(self.options.one("python") or os.environ.get("PIP_PYTHON"))
+        jobs: list[Callable[[], None]] = [self._ask]
         elsewhere = "machine" in self.options and self.command in ("plan", "requirements", "download")
         if not elsewhere and self.command not in ("pip", "refresh"):
             jobs.append(self._detect)
-        process.in_parallel(lambda job: job(), jobs)
+        self._looking = process.Jobs(lambda job: job(), jobs)
+
+    def look_around(self) -> None:
+        if self._looking is None:
+            self.start_looking()
+        assert self._looking
+        self._looking.results()
+        self.configured = settings.configured(self._facts["prefix"], "isolated" in self.options)
+        self.resurvey()
         if self.command != "install" or "dry-run" in self.options:
             self.mention_pending()
 
-    def _survey(self) -> None:
-        python = survey.choose_python(self.options.one("python") or os.environ.get("PIP_PYTHON"))
-        self._facts = survey.ask(python)
-        self.configured = settings.configured(self._facts["prefix"], "isolated" in self.options)
-        self._python = python
-        self.resurvey()
+    def _ask(self) -> None:
+        self._facts = survey.ask(self._python)
 
     def resurvey(self) -> Environment:
         asked = self.options if "user" in self.options or "no-user" in self.options else self.configured

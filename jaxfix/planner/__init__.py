@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxfix.planner import advice, changes, explain
-from jaxfix.planner.choose import choose
+from jaxfix.planner.choose import choose, choose_for
 from jaxfix.planner.records import Inputs, Plan
 
 
@@ -18,7 +18,8 @@ def plan(inputs: Inputs) -> Plan:
     reasons = list(explain.reasons(outcome, choice, pins))
     usable_toolkit = any(kit.complete for machine in outcome.target.machines for kit in machine.toolkits)
     if option.libs == "pip" and usable_toolkit and not outcome.target.libs and not choice.kept:
-        local = advice.attempt(inputs._replace(request=inputs.request._replace(libs="local")))
+        other = choose_for(outcome.target._replace(libs="local"), outcome.shelf).choice
+        local = other.option if other else None
         if local and local.toolkit:
             reasons.append(
                 f"--libs local would use {local.toolkit.root} with {local.jax}, and spare most of the download."

@@ -30,9 +30,8 @@ def triggered(release: Release, table: Iterable[Bound]) -> Iterator[Need]:
 
 
 def declared(release: Release, shelf: Shelf, extras: Iterable[str] = ()) -> Iterator[Need]:
-    for wanted in names.active(release.requires, shelf.markers, extras):
-        if not names.is_jax(names.normalise(wanted.name)):
-            yield need_from(wanted, DECLARED, str(release))
+    lines = (line for line in release.requires if not names.is_jax(names.required_name(line)))
+    return (need_from(wanted, DECLARED, str(release)) for wanted in names.active(lines, shelf.markers, extras))
 
 
 def implied(release: Release, option: Option, target: Target) -> Iterator[Need]:

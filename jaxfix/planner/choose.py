@@ -37,7 +37,11 @@ class Outcome(NamedTuple):
 def choose(inputs: Inputs) -> Outcome:
     platform = target.platform_of(inputs)
     demands = needs.collect(inputs, platform.markers())
-    search = _Search(target.decide(inputs, platform, demands), Shelf(inputs, platform, demands))
+    return choose_for(target.decide(inputs, platform, demands), Shelf(inputs, platform, demands))
+
+
+def choose_for(target: Target, shelf: Shelf) -> Outcome:
+    search = _Search(target, shelf)
     options = Options(search.shelf, search.target)
     search.walk(options.installed(), keeping=True)
     search.walk(options.paired())

@@ -28,8 +28,7 @@ class Options:
         }
 
     def _wanted(self, name: str) -> list[Release]:
-        specs = [need.spec for need in self._asked if need.name == name]
-        return [r for r in self._shelf.offered(name) if all(names.admits(spec, r.version) for spec in specs)]
+        return self._shelf.admitted(name, frozenset(need.spec for need in self._asked if need.name == name))
 
     def installed(self) -> Iterator[Option]:
         """The ways to keep the installed jax, with its jaxlib, its plugin and its libraries if possible."""

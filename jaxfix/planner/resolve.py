@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import resolvelib
 
@@ -54,31 +54,33 @@ class _Provider(_Base):
         # What is installed is settled first, so that it stays; then those that hold the caps on others.
         name = identifier.partition(" ")[0]
         late = name == "numpy" or "nvjitlink" in name or "cublas" in name
-        return not any(map(self.shelf.stays, self.shelf.offered(name))), late, identifier
+        return not self.shelf.staying(name), late, identifier
 
     def find_matches(
         self,
         identifier: str,
         requirements: Mapping[str, Iterator[Need]],
         incompatibilities: Mapping[str, Iterator[Candidate]],
-    ) -> list[Candidate]:
+    ) -> Callable[[], Iterator[Candidate]]:
         name, *extras = identifier.split(" ")
-        needs = [*requirements[identifier], *self.constraints.get(name, ())]
+        found = self.matching(name, [*requirements[identifier], *self.constraints.get(name, ())])
         ruled_out = {candidate.release.version for candidate in incompatibilities[identifier]}
-        found = [release for release in self.matching(name, needs) if release.version not in ruled_out]
-        wishes = [wish.spec for wish in self.wishes if wish.name == name]
-        found.sort(key=lambda r: (not self.shelf.stays(r), sum(not names.admits(wish, r.version) for wish in wishes)))
-        return [Candidate(release, tuple(extras)) for release in found if self.shelf.usable(release)]
+        staying, wishes = self.shelf.staying(name), [wish.spec for wish in self.wishes if wish.name == name]
+        if staying or wishes:
+            found = sorted(found, key=lambda r: (r is not staying, sum(not names.admits(w, r.version) for w in wishes)))
+        # Lazily: the first candidate usually serves, and matching wheel tags is the costly part.
+        return lambda: (
+            Candidate(r, tuple(extras)) for r in found if r.version not in ruled_out and self.shelf.usable(r)
+        )
 
     def matching(self, name: str, needs: Sequence[Need]) -> list[Release]:
-        specs = {need.spec for need in needs}
+        found = self.shelf.admitted(name, frozenset(need.spec for need in needs))
         # A clash among other packages over a small dependency is not the stack's to settle.
-        ours = specs if names.in_stack(name) else {need.spec for need in needs if need.kind != NEIGHBOUR}
-        return [
-            release
-            for release in self.shelf.offered(name)
-            if all(names.admits(spec, release.version) for spec in (ours if self.shelf.stays(release) else specs))
-        ]
+        staying = None if names.in_stack(name) else self.shelf.staying(name)
+        ours = (need.spec for need in needs if need.kind != NEIGHBOUR)
+        if staying and staying not in found and all(names.admits(spec, staying.version) for spec in ours):
+            return [staying, *found]
+        return found
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
         return names.admits(requirement.spec, candidate.release.version)

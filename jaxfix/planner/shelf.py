@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from jaxfix import names
 from jaxfix.index.model import File, Release
@@ -20,7 +21,9 @@ class Shelf:
         self.demands = demands
         self.jax_needs = [need for need in demands.needs if names.is_jax(need.name)]
         self.installed = {**inputs.environment.dists, **{dist.name: dist for dist in inputs.incoming}}
+        self._python = dotted(platform.python)
         self._offered: dict[str, list[Release]] = {}
+        self._admitted: dict[tuple[str, frozenset[str]], list[Release]] = {}
         self._usable: dict[tuple[str, str], bool] = {}
 
     def offered(self, name: str) -> list[Release]:
@@ -45,6 +48,17 @@ class Shelf:
             self._offered[name] = found
         return self._offered[name]
 
+    def admitted(self, name: str, specs: frozenset[str]) -> list[Release]:
+        if (name, specs) not in self._admitted:
+            found = self.offered(name)
+            for spec in filter(None, specs):
+                found = [release for release in found if names.admits(spec, release.version)]
+            self._admitted[name, specs] = found
+        return self._admitted[name, specs]
+
+    def staying(self, name: str) -> Release | None:
+        return next(filter(self.stays, self.offered(name)), None) if name in self.installed else None
+
     def is_installed(self, release: Release) -> bool:
         dist = self.installed.get(release.name)
         return dist is not None and names.version(dist.version) == names.version(release.version)
@@ -65,7 +79,7 @@ class Shelf:
         key = release.name, release.version
         if key not in self._usable:
             self._usable[key] = (self.is_installed(release) and not self.installed[release.name].damage) or (
-                names.admits(release.requires_python, dotted(self.platform.python))
+                names.admits(release.requires_python, self._python)
                 and any(self.platform.accepts(file.filename) for file in release.files)
             )
         return self._usable[key]
@@ -73,21 +87,28 @@ class Shelf:
     def why_unusable(self, releases: list[Release]) -> Objection:
         """Why none of these, all of one project, can be installed."""
         platform, label = self.platform, str(releases[0])
-        cause, text = "wheel-not-resolvable", f"{label} has no wheel for {platform}"
-        pythonic = [r for r in releases if names.admits(r.requires_python, dotted(platform.python))]
-        files = [file.filename for release in pythonic for file in release.files]
-        newer = [_glibc(name) for name in files if platform._replace(glibc=(2, 99)).accepts(name)]
-        minors = sorted({int(minor) for name in files for minor in re.findall(r"-cp3(\d+)-", name)})
+        pythonic = [r for r in releases if names.admits(r.requires_python, self._python)]
+        tags = frozenset("-".join(file.filename.rsplit("-", 3)[1:]) for release in pythonic for file in release.files)
+        cause, text = _why_no_wheel(platform, tags)
         if not pythonic:
-            text = f"{label} needs Python {releases[0].requires_python}, and this is {platform.python_name}"
-        elif newer and platform.os == "linux":
-            cause, text = "glibc-too-old", f"{label} needs glibc {dotted(min(newer))}, and the target has "
-            text += dotted(platform.glibc) or "another C library"
-        elif platform.arch == "aarch64" and any(map(platform._replace(arch="x86_64").accepts, files)):
-            cause, text = "aarch64-wheel-gap", f"{label} has no wheel for aarch64"
-        elif minors and platform.python[1] not in minors:
-            text = f"{label} has wheels for Python {listed(f'3.{n}' for n in minors)}, not {platform.python_name}"
-        return Objection(cause, text, waivable=False)
+            text = f"needs Python {releases[0].requires_python}, and this is {platform.python_name}"
+        return Objection(cause, f"{label} {text}", waivable=False)
+
+
+@lru_cache(maxsize=None)
+def _why_no_wheel(platform: Platform, tags: frozenset[str]) -> tuple[str, str]:
+    files = [f"-{tag}" for tag in tags if tag.endswith(".whl")]
+    newer = [_glibc(name) for name in filter(platform._replace(glibc=(2, 99)).accepts, files)]
+    minors = sorted({int(minor) for name in files for minor in re.findall(r"-cp3(\d+)-", name)})
+    if newer and platform.os == "linux":
+        have = dotted(platform.glibc) or "another C library"
+        return "glibc-too-old", f"needs glibc {dotted(min(newer))}, and the target has {have}"
+    if platform.arch == "aarch64" and any(map(platform._replace(arch="x86_64").accepts, files)):
+        return "aarch64-wheel-gap", "has no wheel for aarch64"
+    if minors and platform.python[1] not in minors:
+        pythons = listed(f"3.{minor}" for minor in minors)
+        return "wheel-not-resolvable", f"has wheels for Python {pythons}, not {platform.python_name}"
+    return "wheel-not-resolvable", f"has no wheel for {platform}"
 
 
 def _glibc(filename: str) -> tuple[int, ...]:

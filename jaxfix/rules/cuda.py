@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from jaxfix.machine import Driver, Machine
 from jaxfix.rules.basis import DOCUMENTED, Basis
@@ -83,6 +84,7 @@ def wheel_series(library: str, major: int) -> int:
     return major - 1 if library in ("cufft", "cusolver", "cusparse") else major
 
 
+@lru_cache(maxsize=None)
 def ceiling_of_branch(version: str) -> Numbers:
     """The newest toolkit that a driver version runs in full."""
     branch = numbers(version)[:1]
@@ -103,7 +105,7 @@ def ceiling(machine: Machine) -> Numbers | None:
         return stated or None
     known = ceiling_of_branch(version)
     # Past the end of the table, only the driver knows.
-    return max(known, stated) if known == max(map(numbers, TOOLKITS)) else known
+    return max(known, stated) if known == ceiling_of_branch("9999") else known
 
 
 def toolkit_of_ptx(ptx: str) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from jaxfix.errors import BadInput
@@ -85,6 +86,7 @@ _EXAMPLES = (
 )  # fmt: skip
 
 
+@lru_cache(maxsize=None)
 def generation(capability: str) -> Generation:
     wanted = numbers(capability)
     if wanted < numbers(GENERATIONS[0].capability):
