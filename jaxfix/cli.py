@@ -24,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Start-up makes many objects and no garbage; looking for some takes a tenth of a plan's time.
     gc.set_threshold(200_000)
     console = Console()
-    console.as_json = "--json" in words[: (words + ["--"]).index("--")]
+    by_variable = os.environ.get("JAXFIX_JSON", "").lower() in ("1", "true", "yes", "on")
+    console.as_json = by_variable or "--json" in words[: (words + ["--"]).index("--")]
     system.raise_on_stop_signals()
     try:
         return _dispatch(words, console)
@@ -116,12 +117,12 @@ def _rescue_own_environment(console: Console) -> None:
     from jaxfix.install import journal
 
     for site in filter(journal.pending, map(os.path.realpath, sys.path)):
-        if {"packaging", "resolvelib", "platformdirs"} & set(journal.read(site).names):
+        if {"packaging", "resolvelib", "platformdirs"} & set(journal.read(site).versions):
             from jaxfix.install import lock
 
             with lock.held(site, console.warn):
                 if journal.pending(site):
                     console.warn("An earlier install was cut off. Restoring the environment first.")
                     with system.uninterrupted():
-                        journal.roll_back(site, late=True)
+                        journal.roll_back(site)
             importlib.invalidate_caches()

@@ -46,7 +46,8 @@ class Environment(NamedTuple):
     user: bool = False  # the layout is the user site's
     managed_by: str | None = None  # the message of a PEP 668 marker
     stdlib: str = ""
-    shadows: tuple[str, ...] = ()  # copies of jax that Python finds before this environment's
+    shadows: tuple[str, ...] = ()  # copies of the stack that Python finds before this environment's
+    outsiders: frozenset[str] = frozenset()  # distributions of which Python finds another copy first
     leftovers: tuple[str, ...] = ()  # pip's ~ folders
     duplicates: tuple[Dist, ...] = ()  # second records of a stack package
 

@@ -118,6 +118,7 @@ def _with_contents(environment: Environment, path: list[str]) -> Environment:
     conda = {entry.rsplit("-", 2)[0] for entry in list_folder(os.path.join(environment.prefix, "conda-meta"))}
     found: dict[str, Dist] = {}
     shadows, duplicates = [], []
+    outsiders: set[str] = set()
     ahead = True
     for folder in dict.fromkeys(path):
         own = folder in sites
@@ -125,15 +126,20 @@ def _with_contents(environment: Environment, path: list[str]) -> Environment:
         if ahead:
             shadows += [os.path.join(folder, name) for name in _JAX_FOLDERS if _is_package(folder, name)]
         for dist in dists.in_folder(folder):
+            outsiders |= {dist.name} if ahead else set()
+            first = found.get(dist.name)
             if ahead and names.is_jax(dist.name):
                 continue
-            if dist.name not in found:
+            if first is None or (own and first.inherited):
                 found[dist.name] = dist._replace(inherited=not own, conda=own and _conda_owns(dist, conda))
-            elif own and names.in_stack(dist.name) and not found[dist.name].inherited:
+                if first and names.in_stack(dist.name) and first.version != dist.version:
+                    shadows.append(first.info)
+            elif own and names.in_stack(dist.name):
                 duplicates.append(dist)
     return environment._replace(
         dists=dists.with_damage(found),
         shadows=tuple(shadows),
+        outsiders=frozenset(outsiders),
         duplicates=tuple(duplicates),
         leftovers=tuple(leftover for site in sites for leftover in _leftovers(site)),
     )

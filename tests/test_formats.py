@@ -9,8 +9,8 @@ from jaxfix.install import journal
 MACHINE = """{"format": 1, "os": "linux", "arch": "x86_64", "glibc": "2.28", "driver": {"version": "535.54.03", "cuda": "12.2"},
 "gpus": [{"name": "NVIDIA A40", "compute_capability": "8.6"}], "toolkits": [{"root": "/opt/cuda", "cuda": "12.2", "cudnn": "8.9.4"}]}"""
 INDEX = b'{"format": 1, "crc32": 2516210265}\njax ["0.5.3",">=3.10",["numpy"],false,"2025-03-19",[["jax-0.5.3-py3-none-any.whl",null,9]]]\n'
-JOURNAL = {"format": 1, "names": ["jax"], "roots": ["."], "touched": ["jax"], "before": ["jax", "jax/old.py"],
-           "folders": {"jax": 493}, "creates": [], "saved": ["jax/old.py"]}  # fmt: skip
+JOURNAL = {"format": 1, "versions": {"jax": "0.5.3"}, "roots": ["."], "touched": ["jax"], "before": ["jax", "jax/old.py"],
+           "folders": {"jax": 493}, "creates": ["jax/new.py"], "saved": ["jax/old.py"]}  # fmt: skip
 
 
 def test_machine_file(tmp_path):
@@ -34,6 +34,6 @@ def test_journal(tmp_path):
     (tmp_path / ".jaxfix-transaction" / "saved" / "0").write_text("old")
     (tmp_path / "jax").mkdir()
     (tmp_path / "jax" / "new.py").touch()
-    journal.roll_back(str(tmp_path), late=True)
+    journal.roll_back(str(tmp_path))
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["jax", "old.py"]
     assert (tmp_path / "jax" / "old.py").read_text() == "old"

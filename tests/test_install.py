@@ -294,3 +294,33 @@ def test_other_commands_go_to_pip(venv):
 
 def test_quiet_says_only_what_matters(venv, index):
     assert venv.jaxfix("install", "-q", "--no-verify", "--cpu").text == ""
+
+
+def test_a_dry_run_set_by_variable_changes_nothing(venv, index):
+    venv.install("--cuda", "12")
+    before = venv.bytes()
+    assert venv.install("--cpu", PIP_DRY_RUN="1").json["remove"] and venv.bytes() == before
+
+
+def test_a_request_that_only_touches_numpy_leaves_jax_as_it_is(venv, index, on):
+    wheels.build(index.folder, "table", "1.0", ["numpy"])
+    venv.install("jax==0.4.25")
+    on("580.95", "9.0")
+    assert venv.install("--force-reinstall", "table").json["others"] == {"table": "1.0", "numpy": "1.26.4"}
+    assert venv.install("-U", "numpy").json["install"] == []
+    plan = venv.install("numpy>=2").json
+    assert (plan["backend"], plan["pins"]["jax"]) == ("cpu", "0.8.0")
+
+
+def test_a_lock_file_with_a_line_for_each_python(venv, index, tmp_path):
+    locked = jaxfix("requirements", "--cpu", "--generate-hashes").out.replace(
+        "numpy==2.2.0", 'numpy==2.2.0 ; python_version >= "3"'
+    )
+    (tmp_path / "r.txt").write_text(f'{locked}numpy==1.26.4 ; python_version < "3" --hash=sha256:{"0" * 64}\n')
+    assert venv.install("-r", tmp_path / "r.txt").json["pins"]["numpy"] == "2.2.0"
+
+
+def test_breaking_another_package_is_warned_of(venv, index):
+    venv.pip("install", wheels.build(index.folder, "bar", "1.0"), wheels.build(index.folder, "app", "1.0", ["bar<2"]))
+    wheels.build(index.folder, "bar", "2.0")
+    assert "app 1.0 needs bar<2" in venv.install("-U", "bar").json["warnings"][0]

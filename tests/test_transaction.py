@@ -236,3 +236,39 @@ def test_a_bad_cache_is_never_fatal(venv, index, tmp_path, state):
         shutil.rmtree(cache)
         open(cache, "w").close()
     assert venv.install().json["pins"]["jax"] == venv.versions()["jax"] == "0.8.0"
+
+
+def test_a_rollback_spares_files_that_the_user_made_meanwhile(env, tmp_path):
+    process = paused(env, tmp_path, "deep.py")
+    mine = [env.root / "bin" / "train.sh", env.site / "jax" / "patch.py", env.site / "mine.py"]
+    for path in mine:
+        path.touch()
+    process.terminate()
+    process.communicate()
+    assert all(path.exists() for path in mine) and env.versions()["jax"] == "0.5.3"
+
+
+def test_a_late_restore_does_not_undo_the_users_own_repair(env, tmp_path):
+    process = paused(env, tmp_path, "deep.py")
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    env.pip("install", wheels.build(tmp_path, "table", "1.0", ["numpy>=2"]))
+    before = env.bytes()
+    assert "table 1.0" in env.install(code=1).json["error"]["message"] and env.bytes() == before
+    env.install("--allow", "interrupted-install", "--allow", "python-dep-drift")
+    assert env.versions()["jax"] == "0.5.3"
+
+
+def test_copies_outside_the_environment_are_never_removed(index, tmp_path, venv):
+    for version in ("1.0", "2.0"):
+        wheels.build(index.folder, "tool", version)
+    venv.pip("install", "jax==0.8.0", "tool==1.0")
+    venv.pip("install", "--no-deps", "--target", tmp_path / "outside", "jax==0.4.25", "numpy==2.2.0", "tool==1.0")
+    # pip spares them of its own accord in a virtual environment, unless they lie within it.
+    outside = (tmp_path / "outside").rename(venv.root / "outside")
+    before = sorted(outside.rglob("*"))
+    venv.install("jax==0.5.3", "numpy<2", "tool==2.0", PYTHONPATH=str(outside))
+    assert sorted(outside.rglob("*")) == before
+    assert [info.name for info in venv.site.glob("numpy-*")] == ["numpy-1.26.4.dist-info"] and venv.versions()[
+        "jax"
+    ] == "0.5.3"

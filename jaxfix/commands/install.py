@@ -9,6 +9,7 @@ import shutil
 from typing import Iterator, Mapping
 
 from jaxfix import cache
+from jaxfix.commands import plan as plan_command
 from jaxfix.commands import show, verify
 from jaxfix.commands.planning import Planning
 from jaxfix.commands.session import Session
@@ -27,8 +28,9 @@ _NEEDED_LATER = ("jaxfix.doctor.logs", "platformdirs", "packaging.markers", "tex
 
 
 def main(session: Session) -> int:
-    if "dry-run" in session.options:
-        return int(importlib.import_module("jaxfix.commands.plan").main(session))
+    session.look_around()
+    if "dry-run" in session.settings:
+        return plan_command.main(session)
     if "python-version" in session.options:
         raise BadInput(
             "--python-version describes an environment that does not exist, so nothing can be installed into it.",
@@ -36,7 +38,6 @@ def main(session: Session) -> int:
         )
     if "require-gpu" in session.options and "no-verify" in session.options:
         raise BadInput("--require-gpu contradicts --no-verify.", "Give one or the other.")
-    session.look_around()
     _check_machines(session)
     with exclusive(session):
         return _Install(session).run()
@@ -69,9 +70,11 @@ def exclusive(session: Session) -> Iterator[None]:
     os.makedirs(site, exist_ok=True)
     with lock.held(site, session.console.warn):
         if journal.pending(site):
+            if "interrupted-install" not in session.request.allow:
+                transaction.refuse_if_superseded(session.resurvey())
             session.console.warn("An earlier install was cut off. Restoring the environment first.")
         if os.path.lexists(os.path.join(site, journal.FOLDER)):
-            transaction.restore(site, late=True)
+            transaction.restore(site)
         session.resurvey_if_changed()
         yield
 
@@ -152,7 +155,7 @@ class _Install:
         work = self._work(gathered)
         had_jax = "jax" in self.environment.dists and "jaxlib" in self.environment.dists
         with apply.begin(work, cargo, self.environment) as change:
-            apply.carry_out(work, self.installer, self.planning.pip, self.console)
+            apply.carry_out(work, change, self.installer, self.planning.pip, self.console)
             self.session.resurvey()
             result = self._prove(gathered.plan, changed=True)
             failed = result is not None and not result.passed and not lies_outside_packages(result)

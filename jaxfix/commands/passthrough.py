@@ -68,7 +68,7 @@ def _uninstall(session: Session, command: list[str]) -> int:
         os.mkdir(folder)
         try:
             with apply.begin(work, installer.fetch(work.stack, folder), after) as change:
-                apply.carry_out(work, installer, pip, session.console)
+                apply.carry_out(work, change, installer, pip, session.console)
                 change.commit()
         except JaxfixError as error:
             pins = " ".join(f"{dist.name}=={dist.version}" for dist in hurt)

@@ -80,10 +80,12 @@ class Session:
         if self._looking is None:
             self.start_looking()
         assert self._looking
+        if hasattr(self, "environment"):
+            return
         self._looking.results()
         self.configured = settings.configured(self._facts["prefix"], "isolated" in self.options)
         self.resurvey()
-        if self.command != "install" or "dry-run" in self.options:
+        if self.command != "install" or "dry-run" in self.options or "dry-run" in self.configured:
             self.mention_pending()
 
     def _ask(self) -> None:

@@ -95,7 +95,7 @@ def _actions(gathered: Gathered, environment: Environment) -> Iterator[tuple[str
     yield "replace", [f"{name} {previous} -> {version}" for name, version, previous in coming if previous]
     yield "reinstall", [f"{pin.name} {pin.version}" for pin in chosen.changes if pin.action == REINSTALL]
     yield "remove", [str(environment.dists[name]) for name in chosen.remove]
-    kept = [f"{pin.name} {pin.version}" for pin in chosen.packages if pin.action == KEEP]
+    kept = [f"{pin.name} {pin.version}" for pin in chosen.packages if pin.action == KEEP and pin.previous]
     yield "keep", kept if len(kept) < 8 else [*kept[:4], f"{len(kept) - 4} more"]
 
 

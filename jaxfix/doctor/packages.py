@@ -31,7 +31,11 @@ def look(subject: Subject) -> Iterator[Finding]:
     if journal.pending(environment.layout.purelib):
         yield found("interrupted-install", f"{journal.location(environment.layout.purelib)} exists")
     for path in environment.shadows:
-        yield found("stale-jax-shadows", f"Python finds {path} before this environment's copy")
+        yield found(
+            "stale-jax-shadows",
+            f"Python finds {path} before this environment's copy",
+            SUSPECT if path.endswith("-info") else FAULT,
+        )
     for path in ("jax.py", "jaxlib.py", os.path.join("jax", "__init__.py")):
         if os.path.isfile(path):
             yield found("stale-jax-shadows", f"./{path} would be imported by programs started in this folder", WARNING)

@@ -12,7 +12,7 @@ from jaxfix.environment import Dist, Environment
 from jaxfix.errors import JaxfixError
 from jaxfix.index import pages
 from jaxfix.index.model import File
-from jaxfix.install import report
+from jaxfix.install import report, screen
 from jaxfix.install.fetch import Parcel
 from jaxfix.install.gather import Gathered
 from jaxfix.install.installers import Cargo, Installer
@@ -40,15 +40,13 @@ class Work(NamedTuple):
         return {*(parcel.name for parcel in self.parcels), *self.direct_names, *self.remove}
 
 
-def stack_parcels(plan: Plan, entries: Iterable[Entry], pages_of: Mapping[str, str]) -> list[Parcel]:
-    hashes = {entry.name: entry.hashes for entry in entries if entry.hashes}
+def stack_parcels(plan: Plan, entries: Sequence[Entry], pages_of: Mapping[str, str]) -> list[Parcel]:
     parcels = []
     for pin in plan.changes:
         file = pin.files[0] if pin.files else File("")
+        hashes = screen.hashes_for(pin.name, pin.version, entries, plan.target.platform.markers())
         sdist = file.filename.endswith(".tar.gz")
-        parcels.append(
-            Parcel(pin.name, pin.version, file, hashes.get(pin.name, ()), sdist, pages_of.get(file.url or ""))
-        )
+        parcels.append(Parcel(pin.name, pin.version, file, hashes, sdist, pages_of.get(file.url or "")))
     return parcels
 
 
@@ -58,7 +56,7 @@ def work_for(gathered: Gathered, entries: Sequence[Entry], pages_of: Mapping[str
         if not item.direct:
             link = pages.link_to(item.url)
             file = File(link.filename if link else "", item.hashes[0][7:] if item.hashes else None)
-            own = next((entry.hashes for entry in entries if entry.name == item.dist.name and entry.hashes), ())
+            own = screen.hashes_for(item.dist.name, item.dist.version, entries, gathered.plan.target.platform.markers())
             others.append(Parcel(item.dist.name, item.dist.version, file, own, build=True))
     placed = [item for item in gathered.others if item.direct]
     # The user's own words keep the credentials and options that pip's report leaves out.
@@ -81,10 +79,11 @@ def _leaving(environment: Environment, wanted: Iterable[str]) -> list[Dist]:
 
 def begin(work: Work, cargo: Mapping[str, Cargo], environment: Environment) -> Transaction:
     arriving = [path for item in cargo.values() for path in item.paths]
-    return Transaction(environment.layout, work.names, _leaving(environment, work.names), arriving)
+    versions = {**dict.fromkeys(work.names, ""), **{parcel.name: parcel.version for parcel in work.parcels}}
+    return Transaction(environment.layout, versions, _leaving(environment, work.names), arriving, bool(work.direct))
 
 
-def carry_out(work: Work, installer: Installer, pip: Pip, progress: Progress) -> None:
+def carry_out(work: Work, change: Transaction, installer: Installer, pip: Pip, progress: Progress) -> None:
     environment = pip.environment
     leaving = _leaving(environment, [*(parcel.name for parcel in work.stack), *work.remove])
     removed = [path for dist in leaving for path in dists.paths(dist)]
@@ -114,7 +113,10 @@ def carry_out(work: Work, installer: Installer, pip: Pip, progress: Progress) ->
             *again,
             *report.as_arguments(work.direct, pip.scratch()),
         ]
-        pip.check(arguments, "install the requirements", progress.detail)
+        # A build may need what is on PYTHONPATH, so that is hidden only if pip would otherwise delete from it.
+        hidden = pip.outsiders_hidden() if environment.outsiders.intersection(work.direct_names) else {}
+        with change.unforeseen():
+            pip.check(arguments, "install the requirements", progress.detail, **hidden)
     mend_shared_files(environment, removed)
     _confirm(work, environment)
 

@@ -6,19 +6,19 @@ import os
 from typing import Callable, NamedTuple
 
 from jaxfix import names, planner
-from jaxfix.errors import BadInput, JaxfixError, Refusal
-from jaxfix.install import report
+from jaxfix.errors import JaxfixError, Refusal
+from jaxfix.index.model import Release
+from jaxfix.install import report, screen
 from jaxfix.install.pip import Pip
 from jaxfix.install.report import Item
 from jaxfix.planner import bounds, extras, needs
 from jaxfix.planner.advice import attempt
-from jaxfix.planner.records import NEIGHBOUR, USER, Inputs, Option, Plan, Target
+from jaxfix.planner.records import NEIGHBOUR, USER, Inputs, Need, Option, Plan, Target
 from jaxfix.planner.target import platform_of
 from jaxfix.progress import Progress
 from jaxfix.request.entries import Entry
 from jaxfix.request.settings import Settings, as_url
-from jaxfix.rules import releases
-from jaxfix.text import listed
+from jaxfix.rules import cuda, releases
 
 
 class Gathered(NamedTuple):
@@ -58,7 +58,6 @@ class Gatherer:
             always_jax
             or not (self.inputs.request.wanted or self.grouped or "requirement" in self.settings)
             or any(names.is_jax(entry.name) for entry in ours)
-            or bool(ours and "jax" in environment.dists)
         )
         others = [entry for entry in self.wanted if not (jax_asked and entry.ours)] + self._extras_for_pip(ours)
         if not others and not self.grouped:
@@ -69,8 +68,11 @@ class Gatherer:
         alone = self.inputs._replace(environment=environment._replace(dists=rest))
         self.progress.step("Asking pip what the other packages need")
         items = self._first_report(others, alone, jax_asked)
-        if not jax_asked and not self._involves_jax(items):
-            return self._finish(self._without_jax(), items)
+        if not jax_asked and not self._needs_jax(items):
+            if not self._disturbs_jax(items):
+                return self._finish(self._without_jax(), items)
+            if not environment.cuda_majors and not self.inputs.request.declares_gpu:
+                self.inputs = self.inputs._replace(request=self.inputs.request._replace(cpu=True))
         try:
             return self._finish(planner.plan(self._with(items)), items)
         except Refusal as refusal:
@@ -94,12 +96,11 @@ class Gatherer:
 
     def _first_report(self, others: list[Entry], alone: Inputs, jax_asked: bool) -> list[Item]:
         """Tell pip the newest jax this machine can run, and what the installed packages need of the stack."""
-        newest = attempt(alone._replace(request=alone.request._replace(force=True)))
+        newest = attempt(alone._replace(request=alone.request._replace(upgrade=True, eager=True)))
         limits = [f"{r.name}<={r.version.partition('+')[0]}" for r in newest.releases[:2]] if newest else []
-        if jax_asked or "jax" in alone.environment.dists:
-            limits += self._ceilings(attempt(alone))
-            held = needs.collect(alone, self.markers).needs
-            limits += [n.name + n.spec for n in held if n.kind == NEIGHBOUR and n.spec and names.in_stack(n.name)]
+        limits += self._ceilings(attempt(alone)) if jax_asked else [n.name + n.spec for n in self._installed_bounds()]
+        held = needs.collect(alone, self.markers).needs
+        limits += [n.name + n.spec for n in held if n.kind == NEIGHBOUR and n.spec and names.in_stack(n.name)]
         try:
             return self._ask(others, limits)
         except JaxfixError as error:
@@ -123,7 +124,7 @@ class Gatherer:
     def _ask(self, others: list[Entry], limits: list[str]) -> list[Item]:
         pip, folder = self._pip(), self._scratch()
         entries = self.inputs.request.entries
-        flags = []
+        flags = [] if "src" in self.settings else [f"--src={os.path.join(folder, 'src')}"]
         if self.hashed:  # every dependency is listed already, and a limit has no hash
             flags.append("--no-deps")
             constraints = [entry for entry in entries if entry.constraint and not entry.ours]
@@ -150,13 +151,25 @@ class Gatherer:
         report.write_stand_ins(missing.values(), folder)
         return [f"--find-links={as_url(folder)}"] if missing else []
 
-    def _involves_jax(self, items: list[Item]) -> bool:
+    def _installed_bounds(self) -> list[Need]:
+        """What the installed JAX needs of numpy, scipy and ml_dtypes, declared or not."""
+        found: list[Need] = []
+        for dist in filter(None, map(self.inputs.environment.dists.get, ("jax", "jaxlib"))):
+            found += map(needs.need_from, names.active(dist.requires, self.markers))
+            found += bounds.triggered(Release(dist.name, dist.version), releases.CEILINGS)
+        return [need for need in found if need.name in names.NUMERIC and need.spec]
+
+    def _needs_jax(self, items: list[Item]) -> bool:
         if "no-deps" in self.settings:
             return any(names.is_jax(item.dist.name) for item in items)
-        inputs = self._with(items)
-        if any(need.installs and names.is_jax(need.name) for need in needs.collect(inputs, self.markers).needs):
-            return True
-        return "jax" in inputs.environment.dists and any(names.in_stack(item.dist.name) for item in items)
+        return any(n.installs and names.is_jax(n.name) for n in needs.collect(self._with(items), self.markers).needs)
+
+    def _disturbs_jax(self, items: list[Item]) -> bool:
+        """Whether packages that have nothing to do with the installed JAX would change the ground under it."""
+        coming = {item.dist.name: item.dist.version for item in items}
+        broken = any(n.name in coming and not names.admits(n.spec, coming[n.name]) for n in self._installed_bounds())
+        libraries = self.inputs.environment.cuda_majors and any(map(cuda.library_of, coming))
+        return bool(broken or libraries) and "no-deps" not in self.settings
 
     def _with(self, items: list[Item]) -> Inputs:
         """The inputs, with pip's choices as neighbours."""
@@ -165,6 +178,8 @@ class Gatherer:
         # A jax from a path or a repository, or one that a vendor's plugin matches, is pip's to choose.
         fixed = [item for item in items if names.in_stack(item.dist.name) and (item.direct or item.extras)]
         texts += [f"{item.dist.name}==={item.dist.version}" for item in fixed]
+        if self.inputs.request.force:  # it reaches the dependencies of what was named
+            texts += [item.dist.name for item in items if names.in_stack(item.dist.name)]
         entries = (*self.inputs.request.entries, *(Entry(text, names.requirement(text)) for text in texts))
         incoming = [item.dist._replace(requires=()) if "no-deps" in self.settings else item.dist for item in kept]
         return self.inputs._replace(incoming=tuple(incoming), request=self.inputs.request._replace(entries=entries))
@@ -174,43 +189,19 @@ class Gatherer:
             changing = {pin.name for pin in plan.changes}
             items = [i for i in items if i.direct or not (names.in_stack(i.dist.name) or i.dist.name in changing)]
         if "no-deps" in self.settings and plan.backend:
-            plan = self._only_named(plan)
+            plan = screen.only_named(plan, {entry.name for entry in self.wanted} or {"jax"})
         elif plan.unpinned and self.inputs.environment.executable:
             have = {item.dist.name for item in items}
             more = self._ask([Entry(text, names.requirement(text)) for text in plan.unpinned], [])
             items = items + [item for item in more if item.dist.name not in have]
+        installed = self.inputs.environment.dists
         if self.hashed:
-            self._check_hashed(plan, items)
+            checked = [] if "no-deps" in self.settings else items
+            screen.require_hashes(plan, checked, self.inputs.request.entries, installed)
+        if "no-warn-conflicts" not in self.settings:
+            staying = [dist for dist in installed.values() if not (plan.backend and names.in_stack(dist.name))]
+            plan = plan._replace(warnings=(*plan.warnings, *screen.broken_requirements(staying, items, self.markers)))
         return Gathered(plan, tuple(items))
-
-    def _only_named(self, plan: Plan) -> Plan:
-        named = {entry.name for entry in self.wanted} or {"jax"}
-        skipped = [pin.name for pin in plan.changes if pin.name not in named]
-        if not skipped:
-            return plan
-        warning = f"--no-deps leaves out {listed(skipped)}, so JAX may not work."
-        packages = tuple(pin for pin in plan.packages if pin.name not in skipped)
-        return plan._replace(packages=packages, remove=(), warnings=(*plan.warnings, warning), partial=True)
-
-    def _check_hashed(self, plan: Plan, items: list[Item]) -> None:
-        """As with pip, one hash means that nothing comes in without one."""
-        hashed = {entry.name for entry in self.inputs.request.entries if entry.hashes}
-        lacking = [pin.name for pin in plan.changes if pin.name not in hashed]
-        present = {
-            *self.inputs.environment.dists,
-            *(item.dist.name for item in items),
-            *(p.name for p in plan.packages),
-        }
-        if "no-deps" not in self.settings:
-            required = (
-                wanted for item in items for wanted in names.active(item.dist.requires, self.markers, item.extras)
-            )
-            lacking += [name for name in (names.normalise(wanted.name) for wanted in required) if name not in present]
-        if lacking:
-            raise BadInput(
-                f"Hashes are required, but none is given for {listed(lacking)}, which this machine needs.",
-                "Write a file for this machine with `jaxfix requirements --generate-hashes`, or add --cpu.",
-            )
 
 
 def _public(entry: Entry) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -44,6 +45,19 @@ def _destination(member: str, layout: Layout) -> str:
     return os.path.normpath(os.path.join(layout._asdict().get(scheme, os.path.join(layout.data, "include")), rest))
 
 
+def _scripts(wheel: zipfile.ZipFile) -> list[str]:
+    """The programs that an installer makes from a wheel's entry points."""
+    listing = [
+        name for name in wheel.namelist() if name.endswith(".dist-info/entry_points.txt") and name.count("/") == 1
+    ]
+    text = "".join(wheel.read(name).decode("utf-8", "replace") for name in listing)
+    sections = re.findall(
+        r"^\[(?:console|gui)_scripts\]$(.*?)(?=^\[|\Z)", text.replace("\r", ""), re.MULTILINE | re.DOTALL
+    )
+    found = re.findall(r"^\s*([^\s=/]+)\s*=", "".join(sections), re.MULTILINE)
+    return [name + ".exe" * (os.name == "nt") for name in found]
+
+
 class WithPip:
     def __init__(self, pip: Pip, progress: Progress) -> None:
         self._pip, self._progress = pip, progress
@@ -63,6 +77,7 @@ class WithPip:
         try:
             with zipfile.ZipFile(path) as wheel:
                 members = [member for member in wheel.infolist() if not member.is_dir()]
+                scripts = _scripts(wheel)
             requires = metadata.of_wheel(path).get("requires-dist", [])
         except (zipfile.BadZipFile, ValueError) as error:
             os.unlink(path)
@@ -72,10 +87,12 @@ class WithPip:
         # Compiling a byte of Python takes as long as unpacking about thirty.
         effort = size + 30 * sum(member.file_size for member in members if member.filename.endswith(".py"))
         paths = tuple(_destination(member.filename, self._pip.environment.layout) for member in members)
+        paths += tuple(os.path.join(self._pip.environment.layout.scripts, name) for name in scripts)
         return Cargo(paths, size, tuple(requires), effort)
 
     def uninstall(self, names: Sequence[str]) -> None:
-        self._pip.check(["uninstall", "--yes", *names], "remove the old packages", self._progress.detail)
+        hidden = self._pip.outsiders_hidden()
+        self._pip.check(["uninstall", "--yes", *names], "remove the old packages", self._progress.detail, **hidden)
 
     def install(self, parcels: Sequence[Parcel], replacing: bool) -> None:
         lanes = [list(parcels)] if replacing else self._lanes(parcels)
@@ -101,7 +118,9 @@ class WithPip:
         arguments = [*self._pip.install_arguments(), "--force-reinstall" if replacing else "--ignore-installed"]
         arguments += ["--ignore-requires-python", *(parcel.pin for parcel in parcels)]
         local = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": as_url(self._folder), "PIP_NO_BINARY": ":none:"}
-        return self._pip.run(arguments, self._progress.detail, **local, PIP_UPLOADED_PRIOR_TO=None)
+        return self._pip.run(
+            arguments, self._progress.detail, **local, **self._pip.outsiders_hidden(), PIP_UPLOADED_PRIOR_TO=None
+        )
 
 
 def find_uv() -> str | None:
@@ -139,7 +158,13 @@ class WithUv:
             "SSL_CLIENT_CERT": sources.client_cert,
             **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy),
         }
-        return process.environment(**{name: value for name, value in given.items() if value}, UV_CONSTRAINT=None)
+        return process.environment(
+            **{name: value for name, value in given.items() if value},
+            UV_CONSTRAINT=None,
+            UV_OVERRIDE=None,
+            UV_NO_CONFIG="1",
+            PYTHONPATH=None,
+        )
 
     def _run(self, verb: str, *arguments: str) -> process.Finished:
         settings = self._pip.settings

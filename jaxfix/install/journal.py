@@ -23,12 +23,12 @@ FOLDER = ".jaxfix-transaction"
 class Journal(NamedTuple):
     """On disk, paths are relative to site-packages, so an environment can be moved with its journal."""
 
-    names: list[str]  # the distributions that change
+    versions: dict[str, str]  # the distributions that change, with the version to come where that is known
     roots: list[str]  # site-packages and the scripts folder
     touched: list[str]  # the entries of a root that the install writes under
     before: list[str]  # everything that existed in a root or under a touched entry
     folders: dict[str, int]  # the folders among those, with their modes
-    creates: list[str]  # new files and folders outside the roots
+    creates: list[str]  # the files that the wheels bring, and new folders outside the roots
     saved: list[str]  # file number N is kept as saved/N
 
 
@@ -52,7 +52,7 @@ def write(site: str, journal: Journal) -> None:
     folders = {relative(path): mode for path, mode in journal.folders.items()}
     os.makedirs(os.path.join(site, FOLDER, "saved"))
     write_atomically(
-        location(site), json.dumps({"format": FORMAT, "names": journal.names, "folders": folders, **paths})
+        location(site), json.dumps({"format": FORMAT, "versions": journal.versions, "folders": folders, **paths})
     )
 
 
@@ -66,7 +66,9 @@ def read(site: str) -> Journal:
         if data["format"] != FORMAT:
             raise ValueError(f"format {data['format']} needs a later jaxfix")
         paths = {key: [*map(absolute, data[key])] for key in ("roots", "touched", "before", "creates", "saved")}
-        return Journal(data["names"], folders={absolute(k): mode for k, mode in data["folders"].items()}, **paths)
+        return Journal(
+            dict(data["versions"]), folders={absolute(k): mode for k, mode in data["folders"].items()}, **paths
+        )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise JaxfixError(
             "interrupted-install",
@@ -96,30 +98,37 @@ def watched(roots: Iterable[str], touched: Iterable[str]) -> set[str]:
     return tops | {path for top in touched for path in walk(top)}
 
 
-def roll_back(site: str, late: bool) -> None:
+def is_develop_file(name: str) -> bool:
+    """What `setup.py develop` leaves, and no RECORD lists."""
+    return name == "easy-install.pth" or name.endswith(".egg-link")
+
+
+def versions_in(paths: Iterable[str]) -> dict[str, str]:
+    infos = filter(_project, map(os.path.basename, paths))
+    return {_project(info): info[: -len(".dist-info")].partition("-")[2] for info in infos}
+
+
+def roll_back(site: str, sweep: bool = False) -> None:
     """Put everything back. It can be repeated if it is cut short.
 
-    `late` means that time has passed since the install, so new files may be somebody else's.
+    A new file is removed only if the install is known to have made it or, with `sweep`, if no package owns it.
     """
     journal = read(site)
     ours, theirs = _claims(journal)
-    touched = set(journal.touched)
-    new = (watched(journal.roots, touched) | set(journal.creates) | ours) - set(journal.before) - set(journal.saved)
-    for path in sorted(new - theirs, reverse=True):
+    ours.update(journal.creates)
+    new = (watched(journal.roots, journal.touched) | ours) - set(journal.before) - set(journal.saved) - theirs
+    for path in sorted(new, reverse=True):
         name = os.path.basename(path)
-        stray = os.path.dirname(path) in journal.roots and path not in touched and path not in ours
-        if name == ".jaxfix-lock" or (
-            late and stray and not name.startswith("~") and _project(name) not in journal.names
-        ):
-            continue
-        if os.path.isdir(path) and not os.path.islink(path):
-            if stray:
-                shutil.rmtree(path)
-            else:
-                with contextlib.suppress(OSError):  # it holds somebody else's files
-                    os.rmdir(path)
-        elif os.path.lexists(path):
-            os.unlink(path)
+        scrap = name.startswith(("~", ".tmp")) or name.endswith((".pyc", ".tmp")) or is_develop_file(name)
+        whole = scrap or _project(name) in journal.versions or (sweep and name != ".jaxfix-lock" and path not in ours)
+        if not os.path.isdir(path) or os.path.islink(path):
+            if (whole or path in ours) and os.path.lexists(path):
+                os.unlink(path)
+        elif whole:
+            shutil.rmtree(path)
+        elif path in ours or path in journal.touched or os.path.dirname(path) not in journal.roots:
+            with contextlib.suppress(OSError):  # it holds somebody else's files
+                os.rmdir(path)
     for path, mode in sorted(journal.folders.items()):
         if not os.path.isdir(path):
             os.makedirs(path)
@@ -154,7 +163,7 @@ def _claims(journal: Journal) -> tuple[set[str], set[str]]:
     for root in journal.roots:
         for name in filter(_project, list_folder(root)):
             info = os.path.join(root, name)
-            mine = _project(name) in journal.names
+            mine = _project(name) in journal.versions
             claimed = ours if mine else theirs
             claimed.update(walk(info))
             with contextlib.suppress(csv.Error):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import glob
+import importlib.util
 import os
 import re
 import sys
 from typing import Callable, Sequence
 
-from jaxfix import process
+from jaxfix import names, process
 from jaxfix.environment import Environment
 from jaxfix.errors import JaxfixError
 from jaxfix.request import options
@@ -20,7 +21,7 @@ _WITH_REPORT = (22, 2)
 _NEUTRAL = {
     **dict.fromkeys(("PIP_CONSTRAINT", "PIP_REQUIREMENT"), os.devnull),
     **dict.fromkeys(("PIP_UPGRADE", "PIP_FORCE_REINSTALL", "PIP_IGNORE_INSTALLED", "PIP_NO_DEPS", "PIP_USER"), "0"),
-    **dict.fromkeys(("PIP_REQUIRE_HASHES", "PIP_REQUIRE_VIRTUALENV", "PIP_QUIET", "PIP_VERBOSE"), "0"),
+    **dict.fromkeys(("PIP_REQUIRE_HASHES", "PIP_REQUIRE_VIRTUALENV", "PIP_DRY_RUN", "PIP_QUIET", "PIP_VERBOSE"), "0"),
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "PIP_ROOT_USER_ACTION": "ignore",
     "PIP_PROGRESS_BAR": "off",
@@ -29,10 +30,17 @@ _NEUTRAL = {
 }
 
 
-def _module(python: str) -> list[str]:
-    # Not `-m pip`, which would run a pip.py in the working folder.
-    run = "import runpy, sys; sys.path[:] = filter(None, sys.path); runpy.run_module('pip', run_name='__main__')"
-    return [python, "-c", run]
+# Not `-m pip`: that would run a pip.py in the working folder, and could not find a pip that is off sys.path.
+_RUN = (
+    "import runpy, sys; sys.path[:] = filter(None, [sys.argv.pop(1), *sys.path]); import pip; del sys.path[0];"
+    "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+)
+
+
+def _module(python: str, site: str | None = None) -> list[str]:
+    """The command for the pip in a site folder, or for jaxfix's own."""
+    own = importlib.util.find_spec("pip") if site is None else None
+    return [python, "-c", _RUN, site or os.path.dirname(os.path.dirname(own.origin or "" if own else "")) or "."]
 
 
 def default_index_url() -> str:
@@ -59,7 +67,8 @@ class Pip:
         python = self.environment.executable or sys.executable
         own = self.environment.dists.get("pip")
         if own and not own.damage:
-            return _module(python), numbers(own.version)
+            site = os.path.dirname(own.info)
+            return _module(python, site), numbers(own.version)
         if python != sys.executable:
             for wheel in glob.glob(os.path.join(glob.escape(self.environment.stdlib), "ensurepip/_bundled/pip-*.whl")):
                 return [python, os.path.join(wheel, "pip")], numbers(os.path.basename(wheel)[4:])
@@ -69,14 +78,8 @@ class Pip:
             lent = metadata.distribution("pip")
         except metadata.PackageNotFoundError:
             raise JaxfixError("pip-failed", "There is no pip to run.", "Run `python -m ensurepip`.") from None
-        if python == sys.executable:
-            return _module(python), numbers(lent.version)
-        from jaxfix import names
-
         if names.admits(lent.metadata["Requires-Python"] or "", ".".join(map(str, self.environment.platform.python))):
-            runner = str(lent.locate_file("pip/__pip-runner__.py"))
-            if os.path.exists(runner):
-                return [python, runner], numbers(lent.version)
+            return _module(python), numbers(lent.version)
         self._command = _module(sys.executable)
         return self._borrow()
 
@@ -112,6 +115,10 @@ class Pip:
         flags = ["--user"] * self.environment.user + ["--no-compile"] * ("no-compile" in self.settings)
         return ["install", "--no-deps", "--no-warn-conflicts", "--no-warn-script-location", *flags]
 
+    def outsiders_hidden(self) -> dict[str, str | None]:
+        """pip removes the first copy of a package that it finds, be that in the user site or on PYTHONPATH."""
+        return {"PYTHONPATH": None, "PYTHONNOUSERSITE": None if self.environment.user else "1"}
+
     def variables(self, **changes: str | None) -> dict[str, str]:
         """Settings travel as variables: they then hold for every pip command, and no password shows in `ps`."""
         env = process.environment()
@@ -119,8 +126,8 @@ class Pip:
             env = {name: value for name, value in env.items() if not name.startswith("PIP_")}
             env["PIP_CONFIG_FILE"] = os.devnull
         env.update(_NEUTRAL)
-        env.pop("PIP_PYTHON", None)
-        env.pop("PIP_NO_CACHE_DIR", None)
+        for name in ("PIP_PYTHON", "PIP_NO_CACHE_DIR", "PIP_EDITABLE"):
+            env.pop(name, None)
         for option in options.PIP_OPTIONS:
             values = self.settings.every(option.name)
             if option.handling == options.NETWORK and values:

@@ -66,10 +66,11 @@ def write_stand_ins(releases: Iterable[Release], folder: str) -> None:
 def ask(pip: Pip, entries: Sequence[Entry], flags: Sequence[str], folder: str, progress: Progress) -> list[Item]:
     pip.ensure_report()
     path = os.path.join(folder, "report.json")
-    passed_on = ["upgrade", "force-reinstall", "ignore-installed", "no-deps", "pre", "user"]
+    passed_on = ["upgrade", "force-reinstall", "ignore-installed", "no-deps", "pre"]
     passed_on += ["require-hashes", "no-require-hashes"]
     arguments = ["install", "--dry-run", "--report", path, *pip.build_flags(resolving=True), *flags]
     arguments += [f"--{name}" for name in passed_on if name in pip.settings]
+    arguments += ["--user"] * (pip.environment.user and not any(flag.startswith("--target") for flag in flags))
     arguments += [f"--upgrade-strategy={value}" for value in pip.settings.every("upgrade-strategy")[-1:]]
     # Nothing is written, so PEP 668 has no say yet.
     pip.check([*arguments, *as_arguments(entries, folder)], "resolve the requirements", progress.detail,

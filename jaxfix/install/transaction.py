@@ -8,8 +8,8 @@ import shutil
 import stat
 from typing import Iterable, Iterator, Sequence
 
-from jaxfix import dists, system
-from jaxfix.environment import Dist, Layout
+from jaxfix import dists, names, system
+from jaxfix.environment import Dist, Environment, Layout
 from jaxfix.errors import JaxfixError
 from jaxfix.files import list_folder
 from jaxfix.install import journal
@@ -21,10 +21,20 @@ _SMALL = 2**20
 class Transaction:
     """Undone on leaving, unless `commit` was called."""
 
-    def __init__(self, layout: Layout, names: Iterable[str], leaving: Sequence[Dist], arriving: Iterable[str]) -> None:
+    def __init__(
+        self, layout: Layout, versions: dict[str, str], leaving: Sequence[Dist], arriving: Iterable[str], builds: bool
+    ) -> None:
+        """`builds` means that pip will build something whose files are not among those `arriving`."""
         self._site = layout.purelib
-        self._journal = _describe(layout, sorted(names), leaving, set(arriving))
-        self._open = False
+        self._journal = _describe(layout, versions, leaving, set(arriving), builds)
+        self._open = self._unforeseen = False
+
+    @contextlib.contextmanager
+    def unforeseen(self) -> Iterator[None]:
+        """A step that writes files nobody has listed. If it is cut short, every unowned new file counts as its own."""
+        self._unforeseen = True
+        yield
+        self._unforeseen = False
 
     def __enter__(self) -> Transaction:
         journal.discard(self._site)
@@ -50,12 +60,37 @@ class Transaction:
         with system.uninterrupted():
             if self._open:
                 self._open = False
-                restore(self._site, late=False)
+                restore(self._site, sweep=self._unforeseen)
 
 
-def restore(site: str, late: bool) -> None:
+def refuse_if_superseded(environment: Environment) -> None:
+    """Going back is wrong once the user has mended a killed install by hand and built on the result."""
+    site = environment.layout.purelib
+    record = journal.read(site)
+    old = journal.versions_in(record.before)
+    markers = environment.platform.markers()
+    signs = []
+    for dist in (dist for dist in environment.dists.values() if not dist.inherited):
+        planned = record.versions.get(dist.name)
+        if planned and names.version(dist.version) not in map(names.version, (planned, old.get(dist.name, planned))):
+            signs.append(f"{dist} was installed")
+        elif planned is None and dist.info not in record.before:
+            for wanted in names.active(dist.requires, markers):
+                name = names.normalise(wanted.name)
+                if name in record.versions and not (name in old and names.admits(str(wanted.specifier), old[name])):
+                    signs.append(f"{dist} was installed, and needs the new {name}")
+    if signs:
+        raise JaxfixError(
+            "interrupted-install",
+            f"An install was cut off here, and since then {signs[0]}. Restoring would undo that.",
+            f"To keep the environment as it is now, delete {os.path.join(site, journal.FOLDER)}. "
+            "To go back to how it was before that install, add --allow interrupted-install.",
+        )
+
+
+def restore(site: str, sweep: bool = False) -> None:
     try:
-        journal.roll_back(site, late) if journal.pending(site) else journal.discard(site)
+        journal.roll_back(site, sweep) if journal.pending(site) else journal.discard(site)
     except OSError as error:
         raise JaxfixError(
             "interrupted-install",
@@ -77,7 +112,9 @@ def _save(path: str, copy: str) -> None:
     return None
 
 
-def _describe(layout: Layout, names: list[str], leaving: Sequence[Dist], arriving: set[str]) -> Journal:
+def _describe(
+    layout: Layout, versions: dict[str, str], leaving: Sequence[Dist], arriving: set[str], builds: bool
+) -> Journal:
     roots = [*layout.sites, layout.scripts]
     if layout.purelib != layout.platlib:  # which of the two a wheel goes to is the installer's choice
         arriving |= {
@@ -91,21 +128,21 @@ def _describe(layout: Layout, names: list[str], leaving: Sequence[Dist], arrivin
     before = journal.watched(roots, touched)
     outside = {above for path in files if not any(_tops(path, roots)) for above in _upwards(path)}
     before |= set(filter(os.path.lexists, outside))
-    # Entry points appear in no wheel's listing, and may land on another package's script.
-    files.update(os.path.join(layout.scripts, name) for name in list_folder(layout.scripts) if _is_script(layout, name))
-    files.update(
-        os.path.join(site, n) for site in layout.sites for n in list_folder(site) if n.endswith((".pth", ".egg-link"))
-    )
+    if builds:  # its entry points may land on another package's script
+        scripts = (name for name in list_folder(layout.scripts) if _is_script(layout, name))
+        files.update(os.path.join(layout.scripts, name) for name in scripts)
+    for site in layout.sites if builds or any(dist.info.endswith(".egg-info") for dist in leaving) else ():
+        files.update(os.path.join(site, name) for name in list_folder(site) if journal.is_develop_file(name))
     modes = {path: os.lstat(path).st_mode for path in before | files if os.path.lexists(path)}
     folders = {path: stat.S_IMODE(mode) for path, mode in modes.items() if stat.S_ISDIR(mode)}
 
     return Journal(
-        names,
+        versions,
         roots,
         sorted(touched),
         sorted(before),
         {path: mode for path, mode in folders.items() if path in outside or touched.intersection(_tops(path, roots))},
-        sorted((outside - before) | {root for root in roots if not os.path.exists(root)}),
+        sorted(path for path in {*outside, *arriving, *roots} if not os.path.lexists(path)),
         sorted(path for path in files if path in modes and path not in folders),
     )
 

@@ -44,7 +44,7 @@ def _pin(release: Release, choice: Choice, shelf: Shelf, hurt: bool) -> Pin:
     dist = shelf.inputs.environment.dists.get(release.name)
     action = INSTALL
     if dist and shelf.is_installed(release):
-        action = REINSTALL if hurt or (shelf.inputs.request.force and not dist.conda) else KEEP
+        action = REINSTALL if hurt or (shelf.inputs.request.forces(release.name) and not dist.conda) else KEEP
     need = None if action == KEEP else binding_need(release, choice, shelf)
     why = None if need is None or need.kind == USER else need.by if need.kind == RULE else str(need)
     return Pin(release.name, release.version, action, shelf.files(release), dist.version if dist else None, why)

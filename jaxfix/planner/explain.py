@@ -44,7 +44,9 @@ def reasons(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator
     ]
     newer = [rejection for rejection in outcome.rejections if names.version(rejection.option.jax.version) > version]
     installed = shelf.installed.get("jax")
-    if choice.kept:
+    if any(dist.name == "jax" for dist in shelf.inputs.incoming):
+        yield f"{option.jax} comes from the place you named."
+    elif choice.kept:
         yield f"The installed {option.jax} can work, so it stays" + (
             "." if newest is option.jax else "; -U looks for a newer one."
         )
@@ -70,7 +72,7 @@ def reasons(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator
                 next(r for r in shelf.offered(pin.name) if r.version == pin.version), choice, shelf
             )
             yield f"{pin.name} {pin.version}: {_sourced(pin.why, need.basis if need else None)}."
-        if pin.action == REINSTALL and not shelf.inputs.request.force:
+        if pin.action == REINSTALL and not shelf.inputs.request.forces(pin.name):
             damage = shelf.installed[pin.name].damage
             fault = f"{damage[0]} is missing or not its own" if damage else "its files are mixed with another copy's"
             yield f"{pin.name} is reinstalled: {fault}."

@@ -34,14 +34,23 @@ class Request(NamedTuple):
     def declares_gpu(self) -> bool:
         return bool(self.cuda or self.driver or self.gpus)
 
+    def _names(self) -> set[str]:
+        return {entry.name for entry in self.wanted} or {"jax"}
+
     def upgrades(self, name: str) -> bool:
         """As with pip, -U moves only what was named. jax is named when nothing else is."""
-        named = {entry.name for entry in self.wanted} or {"jax"}
-        return self.force or (self.upgrade and (self.eager or name in named))
+        return self.forces(name) or (self.upgrade and (self.eager or name in self._names()))
+
+    def forces(self, name: str) -> bool:
+        """--force-reinstall takes in dependencies, which for jax is the whole stack."""
+        return self.force and not self._names().isdisjoint((name, "jax", "jaxlib"))
 
 
 def from_settings(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
     libs = settings.choice("libs", "auto", "pip", "local")
+    for name, pattern in (("timeout", r"\d*\.?\d+"), ("retries", r"\d+"), ("resume-retries", r"\d+")):
+        if not re.fullmatch(pattern, settings.one(name) or "0"):
+            raise BadInput(f"--{name} cannot be {settings.one(name)!r}.", "Give a number.")
     request = Request(
         entries,
         cpu="cpu" in settings,

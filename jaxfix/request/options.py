@@ -34,7 +34,7 @@ def _options(handling: str, spec: str) -> list[Option]:
 PIP_OPTIONS = (
     *_options(READ, "r:requirement=* c:constraint=* e:editable=* U:upgrade upgrade-strategy= force-reinstall"),
     *_options(READ, "I:ignore-installed no-deps pre user no-user dry-run compile no-compile"),
-    *_options(READ, "require-hashes no-require-hashes"),
+    *_options(READ, "require-hashes no-require-hashes no-warn-conflicts"),
     *_options(READ, "break-system-packages require-virtualenv isolated q:quiet* v:verbose* no-color progress-bar="),
     *_options(NETWORK, "i:index-url= extra-index-url=* no-index f:find-links=* trusted-host=* proxy= cert="),
     *_options(NETWORK, "client-cert= retries= resume-retries= timeout= cache-dir= no-cache-dir keyring-provider="),
@@ -44,7 +44,7 @@ PIP_OPTIONS = (
     *_options(BUILD, "ignore-requires-python group=* requirements-from-script=* all-releases=* only-final=*"),
     *_options(BUILD, "uploaded-prior-to= only-deps"),
     *_options(IGNORED, "disable-pip-version-check no-python-version-warning no-warn-script-location"),
-    *_options(IGNORED, "no-warn-conflicts root-user-action= use-deprecated=*"),
+    *_options(IGNORED, "root-user-action= use-deprecated=*"),
     *_options(REFUSED, "t:target= prefix= root= platform=* implementation= abi=* report="),
 )
 _ELSEWHERE = "It could not see what is there, undo the change or test it. Make a venv there and give it to --python."
