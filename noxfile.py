@@ -61,8 +61,8 @@ def audit(session):
 @nox.session(python=pythons.find(12) or "3.12")
 def benchmark(session):
     """Time jaxfix against the pip and uv commands it replaces."""
-    session.install("--upgrade", "pip", "uv")
-    session.install(".")
+    # The pip that an environment is seeded with has no bytecode, and would lose unfairly.
+    session.install("--force-reinstall", "pip", "uv", ".")
     session.run("python", "-I", "tools/benchmark.py", *session.posargs)
 
 

@@ -37,6 +37,10 @@ def is_jax(name: str) -> bool:
     return name in ("jax", "jaxlib") or plugin_major(name) is not None
 
 
+def is_vendor_plugin(name: str) -> bool:
+    return name in ("libtpu", "libtpu-nightly", "jax-metal") or bool(re.fullmatch(r"jax-(rocm|oneapi)\d*-plugin", name))
+
+
 @lru_cache(maxsize=None)
 def in_stack(name: str) -> bool:
     return is_jax(name) or name in NUMERIC or cuda.library_of(name) is not None

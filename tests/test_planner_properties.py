@@ -109,6 +109,8 @@ def follow(suggestion, machine, requirements, options):
         "python": {"python": numbers(value or "0")[-1:] and numbers(value or "0")[-1], "installed": []},
     }  # fmt: skip
     machine = machine._replace(**{"driver": {"driver": Driver(value)}, "glibc": {"glibc": value}}.get(change, {}))
+    if change == "toolkit":
+        machine = machine._replace(toolkits=(*machine.toolkits, kit(*value.split())))
     return machine, requirements, {**options, **changes.get(change, {})}
 
 

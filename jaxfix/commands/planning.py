@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Callable, TypeVar
 
+from jaxfix import planner
 from jaxfix.commands.session import Session
 from jaxfix.environment import Environment
 from jaxfix.errors import JaxfixError, Refusal
@@ -66,7 +67,8 @@ class Planning:
     def _gather(self, always_jax: bool) -> Gathered:
         request = self.request._replace(legacy=self.offer.legacy_page is not None)
         try:
-            return self._gatherer(request).gather(always_jax)
+            asking = (self.offer.settings, lambda: self.pip, self.session.scratch, self.session.console)
+            return Gatherer(self._inputs(request), *asking).gather(always_jax)
         except JaxfixError as error:
             if isinstance(error, Refusal) and self.offer.closed:
                 error.remedy += " With no index, only -f folders count: fill one with `jaxfix download -d DIR`."
@@ -75,18 +77,17 @@ class Planning:
             if error.cause != "pip-failed" or self._fetching or not self._may_plan_blind():
                 raise
         unread = [entry for entry in request.wanted if not entry.ours]
-        self._note(f"pip could not say what {listed(entry.text for entry in unread)} needs, so the plan ignores it.")
+        unknown = listed(entry.text for entry in unread) or "an extra of jax"
+        self._note(f"pip could not say what {unknown} needs, so the plan ignores it.")
         rest = tuple(entry for entry in request.entries if entry not in unread)
-        return self._gatherer(request._replace(entries=rest), alone=True).gather(always_jax=True)
+        return Gathered(planner.plan(self._inputs(request._replace(entries=rest))))
 
     def _may_plan_blind(self) -> bool:
         """Offline, or for another machine's Python, pip may fail through no fault of the request."""
         return "offline" in self.offer.settings or not self.environment.executable
 
-    def _gatherer(self, request: Request, alone: bool = False) -> Gatherer:
-        inputs = Inputs(self.machines, self.environment, request, self.offer.catalog)
-        chosen = self.offer.settings.replacing({"group": [], "requirements-from-script": []} if alone else {})
-        return Gatherer(inputs, chosen, lambda: self.pip, self.session.scratch, self.session.console)
+    def _inputs(self, request: Request) -> Inputs:
+        return Inputs(self.machines, self.environment, request, self.offer.catalog)
 
     def fetched(
         self, gathered: Gathered, fetch: Callable[[Gathered], Result], always_jax: bool = False

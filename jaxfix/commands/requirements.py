@@ -19,6 +19,7 @@ from jaxfix.request.entries import Entry, Reader
 from jaxfix.request.settings import as_url
 from jaxfix.text import command_line, listed
 
+_WRITE_AGAIN = "Write it again: run `jaxfix requirements -o FILE` with the same target."
 # Options that change where the file goes or what is said, and not what is in it.
 _NOT_IN_HEADER = (
     "output",
@@ -36,7 +37,7 @@ _NOT_IN_HEADER = (
 
 def main(session: Session) -> int:
     output = session.options.one("output")
-    output = None if output == "-" else output
+    output = None if output in ("-", "/dev/stdout") else output
     session.console.stdout_taken = True
     session.look_around()
     if "check" in session.options:
@@ -73,7 +74,9 @@ def main(session: Session) -> int:
 
 
 def _guard_inputs(session: Session, output: str) -> None:
-    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(os.path.abspath(output))):
+    if (os.path.exists(output) and not os.path.isfile(output)) or not os.path.isdir(
+        os.path.dirname(os.path.abspath(output))
+    ):
         raise BadInput(f"No file can be written at {output}.", "Give -o a file name in a folder that exists.")
     if session.request and os.path.exists(output):
         for path in filter(os.path.exists, session.input_files):
@@ -145,8 +148,8 @@ def _check(session: Session, output: str | None) -> int:
     try:
         plan = planning.plan(always_jax=True).plan
     except Refusal as refusal:
-        refusal.message = f"{label} does not suit the target. {refusal.message}"
-        raise
+        reason = refusal.message.replace("No JAX can work here. The nearest is ", "").replace("you asked for", "it has")
+        raise Refusal(refusal.cause, f"{label} does not suit the target: {reason}", _WRITE_AGAIN) from None
     markers = plan.target.platform.markers()
     exact = {
         entry.name: spec.version
@@ -158,15 +161,20 @@ def _check(session: Session, output: str | None) -> int:
     wrong = [f"{n}=={v}" for n, v in plan.pins.items() if names.version(exact.get(n, "0")) != names.version(v)]
     surplus = [name for name in exact if names.plugin_major(name) and name not in plan.pins]
     if wrong or surplus:
-        cause = "cpu-only-jaxlib" if any("cuda1" in pin for pin in wrong) and not surplus else "version-skew"
+        for_gpu = extras.read(need_from(entry.requirement) for entry in listed_there if entry.requirement).gpu
+        cause = (
+            "cpu-only-jaxlib"
+            if plan.target.gpu and not for_gpu
+            else "nvidia-wheel-drift"
+            if for_gpu
+            else "version-skew"
+        )
         fault = (
             f"it does not pin {listed(wrong[:6])}{' and more' * (len(wrong) > 6)}"
             if wrong
             else f"it names {surplus[0]}"
         )
-        raise Refusal(
-            cause, f"{label} does not suit the target: {fault}.", "Write it again with `jaxfix requirements`."
-        )
+        raise Refusal(cause, f"{label} does not suit the target: {fault}.", _WRITE_AGAIN)
     session.console.say(f"{label} suits the target: {show.headline(plan)}.", "green")
     for warning in plan.warnings:
         session.console.warn(warning)

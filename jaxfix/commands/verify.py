@@ -37,11 +37,27 @@ def subject_of(session: Session, plan: Plan | None = None) -> Subject:
         wanted = plan.target.gpu and (
             request.declares_gpu or "machine" in session.options or not session.host.gpu_in_sight
         )
-        return Subject(session.environment, session.host, plan.target.machines or (session.host,), wanted)
+        return Subject(
+            session.environment,
+            session.host,
+            plan.target.machines or (session.host,),
+            wanted,
+            None,
+            not plan.target.gpu,
+            request.allow,
+        )
     on_file = "machine" in session.options and any(machine.gpu_in_sight for machine in session.machines)
     machines = [machine for machine in session.machines if machine.gpu_in_sight] or list(session.machines)
     targets = tuple(declared(machine, request) for machine in machines)
-    return Subject(session.environment, session.host, targets, request.declares_gpu or on_file, request.cuda)
+    return Subject(
+        session.environment,
+        session.host,
+        targets,
+        request.declares_gpu or on_file,
+        request.cuda,
+        request.cpu,
+        request.allow,
+    )
 
 
 def prove(session: Session, subject: Subject, installing: bool = False) -> Verification:

@@ -7,7 +7,7 @@ from typing import Iterable
 from jaxfix.causes import CAUSES
 from jaxfix.doctor import packages, surroundings
 from jaxfix.doctor.packages import SUSPECT, found
-from jaxfix.findings import FAULT, HARMLESS, WARNING, Finding
+from jaxfix.findings import FAULT, WARNING, Finding
 from jaxfix.verify.records import GPU, Subject, Verification
 
 _LIBRARIES = ("cudnn-mismatch", "cuda-library-mismatch", "nvidia-wheel-drift")
@@ -48,23 +48,25 @@ def findings(subject: Subject, result: Verification | None, ignoring: tuple[str,
         finding for finding in (*packages.look(subject), *surroundings.look(subject)) if finding.cause not in ignoring
     ]
     failed = [check for check in result.checks if not check.passed] if result else []
-    if failed:
-        seen = [finding._replace(severity=FAULT) if finding.severity == SUSPECT else finding for finding in seen]
-    else:
-        seen = [finding for finding in seen if finding.severity != SUSPECT]
-        if result and result.level == GPU:  # a pass on the GPU outweighs a rule
-            seen = [f._replace(severity=WARNING) if f.cause in (*_DOWNSTREAM, "driver-too-old") else f for f in seen]
+    suspects = [finding._replace(severity=FAULT) for finding in seen if finding.severity == SUSPECT and failed]
+    seen = [finding for finding in seen if finding.severity != SUSPECT]
+    if result and result.level == GPU and not failed:  # a pass on the GPU outweighs a rule
+        seen = [f._replace(severity=WARNING) if f.cause in (*_DOWNSTREAM, "driver-too-old") else f for f in seen]
     for check in failed:
         if check.cause:
             finding = found(check.cause, check.detail, remedy=_RUN if check.outside_packages else None)
             seen.append(finding._replace(outside_packages=check.outside_packages))
-    ranked = _fold(seen)
     symptoms = tuple(dict.fromkeys(f"{check.name}: {check.detail}" for check in failed if not check.cause))
-    if result and symptoms:
-        if not any(finding.severity == FAULT for finding in ranked):
-            ranked = [*_from_text(result, symptoms), *ranked]
-        ranked[0] = ranked[0]._replace(symptoms=(*ranked[0].symptoms, *symptoms[:3]))
-    return tuple(ranked)
+    # What was measured comes first, then what the error text says, and only then what might be.
+    faults = _ranked(finding for finding in seen if finding.severity == FAULT)
+    if result and symptoms and not faults:
+        faults = _from_text(result, symptoms)
+        if not faults and not suspects:
+            faults = [found("smoke-test-failed", f"These checks failed: {', '.join(check.name for check in failed)}")]
+    roots = _fold([*faults, *_ranked(suspects), *_ranked(finding for finding in seen if finding.severity != FAULT)])
+    if symptoms:
+        roots[0] = roots[0]._replace(symptoms=(*roots[0].symptoms, *symptoms[:3]))
+    return tuple(roots)
 
 
 def _from_text(result: Verification, symptoms: tuple[str, ...]) -> list[Finding]:
@@ -73,17 +75,16 @@ def _from_text(result: Verification, symptoms: tuple[str, ...]) -> list[Finding]
 
     cleared = (*_LIBRARIES, "cpu-only-jaxlib") if any(check.name.startswith("load ") for check in result.checks) else ()
     read = explain_text("\n".join((result.log, *symptoms)))
-    faults = [finding for finding in read if finding.severity == FAULT and finding.cause not in cleared]
-    failed = ", ".join(check.name for check in result.checks if not check.passed)
-    return faults or [found("smoke-test-failed", f"These checks failed: {failed}")]
+    return [finding for finding in read if finding.severity == FAULT and finding.cause not in cleared]
 
 
-def _fold(seen: Iterable[Finding]) -> list[Finding]:
-    order = list(_ORDER)
+def _ranked(seen: Iterable[Finding]) -> list[Finding]:
+    return sorted(seen, key=lambda finding: [*_ORDER, finding.cause].index(finding.cause))
+
+
+def _fold(ranked: Iterable[Finding]) -> list[Finding]:
     roots: list[Finding] = []
-    for finding in sorted(
-        seen, key=lambda f: ((FAULT, WARNING, HARMLESS).index(f.severity), (order + [f.cause]).index(f.cause))
-    ):
+    for finding in ranked:
         for position, root in enumerate(roots):
             explains = root.severity == FAULT and finding.cause in _ORDER.get(root.cause, ())
             explains = explains and not finding.outside_packages

@@ -117,7 +117,8 @@ def _rules(subject: Subject) -> Iterator[Finding]:
         from_toolkit = libs == "local" and objection.cause not in ("driver-too-old", "gpu-too-new")
         severity = WARNING if objection.blames else FAULT if objection.hard and not from_toolkit else SUSPECT
         if objection.hard or objection.cause == "driver-too-old":
-            yield found(objection.cause, f"{dists['jax']}: {objection.text}", severity)
+            remedy = None if objection.hard else "Run `jaxfix install 'jax<=0.4.33'`, or upgrade the driver to 535."
+            yield found(objection.cause, f"{dists['jax']}: {objection.text}", severity, remedy)
     wanted = bounds.of_option(option, target, shelf)
     wanted += [need for dist in dists.values() for need in bounds.implied(_as_release(dist), option, target)]
     for need in wanted:

@@ -20,7 +20,7 @@ def look(subject: Subject) -> Iterator[Finding]:
     present = gpu_is_present(subject)
     if host.avx is False and host.arch == "x86_64":
         yield found("cpu-no-avx", "The CPU's flags do not include avx")
-    if host.gpu_state in DEAD_DRIVER and not subject.declared:
+    if host.gpu_state in DEAD_DRIVER and not subject.declared and not subject.cpu:
         severity = FAULT if present or build else WARNING
         yield found(DEAD_DRIVER[host.gpu_state], host.gpu_problem or f"The GPU's state is {host.gpu_state}", severity)
     elif build and not present and not subject.declared:
@@ -40,8 +40,8 @@ def look(subject: Subject) -> Iterator[Finding]:
         yield found("non-nvidia-accelerator", f"This machine has a {host.other_accelerator.upper()} device", WARNING)
     if unserved_jetson(host):
         yield found("aarch64-wheel-gap", f"This is a Jetson (L4T {host.tegra})", SUSPECT if build else WARNING)
-    elif host.gpus and host.os == "windows":
+    elif host.gpus and host.os == "windows" and not subject.cpu:
         yield found("native-windows", f"{host.gpus[0].name} is present, and this is native Windows")
-    elif host.gpu_in_sight and not build and "jaxlib" in dists:
+    elif host.gpu_in_sight and not build and "jaxlib" in dists and not subject.cpu:
         cause = "conda-build-or-mix" if dists["jaxlib"].conda else "cpu-only-jaxlib"
         yield found(cause, f"A GPU is present, and {dists['jaxlib']} has no CUDA plugin beside it")

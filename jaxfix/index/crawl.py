@@ -18,7 +18,7 @@ _SEEDS = ("jax", "jaxlib", *names.plugin_names(11), *names.plugin_names(12), *na
 _OLDEST = {"jax": "0.2.0", "numpy": "1.16", "scipy": "1.2"}
 # What jax's small dependencies require in turn. Whatever else they ask for is left to pip.
 _SECOND_STEP = ("zipp", "six", "typing-extensions", "importlib-resources", "fsspec")
-_USEFUL = re.compile(r"-(py2\.py3|py3\d*|cp3(?:[7-9]|\d\d))[\w.]*-[\w.]+-(any|(many)?linux\S*(x86_64|aarch64)|"
+_USEFUL = re.compile(r"-(py2\.py3|py3\d*|cp3(?:[6-9]|\d\d))[\w.]*-[\w.]+-(any|(many)?linux\S*(x86_64|aarch64)|"
                      r"macosx\S+|win_amd64)\.whl$")  # fmt: skip
 _KEPT_EXTRA = re.compile(r"""extra *== *["'](with.cuda|epath|epy)["']""")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Iterator
 
 from jaxfix.index.model import File, Index, Release
@@ -51,6 +52,7 @@ _REQUIRES = {
 DEPENDENCIES = ("absl-py", "flatbuffers")
 
 
+@lru_cache(maxsize=None)
 def _within(version: str, span: tuple[str, str]) -> bool:
     return numbers(span[0]) <= numbers(version) <= numbers(span[1])
 

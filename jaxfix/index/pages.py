@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import json
 import os
 import re
@@ -15,8 +14,8 @@ from jaxfix.request.settings import as_url, local_path
 
 _WHEEL = re.compile(r"([\w.]+)-(\d[\w.!+]*)(?:-\d\w*)?-[\w.]+-[\w.]+-[\w.]+\.whl", re.ASCII)
 _SDIST = re.compile(r"([\w.-]+?)-(\d[\w.!+]*)\.tar\.gz", re.ASCII)
-_TAG = re.compile(r"""<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096})>""", re.IGNORECASE)
-_ATTRIBUTE = re.compile(r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+)))?""")
+_TAG = r"""(?i)<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096})>"""
+_ATTRIBUTE = r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+)))?"""
 
 
 class Link(NamedTuple):
@@ -87,9 +86,11 @@ def _from_json(file: Any, base: str) -> Link | None:
 
 
 def _from_html(text: str, base: str) -> list[Link]:
+    import html
+
     links = []
-    for tag in _TAG.finditer(text):
-        fields = {key.lower(): html.unescape(a or b or c) for key, a, b, c in _ATTRIBUTE.findall(tag[2])}
+    for tag in re.finditer(_TAG, text):
+        fields = {key.lower(): html.unescape(a or b or c) for key, a, b, c in re.findall(_ATTRIBUTE, tag[2])}
         if tag[1].lower() == "base":
             base = urljoin(base, fields.get("href", ""))
             continue

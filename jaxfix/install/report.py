@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
-import zipfile
 from typing import Any, Iterable, NamedTuple, Sequence
 
 from jaxfix import names
@@ -29,6 +27,8 @@ class Item(NamedTuple):
 
 def as_arguments(entries: Iterable[Entry], folder: str) -> list[str]:
     """Entries as pip's arguments. Lines from files go back into files, where their options and variables work."""
+    import tempfile  # these two imports would slow every plan
+
     words: list[str] = []
     lines: dict[bool, list[str]] = {False: [], True: []}
     for entry in entries:
@@ -54,6 +54,8 @@ def foreign_flags(platform: Platform) -> list[str]:
 
 def write_stand_ins(releases: Iterable[Release], folder: str) -> None:
     """Metadata-only wheels, so that pip can count on a jaxlib that only the legacy page has. None is installed."""
+    import zipfile
+
     os.makedirs(folder, exist_ok=True)
     for release in releases:
         stem = f"{release.name}-{release.version}"

@@ -6,15 +6,21 @@ from typing import Iterable, Iterator, NamedTuple
 
 from jaxfix import names
 from jaxfix.errors import JaxfixError, Refusal
+from jaxfix.index import legacy
+from jaxfix.machine import Toolkit
 from jaxfix.planner import explain
 from jaxfix.planner.choose import Outcome, choose
+from jaxfix.planner.options import Options
 from jaxfix.planner.records import USER, Inputs, Objection, Option
 from jaxfix.rules import cuda
 from jaxfix.text import dotted, listed, numbers
 
+# What the builds from before pip's libraries run on.
+_OLD_TOOLKITS = (("11.8", "8.6"), ("11.4", "8.2"), ("11.1", "8.0.5"), ("10.2", "7.6"))
+
 
 class Suggestion(NamedTuple):
-    change: str  # "libs", "cuda", "unpin", "python", "driver", "gpu", "glibc", "separate", "legacy", "cpu" or "allow"
+    change: str  # libs, cuda, legacy, unpin, separate, toolkit, gpu, python, driver, glibc, cpu or allow
     value: str
     text: str
 
@@ -42,7 +48,7 @@ def refusal(inputs: Inputs, outcome: Outcome) -> NoPlan:
         objection = miss.objections[0]
         message = f"No JAX can work here. The nearest is {explain.label(miss.option)}: {explain.said(miss.objections)}."
     else:
-        objection = Objection("wheel-not-resolvable", _nothing_offered(outcome), waivable=False)
+        objection = _nothing_offered(outcome)
         message = objection.text
     found: list[Suggestion] = []
     for group in _trials(inputs, outcome, objection):
@@ -62,11 +68,26 @@ def refusal(inputs: Inputs, outcome: Outcome) -> NoPlan:
     return NoPlan(objection.cause, message, " ".join(sentences) or fallback, tuple(found))
 
 
-def _nothing_offered(outcome: Outcome) -> str:
-    target = outcome.target
-    asked = [f"{need.name}{need.spec}" for need in outcome.shelf.jax_needs if need.kind == USER and need.spec]
+def _nothing_offered(outcome: Outcome) -> Objection:
+    """Why there was not even one option to weigh."""
+    target, shelf = outcome.target, outcome.shelf
+    asked = [need for need in shelf.jax_needs if need.kind == USER and need.spec]
     kind = f"CUDA {target.major}" if target.major else "CUDA" if target.gpu else "CPU"
-    return f"No {kind} build of JAX is on offer" + (f" that matches {listed(asked)}." if asked else ".")
+    cause, text = "wheel-not-resolvable", f"No {kind} build of JAX is on offer"
+    text += f" that matches {listed(need.name + need.spec for need in asked)}." if asked else "."
+    jaxes, jaxlibs = (shelf.admitted(n, frozenset(a.spec for a in asked if a.name == n)) for n in ("jax", "jaxlib"))
+    if jaxes and asked:
+        accepted = Options(shelf, target).accepted_range(jaxes[0])
+        fitting = [r for r in shelf.offered("jaxlib") if names.admits(accepted, r.version.partition("+")[0])]
+        if jaxes[0].yanked:
+            text += f" {jaxes[0]} was yanked by its authors."
+        elif jaxlibs and fitting and not any(release in fitting for release in jaxlibs):
+            cause, text = "version-skew", f"{jaxes[0]} needs jaxlib{accepted}, which rules out {jaxlibs[0]}."
+        elif all("+" in release.version for release in fitting) and not target.gpu:
+            text += (
+                " The index no longer has its jaxlib; JAX's installation guide names an archive for --extra-index-url."
+            )
+    return Objection(cause, text, waivable=False)
 
 
 def _first_that_works(trials: Iterable[tuple[Suggestion, Inputs]]) -> list[Suggestion]:
@@ -91,7 +112,12 @@ def _trials(inputs: Inputs, outcome: Outcome, objection: Objection) -> Iterator[
         majors = [major for major in sorted(cuda.MIN_DRIVER, reverse=True) if major != target.major]
         yield [(Suggestion("cuda", str(major), f"--cuda {major}"), _with(inputs, cuda=major)) for major in majors]
     if target.gpu and not request.legacy:
-        yield [(Suggestion("legacy", "", "A reachable --legacy-index"), _with(inputs, legacy=True))]
+        yield [
+            (
+                Suggestion("legacy", "", "A reachable --legacy-index"),
+                _with(inputs, legacy=True)._replace(catalog=inputs.catalog.plus(legacy.bundled())),
+            )
+        ]
     pinned = sorted({need.name for need in outcome.shelf.demands.needs if need.kind == USER and need.spec})
     yield [_unpinned(inputs, group) for group in [*([name] for name in pinned[:8]), *[pinned] * (len(pinned) > 1)]]
     if objection.blames:
@@ -102,6 +128,8 @@ def _trials(inputs: Inputs, outcome: Outcome, objection: Objection) -> Iterator[
                 inputs._replace(environment=environment.emptied(), incoming=()),
             )
         ]
+    if target.gpu and target.libs != "pip" and objection.cause != "driver-too-old" and not objection.blames:
+        yield [_with_toolkit(inputs, *pair) for pair in _OLD_TOOLKITS]
     if len(target.capabilities) > 1:
         ordered = sorted(target.capabilities, key=numbers, reverse=True)
         yield [
@@ -136,9 +164,18 @@ def _unpinned(inputs: Inputs, group: list[str]) -> tuple[Suggestion, Inputs]:
     return Suggestion("unpin", " ".join(group), text), _with(inputs, entries=tuple(entries))
 
 
+def _with_toolkit(inputs: Inputs, version: str, cudnn: str) -> tuple[Suggestion, Inputs]:
+    kit = Toolkit(f"/usr/local/cuda-{version}", version, cudnn, version)
+    machines = tuple(machine._replace(toolkits=(*machine.toolkits, kit)) for machine in inputs.machines)
+    text = f"A local CUDA {version} with cuDNN {cudnn}"
+    return Suggestion("toolkit", f"{version} {cudnn}", text), inputs._replace(machines=machines)
+
+
 def _on_python(inputs: Inputs, minor: int) -> tuple[Suggestion, Inputs]:
     platform = inputs.environment.platform._replace(
         python=(3, minor, 99), free_threaded=False, implementation="cpython"
     )
-    environment = inputs.environment.emptied()._replace(platform=platform)
+    # The neighbours come along, or their absence would get the credit.
+    others = {name: dist for name, dist in inputs.environment.dists.items() if not names.in_stack(name)}
+    environment = inputs.environment.emptied()._replace(platform=platform, dists=others)
     return Suggestion("python", f"3.{minor}", f"Python 3.{minor}"), inputs._replace(environment=environment)

@@ -17,7 +17,13 @@ def work_out(choice: Choice, shelf: Shelf) -> tuple[tuple[Pin, ...], tuple[str, 
     environment = shelf.inputs.environment
     releases = [*choice.option.releases, *sorted(choice.resolution.releases, key=lambda release: release.name)]
     incoming = {dist.name for dist in shelf.inputs.incoming}
-    brought = {release.name for release in releases if release.name in incoming and shelf.is_installed(release)}
+    # A file of pins must hold jax's small dependencies even where pip would bring them anyway.
+    brought = {
+        release.name
+        for release in releases
+        if release.name in incoming and shelf.is_installed(release)
+        if environment.executable or names.in_stack(release.name) or not shelf.files(release)
+    }
     releases = [release for release in releases if release.name not in brought or names.in_stack(release.name)]
     remove = _removals(choice, shelf, {release.name for release in releases})
     going = {*remove, *(release.name for release in releases if not shelf.is_installed(release))}

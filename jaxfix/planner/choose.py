@@ -73,6 +73,7 @@ class _Search:
         # What is installed stays if it can work, whatever would be preferred.
         settled = keeping and all(map(self.shelf.is_installed, option.releases))
         if self.best and _cost(found, settled) >= self.best.cost:
+            self.rejections.append(Rejection(option, tuple(found)))
             return
         try:
             resolution = resolve(option, self.target, self.shelf)

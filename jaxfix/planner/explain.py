@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterable, Iterator
 
 from jaxfix import names
-from jaxfix.planner import changes, shadows
+from jaxfix.planner import changes, shadows, toolkits
 from jaxfix.planner.choose import Choice, Outcome, Rejection
 from jaxfix.planner.records import REINSTALL, USER, Objection, Option, Pin
 from jaxfix.rules import builds, cuda, gpus
@@ -27,43 +28,58 @@ def said(objections: Iterable[Objection]) -> str:
 
 def nearest(rejections: Iterable[Rejection]) -> Rejection | None:
     """The option that came closest to working; among equals, the one that was preferred."""
-    return min(
-        rejections,
-        key=lambda r: (not r.option.paired, not r.resolved, len({objection.cause for objection in r.objections})),
-        default=None,
-    )
+
+    def distance(rejection: Rejection) -> tuple[int, ...]:
+        found, build = rejection.objections, rejection.option.build
+        causes = {objection.cause for objection in found}
+        return (
+            not rejection.option.paired,
+            not rejection.resolved,
+            0 if rejection.resolved else max(objection.distance for objection in found),
+            len(causes),
+            not any(objection.blames for objection in found),
+            build.major if build and causes == {"driver-too-old"} else 0,
+        )
+
+    return min((rejection for rejection in rejections if rejection.objections), key=distance, default=None)
+
+
+def _why_this_jax(outcome: Outcome, choice: Choice, told: set[tuple[str, int]]) -> Iterator[str]:
+    option, shelf = choice.option, outcome.shelf
+    newest = shelf.offered("jax")[0]
+    if any(dist.name == "jax" for dist in shelf.inputs.incoming):
+        yield f"{option.jax} comes from the place you named."
+        return
+    if choice.kept:
+        hint = "" if newest is option.jax else "; -U looks for a newer one"
+        yield f"The installed {option.jax} can work, so it stays{hint}."
+        return
+    misses: dict[str, list[Rejection]] = {}
+    for rejection in outcome.rejections:
+        misses.setdefault(rejection.option.jax.version, []).append(rejection)
+    asked = [str(n) for n in shelf.jax_needs if n.kind == USER and not names.admits(n.spec, newest.version)]
+    if newest is option.jax:
+        yield f"{option.jax} is the newest release."
+    elif newest.version not in misses:
+        yield f"Not {newest}: {listed(asked) or f'no {option.backend} build of it is on offer'}."
+    # The newest, the next ones up, and the one that is being replaced.
+    newer = sorted((v for v in misses if names.version(v) > names.version(option.jax.version)), key=names.version)
+    replaced = [shelf.installed["jax"].version] if "jax" in shelf.installed else []
+    for version in dict.fromkeys(newer[-1:] + newer[:2] + [v for v in replaced if v != option.jax.version]):
+        alike = [rejection for rejection in misses.get(version, ()) if rejection.option.backend == option.backend]
+        miss = nearest(alike) or nearest(misses.get(version, ()))
+        fresh = [o for o in miss.objections if (o.cause, o.distance) not in told] if miss else []
+        if miss and fresh:
+            told.add((fresh[0].cause, fresh[0].distance))
+            text = re.sub(rf"^{re.escape(str(miss.option.jax))} ", "it ", said(fresh[:1]))
+            yield f"Not {label(miss.option)}: {text}."
 
 
 def reasons(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator[str]:
     option, shelf = choice.option, outcome.shelf
     yield from outcome.target.reasons
-    version = names.version(option.jax.version)
-    newest = shelf.offered("jax")[0]
-    asked = [
-        str(need) for need in shelf.demands.on("jax") + shelf.demands.on("jaxlib") if need.kind == USER and need.spec
-    ]
-    newer = [rejection for rejection in outcome.rejections if names.version(rejection.option.jax.version) > version]
-    installed = shelf.installed.get("jax")
-    if any(dist.name == "jax" for dist in shelf.inputs.incoming):
-        yield f"{option.jax} comes from the place you named."
-    elif choice.kept:
-        yield f"The installed {option.jax} can work, so it stays" + (
-            "." if newest is option.jax else "; -U looks for a newer one."
-        )
-    elif installed and not shelf.is_installed(option.jax):
-        newer += [r for r in outcome.rejections if r.option.jax.version == installed.version and r not in newer]
-    if not choice.kept and newest is option.jax:
-        yield f"{option.jax} is the newest release."
-    elif not choice.kept and asked and not any(r.option.jax is newest for r in newer):
-        yield f"Not {newest}: {listed(asked)}."
-    versions = sorted({rejection.option.jax.version for rejection in newer}, key=names.version)
-    told: set[str] = set()
-    for other in dict.fromkeys(versions[-1:] + versions[:2]):
-        miss = nearest(rejection for rejection in newer if rejection.option.jax.version == other)
-        fresh = [objection for objection in miss.objections if objection.cause not in told] if miss else []
-        if miss and fresh:
-            told.add(fresh[0].cause)
-            yield f"Not {label(miss.option)}: {said(fresh[:1]).replace(f'{miss.option.jax} ', 'it ')}."
+    told: set[tuple[str, int]] = set()
+    yield from _why_this_jax(outcome, choice, told)
     if option.build:
         yield from _build_reasons(outcome, option, told)
     for pin in pins:
@@ -78,14 +94,15 @@ def reasons(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator
             yield f"{pin.name} is reinstalled: {fault}."
 
 
-def _build_reasons(outcome: Outcome, option: Option, told: set[str]) -> Iterator[str]:
+def _build_reasons(outcome: Outcome, option: Option, told: set[tuple[str, int]]) -> Iterator[str]:
     assert option.build
     higher = nearest(
         rejection
         for rejection in outcome.rejections
         if rejection.option.jax is option.jax and (rejection.option.build or option.build).major > option.build.major
     )
-    if higher and higher.option.build and higher.objections[0].cause not in told:
+    said_already = higher and option.build.major < 12 and (higher.objections[0].cause, 0) in told
+    if higher and higher.option.build and not said_already:
         yield f"Not CUDA {higher.option.build.major}: {said(higher.objections[:2])}."
     if option.toolkit and option.libs == "local":
         kit = option.toolkit
@@ -114,6 +131,12 @@ def warnings(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterato
     for dist in environment.dists.values():
         if dist.inherited and names.plugin_major(dist.name) and all(pin.name != dist.name for pin in pins):
             yield f"{dist} lies outside this environment, so it cannot be removed, and JAX will load it."
+    if any(pin.name == "jaxlib" and pin.previous not in (None, pin.version) for pin in pins):
+        for dist in environment.dists.values():
+            if names.is_vendor_plugin(dist.name) and all(
+                other.name != dist.name for other in outcome.shelf.inputs.incoming
+            ):
+                yield f"{dist} is left as it is, and may not suit {option.jaxlib}. Name its extra to move both."
     if environment.leftovers:
         yield f"An interrupted pip left {listed(environment.leftovers[:3])}. These can be deleted."
     if option.build:
@@ -134,6 +157,10 @@ def _build_warnings(outcome: Outcome, choice: Choice, pins: dict[str, str]) -> I
             yield _sourced(f"Support for a GPU of capability {capability} is not certain", basis) + "."
     if option.toolkit and option.libs == "local" and not option.toolkit.on_loader_path:
         yield f"The loader does not find {option.toolkit.root} by itself; start programs with `jaxfix run -- COMMAND`."
+    if option.toolkit and option.libs == "local" and target.gpu_unknown and build.major == 12:
+        oldest = [builds.oldest_gpu(jaxlib)]
+        for gap in toolkits.cudnn_objections(option.toolkit.cudnn, build, jaxlib, oldest, "the local cuDNN"):
+            yield f"The GPU is unknown, and {gap.text}. For such a GPU, give --gpu or --libs pip."
     for machine in target.machines:
         problems = [
             *list(shadows.ptxas_problems(machine, build, jaxlib))[:1],

@@ -66,7 +66,7 @@ def _major(build: Build, target: Target, shelf: Shelf) -> Iterator[Objection]:
     for major, need in tied:
         if major != build.major:
             text = f"an environment holds one CUDA major, and {need}"
-            cause = need.cause if need.cause == "dual-cuda-plugins" else FRAMEWORK
+            cause = FRAMEWORK if need.kind == NEIGHBOUR and need.cause != "dual-cuda-plugins" else "dual-cuda-plugins"
             yield Objection(cause, text, blames=need.by or None)
             break
     if target.major or tied or build.major <= 12:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator
 
 from jaxfix import names
@@ -62,12 +63,19 @@ class Options:
                         yield from (option._replace(paired=False) for option in self._forms(jax, version))
 
     def _declared_range(self, jax: Release) -> str | None:
-        lines = (line for line in jax.requires if names.required_name(line) == "jaxlib")
+        lines = [line for line in jax.requires if names.required_name(line) == "jaxlib"]
+        # Every release passes through here, and parsing its plain line in full would be most of the cost.
+        plain = re.fullmatch(r"jaxlib ?\(?([<>=,.\d]+)\)?", lines[0]) if lines else None
+        if plain:
+            return plain[1]
         return next((str(wanted.specifier) for wanted in names.active(lines, self._shelf.markers)), None)
 
-    def _accepted(self, jax: Release) -> list[str]:
+    def accepted_range(self, jax: Release) -> str:
         spec = self._declared_range(jax)
-        spec = releases.accepted_jaxlibs(jax.version) if spec is None else spec
+        return releases.accepted_jaxlibs(jax.version) if spec is None else spec
+
+    def _accepted(self, jax: Release) -> list[str]:
+        spec = self.accepted_range(jax)
         return [version for version in self._jaxlibs if names.admits(spec, version)]
 
     def _paired(self, jax: Release) -> str:

@@ -77,6 +77,7 @@ class Objection(NamedTuple):
     basis: Basis | None = None
     blames: str | None = None  # the neighbour behind it
     waivable: bool = True  # no --allow makes a missing wheel exist
+    distance: int = 0  # 1: the release has no wheel for the target; 2: it is not even meant for this Python
 
 
 class Option(NamedTuple):

@@ -86,13 +86,14 @@ class Shelf:
 
     def why_unusable(self, releases: list[Release]) -> Objection:
         """Why none of these, all of one project, can be installed."""
-        platform, label = self.platform, str(releases[0])
+        platform = self.platform
         pythonic = [r for r in releases if names.admits(r.requires_python, self._python)]
         tags = frozenset("-".join(file.filename.rsplit("-", 3)[1:]) for release in pythonic for file in release.files)
         cause, text = _why_no_wheel(platform, tags)
         if not pythonic:
             text = f"needs Python {releases[0].requires_python}, and this is {platform.python_name}"
-        return Objection(cause, f"{label} {text}", waivable=False)
+        label = releases[0].name if len(pythonic) > 1 else (pythonic or releases)[0]
+        return Objection(cause, f"{label} {text}", waivable=False, distance=1 if pythonic else 2)
 
 
 @lru_cache(maxsize=None)

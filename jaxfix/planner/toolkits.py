@@ -42,7 +42,9 @@ def objections(option: Option, kit: Toolkit | None, machine: Machine) -> Iterato
     build, jaxlib = option.build, numbers(option.jaxlib.version)
     assert build
     if kit is None or not kit.cuda:
-        yield Objection(LIBRARIES, f"it needs a local CUDA {build.major} toolkit, and none was found")
+        yield Objection(
+            LIBRARIES, f"it needs a local CUDA {build.min_cuda} toolkit with cuDNN {build.cudnn}, and none was found"
+        )
         return
     have, where = numbers(kit.cuda)[:2], f"the toolkit at {kit.root}"
     oldest = numbers(build.tolerated_cuda or build.min_cuda)

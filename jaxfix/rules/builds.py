@@ -83,10 +83,12 @@ _OLDEST_GPU = (("0", "3.5"), ("0.4.4", "5.2"), ("0.4.21", "5.0"))
 _TAG = re.compile(r"\+cuda(\d\d)(\d?)(?:\.cudnn(\d)(\d+))?")
 
 
+@lru_cache(maxsize=None)
 def oldest_gpu(jaxlib: Numbers) -> str:
     return [gpu for first, gpu in _OLDEST_GPU if numbers(first) <= jaxlib][-1]
 
 
+@lru_cache(maxsize=None)
 def tag_major(version: str) -> int | None:
     """The CUDA major in a version such as 0.4.7+cuda11.cudnn82."""
     match = _TAG.search(version)

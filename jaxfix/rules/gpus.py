@@ -83,6 +83,7 @@ _FAMILIES = {"kepler": "3.5", "maxwell": "5.0", "pascal": "6.0", "volta": "7.0",
 _EXAMPLES = (
     "k80", "p100", "p40", "v100", "t4", "a100", "a10", "a30", "a40", "a6000", "l4", "l40s", "h100", "h200", "gh200",
     "b200", "b300", "gtx 1080", "rtx 2080", "rtx 3060", "rtx 3090", "rtx 4070", "rtx 4090", "rtx 5090", "titan xp",
+    "quadro rtx 6000", "rtx a6000", "rtx 6000 ada",
 )  # fmt: skip
 
 
@@ -121,7 +122,8 @@ def parse_gpu(typed: str) -> str:
         return found
     import difflib
 
-    near = difflib.get_close_matches(text, _EXAMPLES, n=3, cutoff=0.5) or ["a100", "rtx 4090"]
+    near = [name for name in _EXAMPLES if text and all(word in name for word in text.split())][:3]
+    near = near or difflib.get_close_matches(text, _EXAMPLES, n=3, cutoff=0.5) or ["a100", "rtx 4090"]
     raise BadInput(
         f"jaxfix does not know a GPU named {typed!r}.",
         f"Did you mean {listed(near, 'or')}? A compute capability works too, such as --gpu 8.6; "

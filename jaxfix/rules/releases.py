@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from jaxfix.rules.basis import DOCUMENTED, MEASURED, REPORTED, Basis
@@ -75,6 +76,7 @@ def _latest(table: tuple[tuple[str, str], ...], jax: Numbers) -> str:
     return ([value for first, value in table if numbers(first) <= jax] or [table[0][1]])[-1]
 
 
+@lru_cache(maxsize=None)
 def paired_jaxlib(jax: str) -> str:
     """The jaxlib released with a jax that declares none."""
     return _latest(_EARLY_PAIRS, numbers(jax)) if numbers(jax) < (0, 3) else _ODD_PAIRS.get(jax, jax)

@@ -53,6 +53,8 @@ class Subject(NamedTuple):
     targets: tuple[Machine, ...]  # where it is meant to run, with declared facts laid over
     declared: bool = False  # a GPU target was given
     major: int | None = None  # the CUDA major that was declared
+    cpu: bool = False  # the CPU build is what the user wants
+    allow: frozenset[str] = frozenset()
 
     @property
     def jaxlib(self) -> Numbers:

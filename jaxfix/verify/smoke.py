@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from jaxfix import machine as states
-from jaxfix import process
+from jaxfix import names, process
+from jaxfix.planner.limits import driver_objection
 from jaxfix.rules import builds
 from jaxfix.rules.builds import Build
 from jaxfix.text import listed
@@ -13,6 +14,12 @@ from jaxfix.verify import child, loading
 from jaxfix.verify.records import COMPILE, CPU, GPU, LOAD, Check, Subject, Verification
 
 _OPERATIONS = ("import", "devices", "jit", "matmul", "random", "convolution", "fft", "solve", "scipy", "collective")
+# Settings that reject ordinary code, or skip the compiler, say nothing about the install.
+_STRICTNESS = (
+    *(f"JAX_TRANSFER_GUARD{way}" for way in ("", "_HOST_TO_DEVICE", "_DEVICE_TO_HOST", "_DEVICE_TO_DEVICE")),
+    *("JAX_LEGACY_PRNG_KEY", "JAX_NUMPY_RANK_PROMOTION", "JAX_NUMPY_DTYPE_PROMOTION", "JAX_NO_TRACING"),
+    *("JAX_DISABLE_JIT", "JAX_COMPILATION_CACHE_DIR"),
+)
 _ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
 
 
@@ -26,14 +33,12 @@ def gpu_is_present(subject: Subject) -> bool:
 def run(subject: Subject, require_gpu: bool = False) -> Verification:
     build = subject.build
     if build and gpu_is_present(subject):
-        result = _on_gpu(subject, build)
+        result = _on_gpu(subject, build, require_gpu)
     elif build:
         result = _without_gpu(subject, build)
     else:
         # Another vendor's plugin is not ours to test.
-        vendor = any(
-            name == "libtpu" or name.startswith(("jax-rocm", "jax-metal")) for name in subject.environment.dists
-        )
+        vendor = any(map(names.is_vendor_plugin, subject.environment.dists))
         checks, log = _child(subject, list(_OPERATIONS), CPU, **({"JAX_PLATFORMS": "cpu"} if vendor else {}))
         result = Verification(CPU, tuple(checks), log=log)
     unmet = []
@@ -42,6 +47,11 @@ def run(subject: Subject, require_gpu: bool = False) -> Verification:
     elif build and subject.major not in (None, build.major):
         detail = f"CUDA {subject.major} is wanted, and the installed build is for CUDA {build.major}"
         unmet.append(Check("build", False, detail, "cuda-library-mismatch"))
+    for machine in subject.targets if build else ():
+        # A pass on this GPU has already spoken for this driver.
+        too_old = build and machine.driver != subject.host.driver and driver_objection(build, machine)
+        if too_old and too_old.cause not in subject.allow:
+            unmet.append(Check("driver", False, too_old.text, too_old.cause))
     if require_gpu and not gpu_is_present(subject):
         unmet.append(Check("gpu", False, "--require-gpu was given, and no GPU is visible here", "gpu-not-exposed"))
     return result._replace(checks=(*result.checks, *unmet))
@@ -55,8 +65,7 @@ def _child(subject: Subject, checks: list[str], platform: str, **variables: str 
         "sonames": build and loading.sonames(subject, build),
         "wheels": subject.jaxlib >= builds.FIRST_WITH_PIP_LIBRARIES,
     }
-    # A kernel from the user's compilation cache would prove nothing about ptxas.
-    env = process.environment(XLA_PYTHON_CLIENT_PREALLOCATE="false", JAX_COMPILATION_CACHE_DIR=None, **variables)
+    env = process.environment(**dict.fromkeys(_STRICTNESS), XLA_PYTHON_CLIENT_PREALLOCATE="false", **variables)
     return child.run(subject.environment.executable, checks, job, env)
 
 
@@ -71,12 +80,25 @@ def _libraries(subject: Subject, build: Build, before: list[str], after: list[st
     return checks, log
 
 
-def _on_gpu(subject: Subject, build: Build) -> Verification:
+def _on_gpu(subject: Subject, build: Build, require_gpu: bool) -> Verification:
     checks, log = _child(subject, list(_OPERATIONS), GPU)
-    if checks[0].passed and not all(check.passed for check in checks):
-        # The GPU's own errors mislead; the libraries usually say what is wrong.
-        checks += _libraries(subject, build, ["import"], [])[0][1:]
-    return Verification(GPU, tuple(checks), log=log)
+    here = {gpu.compute_capability for gpu in subject.host.gpus_in_use}
+    absent = [capability for capability in subject.capabilities if capability not in here]
+    gaps = [f"Nothing has run on a GPU of capability {listed(absent)}. {_ON_THE_GPU}"] if absent else []
+    # The GPU's own errors mislead, and a GPU that is elsewhere can be checked no other way.
+    if checks[0].passed and (absent or not all(check.passed for check in checks)):
+        compiles = [f"compile {cc}" for cc in absent if subject.jaxlib >= builds.FIRST_WITH_COMPILE]
+        checks += _libraries(subject, build, ["import"], compiles)[0][1:]
+    tested = next((check.facts["devices"] for check in checks if "devices" in check.facts), None)
+    visible = len(subject.host.gpus_in_use)
+    if tested and len(tested) < visible:
+        gaps.append(f"JAX uses {len(tested)} of the {visible} GPUs that the driver lists.")
+        narrowed = "MIG" in os.environ.get("CUDA_VISIBLE_DEVICES", "") or "JAX_CUDA_VISIBLE_DEVICES" in os.environ
+        if require_gpu and not narrowed and subject.host.sources.get("gpus") == "libcuda":
+            checks.append(Check("every gpu", False, gaps[-1]))
+    elif tested and len(tested) > 1 and all(check.name != "collective" for check in checks):
+        gaps.append("No collective was tried, since no two GPUs are alike.")
+    return Verification(GPU, tuple(checks), log=log, unproven=" ".join(gaps) or None)
 
 
 def _without_gpu(subject: Subject, build: Build) -> Verification:
