@@ -10,6 +10,7 @@ sys.path.insert(0, str(pathlib.Path(__file__).parent))
 from tools import pythons
 
 nox.options.sessions = ["lint", "tests"]
+nox.options.default_venv_backend = "venv"  # recent virtualenv refuses Python 3.8
 nox.options.reuse_existing_virtualenvs = True
 TEST_TOOLS = ("pytest", "pytest-xdist", "uv")
 

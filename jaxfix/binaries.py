@@ -111,21 +111,12 @@ def _fatbin_entries(elf: _Elf, position: int, end: int) -> Iterator[tuple[int, i
 
 def nvjitlink_provides(path: str) -> Numbers | None:
     """The newest CUDA release whose nvJitLink interface a library defines."""
-    return _newest_nvjitlink(path, defined=True)
-
-
-def nvjitlink_needs(path: str) -> Numbers | None:
-    """The oldest nvJitLink with which a library, such as cuSPARSE, loads."""
-    return _newest_nvjitlink(path, defined=False)
-
-
-def _newest_nvjitlink(path: str, *, defined: bool) -> Numbers | None:
     releases: list[Numbers] = []
     try:
         with _open(path) as file:
             for symbols, strings in _Elf(file).tables(_DYNSYM):
                 for name, section in struct.iter_unpack("<I2xH16x", symbols):
-                    match = bool(section) == defined and _NVJITLINK_SYMBOL.match(strings, name)
+                    match = section and _NVJITLINK_SYMBOL.match(strings, name)
                     if match:
                         releases.append((int(match[1]), int(match[2])))
     except _UNREADABLE:

@@ -58,7 +58,7 @@ def raise_on_stop_signals() -> None:
         raise Interrupted(number)
 
     for number in _STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup means what it says
+        if signal_name(number) != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # nohup means what it says
             signal.signal(number, stop)
 
 

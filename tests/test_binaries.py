@@ -69,7 +69,7 @@ def test_damage_never_raises(tmp_path):
             data[chance.randrange(len(data))] = chance.choice([0, 11, 255, chance.randrange(256)])
         machine_code, ptx = code_in(tmp_path, data)
         assert len(machine_code) + len(ptx) <= 2
-        assert binaries.nvjitlink_needs(str(tmp_path / "lib.so")) is None
+        assert binaries.nvjitlink_provides(str(tmp_path / "lib.so")) is None
 
 
 def test_nvjitlink_symbols_compare_as_numbers(tmp_path):
@@ -80,5 +80,5 @@ def test_nvjitlink_symbols_compare_as_numbers(tmp_path):
     """
     both = str(compile_library(tmp_path / "both.so", source))
     neither = str(compile_library(tmp_path / "neither.so", "int nvJitLinkCreate;"))
-    assert (binaries.nvjitlink_provides(both), binaries.nvjitlink_needs(both)) == ((12, 10), (12, 4))
-    assert (binaries.nvjitlink_provides(neither), binaries.nvjitlink_needs(neither)) == (None, None)
+    assert binaries.nvjitlink_provides(both) == (12, 10)
+    assert binaries.nvjitlink_provides(neither) is None

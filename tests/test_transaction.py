@@ -19,7 +19,8 @@ import os, sys, time
 def hook(event, arguments):
     if event == "open" and arguments[1] == "w" and str(arguments[0]).endswith(os.environ.get("PAUSE_AT", "never")):
         open(os.environ["PAUSED"], "a").close()
-        while os.path.exists(os.environ["PAUSED"]):
+        deadline = time.time() + 120
+        while os.path.exists(os.environ["PAUSED"]) and time.time() < deadline:
             time.sleep(0.02)
 sys.addaudithook(hook)
 """

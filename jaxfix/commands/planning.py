@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Callable, TypeVar
 
-from jaxfix import planner
+from jaxfix import names, planner
 from jaxfix.commands.session import Session
 from jaxfix.environment import Environment
 from jaxfix.errors import JaxfixError, Refusal
@@ -13,9 +13,11 @@ from jaxfix.index import legacy
 from jaxfix.index.offer import Offer
 from jaxfix.install.gather import Gathered, Gatherer
 from jaxfix.machine import Machine
+from jaxfix.planner.advice import NoPlan
 from jaxfix.planner.records import Inputs, Pin
 from jaxfix.request.model import Request
-from jaxfix.text import listed
+from jaxfix.rules import builds
+from jaxfix.text import listed, numbers
 
 if TYPE_CHECKING:
     from jaxfix.install.pip import Pip
@@ -56,11 +58,20 @@ class Planning:
         return self.session.pip(chosen)
 
     def plan(self, always_jax: bool = False) -> Gathered:
-        gathered = self._gather(always_jax)
-        worth_reading = self._fetching or (
-            self.offer.legacy_page != legacy.PAGE and "offline" not in self.offer.settings
+        """Plan from the bundled list of +cuda wheels, and again from their page if one is wanted."""
+        # A page that the user names may hold more than the list does.
+        own_page = self.offer.legacy_page not in (None, legacy.PAGE) and (
+            self._fetching or "offline" not in self.offer.settings
         )
-        if worth_reading and any(map(_is_unlocated, gathered.plan.changes)) and self.offer.read_legacy_page():
+        try:
+            gathered = self._gather(always_jax)
+        except NoPlan:
+            if not (own_page and self.offer.read_legacy_page()):
+                raise
+            return self._gather(always_jax)
+        changes = gathered.plan.changes
+        wanted = (own_page or self._fetching) and any(map(_is_unlocated, changes))
+        if (wanted or (own_page and any(map(_is_stand_in, changes)))) and self.offer.read_legacy_page():
             return self._gather(always_jax)
         return gathered
 
@@ -111,6 +122,10 @@ class Planning:
             f"The +cuda wheel could not be fetched, so the plugin of jax {second.plan.pins['jax']} stands in for it."
         )
         return second, fetch(second)
+
+
+def _is_stand_in(pin: Pin) -> bool:
+    return names.plugin_major(pin.name) is not None and numbers(pin.version) <= builds.LAST_PREFERRING_LEGACY
 
 
 def _is_unlocated(pin: Pin) -> bool:

@@ -38,16 +38,6 @@ def held(site: str, say: Callable[[str], None]) -> Iterator[None]:
         release()
 
 
-def is_held(site: str) -> bool:
-    try:
-        _take(site)()
-    except (BlockingIOError, FileExistsError):
-        return True
-    except OSError:
-        pass
-    return False
-
-
 def _take(site: str) -> Callable[[], None]:
     descriptor = system.lock_folder(site)
     if descriptor is not None:

@@ -87,7 +87,14 @@ def _library_wheels(option: Option, target: Target, shelf: Shelf) -> Iterator[Ne
     if not named:
         for library, floor in libraries.floors(build.min_cuda).items():
             if library != "nccl" or jaxlib >= libraries.FIRST_WITH_NCCL_WHEEL:
-                yield Need(cuda.wheel_name(library, major), f">={floor}", DECLARED, str(option.jaxlib), _LIBRARIES)
+                yield Need(
+                    cuda.wheel_name(library, major),
+                    f">={floor}",
+                    DECLARED,
+                    str(option.jaxlib),
+                    _LIBRARIES,
+                    basis=libraries.FLOORS_BASIS,
+                )
     spec, why = (
         f">={build.cudnn},<{numbers(build.cudnn)[0] + 1}",
         f"{option.jaxlib} needs cuDNN {build.cudnn} or a later {numbers(build.cudnn)[0]}.x",

@@ -116,7 +116,9 @@ def _driver(option: Option, machine: Machine) -> Iterator[Objection]:
     if too_old:
         yield too_old
     elif option.build.full_driver and option.libs == "pip" and ceiling and ceiling < libraries.CUDA_11_WHEELS:
-        yield Objection(_DRIVER, "with pip's libraries it needs a driver for CUDA 11.8 (520 or later)")
+        yield Objection(
+            _DRIVER, "with pip's libraries it needs a driver for CUDA 11.8 (520 or later)", basis=cuda.TOOLKITS_BASIS
+        )
     elif numbers(option.jax.version) > releases.LAST_JAX_FOR_SHAKY_DRIVERS and has_shaky_driver(machine):
         text = "jax after 0.4.33 may fail on drivers 525 to 534, and works from 535"
         yield Objection(_DRIVER, text, False, releases.SHAKY_DRIVERS_BASIS)
