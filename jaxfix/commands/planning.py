@@ -83,7 +83,7 @@ class Planning:
         except JaxfixError as error:
             if isinstance(error, Refusal) and self.offer.closed:
                 error.remedy += " With no index, only -f folders count: fill one with `jaxfix download -d DIR`."
-            elif error.cause == "wheel-not-resolvable" and "refresh" not in error.remedy:
+            elif "on offer" in error.message and "refresh" not in error.remedy:
                 error.remedy += " If the release is very new, run `jaxfix refresh`."
             if error.cause != "pip-failed" or self._fetching or not self._may_plan_blind():
                 raise

@@ -9,7 +9,7 @@ from jaxfix import names
 from jaxfix.planner import changes, shadows, toolkits
 from jaxfix.planner.choose import Choice, Outcome, Rejection
 from jaxfix.planner.records import REINSTALL, USER, Objection, Option, Pin
-from jaxfix.rules import builds, cuda, gpus
+from jaxfix.rules import builds, cuda, gpus, releases
 from jaxfix.rules.basis import REPORTED, Basis
 from jaxfix.text import listed, numbers
 
@@ -24,6 +24,11 @@ def _sourced(text: str, basis: Basis | None) -> str:
 
 def said(objections: Iterable[Objection]) -> str:
     return "; ".join(_sourced(objection.text, objection.basis) for objection in objections)
+
+
+def said_of(option: Option, objections: Iterable[Objection]) -> str:
+    """The same, for a sentence that has just named the option."""
+    return re.sub(rf"^{re.escape(str(option.jax))} ", "it ", said(objections))
 
 
 def nearest(rejections: Iterable[Rejection]) -> Rejection | None:
@@ -65,14 +70,14 @@ def _why_this_jax(outcome: Outcome, choice: Choice, told: set[tuple[str, int]]) 
     # The newest, the next ones up, and the one that is being replaced.
     newer = sorted((v for v in misses if names.version(v) > names.version(option.jax.version)), key=names.version)
     replaced = [shelf.installed["jax"].version] if "jax" in shelf.installed else []
-    for version in dict.fromkeys(newer[-1:] + newer[:2] + [v for v in replaced if v != option.jax.version]):
+    following = newer[: 2 if newer and newer[0] in releases.KNOWN_BAD else 1]
+    for version in dict.fromkeys(newer[-1:] + following + [v for v in replaced if v != option.jax.version]):
         alike = [rejection for rejection in misses.get(version, ()) if rejection.option.backend == option.backend]
         miss = nearest(alike) or nearest(misses.get(version, ()))
         fresh = [o for o in miss.objections if (o.cause, o.distance) not in told] if miss else []
         if miss and fresh:
             told.add((fresh[0].cause, fresh[0].distance))
-            text = re.sub(rf"^{re.escape(str(miss.option.jax))} ", "it ", said(fresh[:1]))
-            yield f"Not {label(miss.option)}: {text}."
+            yield f"Not {label(miss.option)}: {said_of(miss.option, fresh[:1])}."
 
 
 def reasons(outcome: Outcome, choice: Choice, pins: tuple[Pin, ...]) -> Iterator[str]:
