@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import Iterable, Mapping
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
@@ -57,7 +57,7 @@ def required_name(line: str) -> str:
 def requirement(line: str) -> Requirement | None:
     try:
         return Requirement(line)
-    except (InvalidRequirement, RecursionError):
+    except (ValueError, SyntaxError, RecursionError):  # old versions of packaging let the last two through
         return None
 
 

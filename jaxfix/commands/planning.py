@@ -85,7 +85,7 @@ class Planning:
                 error.remedy += " With no index, only -f folders count: fill one with `jaxfix download -d DIR`."
             elif "on offer" in error.message and "refresh" not in error.remedy:
                 error.remedy += " If the release is very new, run `jaxfix refresh`."
-            if error.cause != "pip-failed" or self._fetching or not self._may_plan_blind():
+            if error.exit_code != 1 or self._fetching or not self._may_plan_blind():
                 raise
         unread = [entry for entry in request.wanted if not entry.ours]
         unknown = listed(entry.text for entry in unread) or "an extra of jax"

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import importlib.util
 import os
 import re
 import sys
-from typing import Callable, Sequence
+from typing import Callable, Iterator, Sequence
 
 from jaxfix import names, process
 from jaxfix.environment import Environment
 from jaxfix.errors import JaxfixError
 from jaxfix.request import options
 from jaxfix.request.settings import Settings, as_url
-from jaxfix.text import Numbers, numbers, printable
+from jaxfix.text import Numbers, dotted, numbers, printable
 
 _WITH_REPORT = (22, 2)
 # jaxfix has acted on these; a pip that read them from its own configuration would act again.
@@ -60,28 +61,26 @@ class Pip:
         self.environment = environment
         self.settings = settings
         self.scratch = scratch
+        self._command = _module(sys.executable)  # to borrow with, if the target has none
         self._command, self._version = self._find()
 
-    def _find(self) -> tuple[list[str], Numbers]:
+    def _find(self, oldest: Numbers = ()) -> tuple[list[str], Numbers]:
         """The target's own pip, since a newer one may refuse its Python; else one that can be lent to it."""
-        python = self.environment.executable or sys.executable
+        return next((found for found in self._at_hand() if found[1] >= oldest), None) or self._borrow()
+
+    def _at_hand(self) -> Iterator[tuple[list[str], Numbers]]:
+        python = self.environment.executable
         own = self.environment.dists.get("pip")
         if own and not own.damage:
-            site = os.path.dirname(own.info)
-            return _module(python, site), numbers(own.version)
-        if python != sys.executable:
-            for wheel in glob.glob(os.path.join(glob.escape(self.environment.stdlib), "ensurepip/_bundled/pip-*.whl")):
-                return [python, os.path.join(wheel, "pip")], numbers(os.path.basename(wheel)[4:])
+            yield _module(python, os.path.dirname(own.info)), numbers(own.version)
         from importlib import metadata
 
-        try:
+        with contextlib.suppress(metadata.PackageNotFoundError):
             lent = metadata.distribution("pip")
-        except metadata.PackageNotFoundError:
-            raise JaxfixError("pip-failed", "There is no pip to run.", "Run `python -m ensurepip`.") from None
-        if names.admits(lent.metadata["Requires-Python"] or "", ".".join(map(str, self.environment.platform.python))):
-            return _module(python), numbers(lent.version)
-        self._command = _module(sys.executable)
-        return self._borrow()
+            if names.admits(lent.metadata["Requires-Python"] or "", dotted(self.environment.platform.python)):
+                yield _module(python), numbers(lent.version)
+        for wheel in glob.glob(os.path.join(glob.escape(self.environment.stdlib), "ensurepip/_bundled/pip-*.whl")):
+            yield _module(python, wheel), numbers(os.path.basename(wheel)[4:])
 
     def _borrow(self) -> tuple[list[str], Numbers]:
         """Fetch the newest pip that the target can run, and run it from its wheel without installing it."""
@@ -90,11 +89,11 @@ class Pip:
         arguments = ["download", "--no-deps", "--only-binary=:all:", "--python-version", python, "-d", folder, "pip"]
         self.check(arguments, "fetch a pip recent enough for this")
         wheel = os.listdir(folder)[0]
-        return [self.environment.executable or sys.executable, os.path.join(folder, wheel, "pip")], numbers(wheel[4:])
+        return _module(self.environment.executable, os.path.join(folder, wheel)), numbers(wheel[4:])
 
     def ensure_report(self) -> None:
         if self._version < _WITH_REPORT:
-            self._command, self._version = self._borrow()
+            self._command, self._version = self._find(_WITH_REPORT)
 
     @property
     def command(self) -> list[str]:

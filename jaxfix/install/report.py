@@ -14,6 +14,7 @@ from jaxfix.install.pip import Pip
 from jaxfix.platforms import Platform
 from jaxfix.progress import Progress
 from jaxfix.request.entries import Entry
+from jaxfix.request.settings import local_path
 
 
 class Item(NamedTuple):
@@ -79,12 +80,22 @@ def ask(pip: Pip, entries: Sequence[Entry], flags: Sequence[str], folder: str, p
               PIP_BREAK_SYSTEM_PACKAGES="1")  # fmt: skip
     try:
         with open(path, encoding="utf-8") as file:
-            return [_item(item) for item in json.load(file)["install"]]
+            return [_item(item, entries) for item in json.load(file)["install"]]
     except (OSError, ValueError, KeyError) as error:
         raise JaxfixError("pip-failed", f"pip's report is unreadable ({error!r}).", "Upgrade pip.") from None
 
 
-def _item(item: Any) -> Item:
+def _typed_extras(url: str, entries: Sequence[Entry]) -> tuple[str, ...]:
+    """The extras after a path, which the report of an older pip leaves out."""
+    place = local_path(url)
+    for entry in entries:
+        path, _, extras = entry.text.rstrip("]").rpartition("[")
+        if path and entry.requirement is None and place and os.path.realpath(path) == os.path.realpath(place):
+            return tuple(extra.strip() for extra in extras.split(","))
+    return ()
+
+
+def _item(item: Any, entries: Sequence[Entry]) -> Item:
     metadata, download = item["metadata"], item["download_info"]
     version = str(names.version(metadata["version"]))
     dist = Dist(names.normalise(metadata["name"]), version, tuple(metadata.get("requires_dist", ())))
@@ -97,7 +108,7 @@ def _item(item: Any) -> Item:
     return Item(
         dist,
         bool(item.get("requested")),
-        tuple(item.get("requested_extras", ())),
+        tuple(item.get("requested_extras", ())) or _typed_extras(download["url"], entries),
         place if item.get("is_direct") else None,
         download["url"],
         (f"sha256:{sha256}",) if sha256 else (),
