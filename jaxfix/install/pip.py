@@ -79,7 +79,8 @@ class Pip:
             lent = metadata.distribution("pip")
             if names.admits(lent.metadata["Requires-Python"] or "", dotted(self.environment.platform.python)):
                 yield _module(python), numbers(lent.version)
-        for wheel in glob.glob(os.path.join(glob.escape(self.environment.stdlib), "ensurepip/_bundled/pip-*.whl")):
+        bundled = glob.glob(os.path.join(glob.escape(self.environment.stdlib), "ensurepip/_bundled/pip-*.whl"))
+        for wheel in sorted(bundled, reverse=True):
             yield _module(python, wheel), numbers(os.path.basename(wheel)[4:])
 
     def _borrow(self) -> tuple[list[str], Numbers]:

@@ -46,7 +46,8 @@ def refusal(inputs: Inputs, outcome: Outcome) -> NoPlan:
     miss = explain.nearest(outcome.rejections)
     if miss:
         objection = miss.objections[0]
-        message = f"No JAX can work here. The nearest is {explain.label(miss.option)}: {explain.said_of(miss.option, miss.objections)}."
+        why = explain.said_of(miss.option, miss.objections)
+        message = f"No JAX can work here. The nearest is {explain.label(miss.option)}: {why}."
     else:
         objection = _nothing_offered(outcome)
         message = objection.text
