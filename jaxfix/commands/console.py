@@ -114,15 +114,15 @@ def _redacted(value: object) -> object:
 
 
 def _wrapped(text: str, stream: TextIO) -> str:
-    """Break long lines between words, but never inside a command in backticks."""
+    """Break long lines between words, but not before a version or inside a command in backticks."""
     import re
     import textwrap
 
     width = min(os.get_terminal_size(stream.fileno()).columns or 80, 120)
     lines = []
     for line in text.split("\n"):
-        indent = " " * (len(line) - len(line.lstrip(" -")) or 2)
-        glued = re.sub(r"`[^`]*`", lambda match: match[0].replace(" ", "\0"), line)
+        indent = "    " if line.startswith(" ") else ""
+        glued = re.sub(r"`[^`]*`| -> | \d", lambda match: match[0].replace(" ", "\0"), line)
         parts = textwrap.wrap(glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
         lines += [part.replace("\0", " ") for part in parts] if len(line) > width else [line]
     return "\n".join(lines)

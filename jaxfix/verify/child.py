@@ -12,6 +12,7 @@ from jaxfix.verify.records import Check
 
 _FOUNDATIONS = ("import", "devices")
 _MAX_RESTARTS = 3
+_AFTER_A_HANG = 20
 
 
 def _time_limit() -> int:
@@ -43,6 +44,8 @@ def run(
         if running:
             ending = f"hung for {limit} s" if "Timeout (" in done.err else done.ending
             results[running] = Check(running, False, f"the process {ending}")
+            if ending.startswith("hung"):  # one hang foretells more, and the verdict is in already
+                limit = min(limit, _AFTER_A_HANG)
         stuck = any(not results[name].passed for name in _FOUNDATIONS if name in results)
         if stuck or all(name in results for name in wanted):
             break

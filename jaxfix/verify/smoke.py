@@ -20,6 +20,7 @@ _STRICTNESS = (
     *("JAX_LEGACY_PRNG_KEY", "JAX_NUMPY_RANK_PROMOTION", "JAX_NUMPY_DTYPE_PROMOTION", "JAX_NO_TRACING"),
     *("JAX_DISABLE_JIT", "JAX_COMPILATION_CACHE_DIR"),
 )
+_DEVICE_FILES = ("/dev/nvidia0", "/dev/nvidiactl", "/dev/dxg")
 _ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
 
 
@@ -82,6 +83,9 @@ def _libraries(subject: Subject, build: Build, before: list[str], after: list[st
 
 def _on_gpu(subject: Subject, build: Build, require_gpu: bool) -> Verification:
     checks, log = _child(subject, list(_OPERATIONS), GPU)
+    if checks[-1].name == "devices" and not any(map(os.path.exists, _DEVICE_FILES)):
+        hint = f"JAX does not try CUDA where there is no {listed(_DEVICE_FILES, 'or')}"
+        checks[-1] = checks[-1]._replace(detail=f"{hint}. {checks[-1].detail}")
     here = {gpu.compute_capability for gpu in subject.host.gpus_in_use}
     absent = [capability for capability in subject.capabilities if capability not in here]
     gaps = [f"Nothing has run on a GPU of capability {listed(absent)}. {_ON_THE_GPU}"] if absent else []
