@@ -183,3 +183,9 @@ def test_a_plan_that_rests_on_a_report_says_so():
 def test_a_harmful_shadow_is_warned_of(requirement, copy):
     assert "jaxfix run" in plan(box("550.54", "7.0", shadowing=(copy,)), requirement).warnings[0]
     assert not plan(box("550.54", "7.0", shadowing=(copy._replace(version="12.9"),)), requirement).warnings
+
+
+def test_a_version_that_is_installed_but_not_on_offer_stays_unless_it_must_be_fetched():
+    installed = [Dist("ml-dtypes", "0.99")]
+    assert plan(box(), installed=installed, force=True).pins["ml-dtypes"] != "0.99"
+    assert plan(box(), installed=installed).pins["ml-dtypes"] == "0.99"

@@ -78,11 +78,18 @@ class Shelf:
     def usable(self, release: Release) -> bool:
         key = release.name, release.version
         if key not in self._usable:
-            self._usable[key] = (self.is_installed(release) and not self.installed[release.name].damage) or (
+            self._usable[key] = self._needs_no_wheel(release) or (
                 names.admits(release.requires_python, self._python)
                 and any(self.platform.accepts(file.filename) for file in release.files)
             )
         return self._usable[key]
+
+    def _needs_no_wheel(self, release: Release) -> bool:
+        if not self.is_installed(release):
+            return False
+        dist = self.installed[release.name]
+        again = self.inputs.request.forces(dist.name) and not dist.conda and dist not in self.inputs.incoming
+        return not dist.damage and not again
 
     def why_unusable(self, releases: list[Release]) -> Objection:
         """Why none of these, all of one project, can be installed."""
