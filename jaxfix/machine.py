@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Mapping, NamedTuple
+from typing import Iterable, Mapping, NamedTuple
 
 # Values of Machine.gpu_state.
 READY = "ready"  # the driver lists at least one GPU
@@ -83,3 +83,13 @@ class Machine(NamedTuple):
     @property
     def gpus_in_use(self) -> tuple[Gpu, ...]:
         return tuple(gpu for gpu in self.gpus if gpu.in_use) or self.gpus
+
+
+def capabilities_of(machines: Iterable[Machine]) -> tuple[str, ...]:
+    """Each known capability among the GPUs in use, once."""
+    found = (gpu.compute_capability for machine in machines for gpu in machine.gpus_in_use)
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def has_several_gpus(machines: Iterable[Machine]) -> bool:
+    return any(len(machine.gpus_in_use) > 1 for machine in machines)

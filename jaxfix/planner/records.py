@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jaxfix import names
 from jaxfix.environment import Dist, Environment
 from jaxfix.index.model import File, Index, Release
-from jaxfix.machine import Machine, Toolkit
+from jaxfix.machine import Machine, Toolkit, capabilities_of, has_several_gpus
 from jaxfix.platforms import Platform
 from jaxfix.request.model import Request
 from jaxfix.rules.basis import Basis
@@ -36,8 +36,7 @@ class Target(NamedTuple):
 
     @property
     def capabilities(self) -> tuple[str, ...]:
-        found = (gpu.compute_capability for machine in self.machines for gpu in machine.gpus_in_use)
-        return tuple(dict.fromkeys(filter(None, found)))
+        return capabilities_of(self.machines)
 
     @property
     def gpu_unknown(self) -> bool:
@@ -45,7 +44,7 @@ class Target(NamedTuple):
 
     @property
     def several_gpus(self) -> bool:
-        return any(len(machine.gpus_in_use) > 1 for machine in self.machines)
+        return has_several_gpus(self.machines)
 
 
 USER, NEIGHBOUR, RULE, DECLARED = "user", "neighbour", "rule", "declared"

@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple
 from jaxfix import names
 from jaxfix.environment import Environment
 from jaxfix.findings import Finding
-from jaxfix.machine import Machine
+from jaxfix.machine import Machine, capabilities_of, has_several_gpus
 from jaxfix.rules import builds
 from jaxfix.rules.builds import Build
 from jaxfix.text import Numbers, numbers
@@ -72,9 +72,8 @@ class Subject(NamedTuple):
 
     @property
     def capabilities(self) -> tuple[str, ...]:
-        found = (gpu.compute_capability for machine in self.targets for gpu in machine.gpus_in_use)
-        return tuple(dict.fromkeys(filter(None, found)))
+        return capabilities_of(self.targets)
 
     @property
     def several_gpus(self) -> bool:
-        return any(len(machine.gpus_in_use) > 1 for machine in self.targets)
+        return has_several_gpus(self.targets)
