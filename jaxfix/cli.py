@@ -9,11 +9,12 @@ import os
 import sys
 from typing import Sequence
 
-from jaxfix import __version__, system
+from jaxfix import __version__
 from jaxfix.commands.console import Console
 from jaxfix.commands.help import PAGES
-from jaxfix.errors import BadInput, Interrupted, JaxfixError
+from jaxfix.model.errors import BadInput, Interrupted, JaxfixError
 from jaxfix.request import options
+from jaxfix.system import calls
 
 _PIP_COMMANDS = ("uninstall", "freeze", "inspect", "list", "show", "check", "config", "search", "cache", "index",
                  "wheel", "hash", "completion", "debug", "lock")  # fmt: skip
@@ -26,11 +27,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     console = Console()
     by_variable = os.environ.get("JAXFIX_JSON", "").lower() in ("1", "true", "yes", "on")
     console.as_json = by_variable or "--json" in words[: (words + ["--"]).index("--")]
-    system.raise_on_stop_signals()
+    calls.raise_on_stop_signals()
     try:
         return _dispatch(words, console)
     except Interrupted as stop:
-        message = f"Stopped by {system.signal_name(stop.number)}. No change was left half done."
+        message = f"Stopped by {calls.signal_name(stop.number)}. No change was left half done."
         _report(
             console, JaxfixError("interrupted", message, "Run the same command to go on; wheels that arrived are kept.")
         )
@@ -114,15 +115,15 @@ def _dispatch(words: list[str], console: Console) -> int:
 
 def _rescue_own_environment(console: Console) -> None:
     """A killed install may have taken away the packages that jaxfix itself imports."""
-    from jaxfix.install import journal
+    from jaxfix.transaction import journal
 
     for site in filter(journal.pending, map(os.path.realpath, sys.path)):
         if {"packaging", "resolvelib", "platformdirs"} & set(journal.read(site).versions):
-            from jaxfix.install import lock
+            from jaxfix.transaction import lock
 
             with lock.held(site, console.warn):
                 if journal.pending(site):
                     console.warn("An earlier install was cut off. Restoring the environment first.")
-                    with system.uninterrupted():
+                    with calls.uninterrupted():
                         journal.roll_back(site)
             importlib.invalidate_caches()

@@ -1,11 +1,11 @@
 """Call the planner on the bundled index."""
 
 from jaxfix import planner
-from jaxfix.environment import Dist, Environment
 from jaxfix.index import legacy, store
-from jaxfix.machine import NO_GPU, READY, Driver, Gpu, Machine, Toolkit
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.machine import Driver, Gpu, GpuState, Machine, Toolkit
+from jaxfix.model.platforms import Platform
 from jaxfix.planner.records import Inputs
-from jaxfix.platforms import Platform
 from jaxfix.request.entries import parse_entry
 from jaxfix.request.model import Request
 
@@ -15,7 +15,7 @@ CATALOG = SNAPSHOT.plus(legacy.bundled())
 
 def box(driver=None, *gpus, **facts):
     described = Machine(glibc="2.35", driver=driver and Driver(driver), gpus=tuple(Gpu(None, cc) for cc in gpus))
-    return described._replace(**{"gpu_state": READY if driver or gpus else NO_GPU, **facts})
+    return described._replace(**{"gpu_state": GpuState.READY if driver or gpus else GpuState.NO_GPU, **facts})
 
 
 def kit(cuda, cudnn, **facts):

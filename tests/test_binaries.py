@@ -7,7 +7,7 @@ import struct
 import pytest
 from fake_driver import compile_library
 
-from jaxfix import binaries
+from jaxfix.system import binaries
 
 PTX, MACHINE_CODE = 1, 2
 

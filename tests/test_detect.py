@@ -10,10 +10,10 @@ import sys
 import fake_driver
 import pytest
 
-from jaxfix import machine, machine_file
-from jaxfix.detect import detect, host
-from jaxfix.errors import BadInput
-from jaxfix.machine import Driver, Gpu
+from jaxfix.detect import host, machine_file
+from jaxfix.detect.look import detect
+from jaxfix.model.errors import BadInput
+from jaxfix.model.machine import Driver, Gpu, GpuState
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="lays out a Linux machine")
 
@@ -87,7 +87,7 @@ def install(libraries, box):
 def test_a_bare_machine(box):
     found = box.detect()
     assert (found.gpu_state, found.driver, found.gpus, found.toolkits, found.notes) == (
-        machine.NO_GPU,
+        GpuState.NO_GPU,
         None,
         (),
         (),
@@ -99,7 +99,7 @@ def test_a_bare_machine(box):
 def test_libcuda_and_nvml_together(box, install):
     install(nvml=True)
     found = box.detect(FAKE_GPUS="70,120", CUDA_VISIBLE_DEVICES="GPU-a1a1")
-    assert (found.gpu_state, found.driver) == (machine.READY, Driver("550.54.14", "12.4"))
+    assert (found.gpu_state, found.driver) == (GpuState.READY, Driver("550.54.14", "12.4"))
     assert found.gpus == (Gpu("Fake GPU 0", "7.0", 8192, 1000, False), Gpu("Fake GPU 1", "12.0", 8192, 1001))
     assert (found.sources["driver.version"], found.sources["gpus"]) == ("NVML", "libcuda")
 
@@ -108,7 +108,7 @@ def test_libcuda_and_nvml_together(box, install):
 def test_hidden_gpus_are_listed(box, install, value):
     install()
     found = box.detect(FAKE_GPUS="70,89", CUDA_VISIBLE_DEVICES=value)
-    assert (found.gpu_state, len(found.gpus_in_use)) == (machine.HIDDEN, 2)
+    assert (found.gpu_state, len(found.gpus_in_use)) == (GpuState.HIDDEN, 2)
     written = json.dumps(machine_file.to_json(found))
     assert "deadbeef" not in written and "a0a0a0" not in written
 
@@ -116,13 +116,13 @@ def test_hidden_gpus_are_listed(box, install, value):
 @pytest.mark.parametrize(
     ("init", "state", "evidence"),
     [
-        ("34", machine.STUB, "link stub"),
-        ("100", machine.NOT_READY, "error 100"),
-        ("802", machine.NOT_READY, "fabric manager"),
-        ("803", machine.MISMATCH, "550.54.14"),
-        ("804", machine.MISMATCH, "error 804"),
-        ("crash", machine.NOT_READY, "cuInit crashed (SIGSEGV)"),
-        ("hang", machine.NOT_READY, "cuInit did not answer in time"),
+        ("34", GpuState.STUB, "link stub"),
+        ("100", GpuState.NOT_READY, "error 100"),
+        ("802", GpuState.NOT_READY, "fabric manager"),
+        ("803", GpuState.MISMATCH, "550.54.14"),
+        ("804", GpuState.MISMATCH, "error 804"),
+        ("crash", GpuState.NOT_READY, "cuInit crashed (SIGSEGV)"),
+        ("hang", GpuState.NOT_READY, "cuInit did not answer in time"),
     ],
 )
 def test_a_failing_cuinit_keeps_earlier_facts(box, install, init, state, evidence):
@@ -137,21 +137,21 @@ def test_a_failing_cuinit_keeps_earlier_facts(box, install, init, state, evidenc
 def test_a_crash_in_nvml_costs_only_a_note(box, install):
     install(nvml=True)
     found = box.detect(FAKE_NVML_INIT="crash")
-    assert (found.gpu_state, found.notes) == (machine.READY, ("nvmlInit_v2 crashed (SIGSEGV).",))
+    assert (found.gpu_state, found.notes) == (GpuState.READY, ("nvmlInit_v2 crashed (SIGSEGV).",))
 
 
 @pytest.mark.parametrize(("folder", "init"), [("lib", 34), ("stubs", -1), ("lib", 100), ("compat", 803)])
 def test_a_library_without_hardware_is_no_gpu(box, install, folder, init):
     install(folder)
     found = box.detect(FAKE_INIT=init)
-    assert (found.gpu_state, found.driver, found.gpu_problem, len(found.notes)) == (machine.NO_GPU, None, None, 1)
+    assert (found.gpu_state, found.driver, found.gpu_problem, len(found.notes)) == (GpuState.NO_GPU, None, None, 1)
 
 
 def test_an_upgrade_without_a_reboot(box, install):
     install(cuda="libcuda.so.550.90.07")
     box.module("550.54.14")
     found = box.detect(FAKE_INIT=999)
-    assert (found.gpu_state, found.driver.version) == (machine.MISMATCH, "550.54.14")
+    assert (found.gpu_state, found.driver.version) == (GpuState.MISMATCH, "550.54.14")
     assert "550.90.07" in found.gpu_problem
 
 
@@ -166,12 +166,12 @@ def test_forward_compatibility(box, install, module, forward):
 @pytest.mark.parametrize(
     ("kind", "container", "libcuda", "state"),
     [
-        ("0x030000", False, False, machine.NO_DRIVER),
-        ("0x030200", False, True, machine.NO_DRIVER),
-        ("0x030200", True, False, machine.NOT_EXPOSED),
-        ("0x030200", True, True, machine.NOT_EXPOSED),
-        ("0x040300", False, False, machine.NO_GPU),
-        ("0x068000", False, True, machine.NO_GPU),
+        ("0x030000", False, False, GpuState.NO_DRIVER),
+        ("0x030200", False, True, GpuState.NO_DRIVER),
+        ("0x030200", True, False, GpuState.NOT_EXPOSED),
+        ("0x030200", True, True, GpuState.NOT_EXPOSED),
+        ("0x040300", False, False, GpuState.NO_GPU),
+        ("0x068000", False, True, GpuState.NO_GPU),
     ],
 )
 def test_hardware_alone(box, install, kind, container, libcuda, state):
@@ -187,10 +187,10 @@ def test_a_job_that_asked_for_no_gpu(box, install):
     box.module("550.54.14")
     box.write("proc/driver/nvidia/gpus/0000:01:00.0/information", "Model: \t\t Tesla V100-SXM2-16GB\nGPU UUID: GPU-1\n")
     found = box.detect(FAKE_INIT=100, SLURM_JOB_ID=7)
-    assert (found.gpu_state, found.gpus) == (machine.NOT_EXPOSED, (Gpu("Tesla V100-SXM2-16GB", "7.0"),))
+    assert (found.gpu_state, found.gpus) == (GpuState.NOT_EXPOSED, (Gpu("Tesla V100-SXM2-16GB", "7.0"),))
 
 
-@pytest.mark.parametrize(("cuda", "state"), [("11.4", machine.READY), ("N/A", machine.NOT_EXPOSED)])
+@pytest.mark.parametrize(("cuda", "state"), [("11.4", GpuState.READY), ("N/A", GpuState.NOT_EXPOSED)])
 def test_an_old_nvidia_smi_gives_the_capability_by_name(box, install, cuda, state):
     install(cuda=None)
     box.write(".dockerenv")
@@ -212,7 +212,7 @@ def test_nvidia_smi_reports_a_mismatch(box):
     box.module("535.54.03")
     box.script("usr/bin/nvidia-smi", "echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18")
     found = box.detect()
-    assert (found.gpu_state, found.driver) == (machine.MISMATCH, Driver("535.54.03"))
+    assert (found.gpu_state, found.driver) == (GpuState.MISMATCH, Driver("535.54.03"))
 
 
 def test_wsl(box, install):
@@ -221,7 +221,7 @@ def test_wsl(box, install):
     box.write("run/systemd/container", "wsl\n")
     box.script("usr/lib/wsl/lib/nvidia-smi", f"echo '{HEADING.format('12.4')}'")
     found = box.detect()
-    assert (found.wsl, found.container, found.gpu_state) == (True, False, machine.READY)
+    assert (found.wsl, found.container, found.gpu_state) == (True, False, GpuState.READY)
     assert found.driver == Driver("470.82.01", "12.4")
 
 
@@ -238,7 +238,7 @@ def test_windows(box, monkeypatch):
         "Windows/System32/nvidia-smi.exe", f"echo '{HEADING.format('11.4')}'; echo '|   0  Tesla T4   TCC | 0 | 0 |'"
     )
     found = box.detect(SYSTEMROOT=box.root / "Windows")
-    assert (found.os, found.glibc, found.gpu_state) == ("windows", None, machine.READY)
+    assert (found.os, found.glibc, found.gpu_state) == ("windows", None, GpuState.READY)
     assert found.gpus == (Gpu("Tesla T4", "7.5"),)
 
 

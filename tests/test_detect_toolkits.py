@@ -9,7 +9,8 @@ from fake_driver import compile_library
 from test_detect import Box
 from test_detect_parsers import loader_cache
 
-from jaxfix.detect import host, ptxas_version
+from jaxfix.detect import host
+from jaxfix.detect.children import ptxas_version
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="lays out a Linux machine")
 

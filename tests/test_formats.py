@@ -2,9 +2,9 @@
 
 import json
 
-from jaxfix import machine_file
+from jaxfix.detect import machine_file
 from jaxfix.index import model
-from jaxfix.install import journal
+from jaxfix.transaction import journal
 
 MACHINE = """{"format": 1, "os": "linux", "arch": "x86_64", "glibc": "2.28", "driver": {"version": "535.54.03", "cuda": "12.2"},
 "gpus": [{"name": "NVIDIA A40", "compute_capability": "8.6"}], "toolkits": [{"root": "/opt/cuda", "cuda": "12.2", "cudnn": "8.9.4"}]}"""

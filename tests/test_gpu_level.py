@@ -4,8 +4,8 @@ import pytest
 from planning import after, box, plan
 
 from jaxfix.doctor import diagnose
-from jaxfix.environment import Environment
-from jaxfix.platforms import Platform
+from jaxfix.model.environment import Environment
+from jaxfix.model.platforms import Platform
 from jaxfix.verify import child, smoke
 from jaxfix.verify.records import Check, Subject
 

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 import pytest
 
-from jaxfix.errors import BadInput
-from jaxfix.rules.gpus import capability_of, parse_gpu
+from jaxfix.model.errors import BadInput
+from jaxfix.request.gpu_names import parse_gpu
+from jaxfix.rules.gpus import capability_of
 
 NAMES = {
     "3.0": ["GeForce GTX 680", "Quadro K4200"],

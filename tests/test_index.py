@@ -11,7 +11,7 @@ from packaging import tags
 from planning import SNAPSHOT
 
 from jaxfix.index import legacy, model, pages, store
-from jaxfix.platforms import Platform
+from jaxfix.model.platforms import Platform
 
 
 def newest(*arguments, **options):

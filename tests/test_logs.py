@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 
 from jaxfix.doctor.logs import explain_text
-from jaxfix.findings import FAULT, HARMLESS
+from jaxfix.model.findings import Severity
 
 FALLBACK = (
     "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed. Falling back to cpu."
@@ -48,7 +48,7 @@ def causes(*lines: str) -> list[str]:
 )  # fmt: skip
 def test_numbers_are_read(text: str, cause: str, words: list[str]) -> None:
     (finding,) = explain_text(text)
-    assert (finding.cause, finding.severity) == (cause, FAULT)
+    assert (finding.cause, finding.severity) == (cause, Severity.FAULT)
     assert [word for word in words if word not in finding.summary] == []
 
 
@@ -111,9 +111,9 @@ def test_independent_causes_stay_apart_and_harmless_comes_last() -> None:
         f"Unable to register cuFFT factory\n{FALLBACK}\n{NO_ROCM}\nAttributeError: _ARRAY_API not found\n{FALLBACK}"
     )
     assert [(finding.cause, finding.severity) for finding in found] == [
-        ("python-dep-drift", FAULT),
-        ("cpu-only-jaxlib", FAULT),
-        ("harmless-warning", HARMLESS),
+        ("python-dep-drift", Severity.FAULT),
+        ("cpu-only-jaxlib", Severity.FAULT),
+        ("harmless-warning", Severity.HARMLESS),
     ]
 
 
@@ -127,7 +127,7 @@ def test_independent_causes_stay_apart_and_harmless_comes_last() -> None:
     ],
 )
 def test_harmless_warnings_are_called_harmless(text: str) -> None:
-    assert [finding.severity for finding in explain_text(text)] == [HARMLESS]
+    assert [finding.severity for finding in explain_text(text)] == [Severity.HARMLESS]
 
 
 @pytest.mark.parametrize(

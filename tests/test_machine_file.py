@@ -5,15 +5,15 @@ import random
 
 import pytest
 
-from jaxfix import machine_file
-from jaxfix.errors import BadInput
-from jaxfix.machine import HIDDEN, NO_GPU, READY, Driver, Gpu, Library, Machine, Toolkit
+from jaxfix.detect import machine_file
+from jaxfix.model.errors import BadInput
+from jaxfix.model.machine import Driver, Gpu, GpuState, Library, Machine, Toolkit
 
 FULL = Machine(
     os="linux", arch="aarch64", glibc="2.35", musl=True, macos="14.5", avx=False,
     driver=Driver("535.104.05", "12.4", True),
     gpus=(Gpu("NVIDIA A30", "8.0", 24576, 0, False), Gpu()),
-    gpu_state=HIDDEN, gpu_problem="CUDA_VISIBLE_DEVICES='' hides every GPU.",
+    gpu_state=GpuState.HIDDEN, gpu_problem="CUDA_VISIBLE_DEVICES='' hides every GPU.",
     toolkits=(
         Toolkit("/opt/cuda", "12.4", None, None, ("ptxas",), False, (Library("cudart", "/x", "12.4", "toolkit"),), ("PATH",)),
     ),
@@ -54,14 +54,17 @@ def test_a_brief_file(read):
     assert (machine.os, machine.arch, machine.gpu_state, machine.gpus) == (
         "linux",
         "x86_64",
-        READY,
+        GpuState.READY,
         (Gpu("Tesla T4", "7.5"),),
     )
     assert machine.toolkits[0] == Toolkit("/usr/local/cuda-12.2", "12.2", "8.9.4", "12.2")
     assert [toolkit.complete for toolkit in machine.toolkits] == [True, False]
 
 
-@pytest.mark.parametrize(("driver", "state"), [({"cuda": "12.4"}, READY), ({"version": None}, NO_GPU), (None, NO_GPU)])
+@pytest.mark.parametrize(
+    ("driver", "state"),
+    [({"cuda": "12.4"}, GpuState.READY), ({"version": None}, GpuState.NO_GPU), (None, GpuState.NO_GPU)],
+)
 def test_the_state_follows_from_the_driver(read, driver, state):
     assert read({"driver": driver, "gpus": None}).gpu_state == state
 

@@ -3,11 +3,10 @@
 import pytest
 from planning import SNAPSHOT, after, box, kit, plan
 
-from jaxfix import machine as states
-from jaxfix import names
-from jaxfix.environment import Dist
-from jaxfix.errors import BadInput, Refusal
-from jaxfix.machine import Driver, Gpu, Library
+from jaxfix.model import names
+from jaxfix.model.environment import Dist
+from jaxfix.model.errors import BadInput, Refusal
+from jaxfix.model.machine import Driver, Gpu, GpuState, Library
 
 NEWEST = SNAPSHOT.releases("jax")[0].version
 TORCH_25 = Dist("torch", "2.5.1", ("nvidia-cudnn-cu12==9.1.0.70", "nvidia-cusparse-cu12==12.3.1.170", "numpy"))
@@ -69,8 +68,8 @@ def test_what_each_machine_gets(machine, python, backend, pins):
             "torch 2.16",
         ),
         (box(login_node=True), (), {}, "gpu-not-exposed", "--machine"),
-        (box(gpu_state=states.MISMATCH), (), {}, "driver-library-mismatch", "Reboot"),
-        (box(gpu_state=states.NO_DRIVER), (), {}, "driver-not-ready", "--cuda"),
+        (box(gpu_state=GpuState.MISMATCH), (), {}, "driver-library-mismatch", "Reboot"),
+        (box(gpu_state=GpuState.NO_DRIVER), (), {}, "driver-not-ready", "--cuda"),
         (box(avx=False), (), {}, "cpu-no-avx", "source"),
         (box(os="macos", arch="arm64"), ("jax[cuda12]",), {}, "macos", "--cpu"),
         ((box("550.54", "8.0"), box("550.54", "9.0", arch="aarch64")), (), {}, "wheel-not-resolvable", "each kind"),

@@ -5,11 +5,12 @@ import random
 import pytest
 from planning import CATALOG, after, box, inputs, kit
 
-from jaxfix import names, planner
-from jaxfix.environment import Dist
-from jaxfix.errors import Refusal
-from jaxfix.machine import Driver
-from jaxfix.text import numbers
+from jaxfix import planner
+from jaxfix.base.text import numbers
+from jaxfix.model import names
+from jaxfix.model.environment import Dist
+from jaxfix.model.errors import Refusal
+from jaxfix.model.machine import Driver
 
 DRIVERS = ["418.87", "440.33", "455.23", "470.82", "510.47", "525.85", "535.54", "550.54", "575.57", "580.65", "620.10"]
 GPUS = ["3.7", "5.0", "6.1", "7.0", "7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "12.0"]

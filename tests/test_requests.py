@@ -9,12 +9,12 @@ import pytest
 from harness import jaxfix
 
 from jaxfix import cli
+from jaxfix.base.text import redact
 from jaxfix.commands.help import PAGES
-from jaxfix.errors import BadInput
+from jaxfix.model.errors import BadInput
 from jaxfix.request import options
 from jaxfix.request.entries import Reader
 from jaxfix.request.settings import Settings
-from jaxfix.text import redact
 
 SAMPLE = "# pins\njax[cuda12]==0.4.30 \\\n    --hash=sha256:abcd\n--pre\nnumpy<2 ; python_version > '3'  # old\n"
 
@@ -123,19 +123,19 @@ def test_credentials_are_redacted(text):
 
 
 def test_pep_668_is_honoured_before_anything_is_touched(monkeypatch, tmp_path, capsys, on):
-    from jaxfix import survey
+    from jaxfix.environment import survey
 
     facts = survey.ask(sys.executable)
     (tmp_path / "EXTERNALLY-MANAGED").write_text("[externally-managed]\nError=Use apt.\n")
     paths = {**facts["paths"], "stdlib": str(tmp_path), "purelib": str(tmp_path / "site")}
     monkeypatch.setattr(survey, "ask", lambda _: {**facts, "virtual": False, "paths": paths})
-    monkeypatch.setattr(cli.system, "raise_on_stop_signals", lambda: None)
+    monkeypatch.setattr(cli.calls, "raise_on_stop_signals", lambda: None)
     assert cli.main(["install"]) == 2
     assert "Use apt." in capsys.readouterr().err and not (tmp_path / "site").exists()
 
 
 def test_from_a_tool_environment_the_active_one_is_the_target(monkeypatch, tmp_path, venv):
-    from jaxfix import survey
+    from jaxfix.environment import survey
 
     monkeypatch.setenv("VIRTUAL_ENV", str(venv.root))
     assert survey.choose_python(None) == sys.executable

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 import pytest
 
-from jaxfix.causes import CAUSES
 from jaxfix.doctor.log_templates import example, parse
 from jaxfix.doctor.logs import explain_text
 from jaxfix.doctor.messages import RULES
 from jaxfix.doctor.messages.rule import CLUE
+from jaxfix.rules.causes import CAUSES
 from tools import troubleshooting
 
 MESSAGES = [rule for rule in RULES if rule.rank != CLUE]

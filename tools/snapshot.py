@@ -6,14 +6,14 @@ import datetime
 import os
 import sys
 
-from jaxfix.files import write_atomically
+from jaxfix.base.text import numbers
 from jaxfix.index import model, store
 from jaxfix.index.crawl import crawl
 from jaxfix.index.web import Web
-from jaxfix.install.pip import default_index_url
+from jaxfix.pip.runner import default_index_url
 from jaxfix.request.settings import configured
 from jaxfix.rules import builds
-from jaxfix.text import numbers
+from jaxfix.system.files import write_atomically
 
 
 def changes(old: model.Index, new: model.Index) -> list[str]:

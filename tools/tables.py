@@ -7,10 +7,10 @@ import pathlib
 import re
 from typing import Iterable, Iterator, Sequence
 
+from jaxfix.base.text import numbers
 from jaxfix.index import legacy, store
 from jaxfix.request import options
 from jaxfix.rules import builds, cuda, gpus, libraries, releases
-from jaxfix.text import numbers
 
 DOCS = pathlib.Path(__file__).resolve().parent.parent / "docs"
 _HANDLING = {
@@ -101,7 +101,7 @@ def bounds() -> str:
         (f"`{b.package}{b.versions}`", f"`{b.requirement}`", "imported symbols", b.basis.kind) for b in libraries.LINKS
     ]
     rows += [
-        (f"`jax=={v}`", "skipped unless asked for", f"it {why}", b.kind) for v, (why, b) in releases.KNOWN_BAD.items()
+        (f"`jax=={v}`", "skipped unless asked for", f"it {f.what}", f.basis.kind) for v, f in releases.KNOWN_BAD.items()
     ]
     return _table("With | jaxfix adds | Why | Basis", rows)
 

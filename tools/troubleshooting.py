@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from jaxfix.causes import CAUSES
 from jaxfix.doctor.log_templates import example
 from jaxfix.doctor.messages import RULES
+from jaxfix.rules.causes import CAUSES
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "troubleshooting.md"
 

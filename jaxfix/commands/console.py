@@ -9,8 +9,8 @@ import threading
 import time
 from typing import Mapping, TextIO
 
-from jaxfix.progress import Progress
-from jaxfix.text import printable, redact, size
+from jaxfix.base.text import printable, redact, size
+from jaxfix.model.progress import Progress
 
 _COLOURS = {"bold": "1", "red": "1;31", "green": "1;32", "yellow": "1;33"}
 _LOG_INTERVAL = 30

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from jaxfix import machine_file, names
+from jaxfix.base.text import listed
 from jaxfix.commands import show
 from jaxfix.commands.session import Session
+from jaxfix.detect import machine_file
+from jaxfix.model import names
 from jaxfix.rules import cuda
-from jaxfix.text import listed
 
 
 def main(session: Session) -> int:

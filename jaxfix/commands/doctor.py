@@ -7,8 +7,8 @@ import sys
 from jaxfix.commands import show, verify
 from jaxfix.commands.session import Session
 from jaxfix.doctor import diagnose, privacy
-from jaxfix.errors import BadInput
-from jaxfix.findings import FAULT, Finding
+from jaxfix.model.errors import BadInput
+from jaxfix.model.findings import Finding, Severity
 from jaxfix.verify import smoke
 
 
@@ -23,12 +23,18 @@ def main(session: Session) -> int:
     if log is None or "here" in session.options:
         seen, document, all_clear = _from_looking(session)
         findings = (*seen, *(finding for finding in findings if all(finding.cause != other.cause for other in seen)))
-    findings = tuple(sorted(findings, key=lambda finding: finding.severity != FAULT))
-    faulty = any(finding.severity == FAULT for finding in findings)
+    findings = tuple(sorted(findings, key=lambda finding: finding.severity != Severity.FAULT))
+    faulty = any(finding.severity == Severity.FAULT for finding in findings)
     if not faulty and (document or not findings):
         session.console.insist(all_clear, "green" if document else None)
     show.findings(session.console, findings)
-    session.console.document({"findings": [f.to_json() for f in findings], **document, **verify.fault_json(findings)})
+    session.console.document(
+        {
+            "findings": [dict(list(f._asdict().items())[:-1]) for f in findings],
+            **document,
+            **verify.fault_json(findings),
+        }
+    )
     return 4 if faulty else 0
 
 
@@ -56,7 +62,7 @@ def _from_looking(session: Session) -> tuple[tuple[Finding, ...], dict[str, obje
     build = f"CUDA {subject.build.major}" if subject.build else "CPU"
     installed = f"{dists['jax']} ({build} build)" if result else "no JAX"
     summary = privacy.scrub(f"{installed}, {subject.environment.platform}, {show.hardware_text(subject.host)}")
-    if any(finding.severity == FAULT for finding in findings):
+    if any(finding.severity == Severity.FAULT for finding in findings):
         session.console.insist(summary)
     document: dict[str, object] = {
         "summary": summary,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 
+from jaxfix.base.text import command_line, size
 from jaxfix.commands import elsewhere, show
 from jaxfix.commands.session import Session
-from jaxfix.errors import BadInput
-from jaxfix.install import apply, fetch, report, space
+from jaxfix.install import apply
 from jaxfix.install.gather import Gathered
-from jaxfix.text import command_line, size
+from jaxfix.model.errors import BadInput
+from jaxfix.pip import fetch, report, space
 
 
 def main(session: Session) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxfix.commands.planning import Planning
 from jaxfix.commands.session import Session
-from jaxfix.machine import Machine
+from jaxfix.model.machine import Machine
 from jaxfix.planner import extras
 from jaxfix.planner.needs import need_from
 from jaxfix.request.model import Request

@@ -8,18 +8,21 @@ import os
 import shutil
 from typing import Iterator, Mapping
 
-from jaxfix import cache
 from jaxfix.commands import plan as plan_command
 from jaxfix.commands import show, verify
 from jaxfix.commands.planning import Planning
 from jaxfix.commands.session import Session
 from jaxfix.doctor.diagnose import lies_outside_packages
-from jaxfix.errors import BadInput, Refusal
-from jaxfix.install import apply, installers, journal, lock, space, transaction
+from jaxfix.install import apply
 from jaxfix.install.apply import Work
 from jaxfix.install.gather import Gathered
-from jaxfix.install.installers import Cargo, Installer
+from jaxfix.model.errors import BadInput, Refusal
+from jaxfix.pip import installers, space
+from jaxfix.pip.installers import Cargo, Installer
 from jaxfix.planner.records import Plan
+from jaxfix.system import cache
+from jaxfix.transaction import change as transaction_change
+from jaxfix.transaction import journal, lock
 from jaxfix.verify import memory
 from jaxfix.verify.records import Verification
 
@@ -71,10 +74,10 @@ def exclusive(session: Session) -> Iterator[None]:
     with lock.held(site, session.console.warn):
         if journal.pending(site):
             if "interrupted-install" not in session.request.allow:
-                transaction.refuse_if_superseded(session.resurvey())
+                transaction_change.refuse_if_superseded(session.resurvey())
             session.console.warn("An earlier install was cut off. Restoring the environment first.")
         if os.path.lexists(os.path.join(site, journal.FOLDER)):
-            transaction.restore(site)
+            transaction_change.restore(site)
         session.resurvey_if_changed()
         yield
 

@@ -6,11 +6,11 @@ import os
 import subprocess
 from typing import Sequence
 
-from jaxfix import system
+from jaxfix.base.text import listed
 from jaxfix.commands.console import Console
 from jaxfix.commands.session import Session
-from jaxfix.errors import JaxfixError
-from jaxfix.text import listed
+from jaxfix.model.errors import JaxfixError
+from jaxfix.system import calls
 
 
 def main(words: Sequence[str], console: Console, uninstalling: bool) -> int:
@@ -33,17 +33,17 @@ def main(words: Sequence[str], console: Console, uninstalling: bool) -> int:
             return _uninstall(session, [*pip.command, *rest])
         if session.has_scratch:
             return subprocess.call([*pip.command, *rest])
-        system.become([*pip.command, *rest], os.environ)
+        calls.become([*pip.command, *rest], os.environ)
     finally:
         session.close()
 
 
 def _uninstall(session: Session, command: list[str]) -> int:
-    from jaxfix import dists
     from jaxfix.commands.install import exclusive
+    from jaxfix.environment import dists
     from jaxfix.install import apply
-    from jaxfix.install.fetch import Parcel
-    from jaxfix.install.installers import WithPip
+    from jaxfix.pip.fetch import Parcel
+    from jaxfix.pip.installers import WithPip
 
     with exclusive(session):
         before = session.environment

@@ -5,22 +5,23 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Callable, TypeVar
 
-from jaxfix import names, planner
+from jaxfix import planner
+from jaxfix.base.text import listed, numbers
 from jaxfix.commands.session import Session
-from jaxfix.environment import Environment
-from jaxfix.errors import JaxfixError, Refusal
 from jaxfix.index import legacy
 from jaxfix.index.offer import Offer
 from jaxfix.install.gather import Gathered, Gatherer
-from jaxfix.machine import Machine
+from jaxfix.model import names
+from jaxfix.model.environment import Environment
+from jaxfix.model.errors import JaxfixError, Refusal
+from jaxfix.model.machine import Machine
 from jaxfix.planner.advice import NoPlan
 from jaxfix.planner.records import Inputs, Pin
 from jaxfix.request.model import Request
 from jaxfix.rules import builds
-from jaxfix.text import listed, numbers
 
 if TYPE_CHECKING:
-    from jaxfix.install.pip import Pip
+    from jaxfix.pip.runner import Pip
 
 Result = TypeVar("Result")
 
@@ -104,7 +105,7 @@ class Planning:
         self, gathered: Gathered, fetch: Callable[[Gathered], Result], always_jax: bool = False
     ) -> tuple[Gathered, Result]:
         """Fetch a plan. If a wheel of the legacy page will not come, plan again without that page."""
-        from jaxfix.install.fetch import FetchFailed
+        from jaxfix.pip.fetch import FetchFailed
 
         try:
             return gathered, fetch(gathered)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from jaxfix import cache
 from jaxfix.commands.session import Session
-from jaxfix.errors import BadInput, JaxfixError
 from jaxfix.index import store
 from jaxfix.index.offer import Offer
 from jaxfix.index.web import Unreachable
+from jaxfix.model.errors import BadInput, JaxfixError
+from jaxfix.system import cache
 
 
 def main(session: Session) -> int:

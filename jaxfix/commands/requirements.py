@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 
-from jaxfix import names, pinfile
+from jaxfix.base.text import command_line, listed
 from jaxfix.commands import elsewhere, show
 from jaxfix.commands.planning import Planning
 from jaxfix.commands.session import Session, fetch_text
-from jaxfix.errors import BadInput, Refusal
-from jaxfix.files import write_atomically
-from jaxfix.install import apply, fetch, report
+from jaxfix.export import pinfile
+from jaxfix.install import apply
 from jaxfix.install.gather import Gathered
+from jaxfix.model import names
+from jaxfix.model.errors import BadInput, Refusal
+from jaxfix.pip import fetch, report
 from jaxfix.planner import extras
 from jaxfix.planner.needs import need_from
 from jaxfix.planner.records import Plan
 from jaxfix.request.entries import Entry, Reader
 from jaxfix.request.settings import as_url
-from jaxfix.text import command_line, listed
+from jaxfix.system.files import write_atomically
 
 _WRITE_AGAIN = "Write it again: run `jaxfix requirements -o FILE` with the same target."
 # Options that change where the file goes or what is said, and not what is in it.

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import shlex
 
-from jaxfix import process, system
 from jaxfix.commands import verify
 from jaxfix.commands.session import Session
-from jaxfix.errors import BadInput
+from jaxfix.model.errors import BadInput
+from jaxfix.system import calls, process
 from jaxfix.verify import paths
 
 
@@ -29,7 +29,7 @@ def main(session: Session) -> int:
             console.raw("".join(f"export {name}={shlex.quote(value)}\n" for name, value in changes.items()))
         return 0
     try:
-        system.become(command, process.environment(**changes))
+        calls.become(command, process.environment(**changes))
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise BadInput(f"Cannot run {command[0]!r}: {reason}.", "Check its name and PATH.") from None

@@ -8,20 +8,22 @@ import shutil
 from functools import cached_property
 from typing import TYPE_CHECKING, Callable, Sequence
 
-from jaxfix import machine_file, process, survey
+from jaxfix.base.text import redact
 from jaxfix.commands.console import Console
-from jaxfix.environment import Environment
-from jaxfix.errors import BadInput, JaxfixError
-from jaxfix.files import MAX_INPUT_BYTES, decode
-from jaxfix.install import journal
-from jaxfix.machine import Machine
+from jaxfix.detect import machine_file
+from jaxfix.environment import survey
+from jaxfix.model.environment import Environment
+from jaxfix.model.errors import BadInput, JaxfixError
+from jaxfix.model.machine import Machine
 from jaxfix.request import entries, model, options, settings
 from jaxfix.request.model import Request
 from jaxfix.request.settings import Settings
-from jaxfix.text import redact
+from jaxfix.system import process
+from jaxfix.system.files import MAX_INPUT_BYTES, decode
+from jaxfix.transaction import journal
 
 if TYPE_CHECKING:
-    from jaxfix.install.pip import Pip
+    from jaxfix.pip.runner import Pip
 
 _GPU_TARGET = ("cuda", "driver", "gpu", "machine")
 
@@ -107,7 +109,7 @@ class Session:
             self.resurvey()
 
     def _detect(self) -> None:
-        from jaxfix.detect import detect
+        from jaxfix.detect.look import detect
 
         self.host = detect()
 
@@ -161,7 +163,7 @@ class Session:
         return Environment(platform._replace(python=python, free_threaded=bool(match[3]), implementation="cpython"))
 
     def pip(self, chosen: Settings) -> Pip:
-        from jaxfix.install.pip import Pip
+        from jaxfix.pip.runner import Pip
 
         return Pip(self.environment, chosen, self.scratch)
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Iterable, Iterator, Sequence
 
-from jaxfix import machine as states
+from jaxfix.base.text import listed, size
 from jaxfix.commands.console import Console
-from jaxfix.environment import Environment
-from jaxfix.findings import FAULT, WARNING, Finding
-from jaxfix.machine import Machine, Toolkit
+from jaxfix.model.environment import Environment
+from jaxfix.model.findings import Finding, Severity
+from jaxfix.model.machine import GpuState, Machine, Toolkit
 from jaxfix.planner.records import KEEP, REINSTALL, Plan
-from jaxfix.text import listed, size
 
 if TYPE_CHECKING:
     from jaxfix.install.gather import Gathered
@@ -35,7 +34,7 @@ def driver_text(machine: Machine) -> str:
 
 
 def hardware_text(machine: Machine) -> str:
-    if machine.gpu_state == states.NO_GPU and not machine.gpus and not machine.driver:
+    if machine.gpu_state == GpuState.NO_GPU and not machine.gpus and not machine.driver:
         return "no NVIDIA GPU"
     return f"{gpus_text(machine) or 'GPU unknown'}, {driver_text(machine)}"
 
@@ -143,7 +142,7 @@ def verification(console: Console, result: Verification) -> None:
 
 def findings(console: Console, found: Sequence[Finding]) -> None:
     for finding in found:
-        colour = {FAULT: "red", WARNING: "yellow"}.get(finding.severity)
+        colour = {Severity.FAULT: "red", Severity.WARNING: "yellow"}.get(finding.severity)
         console.insist("")
         console.insist(f"{finding.severity} ({finding.cause}): {finding.summary}", colour)
         console.insist(f"  Seen: {finding.evidence}")

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from typing import Iterable
 
+from jaxfix.base.text import command_line
 from jaxfix.commands import show
 from jaxfix.commands.session import Session
 from jaxfix.doctor import diagnose, privacy
-from jaxfix.findings import FAULT, Finding
+from jaxfix.model.findings import Finding, Severity
 from jaxfix.planner.records import Plan
 from jaxfix.planner.target import declared
 from jaxfix.request import model
-from jaxfix.text import command_line
 from jaxfix.verify import memory, smoke
 from jaxfix.verify.records import Subject, Verification
 
@@ -89,5 +89,5 @@ def error_json(result: Verification | None) -> dict[str, object]:
 
 
 def fault_json(findings: Iterable[Finding]) -> dict[str, object]:
-    root = next((finding for finding in findings if finding.severity == FAULT), None)
+    root = next((finding for finding in findings if finding.severity == Severity.FAULT), None)
     return {"error": {"cause": root.cause, "message": root.summary, "remedy": root.remedy}} if root else {}

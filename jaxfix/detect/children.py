@@ -6,9 +6,9 @@ import os
 import sys
 from typing import Mapping, NamedTuple
 
-from jaxfix import process
 from jaxfix.detect import parsers
-from jaxfix.errors import BadInput
+from jaxfix.model.errors import BadInput
+from jaxfix.system import process
 
 TIMEOUT_VARIABLE = "JAXFIX_PROBE_TIMEOUT"
 DEFAULT_TIMEOUT = 10.0

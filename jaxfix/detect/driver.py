@@ -6,24 +6,12 @@ import os
 import re
 from typing import TypeVar
 
+from jaxfix.base.text import numbers, one_line
 from jaxfix.detect import parsers
 from jaxfix.detect.evidence import Evidence, devices
 from jaxfix.detect.parsers import Device
-from jaxfix.machine import (
-    HIDDEN,
-    MISMATCH,
-    NO_DRIVER,
-    NO_GPU,
-    NOT_EXPOSED,
-    NOT_READY,
-    READY,
-    STUB,
-    Driver,
-    Gpu,
-    Machine,
-)
+from jaxfix.model.machine import Driver, Gpu, GpuState, Machine
 from jaxfix.rules.gpus import capability_of
-from jaxfix.text import numbers, one_line
 
 Fact = TypeVar("Fact")
 
@@ -50,9 +38,12 @@ def describe(machine: Machine, seen: Evidence) -> Machine:
     found = listed or ()
     state, problem = _state(machine, seen)
     chosen = parsers.visible_devices(seen.visible, found) if seen.visible else set(range(len(found)))
-    if state == READY and seen.visible is not None and not (seen.visible and chosen):
+    if state == GpuState.READY and seen.visible is not None and not (seen.visible and chosen):
         value = seen.visible if re.fullmatch(r"[0-9A-Za-z, ]{0,20}|-1", seen.visible) else None  # never a UUID
-        state, problem = HIDDEN, f"CUDA_VISIBLE_DEVICES{'' if value is None else f'={value!r}'} hides every GPU"
+        state, problem = (
+            GpuState.HIDDEN,
+            f"CUDA_VISIBLE_DEVICES{'' if value is None else f'={value!r}'} hides every GPU",
+        )
     others = devices(seen.nvml) or seen.smi.devices
     gpus = tuple(_gpu(device, others, position in chosen) for position, device in enumerate(found))
     driver, sources = _driver(machine, seen, state)
@@ -63,7 +54,7 @@ def describe(machine: Machine, seen: Evidence) -> Machine:
         driver=driver,
         gpus=gpus,
         gpu_state=state,
-        gpu_problem=_sentence(problem) if problem and state != NO_GPU else None,
+        gpu_problem=_sentence(problem) if problem and state != GpuState.NO_GPU else None,
         sources={**machine.sources, **sources},
         notes=(*machine.notes, *map(_sentence, _notes(seen, state, problem))),
     )
@@ -109,7 +100,10 @@ def _driver(machine: Machine, seen: Evidence, state: str) -> tuple[Driver | None
         (parsers.version(seen.nvml.text("version")), "NVML"),
         (seen.smi.driver, "nvidia-smi"),
         (seen.module, seen.module_source),
-        (library if state in (READY, HIDDEN) and not _is_in(seen, "compat") else None, "libcuda's file name"),
+        (
+            library if state in (GpuState.READY, GpuState.HIDDEN) and not _is_in(seen, "compat") else None,
+            "libcuda's file name",
+        ),
     )
     cuda, cuda_by = _first(
         (None if _is_stub(seen) else parsers.cuda_release(seen.cuda.number("cuda")), "libcuda"),
@@ -117,7 +111,7 @@ def _driver(machine: Machine, seen: Evidence, state: str) -> tuple[Driver | None
         (seen.smi.cuda, "nvidia-smi"),
     )
     # A libcuda with no kernel module behind it says nothing about the driver that will run the code.
-    if not version and (not cuda or state in (NO_GPU, NO_DRIVER, NOT_EXPOSED)):
+    if not version and (not cuda or state in (GpuState.NO_GPU, GpuState.NO_DRIVER, GpuState.NOT_EXPOSED)):
         return None, {}
     newer = bool(library and version and numbers(library)[0] > numbers(version)[0]) and not machine.tegra
     forward = seen.cuda.number("init") == 0 and (newer or _is_in(seen, "compat"))
@@ -130,34 +124,37 @@ def _state(machine: Machine, seen: Evidence) -> tuple[str, str | None]:
     managed = bool(devices(seen.nvml) or seen.smi.devices)
     hardware = seen.hardware or managed
     if devices(seen.cuda) and not seen.cuda.failure:
-        return READY, None
+        return GpuState.READY, None
     if _is_stub(seen):
         problem = f"{seen.cuda.text('path') or 'libcuda'} is a toolkit's link stub, not a driver"
-        return STUB if hardware else NO_GPU, problem
+        return GpuState.STUB if hardware else GpuState.NO_GPU, problem
     mismatch = _mismatch(seen)
     if code and not hardware and _is_in(seen, "compat"):  # a CUDA image, run without a GPU
-        return NO_GPU, _init_failure(seen)
+        return GpuState.NO_GPU, _init_failure(seen)
     if mismatch:
-        return MISMATCH, mismatch
+        return GpuState.MISMATCH, mismatch
     if seen.cuda.failure:
-        return NOT_READY, seen.cuda.failure
+        return GpuState.NOT_READY, seen.cuda.failure
     if "loaded" not in seen.cuda.facts:
         # nvidia-smi's own loader may reach a libcuda that this Python's does not.
         if seen.smi.devices and not seen.smi.lacks_libcuda:
-            return READY, None
-        return _without_libcuda(machine, seen) if hardware else (NO_GPU, None)
+            return GpuState.READY, None
+        return _without_libcuda(machine, seen) if hardware else (GpuState.NO_GPU, None)
     failure = _init_failure(seen)
     sees_none = code == _NO_DEVICE or seen.cuda.number("count") == 0
     if not hardware:
-        return NO_GPU if sees_none else NOT_READY, failure
+        return GpuState.NO_GPU if sees_none else GpuState.NOT_READY, failure
     if machine.container and not managed and not seen.device_files:
-        return NOT_EXPOSED, f"the host has an NVIDIA GPU, but this container was given no device for it: {failure}"
+        return (
+            GpuState.NOT_EXPOSED,
+            f"the host has an NVIDIA GPU, but this container was given no device for it: {failure}",
+        )
     if machine.os == "linux" and not (seen.module or managed or machine.wsl or machine.tegra):
-        return NO_DRIVER, _no_module(seen)
+        return GpuState.NO_DRIVER, _no_module(seen)
     if sees_none and not managed and (seen.in_job or machine.container):
         place = "job" if seen.in_job else "container"
-        return NOT_EXPOSED, f"the host has an NVIDIA GPU, but this {place} cannot reach it: {failure}"
-    return NOT_READY, failure
+        return GpuState.NOT_EXPOSED, f"the host has an NVIDIA GPU, but this {place} cannot reach it: {failure}"
+    return GpuState.NOT_READY, failure
 
 
 def _init_failure(seen: Evidence) -> str:
@@ -185,11 +182,14 @@ def _mismatch(seen: Evidence) -> str | None:
 
 def _without_libcuda(machine: Machine, seen: Evidence) -> tuple[str, str]:
     if machine.container:
-        return NOT_EXPOSED, "the host has an NVIDIA GPU, but this container was not given the driver's libcuda.so.1"
+        return (
+            GpuState.NOT_EXPOSED,
+            "the host has an NVIDIA GPU, but this container was not given the driver's libcuda.so.1",
+        )
     if seen.module or seen.nvml.text("version") or seen.smi.driver or machine.wsl or machine.tegra:
         reason = seen.cuda.text("load_error") or "it was not found"
-        return NO_DRIVER, f"there is an NVIDIA GPU, but the driver's libcuda does not load: {reason}"
-    return NO_DRIVER, _no_module(seen)
+        return GpuState.NO_DRIVER, f"there is an NVIDIA GPU, but the driver's libcuda does not load: {reason}"
+    return GpuState.NO_DRIVER, _no_module(seen)
 
 
 def _no_module(seen: Evidence) -> str:
@@ -198,14 +198,14 @@ def _no_module(seen: Evidence) -> str:
 
 
 def _notes(seen: Evidence, state: str, problem: str | None) -> list[str]:
-    notes = [problem if state == NO_GPU else None, seen.cuda.failure, seen.nvml.failure, seen.smi_failure]
+    notes = [problem if state == GpuState.NO_GPU else None, seen.cuda.failure, seen.nvml.failure, seen.smi_failure]
     if seen.nvml.number("init") not in (None, 0, _NVML_NOT_LOADED):
         notes.append(f"nvmlInit returned error {seen.nvml.text('init')}")
     loaded, error = seen.cuda.text("loaded"), seen.cuda.text("load_error")
     if loaded and error:
         notes.append(f"{loaded} is not on the loader's path; JAX needs its folder in LD_LIBRARY_PATH")
-    elif not loaded and state in (READY, HIDDEN):
+    elif not loaded and state in (GpuState.READY, GpuState.HIDDEN):
         notes.append(f"nvidia-smi lists a GPU, but libcuda does not load: {error or 'it was not found'}")
-    elif error and state == NO_GPU and "No such file" not in error:
+    elif error and state == GpuState.NO_GPU and "No such file" not in error:
         notes.append(f"libcuda does not load: {error}")
     return [note for note in notes if note]

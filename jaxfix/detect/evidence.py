@@ -6,13 +6,13 @@ import os
 import sys
 from typing import NamedTuple
 
-from jaxfix import process
 from jaxfix.detect import children, host, parsers
 from jaxfix.detect.children import Answer
 from jaxfix.detect.parsers import Device, Smi
 from jaxfix.detect.search import Loader, programs
-from jaxfix.files import list_folder
-from jaxfix.machine import Machine
+from jaxfix.model.machine import Machine
+from jaxfix.system import process
+from jaxfix.system.files import list_folder
 
 _SMI_COLUMNS = ("name", "driver_version", "memory.total", "memory.free", "uuid", "compute_cap")
 _WSL_FOLDER = "/usr/lib/wsl/lib"

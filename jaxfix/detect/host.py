@@ -7,11 +7,11 @@ import re
 import sys
 from typing import NamedTuple
 
+from jaxfix.base.text import dotted, numbers
 from jaxfix.detect import children, parsers
 from jaxfix.detect.search import programs
-from jaxfix.files import list_folder, read_or_empty
-from jaxfix.machine import Machine
-from jaxfix.text import dotted, numbers
+from jaxfix.model.machine import Machine
+from jaxfix.system.files import list_folder, read_or_empty
 
 NVIDIA = "0x10de"
 _GOOGLE = "0x1ae0"

@@ -7,14 +7,14 @@ import re
 import threading
 from typing import Iterable
 
-from jaxfix import binaries
+from jaxfix.base.text import dotted, numbers, one_line
 from jaxfix.detect import children, parsers
 from jaxfix.detect.children import Answer
 from jaxfix.detect.search import Loader, programs, same_file
-from jaxfix.files import read_or_empty
-from jaxfix.machine import Library
+from jaxfix.model.machine import Library
 from jaxfix.rules.cuda import SONAMES
-from jaxfix.text import dotted, numbers, one_line
+from jaxfix.system import binaries
+from jaxfix.system.files import read_or_empty
 
 _BY_STEM = {stem: name for name, (stem, _) in SONAMES.items()}
 _FILE_NAME = re.compile(r"(lib[A-Za-z]+)\.so\.([0-9]{1,9}(?:\.[0-9]{1,9})*)")

@@ -7,7 +7,7 @@ import re
 import struct
 from typing import Iterable
 
-from jaxfix.files import list_folder
+from jaxfix.system.files import list_folder
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _CACHE_HEADER_BYTES, _CACHE_ENTRY_BYTES = 48, 24

@@ -6,13 +6,13 @@ import os
 import re
 from typing import Iterator
 
+from jaxfix.base.text import dotted, numbers
 from jaxfix.detect import host, parsers
 from jaxfix.detect.libraries import Versions, copies, header_version, suffix_of
 from jaxfix.detect.search import Loader, absolute, programs, same_file
-from jaxfix.files import list_folder, read_or_empty
-from jaxfix.machine import Library, Toolkit
+from jaxfix.model.machine import Library, Toolkit
 from jaxfix.rules.cuda import NEWEST_MAJOR, SONAMES, wheel_series
-from jaxfix.text import dotted, numbers
+from jaxfix.system.files import list_folder, read_or_empty
 
 ROOT_VARIABLES = (
     "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_DIR", "CUDA_TOOLKIT_PATH", "CUDA_TOOLKIT_ROOT_DIR", "CUDAToolkit_ROOT",

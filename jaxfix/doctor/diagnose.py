@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from jaxfix.causes import CAUSES
 from jaxfix.doctor import packages, surroundings
 from jaxfix.doctor.packages import SUSPECT, found
-from jaxfix.findings import FAULT, WARNING, Finding
+from jaxfix.model.findings import Finding, Severity
+from jaxfix.rules.causes import CAUSES
 from jaxfix.verify.records import GPU, Subject, Verification
 
 _LIBRARIES = ("cudnn-mismatch", "cuda-library-mismatch", "nvidia-wheel-drift")
@@ -48,22 +48,26 @@ def findings(subject: Subject, result: Verification | None, ignoring: tuple[str,
         finding for finding in (*packages.look(subject), *surroundings.look(subject)) if finding.cause not in ignoring
     ]
     failed = [check for check in result.checks if not check.passed] if result else []
-    suspects = [finding._replace(severity=FAULT) for finding in seen if finding.severity == SUSPECT and failed]
+    suspects = [finding._replace(severity=Severity.FAULT) for finding in seen if finding.severity == SUSPECT and failed]
     seen = [finding for finding in seen if finding.severity != SUSPECT]
     if result and result.level == GPU and not failed:  # a pass on the GPU outweighs a rule
-        seen = [f._replace(severity=WARNING) if f.cause in (*_DOWNSTREAM, "driver-too-old") else f for f in seen]
+        seen = [
+            f._replace(severity=Severity.WARNING) if f.cause in (*_DOWNSTREAM, "driver-too-old") else f for f in seen
+        ]
     for check in failed:
         if check.cause:
             finding = found(check.cause, check.detail, remedy=_RUN if check.outside_packages else None)
             seen.append(finding._replace(outside_packages=check.outside_packages))
     symptoms = tuple(dict.fromkeys(f"{check.name}: {check.detail}" for check in failed if not check.cause))
     # What was measured comes first, then what the error text says, and only then what might be.
-    faults = _ranked(finding for finding in seen if finding.severity == FAULT)
+    faults = _ranked(finding for finding in seen if finding.severity == Severity.FAULT)
     if result and symptoms and not faults:
         faults = _from_text(result, symptoms)
         if not faults and not suspects:
             faults = [found("smoke-test-failed", f"These checks failed: {', '.join(check.name for check in failed)}")]
-    roots = _fold([*faults, *_ranked(suspects), *_ranked(finding for finding in seen if finding.severity != FAULT)])
+    roots = _fold(
+        [*faults, *_ranked(suspects), *_ranked(finding for finding in seen if finding.severity != Severity.FAULT)]
+    )
     if symptoms:
         roots[0] = roots[0]._replace(symptoms=(*roots[0].symptoms, *symptoms[:3]))
     return tuple(roots)
@@ -75,7 +79,7 @@ def _from_text(result: Verification, symptoms: tuple[str, ...]) -> list[Finding]
 
     cleared = (*_LIBRARIES, "cpu-only-jaxlib") if any(check.name.startswith("load ") for check in result.checks) else ()
     read = explain_text("\n".join((result.log, *symptoms)))
-    return [finding for finding in read if finding.severity == FAULT and finding.cause not in cleared]
+    return [finding for finding in read if finding.severity == Severity.FAULT and finding.cause not in cleared]
 
 
 def _ranked(seen: Iterable[Finding]) -> list[Finding]:
@@ -86,7 +90,7 @@ def _fold(ranked: Iterable[Finding]) -> list[Finding]:
     roots: list[Finding] = []
     for finding in ranked:
         for position, root in enumerate(roots):
-            explains = root.severity == FAULT and finding.cause in _ORDER.get(root.cause, ())
+            explains = root.severity == Severity.FAULT and finding.cause in _ORDER.get(root.cause, ())
             explains = explains and not finding.outside_packages
             if explains or root.cause == finding.cause:
                 if finding.evidence not in (root.evidence, *root.symptoms) and len(root.symptoms) < 5:
@@ -99,7 +103,7 @@ def _fold(ranked: Iterable[Finding]) -> list[Finding]:
 
 def lies_outside_packages(result: Verification) -> bool:
     """Whether putting the old packages back would be no help."""
-    root = next((finding for finding in result.findings if finding.severity == FAULT), None)
+    root = next((finding for finding in result.findings if finding.severity == Severity.FAULT), None)
     # A JAX for an older CUDA may have worked with a driver that is too old for this one.
     return (
         root is not None

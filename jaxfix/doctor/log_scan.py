@@ -7,12 +7,12 @@ from functools import lru_cache
 from itertools import islice
 from typing import Iterable, Iterator, NamedTuple
 
+from jaxfix.base.text import one_line
 from jaxfix.doctor import log_templates
 from jaxfix.doctor.log_templates import Template
 from jaxfix.doctor.log_text import clean, squeeze, unsqueeze
 from jaxfix.doctor.messages import RULES
 from jaxfix.doctor.messages.rule import Rule
-from jaxfix.text import one_line
 
 _OVERLAP = 2**14  # read again with the next chunk, for a message that lies across the join
 _UNFINISHED = 2**10  # a match this near the end may be cut short, so it waits for the next chunk

@@ -7,7 +7,7 @@ import re
 import string
 from typing import BinaryIO, Iterable, Iterator
 
-from jaxfix.files import sniff_encoding
+from jaxfix.system.files import sniff_encoding
 
 CHUNK = 2**19
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import BinaryIO, Iterable
 
-from jaxfix import findings
-from jaxfix.causes import CAUSES
 from jaxfix.doctor.log_scan import Sighting, scan
 from jaxfix.doctor.log_text import CHUNK, chunks
 from jaxfix.doctor.messages.rule import CLUE, HARMLESS, WARNING, Rule
-from jaxfix.findings import Finding
+from jaxfix.model import findings
+from jaxfix.model.findings import Finding
+from jaxfix.rules.causes import CAUSES
 
 _MAX_SYMPTOMS = 8
-_SEVERITIES = {WARNING: findings.WARNING, HARMLESS: findings.HARMLESS}
+_SEVERITIES = {WARNING: findings.Severity.WARNING, HARMLESS: findings.Severity.HARMLESS}
 
 
 def explain_stream(stream: BinaryIO) -> list[Finding]:
@@ -64,6 +64,6 @@ def _finding(root: Sighting, *rest: Sighting) -> Finding:
         rule.summary or cause.summary,
         root.quote,
         rule.remedy or cause.remedy,
-        _SEVERITIES.get(rule.rank, findings.FAULT),
+        _SEVERITIES.get(rule.rank, findings.Severity.FAULT),
         tuple(symptoms[:_MAX_SYMPTOMS]),
     )

@@ -5,24 +5,24 @@ from __future__ import annotations
 import os
 from typing import Iterator
 
-from jaxfix import names
-from jaxfix.causes import CAUSES
-from jaxfix.environment import Dist
-from jaxfix.findings import FAULT, WARNING, Finding
+from jaxfix.base.text import listed
 from jaxfix.index.model import Index, Release
-from jaxfix.install import journal
+from jaxfix.model import names
+from jaxfix.model.environment import Dist
+from jaxfix.model.findings import Finding, Severity
 from jaxfix.planner import bounds, limits, needs, shadows
 from jaxfix.planner.records import NEIGHBOUR, Inputs, Option, Target
 from jaxfix.planner.shelf import Shelf
 from jaxfix.request.model import Request
 from jaxfix.rules import cuda, releases
-from jaxfix.text import listed
+from jaxfix.rules.causes import CAUSES
+from jaxfix.transaction import journal
 from jaxfix.verify.records import Subject
 
-SUSPECT = "suspect"  # a fault if the smoke test fails too, and otherwise nothing
+SUSPECT = Severity.SUSPECT  # a fault if the smoke test fails too, and otherwise nothing
 
 
-def found(cause: str, evidence: str, severity: str = FAULT, remedy: str | None = None) -> Finding:
+def found(cause: str, evidence: str, severity: str = Severity.FAULT, remedy: str | None = None) -> Finding:
     return Finding(cause, CAUSES[cause].summary, evidence, remedy or CAUSES[cause].remedy, severity)
 
 
@@ -34,16 +34,18 @@ def look(subject: Subject) -> Iterator[Finding]:
         yield found(
             "stale-jax-shadows",
             f"Python finds {path} before this environment's copy",
-            SUSPECT if path.endswith("-info") else FAULT,
+            SUSPECT if path.endswith("-info") else Severity.FAULT,
         )
     for path in ("jax.py", "jaxlib.py", os.path.join("jax", "__init__.py")):
         if os.path.isfile(path):
-            yield found("stale-jax-shadows", f"./{path} would be imported by programs started in this folder", WARNING)
+            yield found(
+                "stale-jax-shadows", f"./{path} would be imported by programs started in this folder", Severity.WARNING
+            )
     for path in environment.leftovers:
         loaded = os.path.basename(os.path.dirname(path)) == "jax_plugins"
         remedy = f"Delete {path}."
         yield found("dual-cuda-plugins" if loaded else "damaged-install", f"An interrupted pip left {path}",
-                    FAULT if loaded else WARNING, remedy)  # fmt: skip
+                    Severity.FAULT if loaded else Severity.WARNING, remedy)  # fmt: skip
     absent = [name for name in ("jax", "jaxlib") if name not in environment.dists]
     if absent:
         yield found("jax-not-installed", f"{environment.executable} has no {listed(absent, 'or')}")
@@ -115,7 +117,9 @@ def _rules(subject: Subject) -> Iterator[Finding]:
         if objection.cause == "wheel-not-resolvable":  # it is installed; damage is reported above
             continue
         from_toolkit = libs == "local" and objection.cause not in ("driver-too-old", "gpu-too-new")
-        severity = WARNING if objection.blames else FAULT if objection.hard and not from_toolkit else SUSPECT
+        severity = (
+            Severity.WARNING if objection.blames else Severity.FAULT if objection.hard and not from_toolkit else SUSPECT
+        )
         if objection.hard or objection.cause == "driver-too-old":
             remedy = None if objection.hard else "Run `jaxfix install 'jax<=0.4.33'`, or upgrade the driver to 535."
             yield found(objection.cause, f"{dists['jax']}: {objection.text}", severity, remedy)
@@ -135,7 +139,7 @@ def _rules(subject: Subject) -> Iterator[Finding]:
     for need in shelf.demands.needs:
         dist = dists.get(need.name)
         if dist and not names.is_jax(need.name) and not names.admits(need.spec, dist.version):
-            yield found(need.cause, f"{need}, and {dist} is installed", WARNING)
+            yield found(need.cause, f"{need}, and {dist} is installed", Severity.WARNING)
     if build:
         versions = {name: dist.version for name, dist in dists.items()}
         for problem in shadows.library_problems(subject.host, build, subject.jaxlib, versions):

@@ -9,8 +9,8 @@ import re
 import socket
 from functools import lru_cache
 
-from jaxfix.findings import Finding
-from jaxfix.text import printable
+from jaxfix.base.text import printable
+from jaxfix.model.findings import Finding
 
 
 @lru_cache(maxsize=None)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from typing import Callable, Iterable, Sequence
 
-from jaxfix import names, process
 from jaxfix.index import legacy, metadata, pages
 from jaxfix.index.model import File, Index, Release
 from jaxfix.index.pages import Link
 from jaxfix.index.web import SIMPLE, Unreachable, Web
+from jaxfix.model import names
 from jaxfix.request.settings import as_url, local_path
 from jaxfix.rules import cuda
+from jaxfix.system import process
 
 # No extra names these, so no metadata leads to them.
 _SEEDS = ("jax", "jaxlib", *names.plugin_names(11), *names.plugin_names(12), *names.NUMERIC)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Iterator
 
+from jaxfix.base.text import numbers
 from jaxfix.index.model import File, Index, Release
-from jaxfix.text import numbers
 
 PAGE = "https://storage.googleapis.com/jax-releases/jax_cuda_releases.html"
 

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from typing import IO, TYPE_CHECKING
 
-from jaxfix import dists
+from jaxfix.environment import dists
 from jaxfix.index.pages import Link
 from jaxfix.index.web import MAX_PAGE_BYTES, Unreachable, Web
 from jaxfix.request.settings import local_path

@@ -6,7 +6,7 @@ import json
 import zlib
 from typing import Callable, Iterable, Mapping, NamedTuple
 
-from jaxfix import names
+from jaxfix.model import names
 
 FORMAT = 1
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Callable, Iterable
 
-from jaxfix import names
-from jaxfix.errors import BadInput
 from jaxfix.index import legacy, store
 from jaxfix.index.model import Index, Release
 from jaxfix.index.pages import Link, link_to, links_in_folder
+from jaxfix.model import names
+from jaxfix.model.errors import BadInput
 from jaxfix.request.entries import Entry
 from jaxfix.request.settings import Settings, as_url, local_path
 

@@ -8,9 +8,9 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
-from jaxfix import names
-from jaxfix.files import list_folder
+from jaxfix.model import names
 from jaxfix.request.settings import as_url, local_path
+from jaxfix.system.files import list_folder
 
 _WHEEL = re.compile(r"([\w.]+)-(\d[\w.!+]*)(?:-\d\w*)?-[\w.]+-[\w.]+-[\w.]+\.whl", re.ASCII)
 _SDIST = re.compile(r"([\w.-]+?)-(\d[\w.!+]*)\.tar\.gz", re.ASCII)

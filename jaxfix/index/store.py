@@ -6,10 +6,10 @@ import os
 import time
 from typing import Callable, NamedTuple
 
-from jaxfix import cache
 from jaxfix.index import model
 from jaxfix.index.model import Index
 from jaxfix.request.settings import Sources
+from jaxfix.system import cache
 
 SNAPSHOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "snapshot.txt")
 _DAY = 24 * 3600
@@ -66,7 +66,7 @@ def current(sources: Sources, held: Index | None, warn: Callable[[str], None]) -
 def refresh(sources: Sources, patience: float, budget: float) -> Refreshed:
     from jaxfix.index.crawl import crawl
     from jaxfix.index.web import Web
-    from jaxfix.install.pip import default_index_url
+    from jaxfix.pip.runner import default_index_url
 
     urls = (sources.index_url or default_index_url(), *sources.extra_index_urls)
     held = cached(sources)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from jaxfix import __version__
+from jaxfix.base.text import one_line, redact
 from jaxfix.request.settings import Sources, local_path
-from jaxfix.text import one_line, redact
 
 if TYPE_CHECKING:
     import httpx

@@ -7,21 +7,23 @@ import os
 import shutil
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
-from jaxfix import dists, names
-from jaxfix.environment import Dist, Environment
-from jaxfix.errors import JaxfixError
+from jaxfix.base.text import listed
+from jaxfix.environment import dists
 from jaxfix.index import pages
 from jaxfix.index.model import File
-from jaxfix.install import report, screen
-from jaxfix.install.fetch import Parcel
+from jaxfix.install import screen
 from jaxfix.install.gather import Gathered
-from jaxfix.install.installers import Cargo, Installer
-from jaxfix.install.pip import Pip
-from jaxfix.install.transaction import Transaction
+from jaxfix.model import names
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.errors import JaxfixError
+from jaxfix.model.progress import Progress
+from jaxfix.pip import report
+from jaxfix.pip.fetch import Parcel
+from jaxfix.pip.installers import Cargo, Installer
+from jaxfix.pip.runner import Pip
 from jaxfix.planner.records import Plan
-from jaxfix.progress import Progress
 from jaxfix.request.entries import Entry
-from jaxfix.text import listed
+from jaxfix.transaction.change import Transaction
 
 
 class Work(NamedTuple):

@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 from typing import Callable, NamedTuple
 
-from jaxfix import names, planner
-from jaxfix.errors import JaxfixError, Refusal
+from jaxfix import planner
 from jaxfix.index.model import Release
-from jaxfix.install import report, screen
-from jaxfix.install.pip import Pip
-from jaxfix.install.report import Item
+from jaxfix.install import screen
+from jaxfix.model import names
+from jaxfix.model.errors import JaxfixError, Refusal
+from jaxfix.model.progress import Progress
+from jaxfix.pip import report
+from jaxfix.pip.report import Item
+from jaxfix.pip.runner import Pip
 from jaxfix.planner import bounds, extras, needs
 from jaxfix.planner.advice import attempt
 from jaxfix.planner.records import NEIGHBOUR, USER, Inputs, Need, Option, Plan, Target
 from jaxfix.planner.target import platform_of
-from jaxfix.progress import Progress
 from jaxfix.request.entries import Entry
 from jaxfix.request.settings import Settings, as_url
 from jaxfix.rules import cuda, releases

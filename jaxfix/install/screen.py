@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Iterable, Iterator, Mapping, Sequence
 
-from jaxfix import names
-from jaxfix.environment import Dist
-from jaxfix.errors import BadInput
-from jaxfix.install.report import Item
+from jaxfix.base.text import listed
+from jaxfix.model import names
+from jaxfix.model.environment import Dist
+from jaxfix.model.errors import BadInput
+from jaxfix.pip.report import Item
 from jaxfix.planner.records import Plan
 from jaxfix.request.entries import Entry
-from jaxfix.text import listed
 
 
 def hashes_for(name: str, version: str, entries: Iterable[Entry], markers: Mapping[str, str]) -> tuple[str, ...]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Iterable, Iterator, NamedTuple
 
-from jaxfix import names
-from jaxfix.errors import JaxfixError, Refusal
+from jaxfix.base.text import dotted, listed, numbers
 from jaxfix.index import legacy
-from jaxfix.machine import Toolkit
+from jaxfix.model import names
+from jaxfix.model.errors import JaxfixError, Refusal
+from jaxfix.model.machine import Toolkit
 from jaxfix.planner import explain
 from jaxfix.planner.choose import Outcome, choose
 from jaxfix.planner.options import Options
 from jaxfix.planner.records import USER, Inputs, Objection, Option
 from jaxfix.rules import cuda
-from jaxfix.text import dotted, listed, numbers
 
 # What the builds from before pip's libraries run on.
 _OLD_TOOLKITS = (("11.8", "8.6"), ("11.4", "8.2"), ("11.1", "8.0.5"), ("10.2", "7.6"))
@@ -143,7 +143,7 @@ def _trials(inputs: Inputs, outcome: Outcome, objection: Objection) -> Iterator[
             (minor for minor in range(8, max(now, 14) + 1) if minor != now), key=lambda m: (abs(m - now), -m)
         )
         yield [_on_python(inputs, minor) for minor in minors]
-    ceilings = [ceiling for ceiling in map(cuda.ceiling, target.machines) if ceiling]
+    ceilings = [ceiling for ceiling in (m.cuda_ceiling for m in target.machines) if ceiling]
     branches = [
         branch for branch in (470, 520, 535, 580) if ceilings and min(ceilings) < cuda.ceiling_of_branch(str(branch))
     ]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Iterable, Iterator
 
-from jaxfix import names
+from jaxfix.base.text import numbers
 from jaxfix.index.model import Release
+from jaxfix.model import names
 from jaxfix.planner.limits import has_shaky_driver
 from jaxfix.planner.needs import need_from
 from jaxfix.planner.records import DECLARED, RULE, Need, Option, Target
@@ -13,7 +14,6 @@ from jaxfix.planner.shelf import Shelf
 from jaxfix.rules import builds, cuda, gpus, libraries, releases
 from jaxfix.rules.basis import Basis
 from jaxfix.rules.releases import Bound
-from jaxfix.text import numbers
 
 _LIBRARIES, _DRIFT = "cuda-library-mismatch", "nvidia-wheel-drift"
 

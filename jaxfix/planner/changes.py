@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from jaxfix import names
-from jaxfix.errors import Refusal
+from jaxfix.base.text import listed
 from jaxfix.index.model import Release
+from jaxfix.model import names
+from jaxfix.model.errors import Refusal
 from jaxfix.planner.choose import Choice
 from jaxfix.planner.records import DECLARED, INSTALL, KEEP, REINSTALL, RULE, USER, Need, Pin
 from jaxfix.planner.shelf import Shelf
 from jaxfix.rules import cuda
-from jaxfix.text import listed
 
 
 def work_out(choice: Choice, shelf: Shelf) -> tuple[tuple[Pin, ...], tuple[str, ...]]:

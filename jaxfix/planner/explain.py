@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import Iterable, Iterator
 
-from jaxfix import names
+from jaxfix.base.text import listed, numbers
+from jaxfix.model import names
 from jaxfix.planner import changes, shadows, toolkits
 from jaxfix.planner.choose import Choice, Outcome, Rejection
 from jaxfix.planner.records import REINSTALL, USER, Objection, Option, Pin
 from jaxfix.rules import builds, cuda, gpus, releases
 from jaxfix.rules.basis import REPORTED, Basis
-from jaxfix.text import listed, numbers
 
 
 def label(option: Option) -> str:

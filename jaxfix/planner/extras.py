@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterable, NamedTuple
 
-from jaxfix import names
+from jaxfix.model import names
 from jaxfix.planner.records import Need
 from jaxfix.rules import builds
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from jaxfix import names
-from jaxfix.machine import Machine
+from jaxfix.base.text import Numbers, dotted, numbers
+from jaxfix.model import names
+from jaxfix.model.machine import Machine
 from jaxfix.planner import extras, toolkits
 from jaxfix.planner.needs import FRAMEWORK
 from jaxfix.planner.records import NEIGHBOUR, USER, Objection, Option, Target
 from jaxfix.planner.shelf import Shelf
 from jaxfix.rules import builds, cuda, gpus, libraries, releases
 from jaxfix.rules.builds import Build
-from jaxfix.text import Numbers, dotted, numbers
 
 _DRIVER = "driver-too-old"
 
@@ -50,8 +50,8 @@ def _neighbours(option: Option, shelf: Shelf) -> Iterator[Objection]:
 
 def _release(option: Option) -> Iterator[Objection]:
     if option.jax.version in releases.KNOWN_BAD:
-        flaw, basis = releases.KNOWN_BAD[option.jax.version]
-        if option.build or option.jax.version not in releases.BAD_ONLY_WITH_CUDA:
+        flaw, basis, cuda_only = releases.KNOWN_BAD[option.jax.version]
+        if option.build or not cuda_only:
             yield Objection("version-skew", f"it {flaw}", False, basis)
     if not option.paired:
         yield Objection("version-skew", f"it accepts {option.jaxlib}, but was released with a newer one", False)
@@ -73,7 +73,7 @@ def _major(build: Build, target: Target, shelf: Shelf) -> Iterator[Objection]:
         return
     if build.major > cuda.NEWEST_MAJOR:
         yield Objection("wheel-not-resolvable", f"CUDA {build.major} is newer than jaxfix's rules", False)
-    if any(cuda.ceiling(machine) is None for machine in target.machines):
+    if any(machine.cuda_ceiling is None for machine in target.machines):
         yield Objection(_DRIVER, "the driver is unknown, and CUDA 12 runs on more drivers", False)
     elif target.gpu_unknown:
         yield Objection("gpu-too-old", "the GPU is unknown, and CUDA 12 runs on more GPUs", False)
@@ -97,7 +97,7 @@ def gpu_objections(build: Build, jaxlib: Numbers, capabilities: tuple[str, ...])
 
 
 def driver_objection(build: Build, machine: Machine) -> Objection | None:
-    ceiling, version = cuda.ceiling(machine), cuda.driver_version(machine)
+    ceiling, version = machine.cuda_ceiling, machine.driver_version
     if ceiling is None:
         return None
     floor = cuda.MIN_DRIVER.get(build.major)
@@ -112,7 +112,7 @@ def driver_objection(build: Build, machine: Machine) -> Objection | None:
 
 def _driver(option: Option, machine: Machine) -> Iterator[Objection]:
     assert option.build
-    too_old, ceiling = driver_objection(option.build, machine), cuda.ceiling(machine)
+    too_old, ceiling = driver_objection(option.build, machine), machine.cuda_ceiling
     if too_old:
         yield too_old
     elif option.build.full_driver and option.libs == "pip" and ceiling and ceiling < libraries.CUDA_11_WHEELS:
@@ -125,8 +125,8 @@ def _driver(option: Option, machine: Machine) -> Iterator[Objection]:
 
 
 def has_shaky_driver(machine: Machine) -> bool:
-    version = cuda.driver_version(machine)
-    return numbers(version)[0] in releases.SHAKY_DRIVERS if version else cuda.ceiling(machine) in ((12, 0), (12, 1))
+    version = machine.driver_version
+    return numbers(version)[0] in releases.SHAKY_DRIVERS if version else machine.cuda_ceiling in ((12, 0), (12, 1))
 
 
 def _libraries(option: Option, machine: Machine) -> Iterator[Objection]:

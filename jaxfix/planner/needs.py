@@ -7,8 +7,8 @@ from typing import Iterable, Mapping, NamedTuple
 
 from packaging.requirements import Requirement
 
-from jaxfix import names
-from jaxfix.environment import Dist
+from jaxfix.model import names
+from jaxfix.model.environment import Dist
 from jaxfix.planner.records import DECLARED, NEIGHBOUR, USER, Inputs, Need
 from jaxfix.rules import cuda
 

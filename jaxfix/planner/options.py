@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from jaxfix import names
+from jaxfix.base.text import numbers
 from jaxfix.index.model import Release
+from jaxfix.model import names
 from jaxfix.planner import toolkits
 from jaxfix.planner.records import USER, Option, Target
 from jaxfix.planner.shelf import Shelf
 from jaxfix.rules import builds, releases
-from jaxfix.text import numbers
 
 
 class Options:

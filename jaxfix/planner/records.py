@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from jaxfix import names
-from jaxfix.environment import Dist, Environment
 from jaxfix.index.model import File, Index, Release
-from jaxfix.machine import Machine, Toolkit, capabilities_of, has_several_gpus
-from jaxfix.platforms import Platform
+from jaxfix.model import names
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.machine import Machine, Toolkit, capabilities_of, has_several_gpus
+from jaxfix.model.platforms import Platform
 from jaxfix.request.model import Request
 from jaxfix.rules.basis import Basis
 from jaxfix.rules.builds import Build

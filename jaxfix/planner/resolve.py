@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, Na
 
 import resolvelib
 
-from jaxfix import names
 from jaxfix.index.model import Release
+from jaxfix.model import names
 from jaxfix.planner import bounds
 from jaxfix.planner.records import DECLARED, NEIGHBOUR, RULE, USER, Need, Objection, Option, Target
 from jaxfix.planner.shelf import Shelf

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from typing import Iterator, Mapping
 
-from jaxfix import names
-from jaxfix.machine import Library, Machine
+from jaxfix.base.text import Numbers, dotted, numbers
+from jaxfix.model import names
+from jaxfix.model.machine import Library, Machine
 from jaxfix.planner import toolkits
 from jaxfix.planner.records import Objection
 from jaxfix.rules import builds, cuda, libraries
 from jaxfix.rules.builds import Build
-from jaxfix.text import Numbers, dotted, numbers
 
 SHADOWED = "system-libs-shadow-pip"
 
@@ -30,7 +30,7 @@ def ptxas_problems(machine: Machine, build: Build, jaxlib: Numbers) -> Iterator[
     if copy and copy.version and jaxlib < builds.FIRST_PREFERRING_WHEEL_PTXAS:
         capabilities = [gpu.compute_capability for gpu in machine.gpus_in_use if gpu.compute_capability]
         subject = f"{copy.path}, which this release takes before pip's ptxas,"
-        yield from toolkits.ptxas_objections(copy.version, build, jaxlib, capabilities, cuda.ceiling(machine), subject)
+        yield from toolkits.ptxas_objections(copy.version, build, jaxlib, capabilities, machine.cuda_ceiling, subject)
 
 
 def library_problems(machine: Machine, build: Build, jaxlib: Numbers, pins: Mapping[str, str]) -> Iterator[Objection]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from jaxfix import names
+from jaxfix.base.text import dotted, listed, numbers
 from jaxfix.index.model import File, Release
+from jaxfix.model import names
+from jaxfix.model.platforms import Platform
 from jaxfix.planner.needs import Demands
 from jaxfix.planner.records import Inputs, Objection
-from jaxfix.platforms import Platform
-from jaxfix.text import dotted, listed, numbers
 
 
 class Shelf:

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from jaxfix import machine as states
-from jaxfix.causes import CAUSES
-from jaxfix.errors import BadInput, Refusal
-from jaxfix.machine import Driver, Gpu, Machine
+from jaxfix.base.text import listed, numbers
+from jaxfix.model.errors import BadInput, Refusal
+from jaxfix.model.machine import Driver, Gpu, GpuState, Machine
+from jaxfix.model.platforms import ASSUMED_GLIBC, Platform
 from jaxfix.planner import extras
 from jaxfix.planner.needs import Demands
 from jaxfix.planner.records import USER, Inputs, Target
-from jaxfix.platforms import ASSUMED_GLIBC, Platform
 from jaxfix.request.model import Request
 from jaxfix.rules import gpus
-from jaxfix.text import listed, numbers
+from jaxfix.rules.causes import CAUSES
 
 DEAD_DRIVER = {
-    states.NO_DRIVER: "driver-not-ready",
-    states.NOT_READY: "driver-not-ready",
-    states.STUB: "system-libs-shadow-pip",
-    states.MISMATCH: "driver-library-mismatch",
-    states.NOT_EXPOSED: "gpu-not-exposed",
+    GpuState.NO_DRIVER: "driver-not-ready",
+    GpuState.NOT_READY: "driver-not-ready",
+    GpuState.STUB: "system-libs-shadow-pip",
+    GpuState.MISMATCH: "driver-library-mismatch",
+    GpuState.NOT_EXPOSED: "gpu-not-exposed",
 }
 _DECLARE = "declare the target with --cuda 12 (and --gpu NAME) or --machine FILE; for the CPU build, add --cpu."
 NO_GPU_NOTICE = (
@@ -151,7 +150,7 @@ def _check_machines(request: Request, target: Target) -> Target:
             message = "JAX's ARM wheels hold no code for this Jetson's GPU."
             remedy = "Use a JAX built for JetPack (a vendor container or a source build), or add --cpu."
             target = _refuse(request, target, "aarch64-wheel-gap", message, remedy)
-        if machine.gpu_state == states.HIDDEN:
+        if machine.gpu_state == GpuState.HIDDEN:
             target = _warn(target, "CUDA_VISIBLE_DEVICES hides every GPU; the plan is for the hidden ones.")
     for capability in target.capabilities:
         if gpus.generation(capability).family == "unknown":

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from jaxfix import names
-from jaxfix.machine import Machine, Toolkit
+from jaxfix.base.text import Numbers, dotted, listed, numbers
+from jaxfix.model import names
+from jaxfix.model.machine import Machine, Toolkit
 from jaxfix.planner.records import Objection, Option
 from jaxfix.rules import builds, cuda, gpus, libraries
 from jaxfix.rules.basis import REPORTED, Basis
 from jaxfix.rules.builds import Build
-from jaxfix.text import Numbers, dotted, listed, numbers
 
 LIBRARIES, CUDNN, PTXAS = "cuda-library-mismatch", "cudnn-mismatch", "ptxas-old-or-missing"
 _TOLERATED = Basis(REPORTED, "users report both success and failure, as in jax-ml/jax#8731")
@@ -71,7 +71,7 @@ def objections(option: Option, kit: Toolkit | None, machine: Machine) -> Iterato
         rule = libraries.SEVERAL_GPUS
         if kit.cudnn and names.admits(rule.versions, kit.cudnn) and have >= (12, 9):
             yield Objection(CUDNN, rule.why, basis=rule.basis)
-    ceiling = cuda.ceiling(machine)
+    ceiling = machine.cuda_ceiling
     if build.full_driver and ceiling and ceiling < have:
         yield Objection(
             "driver-too-old", f"it needs a driver as new as {where} (CUDA {dotted(have)})", basis=build.basis

@@ -10,13 +10,13 @@ from urllib.parse import urljoin
 
 from packaging.requirements import Requirement
 
-from jaxfix import names
-from jaxfix.errors import BadInput
-from jaxfix.files import read_input
+from jaxfix.base.text import redact
 from jaxfix.index import pages
+from jaxfix.model import names
+from jaxfix.model.errors import BadInput
 from jaxfix.request import options
 from jaxfix.request.settings import BY_NAME, Settings, as_url, local_path
-from jaxfix.text import redact
+from jaxfix.system.files import read_input
 
 MAX_DEPTH = 32
 MAX_FILES = 1000

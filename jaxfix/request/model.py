@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from jaxfix.causes import CAUSES
-from jaxfix.errors import BadInput
+from jaxfix.model.errors import BadInput
 from jaxfix.request.entries import Entry
+from jaxfix.request.gpu_names import parse_gpu
 from jaxfix.request.settings import Settings
-from jaxfix.rules.gpus import parse_gpu
+from jaxfix.rules.causes import CAUSES
 
 
 class Request(NamedTuple):

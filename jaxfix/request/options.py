@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Iterable, NamedTuple, Sequence
 
-from jaxfix.errors import BadInput
-from jaxfix.text import listed
+from jaxfix.base.text import listed
+from jaxfix.model.errors import BadInput
 
 # What jaxfix does with an option. docs/pip-options.md is generated from this table.
 OWN = "own"

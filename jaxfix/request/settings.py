@@ -8,9 +8,9 @@ import sys
 from typing import Mapping, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from jaxfix.errors import BadInput
-from jaxfix.files import read_or_empty
+from jaxfix.model.errors import BadInput
 from jaxfix.request.options import ALIASES, PIP_OPTIONS
+from jaxfix.system.files import read_or_empty
 
 BY_NAME = {option.name: option for option in PIP_OPTIONS}
 _TRUE, _FALSE = ("1", "y", "yes", "t", "true", "on"), ("0", "n", "no", "f", "false", "off", "")

@@ -6,13 +6,15 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from jaxfix.base.text import Numbers, numbers
 from jaxfix.rules.basis import DOCUMENTED, MEASURED, REPORTED, Basis
-from jaxfix.text import Numbers, numbers
 
 PLUGIN = "plugin"
 
 
 class Build(NamedTuple):
+    """One CUDA build of jaxlib or of a plugin, and the toolkit and cuDNN that it runs on."""
+
     kind: str  # a local version tag, or PLUGIN
     first: str  # the first jaxlib this row describes; it holds until the next row of its kind and major
     built_cuda: str
@@ -26,6 +28,15 @@ class Build(NamedTuple):
     @property
     def major(self) -> int:
         return numbers(self.built_cuda)[0]
+
+    @property
+    def cudnn_major(self) -> int:
+        return numbers(self.cudnn)[0]
+
+    @property
+    def oldest_cuda(self) -> Numbers:
+        """The oldest toolkit that is not ruled out."""
+        return numbers(self.tolerated_cuda or self.min_cuda)
 
 
 _DOCS = Basis(DOCUMENTED, "JAX's README and build scripts at each tag")
@@ -92,17 +103,25 @@ def oldest_gpu(jaxlib: Numbers) -> str:
 def tag_major(version: str) -> int | None:
     """The CUDA major in a version such as 0.4.7+cuda11.cudnn82."""
     match = _TAG.search(version)
-    return int(match[1]) if match else None
+    if not match:
+        return None
+    return int(match[1])
 
 
 @lru_cache(maxsize=None)
 def build_for(jaxlib: str, major: int) -> Build:
     """The row for a tagged jaxlib, or for the plugin of a plain one. What the table lacks is read from the name."""
     tag = _TAG.search(jaxlib)
-    kind = jaxlib.partition("+")[2] if tag else PLUGIN
+    kind = PLUGIN
+    if tag:
+        kind = jaxlib.partition("+")[2]
     rows = [row for row in BUILDS if row.kind == kind and row.major == major]
     if rows:
-        return ([row for row in rows if numbers(row.first) <= numbers(jaxlib)] or rows[:1])[-1]
-    toolkit = f"{major}.{tag[2] or 0}" if tag else f"{major}.0"
-    cudnn = f"{tag[3]}.{tag[4]}" if tag and tag[3] else "8" if tag else BUILDS[-1].cudnn
+        begun = [row for row in rows if numbers(row.first) <= numbers(jaxlib)]
+        return (begun or rows[:1])[-1]
+    if not tag:
+        return Build(kind, jaxlib, f"{major}.0", f"{major}.0", BUILDS[-1].cudnn, _GUESS)
+    toolkit, cudnn = f"{major}.{tag[2] or 0}", "8"
+    if tag[3]:
+        cudnn = f"{tag[3]}.{tag[4]}"
     return Build(kind, jaxlib, toolkit, toolkit, cudnn, _GUESS)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from jaxfix.machine import Driver, Machine
+from jaxfix.base.text import Numbers, numbers
 from jaxfix.rules.basis import DOCUMENTED, Basis
-from jaxfix.text import Numbers, numbers
 
 TOOLKITS_BASIS = Basis(DOCUMENTED, "CUDA Toolkit release notes")
 # toolkit: (first driver branch that runs it in full, PTX version)
@@ -58,14 +57,18 @@ _WHEEL = re.compile(r"nvidia-(.+?)(?:-cu(\d\d))?")
 
 def wheel_name(library: str, major: int) -> str:
     """The distribution that holds a library. From CUDA 13 most have no suffix."""
-    suffix = f"-cu{major}" if major < 13 or library in _ALWAYS_SUFFIXED else ""
-    return f"nvidia-{_DISTRIBUTIONS.get(library, library)}{suffix}"
+    name = f"nvidia-{_DISTRIBUTIONS.get(library, library)}"
+    if major < 13 or library in _ALWAYS_SUFFIXED:
+        return f"{name}-cu{major}"
+    return name
 
 
 def library_of(name: str) -> str | None:
     """Which of JAX's libraries a distribution holds."""
     match = _WHEEL.fullmatch(name)
-    return _OURS.get(match[1]) if match else None
+    if not match:
+        return None
+    return _OURS.get(match[1])
 
 
 def wheel_major(name: str, version: str = "") -> int | None:
@@ -81,7 +84,26 @@ def wheel_major(name: str, version: str = "") -> int | None:
 
 def wheel_series(library: str, major: int) -> int:
     """The first number of a library's own version under CUDA 13 or later: cuFFT's runs one behind."""
-    return major - 1 if library in ("cufft", "cusolver", "cusparse") else major
+    if library in ("cufft", "cusolver", "cusparse"):
+        return major - 1
+    return major
+
+
+def decode_version(library: str, code: int) -> Numbers:
+    """The version that a library reports as one number. The packing differs by library and by era.
+
+    "cuda" stands for the driver's own report. Before CUDA 13, CUPTI reports a mere counter, which comes back alone.
+    """
+    if library in ("cuda", "cudart"):
+        return code // 1000, code % 1000 // 10
+    if library == "cupti" and code < 1000:
+        return (code,)
+    # cuDNN from 9 and NCCL from 2.9 give the minor number two digits; the others do so in six-digit codes only.
+    if code >= 100_000 or (library in ("cudnn", "nccl") and code >= 20_000):
+        major, rest = divmod(code, 10_000)
+    else:
+        major, rest = divmod(code, 1000)
+    return major, rest // 100, rest % 100
 
 
 @lru_cache(maxsize=None)
@@ -91,21 +113,15 @@ def ceiling_of_branch(version: str) -> Numbers:
     return max((numbers(cuda) for cuda, (first, _) in TOOLKITS.items() if (first,) <= branch), default=(9, 0))
 
 
-def driver_version(machine: Machine) -> str | None:
-    """The driver's version, where it says what CUDA can run. Jetsons number theirs differently."""
-    driver = machine.driver or Driver()
-    return None if machine.tegra or (driver.forward_compatible and driver.cuda) else driver.version
-
-
-def ceiling(machine: Machine) -> Numbers | None:
-    """The newest CUDA that a machine's driver runs in full, or None if that is unknown."""
-    stated = numbers((machine.driver or Driver()).cuda or "")[:2]
-    version = driver_version(machine)
-    if not version:
+def ceiling(driver_version: str | None, stated_cuda: str | None) -> Numbers | None:
+    """The newest CUDA that a driver runs in full, from its version and from what it says itself."""
+    stated = numbers(stated_cuda or "")[:2]
+    if not driver_version:
         return stated or None
-    known = ceiling_of_branch(version)
-    # Past the end of the table, only the driver knows.
-    return max(known, stated) if known == ceiling_of_branch("9999") else known
+    known = ceiling_of_branch(driver_version)
+    if known == ceiling_of_branch("9999"):  # past the end of the table, only the driver knows
+        return max(known, stated)
+    return known
 
 
 def toolkit_of_ptx(ptx: str) -> str | None:

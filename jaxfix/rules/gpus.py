@@ -6,12 +6,15 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from jaxfix.errors import BadInput
+from jaxfix.base.text import Numbers, numbers
 from jaxfix.rules.basis import DOCUMENTED, MEASURED, REPORTED, Basis
-from jaxfix.text import Numbers, listed, numbers
+
+UNKNOWN_FAMILY = "unknown"
 
 
 class Generation(NamedTuple):
+    """The GPUs of one compute capability, and the compilers and jax releases that serve them."""
+
     capability: str
     family: str
     first_ptxas: str
@@ -19,6 +22,10 @@ class Generation(NamedTuple):
     first_jaxlib: str
     basis: Basis
     models: str  # patterns for names without spaces, in lower case
+
+    @property
+    def is_known(self) -> bool:
+        return self.family != UNKNOWN_FAMILY
 
 
 _PTXAS = Basis(MEASURED, "ptxas and the GPU code in the plugin wheels")
@@ -70,7 +77,7 @@ GENERATIONS = (
 )  # fmt: skip
 
 # A GPU newer than the table gets the newest of everything, and a warning.
-_UNKNOWN = Generation("", "unknown", "13.0", None, "0.12.1", _NO_TARGET, "")
+_UNKNOWN = Generation("", UNKNOWN_FAMILY, "13.0", None, "0.12.1", _NO_TARGET, "")
 
 # The Jetsons for which the generic ARM wheels hold no code (jax-ml/jax#40487).
 UNSERVED_JETSONS = ("5.3", "6.2", "7.2", "8.7")
@@ -78,9 +85,9 @@ UNSERVED_JETSONS = ("5.3", "6.2", "7.2", "8.7")
 # Only ARM wheels hold code for these, so an x86-64 audit says nothing about them.
 ARM_ONLY = (*UNSERVED_JETSONS, "11.0")
 
-_FAMILIES = {"kepler": "3.5", "maxwell": "5.0", "pascal": "6.0", "volta": "7.0", "turing": "7.5", "ampere": "8.0",
-             "ada": "8.9", "hopper": "9.0"}  # fmt: skip
-_EXAMPLES = (
+FAMILIES = {"kepler": "3.5", "maxwell": "5.0", "pascal": "6.0", "volta": "7.0", "turing": "7.5", "ampere": "8.0",
+            "ada": "8.9", "hopper": "9.0"}  # fmt: skip
+EXAMPLES = (
     "k80", "p100", "p40", "v100", "t4", "a100", "a10", "a30", "a40", "a6000", "l4", "l40s", "h100", "h200", "gh200",
     "b200", "b300", "gtx 1080", "rtx 2080", "rtx 3060", "rtx 3090", "rtx 4070", "rtx 4090", "rtx 5090", "titan xp",
     "quadro rtx 6000", "rtx a6000", "rtx 6000 ada",
@@ -96,39 +103,24 @@ def generation(capability: str) -> Generation:
     if wanted in known:
         return known[wanted]
     older = [row for version, row in known.items() if version[0] == wanted[0] < 10 and version < wanted]
-    return (older[-1] if older else _UNKNOWN)._replace(capability=capability)
+    if older:
+        return older[-1]._replace(capability=capability)
+    return _UNKNOWN._replace(capability=capability)
 
 
 def capability_of(name: str) -> str | None:
     """The compute capability of a GPU as a driver or a person names it. The longest model name wins."""
     words = re.findall(r"[a-z0-9]+", name.lower())[:16]
     phrases = {"".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
-    phrases |= {re.sub(r"^(?:rtx(?=a)|(?=[2-5]0[5-9]0))", lambda m: "" if m[0] else "rtx", p) for p in phrases}
+    # People add "RTX" to an A6000, and leave it off a 4090.
+    phrases |= {phrase[len("rtx") :] for phrase in phrases if phrase.startswith("rtxa")}
+    phrases |= {f"rtx{phrase}" for phrase in phrases if re.match(r"[2-5]0[5-9]0", phrase)}
     phrases |= {f"gtx{phrase}" for phrase in phrases if re.match(r"1[06][5-8]0", phrase)}
     for phrase in sorted(phrases, key=lambda phrase: (-len(phrase), phrase)):
         for row in GENERATIONS:
             if row.models and re.fullmatch(f"(?:{row.models.replace(' ', '|')})(?:ti|super|[scdgmx]|xm)?", phrase):
                 return row.capability
     return None
-
-
-def parse_gpu(typed: str) -> str:
-    """The capability that a `--gpu` value means."""
-    text = typed.strip().lower()
-    match = re.fullmatch(r"(?:sm|cc|compute)?[ _-]?([1-9][0-9]?)\.?([0-9])[af]?", text)
-    # A bare "12" is likelier a CUDA version than capability 1.2.
-    found = f"{match[1]}.{match[2]}" if match and int(match[1]) >= 2 else _FAMILIES.get(text) or capability_of(text)
-    if found:
-        return found
-    import difflib
-
-    near = [name for name in _EXAMPLES if text and all(word in name for word in text.split())][:3]
-    near = near or difflib.get_close_matches(text, _EXAMPLES, n=3, cutoff=0.5) or ["a100", "rtx 4090"]
-    raise BadInput(
-        f"jaxfix does not know a GPU named {typed!r}.",
-        f"Did you mean {listed(near, 'or')}? A compute capability works too, such as --gpu 8.6; "
-        "`nvidia-smi --query-gpu=compute_cap --format=csv` prints it.",
-    )
 
 
 def has_code_for(capability: str, machine_code: set[Numbers], ptx: set[Numbers]) -> bool:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jaxfix.base.text import numbers
 from jaxfix.rules import cuda
 from jaxfix.rules.basis import DOCUMENTED, MEASURED, Basis
+from jaxfix.rules.causes import Cause
 from jaxfix.rules.releases import Bound
 
 FLOORS_BASIS = Basis(DOCUMENTED, "the extras of jax 0.4.8 to 0.4.29")
@@ -39,6 +41,16 @@ class GpuRange(NamedTuple):
     basis: Basis
     several_gpus_only: bool = False
 
+    def covers(self, major: int, capability: str) -> bool:
+        return major in self.majors and numbers(self.oldest) <= numbers(capability) < numbers(self.before)
+
+    @property
+    def cause(self) -> Cause:
+        """A range that starts at the oldest GPU is one that newer libraries have dropped."""
+        if self.oldest == "0":
+            return Cause.GPU_TOO_OLD
+        return Cause.GPU_TOO_NEW
+
 
 _CODE = Basis(MEASURED, "the GPU code in NVIDIA's wheels")
 
@@ -55,19 +67,21 @@ GPU_RANGES = (
 NEED_THE_GPUS_TOOLKIT = ("ptxas", "nvjitlink", "cudart", "cublas")
 
 _JAX = Basis(DOCUMENTED, "the start-up check in JAX's CUDA plugin")
-_DRIFT = "nvidia-wheel-drift"
+_DRIFT = Cause.NVIDIA_WHEEL_DRIFT
 
 CEILINGS = (
     Bound(
-        "jax", "==0.4.35", "nvidia-cuda-nvcc-cu12<12.9", "jax 0.4.35 cannot import later nvcc wheels",
+        "jax", "==0.4.35", "nvidia-cuda-nvcc-cu12", "<12.9", "jax 0.4.35 cannot import later nvcc wheels",
         Basis(DOCUMENTED, "jax-ml/jax#24684"), _DRIFT,
     ),
-    Bound("jaxlib", ">=0.6.2", "nvidia-cudnn-cu12!=9.10.0.*", "JAX refuses cuDNN 9.10.0", _JAX, "cudnn-mismatch"),
+    Bound(
+        "jaxlib", ">=0.6.2", "nvidia-cudnn-cu12", "!=9.10.0.*", "JAX refuses cuDNN 9.10.0", _JAX, Cause.CUDNN_MISMATCH,
+    ),
 )  # fmt: skip
 
 FIRST_CHECKING_SEVERAL_GPUS = (0, 6, 2)
 SEVERAL_GPUS = Bound(
-    "nvidia-cudnn-cu12", "<9.10.1", "nvidia-cublas-cu12<12.9",
+    "nvidia-cudnn-cu12", "<9.10.1", "nvidia-cublas-cu12", "<12.9",
     "on several GPUs JAX refuses cuDNN before 9.10.1 beside cuBLAS 12.9", _JAX, _DRIFT,
 )  # fmt: skip
 
@@ -86,7 +100,8 @@ LINKS = tuple(
     Bound(
         cuda.wheel_name(library, major),
         f">={first}",
-        f"{cuda.wheel_name(linked, major)}>={oldest}",
+        cuda.wheel_name(linked, major),
+        f">={oldest}",
         f"{cuda.TITLES[library]} {first} does not load with an older {cuda.TITLES[linked]}",
         _SYMBOLS,
         _DRIFT,

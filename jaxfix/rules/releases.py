@@ -5,32 +5,46 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+from jaxfix.base.text import Numbers, numbers, public
 from jaxfix.rules.basis import DOCUMENTED, MEASURED, REPORTED, Basis
-from jaxfix.text import Numbers, numbers
+from jaxfix.rules.causes import Cause
 
 
 class Bound(NamedTuple):
-    """An extra requirement that holds while `package` is within `versions`."""
+    """While `package` is within `versions`, the package `name` must be within `spec`."""
 
     package: str
     versions: str
-    requirement: str
+    name: str
+    spec: str
     why: str
     basis: Basis
-    cause: str = "python-dep-drift"
+    cause: Cause = Cause.PYTHON_DEP_DRIFT
+
+    @property
+    def requirement(self) -> str:
+        return self.name + self.spec
+
+
+class Flaw(NamedTuple):
+    """Why a jax release is skipped unless it is asked for."""
+
+    what: str
+    basis: Basis
+    cuda_only: bool = False
 
 
 _RUN = Basis(MEASURED, "the smoke test on each side of the limit")
 
 CEILINGS = (
-    Bound("jaxlib", "<0.4.26", "numpy<2", "jaxlib before 0.4.26 was built for NumPy 1", _RUN),
-    Bound("jax", "<0.4.24", "scipy<1.13", "jax before 0.4.24 uses functions that SciPy 1.13 removed", _RUN),
+    Bound("jaxlib", "<0.4.26", "numpy", "<2", "jaxlib before 0.4.26 was built for NumPy 1", _RUN),
+    Bound("jax", "<0.4.24", "scipy", "<1.13", "jax before 0.4.24 uses functions that SciPy 1.13 removed", _RUN),
     Bound(
-        "jax", ">=0.4.7,<0.4.12", "ml-dtypes<0.3", "jax 0.4.7 to 0.4.11 use a type that ml_dtypes 0.3 removed",
+        "jax", ">=0.4.7,<0.4.12", "ml-dtypes", "<0.3", "jax 0.4.7 to 0.4.11 use a type that ml_dtypes 0.3 removed",
         Basis(REPORTED, "jax-ml/jax#17693 and #16277"),
     ),
     Bound(
-        "ml-dtypes", "<0.4", "numpy<2", "ml_dtypes before 0.4 was built for NumPy 1",
+        "ml-dtypes", "<0.4", "numpy", "<2", "ml_dtypes before 0.4 was built for NumPy 1",
         Basis(DOCUMENTED, "the ml_dtypes changelog"),
     ),
 )  # fmt: skip
@@ -39,11 +53,14 @@ CEILINGS = (
 AUDITED_MAJORS = {"numpy": 2, "scipy": 1}
 
 KNOWN_BAD = {
-    "0.4.35": ("fails on import beside recent nvcc wheels", Basis(DOCUMENTED, "jax-ml/jax#24684")),
-    "0.4.36": ("has jit and while_loop regressions that 0.4.37 fixes", Basis(DOCUMENTED, "JAX's changelog")),
-    "0.6.1": ("caps cuBLAS below what recent cuSOLVER needs", Basis(MEASURED, "the symbols in NVIDIA's wheels")),
+    "0.4.35": Flaw("fails on import beside recent nvcc wheels", Basis(DOCUMENTED, "jax-ml/jax#24684"), cuda_only=True),
+    "0.4.36": Flaw("has jit and while_loop regressions that 0.4.37 fixes", Basis(DOCUMENTED, "JAX's changelog")),
+    "0.6.1": Flaw(
+        "caps cuBLAS below what recent cuSOLVER needs",
+        Basis(MEASURED, "the symbols in NVIDIA's wheels"),
+        cuda_only=True,
+    ),
 }
-BAD_ONLY_WITH_CUDA = ("0.4.35", "0.6.1")
 
 SHAKY_DRIVERS = range(525, 535)
 LAST_JAX_FOR_SHAKY_DRIVERS = (0, 4, 33)
@@ -72,17 +89,29 @@ _OLDEST_JAXLIB = (
 )  # fmt: skip
 
 
+_FIRST_NUMBERED_ALIKE = (0, 3)
+
+
 def _latest(table: tuple[tuple[str, str], ...], jax: Numbers) -> str:
-    return ([value for first, value in table if numbers(first) <= jax] or [table[0][1]])[-1]
+    """The value of the last row that has begun by this jax."""
+    found = table[0][1]
+    for first, value in table:
+        if numbers(first) <= jax:
+            found = value
+    return found
 
 
 @lru_cache(maxsize=None)
 def paired_jaxlib(jax: str) -> str:
     """The jaxlib released with a jax that declares none."""
-    return _latest(_EARLY_PAIRS, numbers(jax)) if numbers(jax) < (0, 3) else _ODD_PAIRS.get(jax, jax)
+    if numbers(jax) < _FIRST_NUMBERED_ALIKE:
+        return _latest(_EARLY_PAIRS, numbers(jax))
+    return _ODD_PAIRS.get(jax, jax)
 
 
 def accepted_jaxlibs(jax: str) -> str:
     """The range of jaxlib that a jax which declares none can import."""
-    newest = paired_jaxlib(jax) if numbers(jax) < (0, 3) else jax.partition("+")[0]
+    newest = public(jax)
+    if numbers(jax) < _FIRST_NUMBERED_ALIKE:
+        newest = paired_jaxlib(jax)
     return f">={_latest(_OLDEST_JAXLIB, numbers(jax))},<={newest}"

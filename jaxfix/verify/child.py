@@ -6,8 +6,8 @@ import json
 import os
 from typing import Mapping, Sequence
 
-from jaxfix import process
-from jaxfix.text import one_line
+from jaxfix.base.text import one_line
+from jaxfix.system import process
 from jaxfix.verify.records import Check
 
 _FOUNDATIONS = ("import", "devices")

@@ -6,12 +6,12 @@ import glob
 import os
 from typing import Iterable, Mapping
 
-from jaxfix import binaries
-from jaxfix.detect import ptxas_version
+from jaxfix.base.text import Numbers, dotted, numbers
+from jaxfix.detect.children import ptxas_version
 from jaxfix.planner import shadows, toolkits
 from jaxfix.rules import builds, cuda, gpus, libraries
 from jaxfix.rules.builds import Build
-from jaxfix.text import Numbers, dotted, numbers
+from jaxfix.system import binaries
 from jaxfix.verify import lookup
 from jaxfix.verify.records import Check, Subject
 
@@ -131,7 +131,7 @@ def _ptxas(subject: Subject, build: Build, env: Mapping[str, str]) -> Check:
     version = path and ptxas_version(path)
     if not path or not version:
         return Check("ptxas", False, f"{path} does not run" if path else "XLA would find no ptxas", toolkits.PTXAS)
-    ceiling = min(filter(None, map(cuda.ceiling, subject.targets)), default=None)
+    ceiling = min(filter(None, (m.cuda_ceiling for m in subject.targets)), default=None)
     found = toolkits.ptxas_objections(
         version, build, subject.jaxlib, subject.capabilities, ceiling, f"XLA would use {path}. It"
     )

@@ -7,7 +7,7 @@ import re
 import shutil
 from typing import Mapping
 
-from jaxfix import dists
+from jaxfix.environment import dists
 from jaxfix.rules import builds, cuda
 from jaxfix.verify.records import Subject
 

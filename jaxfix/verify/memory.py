@@ -6,8 +6,11 @@ import json
 import os
 import zlib
 
-from jaxfix import __version__, cache, dists, names
-from jaxfix.files import read_or_empty
+from jaxfix import __version__
+from jaxfix.environment import dists
+from jaxfix.model import names
+from jaxfix.system import cache
+from jaxfix.system.files import read_or_empty
 from jaxfix.verify.records import Check, Subject, Verification
 
 _VARIABLES = ("CUDA", "NVIDIA", "NCCL", "XLA", "JAX_", "TF_", "LD_", "PYTHON", "PATH")

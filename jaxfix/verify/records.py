@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple
 
-from jaxfix import names
-from jaxfix.environment import Environment
-from jaxfix.findings import Finding
-from jaxfix.machine import Machine, capabilities_of, has_several_gpus
+from jaxfix.base.text import Numbers, numbers
+from jaxfix.model import names
+from jaxfix.model.environment import Environment
+from jaxfix.model.findings import Finding
+from jaxfix.model.machine import Machine, capabilities_of, has_several_gpus
 from jaxfix.rules import builds
 from jaxfix.rules.builds import Build
-from jaxfix.text import Numbers, numbers
 
 GPU, COMPILE, LOAD, CPU = "gpu", "compile", "load", "cpu"
 
@@ -41,7 +41,7 @@ class Verification(NamedTuple):
             "level": self.level,
             "passed": self.passed,
             "checks": [{"name": check.name, "passed": check.passed, "detail": check.detail} for check in self.checks],
-            "findings": [finding.to_json() for finding in self.findings],
+            "findings": [dict(list(finding._asdict().items())[:-1]) for finding in self.findings],
             "unproven": self.unproven,
             "remembered": self.remembered,
         }

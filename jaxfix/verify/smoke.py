@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 
-from jaxfix import machine as states
-from jaxfix import names, process
+from jaxfix.base.text import listed
+from jaxfix.model import names
+from jaxfix.model.machine import GpuState
 from jaxfix.planner.limits import driver_objection
 from jaxfix.rules import builds
 from jaxfix.rules.builds import Build
-from jaxfix.text import listed
+from jaxfix.system import process
 from jaxfix.verify import child, loading
 from jaxfix.verify.records import COMPILE, CPU, GPU, LOAD, Check, Subject, Verification
 
@@ -27,7 +28,7 @@ _ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
 def gpu_is_present(subject: Subject) -> bool:
     """A broken driver is still a GPU that must pass, unless the target was declared or this is an image build."""
     host = subject.host
-    broken = host.gpu_state not in (states.NO_GPU, states.NOT_EXPOSED) and not (host.container and not host.driver)
+    broken = host.gpu_state not in (GpuState.NO_GPU, GpuState.NOT_EXPOSED) and not (host.container and not host.driver)
     return host.gpu_in_sight or (broken and not subject.declared)
 
 

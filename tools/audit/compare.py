@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-from jaxfix import names
+from jaxfix.base.text import numbers
+from jaxfix.model import names
 from jaxfix.rules import builds, cuda, gpus, libraries, releases
-from jaxfix.text import numbers
 
 
 def links(measured: dict[str, Any]) -> Iterator[str]:

@@ -11,18 +11,20 @@ import shutil
 import sys
 from typing import Any, Iterator
 
-from jaxfix import binaries, names, survey
-from jaxfix.detect import detect
-from jaxfix.environment import Environment
+from jaxfix.base.text import dotted, numbers
+from jaxfix.detect.look import detect
+from jaxfix.environment import survey
 from jaxfix.index import store
-from jaxfix.machine import Gpu, Machine
+from jaxfix.model import names
+from jaxfix.model.environment import Environment
+from jaxfix.model.machine import Gpu, Machine
+from jaxfix.model.platforms import Platform
 from jaxfix.planner.advice import attempt as try_plan
 from jaxfix.planner.records import Inputs
-from jaxfix.platforms import Platform
 from jaxfix.request.entries import parse_entry
 from jaxfix.request.model import Request
 from jaxfix.rules import builds, gpus
-from jaxfix.text import dotted, numbers
+from jaxfix.system import binaries
 from jaxfix.verify import loading, paths, smoke
 from jaxfix.verify.records import Subject, Verification
 from tools import pythons

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from jaxfix.base.text import dotted, numbers, size
 from jaxfix.doctor.messages.rule import CERTAIN, CLUE, GUESS, LIKELY, ROOT, VAGUE, Rule
 from jaxfix.rules import cuda, gpus
-from jaxfix.text import dotted, numbers, size
 
 _TITLES = {**cuda.TITLES, "cuda": "CUDA", "cublaslt": "cuBLAS", "nvrtc": "NVRTC", "nvshmem": "NVSHMEM"}
 _BLACKWELL = (10, 0)

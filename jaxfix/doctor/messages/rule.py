@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, NamedTuple
 
-from jaxfix.causes import CAUSES
+from jaxfix.rules.causes import CAUSES
 
 # Ranks, surest first.
 ROOT = 0  # names a fault that makes other, equally definite messages appear

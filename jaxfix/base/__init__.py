@@ -1,0 +1,1 @@
+"""Helpers that know nothing of JAX and touch nothing outside the process."""

@@ -1,0 +1,1 @@
+"""Read the Python environment that jaxfix works on."""

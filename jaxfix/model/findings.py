@@ -1,0 +1,38 @@
+"""A diagnosis: the record that doctor, verify and install all end with."""
+
+from __future__ import annotations
+
+from typing import Iterable, NamedTuple
+
+from jaxfix.base.enums import StrEnum
+from jaxfix.rules.causes import Cause
+
+
+class Severity(StrEnum):
+    """How much a finding matters."""
+
+    FAULT = "fault"
+    WARNING = "warning"
+    HARMLESS = "harmless"
+    SUSPECT = "suspect"  # never shown: it becomes a fault if the smoke test fails, and is dropped otherwise
+
+
+class Finding(NamedTuple):
+    """One thing that is wrong, with the evidence for it and the way to mend it."""
+
+    cause: Cause
+    summary: str  # the cause in a sentence
+    evidence: str
+    remedy: str  # a command to paste, or what to do where no command helps
+    severity: Severity = Severity.FAULT
+    symptoms: tuple[str, ...] = ()  # what else was seen that follows from this cause
+    outside_packages: bool = False  # this instance lies outside them, though its cause need not
+
+    @property
+    def is_fault(self) -> bool:
+        return self.severity is Severity.FAULT
+
+
+def first_fault(findings: Iterable[Finding]) -> Finding | None:
+    """Findings come likeliest first, so this is the root cause."""
+    return next((finding for finding in findings if finding.is_fault), None)

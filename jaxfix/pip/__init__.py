@@ -1,0 +1,1 @@
+"""Run pip and uv, always as child processes."""

@@ -1,0 +1,33 @@
+"""Where jaxfix keeps things between runs. Nothing there is needed: any of it may be missing or unwritable."""
+
+from __future__ import annotations
+
+import os
+import zlib
+
+from jaxfix.base.text import redact
+from jaxfix.system.files import write_atomically
+
+
+def folder() -> str:
+    chosen = os.environ.get("JAXFIX_CACHE_DIR")
+    if chosen:
+        return os.path.abspath(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_dir("jaxfix", appauthor=False)
+
+
+def path_for(kind: str, *subject: str) -> str:
+    """A name that depends on its subject but gives none of it away."""
+    text = "\n".join(redact(part).replace("****@", "") for part in subject).encode("utf-8", "replace")
+    return os.path.join(folder(), f"{kind}-{zlib.crc32(text):08x}{zlib.adler32(text):08x}")
+
+
+def store(path: str, text: str) -> bool:
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        write_atomically(path, text)
+    except OSError:
+        return False
+    return True

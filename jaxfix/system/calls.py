@@ -1,0 +1,122 @@
+"""The seam for calls that differ between POSIX and Windows."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from typing import Any, Iterator, Mapping, NoReturn, Sequence
+
+from jaxfix.model.errors import Interrupted
+
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+# Children inherit the environment's lock, so a pip that outlives a killed jaxfix still holds it.
+_locks: list[int] = []
+
+
+def child_options() -> dict[str, Any]:
+    if sys.platform == "win32":
+        return {}
+    return {"pass_fds": tuple(_locks)}
+
+
+def kill(child: subprocess.Popen[bytes]) -> None:
+    """End a child and what it started, such as the compiler of a build."""
+    family = _descendants(child.pid)
+    child.kill()
+    if sys.platform != "win32":
+        for pid in family:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def _descendants(pid: int) -> list[int]:
+    try:
+        with open(f"/proc/{pid}/task/{pid}/children") as file:
+            children = [int(word) for word in file.read().split()]
+    except OSError:
+        return []
+    return children + [below for child in children for below in _descendants(child)]
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def raise_on_stop_signals() -> None:
+    """Turn the first stop signal into an exception, and ignore later ones so that clean-up can finish."""
+
+    def stop(number: int, _frame: object) -> None:
+        for other in _STOP_SIGNALS:
+            signal.signal(other, signal.SIG_IGN)
+        raise Interrupted(number)
+
+    for number in _STOP_SIGNALS:
+        if signal_name(number) != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # nohup means what it says
+            signal.signal(number, stop)
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    before = [(number, signal.signal(number, signal.SIG_IGN)) for number in _STOP_SIGNALS]
+    try:
+        yield
+    finally:
+        for number, handler in before:
+            signal.signal(number, handler)
+
+
+def lock_folder(path: str) -> int | None:
+    """Lock a folder. BlockingIOError means it is taken; None, that this file system has no such lock."""
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        os.close(descriptor)
+        if isinstance(error, BlockingIOError):
+            raise
+        return None
+    _locks.append(descriptor)
+    return descriptor
+
+
+def unlock_folder(descriptor: int) -> None:
+    _locks.remove(descriptor)
+    os.close(descriptor)
+
+
+def is_running(pid: int) -> bool:
+    if sys.platform == "win32":
+        listing = subprocess.run(["tasklist", "/NH", "/FI", f"PID eq {pid}"], capture_output=True, check=False)
+        return str(pid).encode() in listing.stdout.split()
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    """Replace this process with a command, so that its signals and exit code are the command's own."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if sys.platform == "win32":
+        sys.exit(subprocess.call(command, env=env))
+    # Python ignores these two, and exec would hand that on.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    os.execvpe(command[0], list(command), env)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,156 @@
+"""Run child processes: never through a shell, and never past their welcome."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import threading
+from typing import Callable, Generic, Iterable, Mapping, NamedTuple, Sequence, TypeVar
+
+from jaxfix.model.errors import Interrupted
+from jaxfix.system import calls
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_running: set[subprocess.Popen[bytes]] = set()
+_guard = threading.RLock()
+_stopping = threading.Event()
+
+
+class Finished(NamedTuple):
+    code: int | None  # negative for a signal; None if it ran out of time; 127 if it could not start
+    out: str
+    err: str
+
+    @property
+    def ending(self) -> str:
+        """How it ended, as the end of a sentence."""
+        if self.code is None:
+            return "did not answer in time"
+        return f"crashed ({calls.signal_name(-self.code)})" if self.code < 0 else f"exited with status {self.code}"
+
+
+def probe_path(name: str) -> str:
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    return os.path.join(package, "probes", f"{name}.py")
+
+
+def run(
+    command: Sequence[str],
+    *,
+    timeout: float | None = None,
+    env: Mapping[str, str] | None = None,
+    on_line: Callable[[str], None] | None = None,
+) -> Finished:
+    """Run a command to its end. `on_line` gets both streams as they come, and rules out `timeout`."""
+    try:
+        with _guard:
+            if _stopping.is_set():
+                return Finished(127, "", "stopped")
+            child = subprocess.Popen(
+                command,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
+                **calls.child_options(),
+            )
+            _running.add(child)
+    except (OSError, ValueError) as error:
+        return Finished(127, "", str(error))
+    try:
+        return _relay(child, on_line) if on_line else _collect(child, timeout)
+    finally:
+        _end(child)
+        _running.discard(child)
+
+
+def _text(data: bytes | None) -> str:
+    return (data or b"").decode("utf-8", "replace")
+
+
+def _collect(child: subprocess.Popen[bytes], timeout: float | None) -> Finished:
+    try:
+        out, err = child.communicate(timeout=timeout)
+    except subprocess.TimeoutExpired as late:
+        return Finished(None, _text(late.stdout), _text(late.stderr))
+    return Finished(child.returncode, _text(out), _text(err))
+
+
+def _relay(child: subprocess.Popen[bytes], on_line: Callable[[str], None]) -> Finished:
+    lines = []
+    for raw in child.stdout or ():
+        lines.append(_text(raw))
+        on_line(lines[-1].rstrip())
+    return Finished(child.wait(), "".join(lines), "")
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    if child.poll() is None:
+        calls.kill(child)
+        # A process stuck inside a driver call cannot be reaped.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(5)
+
+
+class Jobs(Generic[Item, Result]):
+    """A function mapped over items by threads, which start at once."""
+
+    def __init__(self, work: Callable[[Item], Result], items: Iterable[Item], width: int = 8) -> None:
+        self._work = work
+        self._queue = list(enumerate(items))[::-1]
+        self._results: dict[int, Result] = {}
+        self._failures: list[BaseException] = []
+        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in self._queue[:width]]
+        for thread in self._threads:
+            thread.start()
+
+    def _serve(self) -> None:
+        while not self._failures:
+            try:
+                position, item = self._queue.pop()
+            except IndexError:
+                return
+            try:
+                self._results[position] = self._work(item)
+            except BaseException as error:
+                self._failures.append(error)
+
+    def results(self, tick: Callable[[], None] | None = None) -> list[Result]:
+        """Wait for all of them, then raise the first exception if there was one."""
+        for thread in self._threads:
+            while thread.is_alive():
+                thread.join(0.2)
+                if tick:
+                    tick()
+        if self._failures:
+            raise self._failures[0]
+        return [self._results[position] for position in sorted(self._results)]
+
+
+def in_parallel(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    width: int = 8,
+    tick: Callable[[], None] | None = None,
+) -> list[Result]:
+    try:
+        return Jobs(work, items, width).results(tick)
+    except (Interrupted, BrokenPipeError):
+        stop_all()
+        raise
+
+
+def stop_all() -> None:
+    """End every child and start no more, so that nothing writes while an install is being undone."""
+    with _guard:
+        _stopping.set()
+    for child in list(_running):
+        _end(child)
+
+
+def environment(**changes: str | None) -> dict[str, str]:
+    """This process's variables with some set, or unset by None."""
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Change an environment so that the change can be undone."""
