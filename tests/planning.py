@@ -7,7 +7,7 @@ from jaxfix.model.machine import Driver, Gpu, GpuState, Machine, Toolkit
 from jaxfix.model.platforms import Platform
 from jaxfix.planner.records import Inputs
 from jaxfix.request.entries import parse_entry
-from jaxfix.request.model import Request
+from jaxfix.model.request import Request
 
 SNAPSHOT = store.snapshot()
 CATALOG = SNAPSHOT.plus(legacy.bundled())

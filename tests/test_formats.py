@@ -3,7 +3,7 @@
 import json
 
 from jaxfix.detect import machine_file
-from jaxfix.index import model
+from jaxfix.model import releases
 from jaxfix.transaction import journal
 
 MACHINE = """{"format": 1, "os": "linux", "arch": "x86_64", "glibc": "2.28", "driver": {"version": "535.54.03", "cuda": "12.2"},
@@ -24,7 +24,7 @@ def test_machine_file(tmp_path):
 
 
 def test_cached_index():
-    release = model.load(INDEX).get("jax", "0.5.3")
+    release = releases.load(INDEX).get("jax", "0.5.3")
     assert (release.requires_python, release.requires, release.files[0].size) == (">=3.10", ("numpy",), 9)
 
 

@@ -7,7 +7,7 @@ from jaxfix.doctor import diagnose
 from jaxfix.model.environment import Environment
 from jaxfix.model.platforms import Platform
 from jaxfix.verify import child, smoke
-from jaxfix.verify.records import Check, Subject
+from jaxfix.model.verification import Check, Subject
 
 DISTS = {dist.name: dist for dist in after(plan(box("550.54", "8.0")))}
 

@@ -16,7 +16,9 @@ import tempfile
 import time
 from typing import Callable, Sequence
 
-from jaxfix.index import model, store
+from jaxfix.model import releases
+from jaxfix.index import store
+from jaxfix.request.options import sources_of
 from jaxfix.request.settings import configured
 
 BIN = pathlib.Path(sys.executable).parent
@@ -83,7 +85,7 @@ def scaled(work: pathlib.Path, times: int) -> Job:
         r._replace(version=f"{r.version}.post{n}") for r in listed if ".post" not in r.version for n in range(1, times)
     ]
     os.environ["JAXFIX_CACHE_DIR"] = cache = str(work / f"cache{times}")
-    store.keep(configured(sys.prefix).sources, model.Index.of(listed + copies))
+    store.keep(sources_of(configured(sys.prefix)), releases.Index.of(listed + copies))
     python = new_environment(work / f"crowded{times}", pip=False)
     site = next(python.parent.parent.glob("lib/*/site-packages"))
     for number in range(150 * times):

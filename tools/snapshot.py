@@ -7,16 +7,18 @@ import os
 import sys
 
 from jaxfix.base.text import numbers
-from jaxfix.index import model, store
+from jaxfix.model import releases
+from jaxfix.index import store
 from jaxfix.index.crawl import crawl
 from jaxfix.index.web import Web
-from jaxfix.pip.runner import default_index_url
+from jaxfix.index import text_format
+from jaxfix.request.options import sources_of
 from jaxfix.request.settings import configured
 from jaxfix.rules import builds
 from jaxfix.system.files import write_atomically
 
 
-def changes(old: model.Index, new: model.Index) -> list[str]:
+def changes(old: releases.Index, new: releases.Index) -> list[str]:
     lines = []
     for name in sorted(old.projects | new.projects):
         before, after = ({release.version: release for release in index.releases(name)} for index in (old, new))
@@ -30,21 +32,21 @@ def changes(old: model.Index, new: model.Index) -> list[str]:
 
 
 def main() -> None:
-    sources = configured(sys.prefix).sources
-    old = store.snapshot() if os.path.exists(store.SNAPSHOT) else model.Index()
+    sources = sources_of(configured(sys.prefix))
+    old = store.snapshot() if os.path.exists(store.SNAPSHOT) else releases.Index()
     skipped: list[str] = []
     # Extra indexes are left out: they may hold private builds.
     with Web(sources, patience=120, budget=3600) as web:
-        new = crawl([sources.index_url or default_index_url()], old, web, skipped)
+        new = crawl([store.main_index_url(sources)], old, web, skipped)
     lines = changes(old, new)
     if lines:
-        write_atomically(store.SNAPSHOT, model.dump(new, {"date": datetime.date.today().isoformat()}))
+        write_atomically(store.SNAPSHOT, text_format.dump(new, {"date": datetime.date.today().isoformat()}))
     print("\n".join(lines) or "The snapshot is up to date.")
     for problem in skipped:
         print(f"unreadable: {problem}")
     unaudited = [release.version for release in new.releases("jax") if numbers(release.version) > builds.LAST_AUDITED]
     if unaudited:
-        print(f"Not audited yet: jax {', '.join(unaudited)}. See docs/maintaining.md.")
+        print(f"Not audited yet: jax {', '.join(unaudited)}. See docs/architecture.md.")
 
 
 if __name__ == "__main__":

@@ -9,16 +9,16 @@ from typing import Iterable, Iterator, Sequence
 
 from jaxfix.base.text import numbers
 from jaxfix.index import legacy, store
-from jaxfix.request import options
+from jaxfix.request.table import PIP_OPTIONS, Handling
 from jaxfix.rules import builds, cuda, gpus, libraries, releases
 
 DOCS = pathlib.Path(__file__).resolve().parent.parent / "docs"
 _HANDLING = {
-    options.READ: "jaxfix acts on it as pip would",
-    options.NETWORK: "holds for every pip that jaxfix runs",
-    options.BUILD: "holds for the packages outside the stack",
-    options.IGNORED: "accepted, with no effect",
-    options.REFUSED: "refused, exit 2",
+    Handling.READ: "jaxfix acts on it as pip would",
+    Handling.NETWORK: "holds for every pip that jaxfix runs",
+    Handling.BUILD: "holds for the packages outside the stack",
+    Handling.IGNORED: "accepted, with no effect",
+    Handling.REFUSED: "refused, exit 2",
 }
 
 
@@ -109,7 +109,7 @@ def bounds() -> str:
 def pip_options() -> str:
     rows = []
     for handling, meaning in _HANDLING.items():
-        chosen = [option for option in options.PIP_OPTIONS if option.handling == handling]
+        chosen = [option for option in PIP_OPTIONS if option.handling == handling]
         rows.append((", ".join(f"`{f'-{o.short}/' * bool(o.short)}--{o.name}`" for o in chosen), meaning))
     return _table("Options | What jaxfix does", rows)
 

@@ -2,111 +2,132 @@
 
 from __future__ import annotations
 
-from typing import Iterable
+from typing import Collection, Iterable, Sequence
 
-from jaxfix.doctor import packages, surroundings
-from jaxfix.doctor.packages import SUSPECT, found
-from jaxfix.model.findings import Finding, Severity
-from jaxfix.rules.causes import CAUSES
-from jaxfix.verify.records import GPU, Subject, Verification
+from jaxfix.doctor import compatibility, packages, surroundings
+from jaxfix.model.findings import Finding, Severity, finding
+from jaxfix.model.installation import Installation
+from jaxfix.model.verification import Check, CheckKind, Level, Verification
+from jaxfix.rules.causes import Cause
 
-_LIBRARIES = ("cudnn-mismatch", "cuda-library-mismatch", "nvidia-wheel-drift")
-_TOOLS = ("ptxas-old-or-missing", "libdevice-missing")
-_DOWNSTREAM = (*_LIBRARIES, *_TOOLS, "gpu-too-old", "gpu-too-new")
+_LIBRARIES = (Cause.CUDNN_MISMATCH, Cause.CUDA_LIBRARY_MISMATCH, Cause.NVIDIA_WHEEL_DRIFT)
+_TOOLS = (Cause.PTXAS_OLD_OR_MISSING, Cause.LIBDEVICE_MISSING)
+_DOWNSTREAM = (*_LIBRARIES, *_TOOLS, Cause.GPU_TOO_OLD, Cause.GPU_TOO_NEW)
 # Roots first. Each cause lists those that it explains.
-_ORDER = {
-    "interrupted-install": ("jax-not-installed", "version-skew", "damaged-install", *_DOWNSTREAM),
-    "cpu-no-avx": (),
-    "stale-jax-shadows": ("version-skew", "jax-not-installed"),
-    "jax-not-installed": ("cpu-only-jaxlib",),
-    "dual-cuda-plugins": ("nvidia-wheel-file-collision", "version-skew", "driver-too-old", *_DOWNSTREAM),
-    "version-skew": (*_LIBRARIES, "damaged-install"),
-    "python-dep-drift": (),
-    "native-windows": (),
-    "aarch64-wheel-gap": _DOWNSTREAM,
-    "driver-library-mismatch": ("gpu-not-exposed",),
-    "driver-not-ready": ("gpu-not-exposed",),
-    "env-hides-gpu": ("gpu-not-exposed",),
-    "driver-too-old": (),
-    "conda-build-or-mix": ("cpu-only-jaxlib",),
-    "cpu-only-jaxlib": (),
-    "system-libs-shadow-pip": _LIBRARIES,
-    "framework-pins-nvidia-wheels": _LIBRARIES,
-    "nvidia-wheel-file-collision": _LIBRARIES,
-    "gpu-too-old": ("cudnn-mismatch", *_TOOLS),
-    "gpu-too-new": _TOOLS,
-    "damaged-install": (*_LIBRARIES, *_TOOLS),
-    "nvidia-wheel-drift": ("cuda-library-mismatch",),
-    **dict.fromkeys(("cudnn-mismatch", "cuda-library-mismatch", *_TOOLS, "gpu-memory-exhausted"), ()),
+_EXPLAINS: dict[Cause, tuple[Cause, ...]] = {
+    Cause.INTERRUPTED_INSTALL: (Cause.JAX_NOT_INSTALLED, Cause.VERSION_SKEW, Cause.DAMAGED_INSTALL, *_DOWNSTREAM),
+    Cause.CPU_NO_AVX: (),
+    Cause.STALE_JAX_SHADOWS: (Cause.VERSION_SKEW, Cause.JAX_NOT_INSTALLED),
+    Cause.JAX_NOT_INSTALLED: (Cause.CPU_ONLY_JAXLIB,),
+    Cause.DUAL_CUDA_PLUGINS: (
+        Cause.NVIDIA_WHEEL_FILE_COLLISION,
+        Cause.VERSION_SKEW,
+        Cause.DRIVER_TOO_OLD,
+        *_DOWNSTREAM,
+    ),
+    Cause.VERSION_SKEW: (*_LIBRARIES, Cause.DAMAGED_INSTALL),
+    Cause.PYTHON_DEP_DRIFT: (),
+    Cause.NATIVE_WINDOWS: (),
+    Cause.AARCH64_WHEEL_GAP: _DOWNSTREAM,
+    Cause.DRIVER_LIBRARY_MISMATCH: (Cause.GPU_NOT_EXPOSED,),
+    Cause.DRIVER_NOT_READY: (Cause.GPU_NOT_EXPOSED,),
+    Cause.ENV_HIDES_GPU: (Cause.GPU_NOT_EXPOSED,),
+    Cause.DRIVER_TOO_OLD: (),
+    Cause.CONDA_BUILD_OR_MIX: (Cause.CPU_ONLY_JAXLIB,),
+    Cause.CPU_ONLY_JAXLIB: (),
+    Cause.SYSTEM_LIBS_SHADOW_PIP: _LIBRARIES,
+    Cause.FRAMEWORK_PINS_NVIDIA_WHEELS: _LIBRARIES,
+    Cause.NVIDIA_WHEEL_FILE_COLLISION: _LIBRARIES,
+    Cause.GPU_TOO_OLD: (Cause.CUDNN_MISMATCH, *_TOOLS),
+    Cause.GPU_TOO_NEW: _TOOLS,
+    Cause.DAMAGED_INSTALL: (*_LIBRARIES, *_TOOLS),
+    Cause.NVIDIA_WHEEL_DRIFT: (Cause.CUDA_LIBRARY_MISMATCH,),
+    Cause.CUDNN_MISMATCH: (),
+    Cause.CUDA_LIBRARY_MISMATCH: (),
+    Cause.PTXAS_OLD_OR_MISSING: (),
+    Cause.LIBDEVICE_MISSING: (),
+    Cause.GPU_MEMORY_EXHAUSTED: (),
 }
-_RUN = "Start programs with `jaxfix run -- COMMAND`, which puts the right one first. Reinstalling will not help."
+_RANKS = {cause: rank for rank, cause in enumerate(_EXPLAINS)}
+_MAX_SYMPTOMS, _MAX_FAILED_CHECKS = 5, 3
+_USE_RUN = "Start programs with `jaxfix run -- COMMAND`, which puts the right one first. Reinstalling will not help."
 
 
-def findings(subject: Subject, result: Verification | None, ignoring: tuple[str, ...] = ()) -> tuple[Finding, ...]:
+def findings(
+    installation: Installation, result: Verification | None, ignoring: Collection[Cause] = ()
+) -> tuple[Finding, ...]:
     """Everything that is wrong. `result` is None where there is no JAX to test."""
-    seen = [
-        finding for finding in (*packages.look(subject), *surroundings.look(subject)) if finding.cause not in ignoring
-    ]
-    failed = [check for check in result.checks if not check.passed] if result else []
-    suspects = [finding._replace(severity=Severity.FAULT) for finding in seen if finding.severity == SUSPECT and failed]
-    seen = [finding for finding in seen if finding.severity != SUSPECT]
-    if result and result.level == GPU and not failed:  # a pass on the GPU outweighs a rule
-        seen = [
-            f._replace(severity=Severity.WARNING) if f.cause in (*_DOWNSTREAM, "driver-too-old") else f for f in seen
-        ]
-    for check in failed:
-        if check.cause:
-            finding = found(check.cause, check.detail, remedy=_RUN if check.outside_packages else None)
-            seen.append(finding._replace(outside_packages=check.outside_packages))
-    symptoms = tuple(dict.fromkeys(f"{check.name}: {check.detail}" for check in failed if not check.cause))
-    # What was measured comes first, then what the error text says, and only then what might be.
-    faults = _ranked(finding for finding in seen if finding.severity == Severity.FAULT)
-    if result and symptoms and not faults:
-        faults = _from_text(result, symptoms)
-        if not faults and not suspects:
-            faults = [found("smoke-test-failed", f"These checks failed: {', '.join(check.name for check in failed)}")]
-    roots = _fold(
-        [*faults, *_ranked(suspects), *_ranked(finding for finding in seen if finding.severity != Severity.FAULT)]
-    )
-    if symptoms:
-        roots[0] = roots[0]._replace(symptoms=(*roots[0].symptoms, *symptoms[:3]))
-    return tuple(roots)
+    looks = (*packages.look(installation), *compatibility.look(installation), *surroundings.look(installation))
+    seen = [found for found in looks if found.cause not in ignoring]
+    if result and result.failures:
+        return _after_failure(seen, result)
+    seen = [found for found in seen if found.severity is not Severity.SUSPECT]
+    if result and result.level is Level.GPU:
+        seen = list(map(_outweighed_by_a_pass, seen))
+    faults = [found for found in seen if found.is_fault]
+    lesser = [found for found in seen if not found.is_fault]
+    return tuple(_folded([*_ranked(faults), *_ranked(lesser)]))
 
 
-def _from_text(result: Verification, symptoms: tuple[str, ...]) -> list[Finding]:
+def _outweighed_by_a_pass(found: Finding) -> Finding:
+    """A pass on the GPU outweighs a rule that says it cannot work."""
+    if found.cause in _DOWNSTREAM or found.cause is Cause.DRIVER_TOO_OLD:
+        return found._replace(severity=Severity.WARNING)
+    return found
+
+
+def _after_failure(seen: Sequence[Finding], result: Verification) -> tuple[Finding, ...]:
+    """What was measured comes first, then what the error text says, and only then what might be."""
+    measured = [found for found in seen if found.is_fault]
+    measured += (_from_check(check, check.cause) for check in result.failures if check.cause)
+    suspects = [found._replace(severity=Severity.FAULT) for found in seen if found.severity is Severity.SUSPECT]
+    lesser = [found for found in seen if found.severity not in (Severity.FAULT, Severity.SUSPECT)]
+    unexplained = tuple(dict.fromkeys(f"{check.name}: {check.detail}" for check in result.failures if not check.cause))
+
+    faults = _ranked(measured) or _from_text(result, unexplained)
+    if not faults and not suspects:
+        failed = ", ".join(check.name for check in result.failures)
+        faults = [finding(Cause.SMOKE_TEST_FAILED, f"These checks failed: {failed}")]
+    root, *rest = _folded([*faults, *_ranked(suspects), *_ranked(lesser)])
+    return (root._replace(symptoms=(*root.symptoms, *unexplained[:_MAX_FAILED_CHECKS])), *rest)
+
+
+def _from_check(check: Check, cause: Cause) -> Finding:
+    if check.outside_packages:
+        return finding(cause, check.detail, remedy=_USE_RUN)._replace(outside_packages=True)
+    return finding(cause, check.detail)
+
+
+def _from_text(result: Verification, errors: Sequence[str]) -> list[Finding]:
     """With nothing wrong in sight, the error text is the best evidence, except against libraries that just loaded."""
-    from jaxfix.doctor.logs import explain_text
+    from jaxfix.doctor.logs import explain_text  # its rules take long to load
 
-    cleared = (*_LIBRARIES, "cpu-only-jaxlib") if any(check.name.startswith("load ") for check in result.checks) else ()
-    read = explain_text("\n".join((result.log, *symptoms)))
-    return [finding for finding in read if finding.severity == Severity.FAULT and finding.cause not in cleared]
+    cleared: tuple[Cause, ...] = ()
+    if any(check.kind is CheckKind.LOAD for check in result.checks):
+        cleared = (*_LIBRARIES, Cause.CPU_ONLY_JAXLIB)
+    read = explain_text("\n".join((result.log, *errors)))
+    return [found for found in read if found.is_fault and found.cause not in cleared]
 
 
 def _ranked(seen: Iterable[Finding]) -> list[Finding]:
-    return sorted(seen, key=lambda finding: [*_ORDER, finding.cause].index(finding.cause))
+    return sorted(seen, key=lambda found: _RANKS.get(found.cause, len(_RANKS)))
 
 
-def _fold(ranked: Iterable[Finding]) -> list[Finding]:
+def _explains(root: Finding, other: Finding) -> bool:
+    if root.cause is other.cause:
+        return True
+    return root.is_fault and other.cause in _EXPLAINS.get(root.cause, ()) and not other.outside_packages
+
+
+def _folded(ranked: Iterable[Finding]) -> list[Finding]:
+    """Make each finding a symptom of the first one before it that explains it."""
     roots: list[Finding] = []
-    for finding in ranked:
-        for position, root in enumerate(roots):
-            explains = root.severity == Severity.FAULT and finding.cause in _ORDER.get(root.cause, ())
-            explains = explains and not finding.outside_packages
-            if explains or root.cause == finding.cause:
-                if finding.evidence not in (root.evidence, *root.symptoms) and len(root.symptoms) < 5:
-                    roots[position] = root._replace(symptoms=(*root.symptoms, finding.evidence))
-                break
-        else:
-            roots.append(finding)
+    for found in ranked:
+        position = next((position for position, root in enumerate(roots) if _explains(root, found)), None)
+        if position is None:
+            roots.append(found)
+            continue
+        root = roots[position]
+        if found.evidence not in (root.evidence, *root.symptoms) and len(root.symptoms) < _MAX_SYMPTOMS:
+            roots[position] = root._replace(symptoms=(*root.symptoms, found.evidence))
     return roots
-
-
-def lies_outside_packages(result: Verification) -> bool:
-    """Whether putting the old packages back would be no help."""
-    root = next((finding for finding in result.findings if finding.severity == Severity.FAULT), None)
-    # A JAX for an older CUDA may have worked with a driver that is too old for this one.
-    return (
-        root is not None
-        and root.cause != "driver-too-old"
-        and (root.outside_packages or CAUSES[root.cause].outside_packages)
-    )

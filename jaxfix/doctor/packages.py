@@ -1,146 +1,101 @@
-"""Look at the installed set, and hold it against the planner's own rules."""
+"""Look at the installed packages and their files."""
 
 from __future__ import annotations
 
 import os
 from typing import Iterator
 
-from jaxfix.base.text import listed
-from jaxfix.index.model import Index, Release
+from jaxfix.base.text import listed, public
 from jaxfix.model import names
-from jaxfix.model.environment import Dist
-from jaxfix.model.findings import Finding, Severity
-from jaxfix.planner import bounds, limits, needs, shadows
-from jaxfix.planner.records import NEIGHBOUR, Inputs, Option, Target
-from jaxfix.planner.shelf import Shelf
-from jaxfix.request.model import Request
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.findings import Finding, Severity, finding
+from jaxfix.model.installation import Installation
 from jaxfix.rules import cuda, releases
-from jaxfix.rules.causes import CAUSES
+from jaxfix.rules.causes import Cause
 from jaxfix.transaction import journal
-from jaxfix.verify.records import Subject
 
-SUSPECT = Severity.SUSPECT  # a fault if the smoke test fails too, and otherwise nothing
-
-
-def found(cause: str, evidence: str, severity: str = Severity.FAULT, remedy: str | None = None) -> Finding:
-    return Finding(cause, CAUSES[cause].summary, evidence, remedy or CAUSES[cause].remedy, severity)
+_IMPORTED_FROM_THE_WORKING_FOLDER = ("jax.py", "jaxlib.py", os.path.join("jax", "__init__.py"))
 
 
-def look(subject: Subject) -> Iterator[Finding]:
-    environment = subject.environment
-    if journal.pending(environment.layout.purelib):
-        yield found("interrupted-install", f"{journal.location(environment.layout.purelib)} exists")
-    for path in environment.shadows:
-        yield found(
-            "stale-jax-shadows",
-            f"Python finds {path} before this environment's copy",
-            SUSPECT if path.endswith("-info") else Severity.FAULT,
-        )
-    for path in ("jax.py", "jaxlib.py", os.path.join("jax", "__init__.py")):
-        if os.path.isfile(path):
-            yield found(
-                "stale-jax-shadows", f"./{path} would be imported by programs started in this folder", Severity.WARNING
-            )
-    for path in environment.leftovers:
-        loaded = os.path.basename(os.path.dirname(path)) == "jax_plugins"
-        remedy = f"Delete {path}."
-        yield found("dual-cuda-plugins" if loaded else "damaged-install", f"An interrupted pip left {path}",
-                    Severity.FAULT if loaded else Severity.WARNING, remedy)  # fmt: skip
+def look(installation: Installation) -> Iterator[Finding]:
+    environment = installation.environment
+    site = environment.layout.purelib
+    if journal.pending(site):
+        yield finding(Cause.INTERRUPTED_INSTALL, f"{journal.location(site)} exists")
+    yield from _other_copies(environment)
+    yield from map(_leftover, environment.leftovers)
     absent = [name for name in ("jax", "jaxlib") if name not in environment.dists]
     if absent:
-        yield found("jax-not-installed", f"{environment.executable} has no {listed(absent, 'or')}")
+        yield finding(Cause.JAX_NOT_INSTALLED, f"{environment.executable} has no {listed(absent, 'or')}")
         return
-    yield from _pairing(subject)
-    yield from _files(subject)
-    yield from _rules(subject)
+    yield from _pairing(environment)
+    yield from _files(installation)
 
 
-def _pairing(subject: Subject) -> Iterator[Finding]:
-    environment = subject.environment
+def _other_copies(environment: Environment) -> Iterator[Finding]:
+    cause = Cause.STALE_JAX_SHADOWS
+    for path in environment.shadowing_packages:
+        yield finding(cause, f"Python finds {path} before this environment's copy")
+    for path in environment.shadowing_records:
+        yield finding(cause, f"Python finds {path} before this environment's copy", Severity.SUSPECT)
+    for path in filter(os.path.isfile, _IMPORTED_FROM_THE_WORKING_FOLDER):
+        yield finding(cause, f"./{path} would be imported by programs started in this folder", Severity.WARNING)
+
+
+def _leftover(path: str) -> Finding:
+    evidence, remedy = f"An interrupted pip left {path}", f"Delete {path}."
+    if os.path.basename(os.path.dirname(path)) == "jax_plugins":  # JAX loads whatever lies there
+        return finding(Cause.DUAL_CUDA_PLUGINS, evidence, Severity.FAULT, remedy)
+    return finding(Cause.DAMAGED_INSTALL, evidence, Severity.WARNING, remedy)
+
+
+def _accepted_jaxlibs(jax: Dist, environment: Environment) -> str:
+    for wanted in names.active(jax.requires, environment.platform.markers()):
+        if wanted.name == "jaxlib":
+            return str(wanted.specifier)
+    return releases.accepted_jaxlibs(jax.version)
+
+
+def _pairing(environment: Environment) -> Iterator[Finding]:
     dists = environment.dists
     jax, jaxlib = dists["jax"], dists["jaxlib"]
-    parts = [dist for dist in dists.values() if names.plugin_major(dist.name)]
-    if len(environment.cuda_majors) > 1 or (parts and "+cuda" in jaxlib.version):
-        yield found("dual-cuda-plugins", f"{listed(map(str, [jaxlib, *parts]))} are installed together")
-    declared = [w for w in names.active(jax.requires, environment.platform.markers()) if w.name == "jaxlib"]
-    accepted = str(declared[0].specifier) if declared else releases.accepted_jaxlibs(jax.version)
-    public = jaxlib.version.partition("+")[0]
-    if not names.admits(accepted, public):
-        yield found("version-skew", f"{jax} needs jaxlib{accepted}, and {jaxlib} is installed")
-    for part in parts:
-        if part.version.partition("+")[0] != public:
-            yield found("version-skew", f"{part} does not match {jaxlib}")
-        for name in names.plugin_names(names.plugin_major(part.name) or 0):
-            if name not in dists and not part.conda:
-                yield found("version-skew", f"{part} is installed without {name}")
-    if jax.conda != jaxlib.conda:
-        yield found("conda-build-or-mix", f"conda owns {jax if jax.conda else jaxlib}, and pip the other", SUSPECT)
+    halves = [dist for dist in dists.values() if names.plugin_major(dist.name)]  # plugins and their pjrts
+    if len(environment.cuda_majors) > 1 or (halves and names.has_cuda_tag(jaxlib.version)):
+        yield finding(Cause.DUAL_CUDA_PLUGINS, f"{listed(map(str, [jaxlib, *halves]))} are installed together")
+    accepted = _accepted_jaxlibs(jax, environment)
+    if not names.admits(accepted, public(jaxlib.version)):
+        yield finding(Cause.VERSION_SKEW, f"{jax} needs jaxlib{accepted}, and {jaxlib} is installed")
+    for half in halves:
+        if public(half.version) != public(jaxlib.version):
+            yield finding(Cause.VERSION_SKEW, f"{half} does not match {jaxlib}")
+        for name in names.plugin_names(names.plugin_major(half.name) or 0):
+            if name not in dists and not half.conda:
+                yield finding(Cause.VERSION_SKEW, f"{half} is installed without {name}")
+    condas = [dist for dist in (jax, jaxlib) if dist.conda]
+    if len(condas) == 1:
+        yield finding(Cause.CONDA_BUILD_OR_MIX, f"conda owns {condas[0]}, and pip the other", Severity.SUSPECT)
     if "jax-metal" in dists:
-        yield found("macos", f"{dists['jax-metal']} is installed beside {jax}", SUSPECT)
+        yield finding(Cause.MACOS, f"{dists['jax-metal']} is installed beside {jax}", Severity.SUSPECT)
 
 
-def _files(subject: Subject) -> Iterator[Finding]:
-    for dist in subject.environment.duplicates:
-        yield found("damaged-install", f"{dist.name} is recorded twice, once as {dist.version}")
-    for dist in subject.environment.dists.values():
-        if dist.damage and (subject.build or not dist.name.startswith("nvidia-")):
-            more = f" and {len(dist.damage) - 1} more" * (len(dist.damage) > 1)
-            finding = found(_damage_cause(dist), f"{dist.damage[0]}{more} of {dist}: missing, or not its own")
-            yield finding._replace(remedy="Run `jaxfix install`, which restores the files.")
-
-
-def _damage_cause(dist: Dist) -> str:
-    library = cuda.library_of(dist.name)
-    if library == "cudnn" and not dist.shares_files_with:
-        return "cudnn-mismatch"
-    # These lie in folders that the wheels of every CUDA major share.
-    shared = dist.shares_files_with or library in ("nccl", "nvshmem")
-    return "nvidia-wheel-file-collision" if shared else "damaged-install"
-
-
-def _as_release(dist: Dist) -> Release:
-    return Release(dist.name, dist.version, requires=dist.requires)
-
-
-def _rules(subject: Subject) -> Iterator[Finding]:
-    environment, build = subject.environment, subject.build
-    dists = environment.dists
-    plugin = [dists[name] for name in names.plugin_names(build.major) if name in dists] if build else []
-    libs = build and ("pip" if environment.has_pip_libraries(build.major) else "local")
-    option = Option(
-        _as_release(dists["jax"]), _as_release(dists["jaxlib"]), build, tuple(map(_as_release, plugin)), libs
-    )
-    target = Target(environment.platform, bool(build), subject.targets, build.major if build else None)
-    inputs = Inputs(subject.targets, environment, Request(), Index())
-    shelf = Shelf(inputs, environment.platform, needs.collect(inputs, environment.platform.markers()))
-    for objection in limits.objections(option, target, shelf):
-        if objection.cause == "wheel-not-resolvable":  # it is installed; damage is reported above
+def _files(installation: Installation) -> Iterator[Finding]:
+    for dist in installation.environment.duplicates:
+        yield finding(Cause.DAMAGED_INSTALL, f"{dist.name} is recorded twice, once as {dist.version}")
+    for dist in installation.environment.dists.values():
+        if not dist.damage or (names.is_nvidia(dist.name) and not installation.build):
             continue
-        from_toolkit = libs == "local" and objection.cause not in ("driver-too-old", "gpu-too-new")
-        severity = (
-            Severity.WARNING if objection.blames else Severity.FAULT if objection.hard and not from_toolkit else SUSPECT
-        )
-        if objection.hard or objection.cause == "driver-too-old":
-            remedy = None if objection.hard else "Run `jaxfix install 'jax<=0.4.33'`, or upgrade the driver to 535."
-            yield found(objection.cause, f"{dists['jax']}: {objection.text}", severity, remedy)
-    wanted = bounds.of_option(option, target, shelf)
-    wanted += [need for dist in dists.values() for need in bounds.implied(_as_release(dist), option, target)]
-    for need in wanted:
-        dist = dists.get(need.name)
-        cause = "python-dep-drift" if need.cause == "wheel-not-resolvable" else need.cause
-        if dist and not names.admits(need.spec, dist.version):
-            holder = next((n for n in shelf.demands.on(need.name) if n.kind == NEIGHBOUR and "==" in n.spec), None)
-            if holder and need.name.startswith("nvidia-"):
-                yield found(needs.FRAMEWORK, f"{need}, but {holder}")
-            else:
-                yield found(cause, f"{dist} is installed, but {need}")
-        elif not dist and need.installs and cuda.library_of(need.name) not in ("nccl", "nvshmem", "nvrtc"):
-            yield found(cause, f"{need}, and it is not installed", SUSPECT)
-    for need in shelf.demands.needs:
-        dist = dists.get(need.name)
-        if dist and not names.is_jax(need.name) and not names.admits(need.spec, dist.version):
-            yield found(need.cause, f"{need}, and {dist} is installed", Severity.WARNING)
-    if build:
-        versions = {name: dist.version for name, dist in dists.items()}
-        for problem in shadows.library_problems(subject.host, build, subject.jaxlib, versions):
-            yield found(problem.cause, problem.text)
+        files = dist.damage[0]
+        if len(dist.damage) > 1:
+            files += f" and {len(dist.damage) - 1} more"
+        remedy = "Run `jaxfix install`, which restores the files."
+        yield finding(_damage_cause(dist), f"{files} of {dist}: missing, or not its own", remedy=remedy)
+
+
+def _damage_cause(dist: Dist) -> Cause:
+    library = cuda.library_of(dist.name)
+    # NCCL and NVSHMEM lie in folders that the wheels of every CUDA major share.
+    if dist.shares_files_with or library in ("nccl", "nvshmem"):
+        return Cause.NVIDIA_WHEEL_FILE_COLLISION
+    if library == "cudnn":
+        return Cause.CUDNN_MISMATCH
+    return Cause.DAMAGED_INSTALL

@@ -13,6 +13,15 @@ from jaxfix.base.text import printable
 from jaxfix.model.findings import Finding
 
 
+def _user_pattern(user: str) -> str:
+    """A user's name in a path, or before an @. A short one counts only as a whole folder."""
+    name = re.escape(user)
+    in_a_path = rf"(?<=/){name}(?=/)"
+    if len(user) > 3:
+        in_a_path = rf"(?<=[/\\_-]){name}(?![A-Za-z0-9])|(?<=[/\\]){name}(?=[_-])"
+    return rf"{in_a_path}|\b{name}(?=@)"
+
+
 @lru_cache(maxsize=None)
 def _replacements() -> list[tuple[str, str]]:
     found = [(r"\b(GPU|MIG)-[0-9a-f]{8}[0-9a-f-]*", r"\1-…")]
@@ -23,12 +32,7 @@ def _replacements() -> list[tuple[str, str]]:
     with contextlib.suppress(OSError, KeyError, ImportError):
         users.add(getpass.getuser())
     # A shell puts the name back, so that a command with such a path can still be pasted.
-    for user in filter(None, users):
-        name = re.escape(user)
-        within = (
-            rf"(?<=[/\\_-]){name}(?![A-Za-z0-9])|(?<=[/\\]){name}(?=[_-])" if len(user) > 3 else rf"(?<=/){name}(?=/)"
-        )
-        found.append((rf"{within}|\b{name}(?=@)", "${USER}"))
+    found += [(_user_pattern(user), "${USER}") for user in users if user]
     found.append((r"(/home/|/Users/|\\Users\\)(?!\$)[^/\\\s]+", r"\1${USER}"))
     host = socket.gethostname()
     found += [
@@ -45,5 +49,9 @@ def scrub(text: str) -> str:
 
 
 def scrubbed(finding: Finding) -> Finding:
-    texts = {field: scrub(getattr(finding, field)) for field in ("summary", "evidence", "remedy")}
-    return finding._replace(symptoms=tuple(map(scrub, finding.symptoms)), **texts)  # type: ignore[arg-type]
+    return finding._replace(
+        summary=scrub(finding.summary),
+        evidence=scrub(finding.evidence),
+        remedy=scrub(finding.remedy),
+        symptoms=tuple(map(scrub, finding.symptoms)),
+    )

@@ -5,45 +5,84 @@ from __future__ import annotations
 import os
 from typing import Iterator
 
-from jaxfix.doctor.packages import SUSPECT, found
-from jaxfix.model.findings import Finding, Severity
+from jaxfix.model.findings import Finding, Severity, finding
+from jaxfix.model.installation import Installation
 from jaxfix.model.machine import GpuState
-from jaxfix.planner.target import DEAD_DRIVER, unserved_jetson
-from jaxfix.verify.records import Subject
-from jaxfix.verify.smoke import gpu_is_present
+from jaxfix.rules.causes import Cause
 
 _TOO_LITTLE_MIB = 600  # a CUDA context and cuDNN's handle alone take about this much
 
 
-def look(subject: Subject) -> Iterator[Finding]:
-    host, build, dists = subject.host, subject.build, subject.environment.dists
-    present = gpu_is_present(subject)
+def look(installation: Installation) -> Iterator[Finding]:
+    host = installation.host
     if host.avx is False and host.arch == "x86_64":
-        yield found("cpu-no-avx", "The CPU's flags do not include avx")
-    if host.gpu_state in DEAD_DRIVER and not subject.declared and not subject.cpu:
-        severity = Severity.FAULT if present or build else Severity.WARNING
-        yield found(DEAD_DRIVER[host.gpu_state], host.gpu_problem or f"The GPU's state is {host.gpu_state}", severity)
-    elif build and not present and not subject.declared:
-        place = " in this container" if host.container else " on this login node" if host.login_node else ""
-        yield found("gpu-not-exposed", f"A CUDA build is installed, and no GPU is visible{place}", Severity.WARNING)
-    if host.gpu_state == GpuState.HIDDEN:
-        yield found("env-hides-gpu", f"CUDA_VISIBLE_DEVICES={os.environ.get('CUDA_VISIBLE_DEVICES', '')!r}")
+        yield finding(Cause.CPU_NO_AVX, "The CPU's flags do not include avx")
+    yield from _driver(installation)
+    yield from _variables(installation)
+    yield from _memory(installation)
+    yield from _unused_hardware(installation)
+
+
+def _driver(installation: Installation) -> Iterator[Finding]:
+    if installation.gpu_declared:  # the target is elsewhere, so this machine's driver does not matter
+        return
+    host, fault = installation.host, installation.host.driver_fault
+    if fault and not installation.cpu_wanted:
+        severity = Severity.WARNING
+        if installation.gpu_is_present or installation.build:
+            severity = Severity.FAULT
+        evidence = host.gpu_problem or f"The GPU's state is {host.gpu_state}"
+        yield finding(fault.cause, evidence, severity, fault.remedy)._replace(outside_packages=True)
+    elif installation.build and not installation.gpu_is_present:
+        evidence = "A CUDA build is installed, and no GPU is visible"
+        if host.container:
+            evidence += " in this container"
+        elif host.login_node:
+            evidence += " on this login node"
+        yield finding(Cause.GPU_NOT_EXPOSED, evidence, Severity.WARNING)
+
+
+def _variables(installation: Installation) -> Iterator[Finding]:
+    if installation.host.gpu_state is GpuState.HIDDEN:
+        yield finding(Cause.ENV_HIDES_GPU, f"CUDA_VISIBLE_DEVICES={os.environ.get('CUDA_VISIBLE_DEVICES', '')!r}")
+    could_use_gpu = installation.build is not None and installation.gpu_is_present
     for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME"):
         value = os.environ.get(name, "")
-        first = value.split(",")[0].strip()
-        if first == "gpu" or (first and first != "cuda" and build and present) or (first == "cuda" and not build):
-            yield found("env-hides-gpu", f"{name}={value!r}", Severity.FAULT if first == "cpu" else SUSPECT)
-    for gpu in host.gpus_in_use if build else ():
+        platform = value.split(",")[0].strip()
+        if platform == "cuda":
+            is_wrong = installation.build is None
+        else:  # "gpu" makes JAX try every vendor, and fail on those that are absent
+            is_wrong = platform == "gpu" or (bool(platform) and could_use_gpu)
+        if is_wrong and platform == "cpu":
+            yield finding(Cause.ENV_HIDES_GPU, f"{name}={value!r}")
+        elif is_wrong:
+            yield finding(Cause.ENV_HIDES_GPU, f"{name}={value!r}", Severity.SUSPECT)
+
+
+def _memory(installation: Installation) -> Iterator[Finding]:
+    if installation.build is None:
+        return
+    for gpu in installation.host.gpus_in_use:
         if gpu.memory_free_mib is not None and gpu.memory_free_mib < _TOO_LITTLE_MIB:
-            yield found("gpu-memory-exhausted", f"{gpu.name} has {gpu.memory_free_mib} MiB free")
+            yield finding(Cause.GPU_MEMORY_EXHAUSTED, f"{gpu.name} has {gpu.memory_free_mib} MiB free")
+
+
+def _unused_hardware(installation: Installation) -> Iterator[Finding]:
+    host, dists = installation.host, installation.environment.dists
     if host.other_accelerator and not host.gpus and not any("rocm" in name or name == "libtpu" for name in dists):
-        yield found(
-            "non-nvidia-accelerator", f"This machine has a {host.other_accelerator.upper()} device", Severity.WARNING
-        )
-    if unserved_jetson(host):
-        yield found("aarch64-wheel-gap", f"This is a Jetson (L4T {host.tegra})", SUSPECT if build else Severity.WARNING)
-    elif host.gpus and host.os == "windows" and not subject.cpu:
-        yield found("native-windows", f"{host.gpus[0].name} is present, and this is native Windows")
-    elif host.gpu_in_sight and not build and "jaxlib" in dists and not subject.cpu:
-        cause = "conda-build-or-mix" if dists["jaxlib"].conda else "cpu-only-jaxlib"
-        yield found(cause, f"A GPU is present, and {dists['jaxlib']} has no CUDA plugin beside it")
+        evidence = f"This machine has a {host.other_accelerator.upper()} device"
+        yield finding(Cause.NON_NVIDIA_ACCELERATOR, evidence, Severity.WARNING)
+    if host.is_jetson_without_wheels:
+        severity = Severity.WARNING
+        if installation.build:  # it may be NVIDIA's own
+            severity = Severity.SUSPECT
+        yield finding(Cause.AARCH64_WHEEL_GAP, f"This is a Jetson (L4T {host.tegra})", severity)
+    elif installation.cpu_wanted:
+        return
+    elif host.gpus and host.os == "windows":
+        yield finding(Cause.NATIVE_WINDOWS, f"{host.gpus[0].name} is present, and this is native Windows")
+    elif host.gpu_in_sight and not installation.build and "jaxlib" in dists:
+        cause = Cause.CPU_ONLY_JAXLIB
+        if dists["jaxlib"].conda:
+            cause = Cause.CONDA_BUILD_OR_MIX
+        yield finding(cause, f"A GPU is present, and {dists['jaxlib']} has no CUDA plugin beside it")

@@ -1,162 +1,120 @@
-"""Find the target environment and read what it holds."""
+"""Read what an interpreter's environment holds."""
 
 from __future__ import annotations
 
-import json
 import os
-import re
-import shutil
-import sys
-from typing import Any
+from typing import Sequence
 
-from jaxfix.base.text import numbers, one_line
-from jaxfix.environment import dists
+from jaxfix.base.text import one_line
+from jaxfix.environment import damage, dists
+from jaxfix.environment.interpreter import Interpreter
 from jaxfix.model import names
-from jaxfix.model.environment import Dist, Environment, Layout
+from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import BadInput
-from jaxfix.model.platforms import Platform
-from jaxfix.system import process
-from jaxfix.system.files import list_folder, read_or_empty
+from jaxfix.system.files import list_folder, nearest_existing, read_or_empty
 
 _JAX_FOLDERS = ("jax", "jaxlib")
 
 
-def choose_python(given: str | None) -> str:
-    """The interpreter to work on: the one named, else jaxfix's own, unless that is a tool's private one."""
-    if given:
-        return _interpreter_at(os.path.expanduser(given))
-    if not _is_tool_environment():
-        return sys.executable
-    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-    if active and not _same(active, sys.prefix):
-        return _interpreter_at(active)
-    own = os.path.dirname(sys.executable)
-    path = os.pathsep.join(folder for folder in os.get_exec_path() if not _same(folder, own))
-    found = shutil.which("python", path=path) or shutil.which("python3", path=path)
-    if not found:
-        raise BadInput("No environment is active.", "Activate one, or name it with --python PATH.")
-    return found
-
-
-def _same(one: str, other: str) -> bool:
-    return os.path.realpath(one) == os.path.realpath(other)
-
-
-def _is_tool_environment() -> bool:
-    if any(os.path.exists(os.path.join(sys.prefix, mark)) for mark in ("pipx_metadata.json", "uv-receipt.toml")):
-        return True
-    # uvx runs from uv's cache.
-    return bool(re.search(r"[/\\](archive|environments)-v\d+[/\\]", os.path.realpath(sys.prefix)))
-
-
-def _interpreter_at(given: str) -> str:
-    inside = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
-    for path in (given, *(os.path.join(given, name) for name in inside), shutil.which(given)):
-        if path and os.path.isfile(path):
-            return os.path.abspath(path)
-    raise BadInput(f"There is no Python at {given}.", "Give --python an interpreter or the folder of an environment.")
-
-
-def survey(executable: str, facts: Any, user: bool | None = None) -> Environment:
+def survey(interpreter: Interpreter, user: bool | None = None) -> Environment:
     """`user` asks for the user site; None falls back on it as pip does, where the usual place is read-only."""
-    if user and not facts["user_paths"]:
+    layout, user_layout = interpreter.layout, interpreter.user_layout
+    if user and not user_layout:
         raise BadInput("This environment does not see the user site.", "Leave out --user (or PIP_USER).")
-    if user is None and facts["user_paths"] and not facts["virtual"]:
-        user = not _writable(facts["paths"]["purelib"])
-    paths = facts["user_paths" if user else "paths"]
-    system = {"darwin": "macos", "win32": "windows"}.get(facts["platform"], facts["platform"])
-    platform = Platform(
-        tuple(facts["python"]),
-        system,
-        {"amd64": "x86_64"}.get(facts["machine"].lower(), facts["machine"]),
-        numbers(facts["glibc"])[:2],
-        free_threaded=facts["free_threaded"],
-        implementation=facts["implementation"],
-    )
+    if user is None and user_layout and not interpreter.virtual:
+        user = not os.access(nearest_existing(layout.purelib), os.W_OK)
+    if user and user_layout:
+        layout = user_layout
     environment = Environment(
-        platform,
-        executable=executable,
-        prefix=facts["prefix"],
-        layout=Layout(*(os.path.realpath(paths[key]) for key in Layout._fields)),
-        virtual=facts["virtual"],
+        interpreter.platform,
+        executable=interpreter.executable,
+        prefix=interpreter.prefix,
+        layout=layout,
+        virtual=interpreter.virtual,
         user=bool(user),
-        managed_by=None if facts["virtual"] else _managed_by(facts["paths"]["stdlib"]),
-        stdlib=facts["paths"]["stdlib"],
+        managed_by=_managed_by(interpreter),
+        stdlib=interpreter.stdlib,
+        search_path=_with_sites(interpreter.search_path, layout.sites),
     )
-    return _with_contents(environment, [os.path.realpath(entry) for entry in facts["path"]])
+    return reread(environment)
 
 
-def ask(executable: str) -> Any:
-    """What an interpreter says of itself, for `survey`."""
-    done = process.run([executable, "-B", process.probe_path("interpreter")], timeout=60)
-    try:
-        return json.loads(done.out.rpartition("jaxfix-probe ")[2].partition("\n")[0])
-    except ValueError:
-        detail = one_line(done.err.strip().rpartition("\n")[2]) or f"it {done.ending}"
-        raise BadInput(
-            f"{executable} is not a working Python 3.7 or later: {detail}.", "Name another with --python PATH."
-        ) from None
+def reread_if_changed(environment: Environment) -> Environment:
+    if environment.read_at == _modification_times(environment.search_path):
+        return environment
+    return reread(environment)
 
 
-def _writable(folder: str) -> bool:
-    while not os.path.exists(folder) and folder != os.path.dirname(folder):
-        folder = os.path.dirname(folder)
-    return os.access(folder, os.W_OK)
-
-
-def _managed_by(stdlib: str) -> str | None:
-    marker = os.path.join(stdlib, "EXTERNALLY-MANAGED")
-    if not os.path.isfile(marker):
-        return None
-    return one_line(read_or_empty(marker).partition("Error=")[2].partition("\n\n")[0])[:300]
-
-
-def _with_contents(environment: Environment, path: list[str]) -> Environment:
+def reread(environment: Environment) -> Environment:
+    """The environment with the packages that it holds now."""
+    read_at = _modification_times(environment.search_path)
     sites = environment.layout.sites
-    if not set(sites) & set(path):
-        # A user site that does not exist yet will come before the system's packages.
-        at = next((i for i, entry in enumerate(path) if entry.endswith("-packages")), len(path))
-        path = path[:at] + list(sites) + path[at:]
     conda = {entry.rsplit("-", 2)[0] for entry in list_folder(os.path.join(environment.prefix, "conda-meta"))}
     found: dict[str, Dist] = {}
-    shadows, duplicates = [], []
+    shadowing_packages: list[str] = []
+    shadowing_records: list[str] = []
+    duplicates: list[Dist] = []
     outsiders: set[str] = set()
-    ahead = True
-    for folder in dict.fromkeys(path):
+    ahead = True  # of this environment's own folders
+    for folder in environment.search_path:
         own = folder in sites
         ahead = ahead and not own
         if ahead:
-            shadows += [os.path.join(folder, name) for name in _JAX_FOLDERS if _is_package(folder, name)]
+            shadowing_packages += [os.path.join(folder, name) for name in _JAX_FOLDERS if _is_package(folder, name)]
         for dist in dists.in_folder(folder):
-            outsiders |= {dist.name} if ahead else set()
+            if ahead:
+                outsiders.add(dist.name)
+                if names.is_jax(dist.name):
+                    continue
             first = found.get(dist.name)
-            if ahead and names.is_jax(dist.name):
-                continue
             if first is None or (own and first.inherited):
                 found[dist.name] = dist._replace(inherited=not own, conda=own and _conda_owns(dist, conda))
                 if first and names.in_stack(dist.name) and first.version != dist.version:
-                    shadows.append(first.info)
+                    shadowing_records.append(first.info)
             elif own and names.in_stack(dist.name):
                 duplicates.append(dist)
     return environment._replace(
-        dists=dists.with_damage(found),
-        shadows=tuple(shadows),
+        dists=damage.noted(found),
+        read_at=read_at,
+        shadowing_packages=tuple(shadowing_packages),
+        shadowing_records=tuple(shadowing_records),
         outsiders=frozenset(outsiders),
         duplicates=tuple(duplicates),
         leftovers=tuple(leftover for site in sites for leftover in _leftovers(site)),
     )
 
 
+def _with_sites(path: Sequence[str], sites: Sequence[str]) -> tuple[str, ...]:
+    """A user site that does not exist yet is not on the path, and will come before the system's packages."""
+    if not set(sites) & set(path):
+        at = next((position for position, entry in enumerate(path) if entry.endswith("-packages")), len(path))
+        path = [*path[:at], *sites, *path[at:]]
+    return tuple(dict.fromkeys(path))
+
+
+def _modification_times(folders: Sequence[str]) -> tuple[int, ...]:
+    return tuple(os.stat(folder).st_mtime_ns for folder in folders if os.path.isdir(folder))
+
+
+def _managed_by(interpreter: Interpreter) -> str | None:
+    marker = os.path.join(interpreter.stdlib, "EXTERNALLY-MANAGED")
+    if interpreter.virtual or not os.path.isfile(marker):
+        return None
+    return one_line(read_or_empty(marker).partition("Error=")[2].partition("\n\n")[0])[:300]
+
+
 def _is_package(folder: str, name: str) -> bool:
-    return any(os.path.isfile(os.path.join(folder, *parts)) for parts in ((name, "__init__.py"), (f"{name}.py",)))
+    path = os.path.join(folder, name)
+    return os.path.isfile(os.path.join(path, "__init__.py")) or os.path.isfile(f"{path}.py")
 
 
 def _conda_owns(dist: Dist, conda: set[str]) -> bool:
     if not conda or not names.in_stack(dist.name):
         return False
-    # conda's plugin packages come inside its jaxlib, and are marked as pip's.
-    if names.is_jax(dist.name):
-        return ("jax" if dist.name == "jax" else "jaxlib") in conda
+    if dist.name == "jax":
+        return "jax" in conda
+    if names.is_jax(dist.name):  # conda's plugin packages come inside its jaxlib, and are marked as pip's
+        return "jaxlib" in conda
     installer = read_or_empty(os.path.join(dist.info, "INSTALLER")).strip()
     return installer == "conda" or (installer not in ("pip", "uv") and dist.name in map(names.normalise, conda))
 

@@ -6,18 +6,28 @@ import re
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from jaxfix.base.text import numbers, one_line
-from jaxfix.model import names
-from jaxfix.pip.fetch import escaped
-from jaxfix.planner.records import Pin, Plan
-from jaxfix.request.entries import Entry
+from jaxfix.model.plan import Pin, Plan
+from jaxfix.model.remarks import Topic
+from jaxfix.model.request import Entry
 from jaxfix.rules import builds
+from jaxfix.system.urls import as_url, escaped
+from jaxfix.wording.sentences import say
 
 _LAST_TAGGED = (0, 4, 29)
+# These reasons concern one package. A pin's own stands beside it, and the others mean nothing in a file.
+_NOT_IN_THE_HEADER = (
+    Topic.PIN_HELD,
+    Topic.PIN_HELD_ON_REPORTS,
+    Topic.REINSTALLED_FOR_DAMAGE,
+    Topic.REINSTALLED_FOR_TWIN,
+    Topic.JAX_FROM_PLACE,
+)
 
 
-class Contents(NamedTuple):
+class PinFile(NamedTuple):
+    """All that goes into a requirements file, apart from the lines that introduce it."""
+
     plan: Plan
-    header: Sequence[str]
     carried: Sequence[Entry] = ()  # other requirements, as the user gave them
     find_links: str | None = None
     hashes: Mapping[str, Sequence[str]] = {}
@@ -28,42 +38,48 @@ def without_login(url: str) -> str:
     return re.sub(r"://(?![^/\s@]*\$\{)[^/\s]*@", "://", url)
 
 
+def render(contents: PinFile, header: Sequence[str]) -> str:
+    plan = contents.plan
+    lines = _comments(header)
+    if contents.carried:
+        lines += _comments(["The requirements at the end are carried along as given: they are not pinned."])
+    if contents.find_links:
+        lines += ["", f"--find-links {escaped(without_login(contents.find_links))}"]
+    lines.append("")
+    lines += _comments(say(reason) for reason in plan.reasons if reason.topic not in _NOT_IN_THE_HEADER)
+    lines += _comments(f"Warning: {say(warning)}" for warning in plan.warnings)
+    for pin in plan.changes:
+        lines += _pin_lines(pin, contents.hashes.get(pin.name, ()))
+    if plan.unpinned or contents.carried:
+        lines += ["", *plan.unpinned, *map(_carried_line, contents.carried)]
+    return "\n".join(lines) + "\n"
+
+
 def _comments(texts: Iterable[str]) -> list[str]:
     # A final backslash would join the next line to the comment, and pip reads `coding:` as an encoding.
     return ["# " + one_line(text).rstrip("\\").replace("coding", "Coding") for text in texts]
 
 
 def _pin_lines(pin: Pin, hashes: Sequence[str]) -> list[str]:
-    why, exactly = pin.why, "=="
+    notes, operator = [], "=="
     if pin.name == "jaxlib" and builds.tag_major(pin.version):
-        why = "This release keeps its CUDA code in a tagged jaxlib, which only the page above has"
+        notes.append("This release keeps its CUDA code in a tagged jaxlib, which only the page above has.")
     elif pin.name == "jaxlib" and numbers(pin.version) <= _LAST_TAGGED:
-        why, exactly = "=== keeps a +cuda build of the same version from standing in", "==="
-    line = " \\\n    ".join([f"{pin.name}{exactly}{pin.version}", *(f"--hash={value}" for value in sorted(hashes))])
-    return [*_comments([f"{why}."] if why else []), line]
+        notes.append("=== keeps a +cuda build of the same version from standing in.")
+        operator = "==="
+    elif pin.held_by:
+        notes.append(f"{say(pin.held_by.why or pin.held_by)}.")
+    words = [f"{pin.name}{operator}{pin.version}", *(f"--hash={value}" for value in sorted(hashes))]
+    return [*_comments(notes), " \\\n    ".join(words)]
 
 
 def _carried_line(entry: Entry) -> str:
     if entry.line:
         return without_login(entry.line)
     text = without_login(" ".join(entry.text.splitlines()))
-    if entry.requirement is None and "://" not in text and re.search(r"""[\s#$'"]""", text):
-        from jaxfix.request.settings import as_url
-
+    is_path = entry.requirement is None and "://" not in text
+    if is_path and re.search(r"""[\s#$'"]""", text):  # in a file, these would not stay part of the path
         text = as_url(text)
-    return f"-e {text}" if entry.editable else text
-
-
-def render(contents: Contents) -> str:
-    plan = contents.plan
-    lines = _comments(contents.header)
-    if contents.carried:
-        lines += _comments(["The requirements at the end are carried along as given: they are not pinned."])
-    if contents.find_links:
-        lines += ["", f"--find-links {escaped(without_login(contents.find_links))}"]
-    pinned = [reason for reason in plan.reasons if not names.in_stack(reason.partition(" ")[0]) or " is the " in reason]
-    lines += ["", *_comments(pinned), *_comments(f"Warning: {warning}" for warning in plan.warnings)]
-    for pin in plan.changes:
-        lines += _pin_lines(pin, contents.hashes.get(pin.name, ()))
-    rest = [*plan.unpinned, *map(_carried_line, contents.carried)]
-    return "\n".join([*lines, *["", *rest] * bool(rest)]) + "\n"
+    if entry.editable:
+        return f"-e {text}"
+    return text

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from typing import Callable, Iterable, Sequence
+from typing import Iterable, Sequence
 
 from jaxfix.index import legacy, metadata, pages
-from jaxfix.index.model import File, Index, Release
-from jaxfix.index.pages import Link
 from jaxfix.index.web import SIMPLE, Unreachable, Web
 from jaxfix.model import names
-from jaxfix.request.settings import as_url, local_path
+from jaxfix.model.links import Link, link_to
+from jaxfix.model.releases import File, Index, Release
 from jaxfix.rules import cuda
 from jaxfix.system import process
+from jaxfix.system.urls import as_url, local_path
 
 # No extra names these, so no metadata leads to them.
 _SEEDS = ("jax", "jaxlib", *names.plugin_names(11), *names.plugin_names(12), *names.NUMERIC)
@@ -35,7 +35,7 @@ def crawl(index_urls: Sequence[str], known: Index, web: Web, skipped: list[str])
     # One request first, so that a dead index costs one wait.
     visit("jax")
     if not listed["jax"]:
-        raise Unreachable(index_urls[0], skipped[0] if skipped else "it lists no jax")
+        raise Unreachable(index_urls[0], next(iter(skipped), "it lists no jax"))
     wanted = {*_SEEDS, *_SECOND_STEP, *filter(names.in_stack, known.projects), *legacy.DEPENDENCIES}
     wanted |= {cuda.wheel_name(library, 11) for library in (*cuda.SONAMES, "ptxas") if library != "nvjitlink"}
     while True:
@@ -70,13 +70,15 @@ def _project_links(index_url: str, name: str, web: Web) -> list[Link]:
 def links_at(location: str, web: Web) -> list[Link]:
     """The files that a page of links offers, or the one file that the location names."""
     url = as_url(location)
-    single = pages.link_to(url)
+    single = link_to(url)
     if single:
         return [single]
     reply = web.get(url, "text/html")
+    base = reply.url
+    if "@" in url:  # relative links need the login, which the reply's URL may have lost
+        base = url
     try:
-        # Relative links need the login that the reply's URL may have lost.
-        return pages.parse(reply.body, reply.url if "@" not in url else url)
+        return pages.parse(reply.body, base)
     except ValueError as error:
         raise Unreachable(url, error) from None
 
@@ -84,23 +86,25 @@ def links_at(location: str, web: Web) -> list[Link]:
 def releases_from(
     links: Iterable[Link], known: Index, web: Web, skipped: list[str], keep_urls: bool = True
 ) -> list[Release]:
+    """Group links into releases. Those of an index keep no URL, since pip finds their files by name."""
     grouped: dict[tuple[str, str], dict[str, Link]] = {}
     for link in filter(_useful, links):
         grouped.setdefault((link.name, link.version), {}).setdefault(link.filename, link)
-    newest_final = max((v for v in (names.version(v) for _, v in grouped) if not v.is_prerelease), default=None)
-
-    def describe(key: tuple[str, str]) -> Release | None:
-        version = names.version(key[1])
-        if not keep_urls and newest_final and version.is_prerelease and version < newest_final:
-            return None
+    versions = [names.version(version) for _, version in grouped]
+    newest_final = max((version for version in versions if not version.is_prerelease), default=None)
+    releases = []
+    for (name, version), files in grouped.items():
+        parsed = names.version(version)
+        if not keep_urls and parsed.is_prerelease and newest_final and parsed < newest_final:
+            continue
+        old = known.get(name, version)
         try:
-            return _release(list(grouped[key].values()), known, lambda link: metadata.read(link, web), keep_urls)
+            releases.append(_release(list(files.values()), old, web, keep_urls))
         except Unreachable as error:
-            old = known.get(*key)
-            skipped.append(f"{' '.join(key)} ({error})")
-            return None if keep_urls else old
-
-    return [release for release in map(describe, grouped) if release]
+            skipped.append(f"{name} {version} ({error})")
+            if old and not keep_urls:
+                releases.append(old)
+    return releases
 
 
 def _useful(link: Link) -> bool:
@@ -110,33 +114,43 @@ def _useful(link: Link) -> bool:
     return bool(_USEFUL.search(link.filename)) or (link.name == "jax" and link.filename.endswith(".tar.gz"))
 
 
-def _release(links: list[Link], known: Index, read: Callable[[Link], dict[str, list[str]]], keep_urls: bool) -> Release:
+def _release(links: list[Link], old: Release | None, web: Web, keep_urls: bool) -> Release:
+    """One release from its files. `old` is what was known of it, and spares reading metadata if a file is unchanged."""
     yanked = all(link.yanked for link in links)
     links = [link for link in links if yanked or not link.yanked]
-    links = sorted([link for link in links if link.filename.endswith(".whl")] or links, key=lambda link: link.filename)
+    links = sorted([link for link in links if link.is_wheel] or links, key=lambda link: link.filename)
     sample = next((link for link in links if "linux" in link.filename and "x86_64" in link.filename), links[0])
-    old = known.get(sample.name, sample.version)
-    old_files = {file.filename: file for file in old.files} if old else {}
-
-    def unchanged(link: Link) -> File | None:
-        file = old_files.get(link.filename)
-        return file if file and (not link.sha256 or not file.sha256 or link.sha256 == file.sha256) else None
-
-    # A file on disk is cheap to read, and may be the user's own build.
-    on_disk = keep_urls and local_path(sample.url) is not None
-    if old and not on_disk and any(map(unchanged, links)):
-        python, requires = old.requires_python, old.requires
-    else:
-        fields = read(sample)
-        python = fields.get("requires-python", [""])[0]
+    release = old or Release(sample.name, sample.version)
+    unchanged = _unchanged_files(links, release)
+    if keep_urls and local_path(sample.url):  # a file on disk is cheap to read, and may be the user's own build
+        unchanged = {}
+    if not unchanged:
+        fields = metadata.read(sample, web)
         requires = tuple(line for line in fields.get("requires-dist", []) if _worth_keeping(line))
+        release = release._replace(requires_python=fields.get("requires-python", [""])[0], requires=requires)
     files = []
     for link in links:
-        was = (None if on_disk else unchanged(link)) or File("")
-        sha256 = link.sha256 or (None if keep_urls else was.sha256)
-        files.append(File(link.filename, sha256, link.size or was.size, link.url if keep_urls else None))
-    date = min((link.date for link in links if link.date), default=old.date if old else "")
-    return Release(sample.name, sample.version, sample.requires_python or python, requires, yanked, date, tuple(files))
+        was = unchanged.get(link.filename, File(""))
+        if keep_urls:
+            files.append(File(link.filename, link.sha256, link.size or was.size, link.url))
+        else:
+            files.append(File(link.filename, link.sha256 or was.sha256, link.size or was.size))
+    return release._replace(
+        requires_python=sample.requires_python or release.requires_python,
+        yanked=yanked,
+        date=min((link.date for link in links if link.date), default=release.date),
+        files=tuple(files),
+    )
+
+
+def _unchanged_files(links: Iterable[Link], old: Release) -> dict[str, File]:
+    """The known files that are still listed, and whose hashes do not differ."""
+    listed = {link.filename: link.sha256 for link in links}
+    return {
+        file.filename: file
+        for file in old.files
+        if file.filename in listed and (not file.sha256 or listed[file.filename] in (None, file.sha256))
+    }
 
 
 def _worth_keeping(line: str) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Iterator
 
-from jaxfix.base.text import numbers
-from jaxfix.index.model import File, Index, Release
+from jaxfix.base.text import Numbers, numbers
+from jaxfix.model.releases import File, Index, Release
 
 PAGE = "https://storage.googleapis.com/jax-releases/jax_cuda_releases.html"
 
@@ -59,13 +59,24 @@ def _within(version: str, span: tuple[str, str]) -> bool:
 
 def _files(version: str, tag: str) -> Iterator[File]:
     at = numbers(version)
-    arches = ["x86_64"] + ["aarch64"] * (tag.startswith("cuda12") and at >= (0, 4, 18))
+    arches = ["x86_64"]
+    if tag.startswith("cuda12") and at >= (0, 4, 18):
+        arches.append("aarch64")
+    manylinux = "manylinux2010"
+    if at >= (0, 3, 7):
+        manylinux = "manylinux2014"
     for minor, span in _PYTHONS.items():
         if _within(version, span):
-            abi = f"cp3{minor}{'m' * (minor < 8)}" if at >= (0, 3, 18) else "none"
             for arch in arches:
-                platform = f"manylinux{2014 if at >= (0, 3, 7) else 2010}_{arch}"
-                yield File(f"jaxlib-{version}+{tag}-cp3{minor}-{abi}-{platform}.whl")
+                yield File(f"jaxlib-{version}+{tag}-cp3{minor}-{_abi(at, minor)}-{manylinux}_{arch}.whl")
+
+
+def _abi(jaxlib: Numbers, minor: int) -> str:
+    if jaxlib < (0, 3, 18):
+        return "none"
+    if minor < 8:
+        return f"cp3{minor}m"
+    return f"cp3{minor}"
 
 
 def _releases(_name: str) -> Iterator[Release]:

@@ -11,9 +11,10 @@ import zlib
 from typing import IO, TYPE_CHECKING
 
 from jaxfix.environment import dists
-from jaxfix.index.pages import Link
 from jaxfix.index.web import MAX_PAGE_BYTES, Unreachable, Web
-from jaxfix.request.settings import local_path
+from jaxfix.model.links import Link
+from jaxfix.pip import wheel_files
+from jaxfix.system.urls import local_path
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -45,7 +46,9 @@ class _RemoteFile(io.RawIOBase):
             return 0
         if start < self._start or end > self._start + len(self._data):
             reply = self._web.get(self._url, span=f"{start}-{min(self._size, max(end, start + _BLOCK)) - 1}")
-            self._start, self._data = start if reply.total else 0, reply.body
+            self._start, self._data = start, reply.body
+            if not reply.total:  # the server ignored the range
+                self._start = 0
         view[: end - start] = self._data[start - self._start : end - self._start]
         self._position = end
         return end - start
@@ -58,9 +61,10 @@ def read(link: Link, web: Web) -> dict[str, list[str]]:
         with contextlib.suppress(Unreachable):  # mirrors advertise more than they hold
             return _fields(web.get(link.url + ".metadata").body)
     try:
-        if not link.filename.endswith(".whl"):
+        if not link.is_wheel:
             return _of_sdist(io.BytesIO(web.get(link.url).body))
-        return of_wheel(path or _RemoteFile(web, link.url))
+        with zipfile.ZipFile(path or _RemoteFile(web, link.url)) as wheel:
+            return wheel_files.metadata(wheel)
     except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
         raise Unreachable(link.url, f"unreadable ({error})") from None
 
@@ -69,21 +73,12 @@ def _fields(data: bytes) -> dict[str, list[str]]:
     return dists.parse_headers(data.decode("utf-8", "replace").splitlines())
 
 
-def of_wheel(source: str | _RemoteFile) -> dict[str, list[str]]:
-    with zipfile.ZipFile(source) as archive:
-        for name in archive.namelist():
-            if re.fullmatch(r"[^/]+\.dist-info/METADATA", name):
-                with archive.open(name) as file:
-                    return _fields(file.read(MAX_PAGE_BYTES))
-    raise ValueError("no METADATA")
-
-
 def _of_sdist(source: IO[bytes]) -> dict[str, list[str]]:
     fields: dict[str, list[str]] = {}
     with tarfile.open(fileobj=source) as archive:
         for member in archive:
             wanted = re.fullmatch(r"[^/]+/(PKG-INFO|[^/]+\.egg-info/requires\.txt)", member.name)
-            file = archive.extractfile(member) if wanted else None
+            file = wanted and archive.extractfile(member)
             if wanted and file:
                 data = file.read(MAX_PAGE_BYTES)
                 if wanted[1] == "PKG-INFO":

@@ -1,50 +1,19 @@
-"""Parse index pages (PEP 503 and 691), pages of links and file names."""
+"""Parse index pages (PEP 503 and 691) and pages of links."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from typing import Any, NamedTuple
-from urllib.parse import unquote, urljoin
+from typing import Any
+from urllib.parse import urljoin
 
-from jaxfix.model import names
-from jaxfix.request.settings import as_url, local_path
+from jaxfix.model.links import Link, link_to, sha256_or_none
 from jaxfix.system.files import list_folder
+from jaxfix.system.urls import as_url, local_path
 
-_WHEEL = re.compile(r"([\w.]+)-(\d[\w.!+]*)(?:-\d\w*)?-[\w.]+-[\w.]+-[\w.]+\.whl", re.ASCII)
-_SDIST = re.compile(r"([\w.-]+?)-(\d[\w.!+]*)\.tar\.gz", re.ASCII)
 _TAG = r"""(?i)<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096})>"""
 _ATTRIBUTE = r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+)))?"""
-
-
-class Link(NamedTuple):
-    name: str
-    version: str
-    filename: str
-    base: str
-    href: str
-    sha256: str | None = None
-    size: int | None = None
-    requires_python: str = ""
-    yanked: bool = False
-    date: str = ""
-    has_metadata: bool = False
-
-    @property
-    def url(self) -> str:
-        return urljoin(self.base, self.href)
-
-
-def link_to(href: str, base: str = "") -> Link | None:
-    """What a URL's file name says, or None if it names no wheel or sdist."""
-    href, _, fragment = href.partition("#")
-    filename = unquote(href.partition("?")[0].rpartition("/")[2])
-    match = _WHEEL.fullmatch(filename) or _SDIST.fullmatch(filename) if len(filename) < 256 else None
-    if not match:
-        return None
-    sha256 = _digest(fragment[7:]) if fragment.startswith("sha256=") else None
-    return Link(names.normalise(match[1]), str(names.version(match[2])), filename, base, href, sha256)
 
 
 def links_in_folder(location: str) -> list[Link] | None:
@@ -54,10 +23,6 @@ def links_in_folder(location: str) -> list[Link] | None:
         return None
     found = (link_to(as_url(os.path.join(path, name))) for name in list_folder(path))
     return [link for link in found if link]
-
-
-def _digest(text: object) -> str | None:
-    return text.lower() if isinstance(text, str) and re.fullmatch(r"[0-9a-fA-F]{64}", text) else None
 
 
 def parse(body: bytes, base: str) -> list[Link]:
@@ -74,10 +39,13 @@ def parse(body: bytes, base: str) -> list[Link]:
 
 def _from_json(file: Any, base: str) -> Link | None:
     link = link_to(file["filename"], base)
-    return link and link._replace(
+    if link is None:
+        return None
+    if isinstance(file.get("size"), int):
+        link = link._replace(size=file["size"])
+    return link._replace(
         href=file["url"].partition("#")[0],
-        sha256=_digest((file.get("hashes") or {}).get("sha256")),
-        size=file["size"] if isinstance(file.get("size"), int) else None,
+        sha256=sha256_or_none((file.get("hashes") or {}).get("sha256")),
         requires_python=str(file.get("requires-python") or ""),
         yanked=bool(file.get("yanked")),
         date=str(file.get("upload-time") or "")[:10],

@@ -6,9 +6,10 @@ import os
 import time
 from typing import Callable, NamedTuple
 
-from jaxfix.index import model
-from jaxfix.index.model import Index
-from jaxfix.request.settings import Sources
+from jaxfix.index import text_format
+from jaxfix.model.options import Sources
+from jaxfix.model.releases import Index
+from jaxfix.pip.programs import default_index_url
 from jaxfix.system import cache
 
 SNAPSHOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "snapshot.txt")
@@ -17,6 +18,8 @@ _RETRY_AFTER = 3600
 
 
 class Refreshed(NamedTuple):
+    """The result of reading the user's indexes."""
+
     listing: Index
     skipped: list[str]  # releases whose requirements could not be read
     stored: bool
@@ -24,7 +27,7 @@ class Refreshed(NamedTuple):
 
 def snapshot() -> Index:
     with open(SNAPSHOT, "rb") as file:
-        return model.load(file.read())
+        return text_format.load(file.read())
 
 
 def _path(sources: Sources) -> str:
@@ -34,7 +37,7 @@ def _path(sources: Sources) -> str:
 def cached(sources: Sources) -> Index | None:
     try:
         with open(_path(sources), "rb") as file:
-            return model.load(file.read())
+            return text_format.load(file.read())
     except (OSError, ValueError, RecursionError):
         return None
 
@@ -47,7 +50,7 @@ def _younger_than(path: str, seconds: float) -> bool:
 
 
 def current(sources: Sources, held: Index | None, warn: Callable[[str], None]) -> Index | None:
-    """The cached index, refreshed first if it is a day old."""
+    """The cached index, refreshed first if it is a day old. `held` is the cached one."""
     path = _path(sources)
     fresh = (held and _younger_than(path, _DAY)) or _younger_than(path + ".failed", _RETRY_AFTER)
     if fresh and not sources.no_cache:
@@ -57,24 +60,33 @@ def current(sources: Sources, held: Index | None, warn: Callable[[str], None]) -
     try:
         return refresh(sources, patience=4, budget=20).listing
     except Unreachable as error:
-        warn(f"Could not refresh the wheel index ({error}); planning from the {'cached' if held else 'bundled'} copy.")
+        copy = "cached" if held else "bundled"
+        warn(f"Could not refresh the wheel index ({error}); planning from the {copy} copy.")
         if not sources.no_cache:
             cache.store(path + ".failed", "")
         return held
 
 
+def main_index_url(sources: Sources) -> str:
+    from jaxfix.index.web import Unreachable
+
+    url = sources.index_url or default_index_url()
+    if url is None:
+        raise Unreachable("pip's default index", "pip did not name it; set --index-url")
+    return url
+
+
 def refresh(sources: Sources, patience: float, budget: float) -> Refreshed:
     from jaxfix.index.crawl import crawl
     from jaxfix.index.web import Web
-    from jaxfix.pip.runner import default_index_url
 
-    urls = (sources.index_url or default_index_url(), *sources.extra_index_urls)
-    held = cached(sources)
+    urls = (main_index_url(sources), *sources.extra_index_urls)
+    known = snapshot().plus(cached(sources) or Index())
     skipped: list[str] = []
     with Web(sources, patience, budget) as web:
-        listing = crawl(urls, snapshot().plus(held) if held else snapshot(), web, skipped)
-    return Refreshed(listing, skipped, not sources.no_cache and keep(sources, listing))
+        listing = crawl(urls, known, web, skipped)
+    return Refreshed(listing, skipped, stored=not sources.no_cache and keep(sources, listing))
 
 
 def keep(sources: Sources, listing: Index) -> bool:
-    return cache.store(_path(sources), model.dump(listing, {}))
+    return cache.store(_path(sources), text_format.dump(listing, {}))

@@ -11,7 +11,11 @@ from urllib.parse import unquote, urlsplit
 
 from jaxfix import __version__
 from jaxfix.base.text import one_line, redact
-from jaxfix.request.settings import Sources, local_path
+from jaxfix.model.errors import BadInput, JaxfixError
+from jaxfix.model.options import Sources
+from jaxfix.rules.causes import Cause
+from jaxfix.system.files import MAX_INPUT_BYTES, decode
+from jaxfix.system.urls import local_path
 
 if TYPE_CHECKING:
     import httpx
@@ -21,18 +25,24 @@ SIMPLE = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+ht
 
 
 class Unreachable(Exception):
+    """A page or a file could not be read. It prints as the URL, without any login, and the problem."""
+
     def __init__(self, url: str, problem: object, status: int | None = None) -> None:
         super().__init__(f"{redact(url)}: {one_line(str(problem))[:200] or type(problem).__name__}")
         self.status = status
 
 
 class Reply(NamedTuple):
+    """A whole page, or a range of a file."""
+
     body: bytes
     url: str  # after redirects
     total: int | None = None  # the whole file's size, where only a range of it came
 
 
 class Web:
+    """An HTTP client that reaches an index the way pip is set to. It reads file: URLs too."""
+
     def __init__(self, sources: Sources, patience: float, budget: float) -> None:
         """`patience` bounds each wait for the server, and `budget` all requests together, in seconds."""
         self._sources = sources
@@ -71,8 +81,10 @@ class Web:
                     self._check_time(url)
                     if len(body) > MAX_PAGE_BYTES:
                         raise _too_large(url)
-                total = response.headers.get("Content-Range", "").rpartition("/")[2]
-                return Reply(bytes(body), str(response.url), int(total) if response.status_code == 206 else None)
+                reply = Reply(bytes(body), str(response.url))
+                if response.status_code == 206:
+                    return reply._replace(total=int(response.headers.get("Content-Range", "").rpartition("/")[2]))
+                return reply
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
             raise Unreachable(url, error) from None
 
@@ -122,10 +134,25 @@ class Web:
         if sources.client_cert:
             context.load_cert_chain(sources.client_cert)
         transport = None
-        if sources.proxy:
-            proxy = sources.proxy if "://" in sources.proxy else f"http://{sources.proxy}"
-            transport = httpx.HTTPTransport(verify=context, proxy=httpx.Proxy(proxy))
+        if sources.proxy_url:
+            transport = httpx.HTTPTransport(verify=context, proxy=httpx.Proxy(sources.proxy_url))
         return httpx.Client(verify=context, transport=transport, timeout=self._patience, follow_redirects=True)
+
+
+def fetch_requirements(url: str, sources: Sources) -> str:
+    """The text of a requirements file that was named by URL."""
+    if sources.offline:
+        raise BadInput(f"--offline rules out reading {redact(url)}.", "Save the file and name the copy.")
+    try:
+        with Web(sources, patience=30, budget=120) as web:
+            body = web.get(url).body
+    except Unreachable as error:
+        raise JaxfixError(
+            Cause.DOWNLOAD_FAILED, f"Cannot read the requirements at {error}.", "Check the URL."
+        ) from None
+    if len(body) > MAX_INPUT_BYTES:
+        raise BadInput(f"{redact(url)} is larger than the limit of {MAX_INPUT_BYTES // 2**20} MiB.", "Check the URL.")
+    return decode(body)
 
 
 def _too_large(url: str) -> Unreachable:
@@ -133,11 +160,15 @@ def _too_large(url: str) -> Unreachable:
 
 
 def _read_file(path: str, url: str) -> Reply:
+    if os.path.isdir(path):
+        path = os.path.join(path, "index.html")
     try:
-        with open(os.path.join(path, "index.html") if os.path.isdir(path) else path, "rb") as file:
+        with open(path, "rb") as file:
             body = file.read(MAX_PAGE_BYTES + 1)
+    except FileNotFoundError as error:
+        raise Unreachable(url, error, status=404) from None
     except (OSError, ValueError) as error:
-        raise Unreachable(url, error, 404 if isinstance(error, FileNotFoundError) else None) from None
+        raise Unreachable(url, error) from None
     if len(body) > MAX_PAGE_BYTES:
         raise _too_large(url)
     return Reply(body, url)

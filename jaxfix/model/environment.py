@@ -1,7 +1,8 @@
-"""The Python environment that jaxfix works on, as records. `survey` fills them in."""
+"""The Python environment that jaxfix works on, as records. `environment.survey` fills them in."""
 
 from __future__ import annotations
 
+import os
 from typing import Mapping, NamedTuple
 
 from jaxfix.model import names
@@ -10,6 +11,8 @@ from jaxfix.rules import builds, cuda
 
 
 class Dist(NamedTuple):
+    """An installed distribution, or one that is about to be installed."""
+
     name: str
     version: str
     requires: tuple[str, ...] = ()
@@ -21,6 +24,11 @@ class Dist(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
+
+    @property
+    def site(self) -> str:
+        """The folder that holds it."""
+        return os.path.dirname(self.info)
 
 
 class Layout(NamedTuple):
@@ -37,6 +45,8 @@ class Layout(NamedTuple):
 
 
 class Environment(NamedTuple):
+    """An interpreter, the folders that pip would change for it, and the packages that it can import."""
+
     platform: Platform
     dists: Mapping[str, Dist] = {}
     executable: str = ""  # empty for an environment that is only imagined
@@ -46,10 +56,21 @@ class Environment(NamedTuple):
     user: bool = False  # the layout is the user site's
     managed_by: str | None = None  # the message of a PEP 668 marker
     stdlib: str = ""
-    shadows: tuple[str, ...] = ()  # copies of the stack that Python finds before this environment's
+    search_path: tuple[str, ...] = ()  # its sys.path
+    read_at: tuple[int, ...] = ()  # the modification times of those folders when `dists` was read
+    shadowing_packages: tuple[str, ...] = ()  # a jax or jaxlib that Python imports before this environment's
+    shadowing_records: tuple[str, ...] = ()  # the records of other versions of numpy and the like that come first
     outsiders: frozenset[str] = frozenset()  # distributions of which Python finds another copy first
     leftovers: tuple[str, ...] = ()  # pip's ~ folders
     duplicates: tuple[Dist, ...] = ()  # second records of a stack package
+
+    @property
+    def is_real(self) -> bool:
+        return bool(self.executable)
+
+    @property
+    def has_jax(self) -> bool:
+        return "jax" in self.dists and "jaxlib" in self.dists
 
     @property
     def cuda_majors(self) -> list[int]:
@@ -66,4 +87,8 @@ class Environment(NamedTuple):
         )
 
     def emptied(self) -> Environment:
-        return self._replace(dists={}, shadows=(), leftovers=(), duplicates=())
+        return self._replace(dists={}, shadowing_packages=(), shadowing_records=(), leftovers=(), duplicates=())
+
+    def imagined(self) -> Environment:
+        """An empty environment of the same Python, which does not exist."""
+        return self.emptied()._replace(executable="")

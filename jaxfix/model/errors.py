@@ -1,23 +1,54 @@
-"""The failures a user can meet. `cli.main` turns each into a message and an exit code."""
+"""The failures a user can meet. The command line turns each into a message and an exit code."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from jaxfix.base.enums import StrEnum
+from jaxfix.model.remarks import Remark, Wordable
 from jaxfix.rules.causes import Cause
 
 
+class Change(StrEnum):
+    """What a suggestion alters. The values are part of the JSON output."""
+
+    LIBS = "libs"
+    CUDA = "cuda"
+    LEGACY = "legacy"
+    UNPIN = "unpin"
+    SEPARATE = "separate"
+    TOOLKIT = "toolkit"
+    GPU = "gpu"
+    PYTHON = "python"
+    DRIVER = "driver"
+    GLIBC = "glibc"
+    CPU = "cpu"
+    ALLOW = "allow"
+
+
+class Suggestion(NamedTuple):
+    """A change to a refused request or its machine that was tried, and gave a plan."""
+
+    change: Change
+    value: str
+    text: Remark
+
+
 class JaxfixError(Exception):
-    """A download, pip or the file system failed."""
+    """A download, pip or the file system failed.
+
+    Code that handles one goes by its type, its cause and its subclass's fields, never by its words.
+    """
 
     exit_code = 1
+    suggestions: tuple[Suggestion, ...] | None = None  # None where none were looked for
 
-    def __init__(self, cause: Cause, message: str, remedy: str) -> None:
+    def __init__(self, cause: Cause, message: Wordable, remedy: Wordable) -> None:
         super().__init__(message)
         self.cause = cause
         self.message = message
         self.remedy = remedy
-
-    def to_json(self) -> dict[str, object]:
-        return {"cause": self.cause, "message": self.message, "remedy": self.remedy}
+        self.hints: list[Remark] = []  # further ways forward, added by callers that know more
 
 
 class BadInput(JaxfixError):
@@ -25,7 +56,7 @@ class BadInput(JaxfixError):
 
     exit_code = 2
 
-    def __init__(self, message: str, remedy: str, cause: Cause = Cause.BAD_INPUT) -> None:
+    def __init__(self, message: Wordable, remedy: Wordable, cause: Cause = Cause.BAD_INPUT) -> None:
         super().__init__(cause, message, remedy)
 
 

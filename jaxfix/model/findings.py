@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterable, NamedTuple
 
 from jaxfix.base.enums import StrEnum
-from jaxfix.rules.causes import Cause
+from jaxfix.rules.causes import CAUSES, Cause
 
 
 class Severity(StrEnum):
@@ -31,6 +31,16 @@ class Finding(NamedTuple):
     @property
     def is_fault(self) -> bool:
         return self.severity is Severity.FAULT
+
+    @property
+    def lies_outside_packages(self) -> bool:
+        """Whether other packages would be no help."""
+        return self.outside_packages or CAUSES[self.cause].outside_packages
+
+
+def finding(cause: Cause, evidence: str, severity: Severity = Severity.FAULT, remedy: str | None = None) -> Finding:
+    """A finding in its cause's usual words."""
+    return Finding(cause, CAUSES[cause].summary, evidence, remedy or CAUSES[cause].remedy, severity)
 
 
 def first_fault(findings: Iterable[Finding]) -> Finding | None:

@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from jaxfix.base.text import Numbers, numbers
 from jaxfix.rules import cuda
 
 NUMERIC = ("numpy", "scipy", "ml-dtypes")
@@ -25,7 +26,9 @@ def normalise(name: str) -> str:
 @lru_cache(maxsize=None)
 def plugin_major(name: str) -> int | None:
     match = _PLUGIN.fullmatch(name)
-    return int(match[1]) if match else None
+    if not match:
+        return None
+    return int(match[1])
 
 
 def plugin_names(major: int) -> tuple[str, str]:
@@ -35,6 +38,16 @@ def plugin_names(major: int) -> tuple[str, str]:
 def is_jax(name: str) -> bool:
     """jax, jaxlib, a CUDA plugin or its pjrt."""
     return name in ("jax", "jaxlib") or plugin_major(name) is not None
+
+
+def is_nvidia(name: str) -> bool:
+    """Any of NVIDIA's wheels, whether JAX uses it or not."""
+    return name.startswith("nvidia-")
+
+
+def has_cuda_tag(version: str) -> bool:
+    """Whether a jaxlib is one of the `+cudaNN.cudnnMM` builds."""
+    return "+cuda" in version
 
 
 def is_vendor_plugin(name: str) -> bool:
@@ -50,7 +63,9 @@ def in_stack(name: str) -> bool:
 def required_name(line: str) -> str:
     """The name in a requirement, found without the cost of parsing it."""
     match = _NAME.match(line)
-    return normalise(match[1]) if match else ""
+    if not match:
+        return ""
+    return normalise(match[1])
 
 
 @lru_cache(maxsize=None)
@@ -81,6 +96,12 @@ def _specifier(text: str) -> SpecifierSet:
 @lru_cache(maxsize=None)
 def admits(specifier: str, candidate: str) -> bool:
     return not specifier or _specifier(specifier).contains(version(candidate), prereleases=True)
+
+
+def floor(specifier: str) -> Numbers:
+    """The oldest version that a specifier names as acceptable, or () if it names none."""
+    clauses = _specifier(specifier)
+    return max((numbers(clause.version) for clause in clauses if clause.operator in (">=", "~=", "==")), default=())
 
 
 def applies(wanted: Requirement, markers: Mapping[str, str], extras: Iterable[str] = ()) -> bool:

@@ -12,7 +12,14 @@ ASSUMED_GLIBC = (2, 28)
 _OLD_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 
 
+# (sys.platform, platform.system()), where they are not simply the name and its capitalised form.
+_SYSTEM_NAMES = {"macos": ("darwin", "Darwin"), "windows": ("win32", "Windows")}
+_LAST_PATCH = 99  # stands for the newest release of a Python series
+
+
 class Platform(NamedTuple):
+    """A Python version on an operating system and a processor: all that decides which wheels fit."""
+
     python: Numbers
     os: str = "linux"
     arch: str = "x86_64"
@@ -23,15 +30,29 @@ class Platform(NamedTuple):
 
     @property
     def python_name(self) -> str:
-        return dotted(self.python[:2]) + "t" * self.free_threaded
+        if self.free_threaded:
+            return f"{dotted(self.python[:2])}t"
+        return dotted(self.python[:2])
 
     @property
     def abi(self) -> str:
-        return f"cp{self.python[0]}{self.python[1]}{'m' * (self.python < (3, 8))}{'t' * self.free_threaded}"
+        tag = f"cp{self.python[0]}{self.python[1]}"
+        if self.python < (3, 8):
+            return f"{tag}m"
+        if self.free_threaded:
+            return f"{tag}t"
+        return tag
 
     def __str__(self) -> str:
-        libc = f", glibc {dotted(self.glibc)}" if self.glibc else ", no glibc"
-        return f"Python {self.python_name} on {self.os} {self.arch}{libc if self.os == 'linux' else ''}"
+        text = f"Python {self.python_name} on {self.os} {self.arch}"
+        if self.os != "linux":
+            return text
+        if not self.glibc:
+            return f"{text}, no glibc"
+        return f"{text}, glibc {dotted(self.glibc)}"
+
+    def with_python(self, minor: int, patch: int = _LAST_PATCH, free_threaded: bool = False) -> Platform:
+        return self._replace(python=(3, minor, patch), free_threaded=free_threaded, implementation="cpython")
 
     def accepts(self, filename: str) -> bool:
         """Whether a file can be installed here. The index lists sdists of pure Python only."""
@@ -46,10 +67,14 @@ class Platform(NamedTuple):
 
     def platform_tags(self) -> list[str]:
         """The tags to give `pip download --platform`."""
+        if self.os == "windows" and self.arch == "x86_64":
+            return ["win_amd64"]
         if self.os == "windows":
-            return ["win_amd64" if self.arch == "x86_64" else "win_arm64"]
+            return ["win_arm64"]
+        if self.os == "macos" and self.macos[0] == 10:
+            return [f"macosx_10_{self.macos[1]}_{self.arch}"]
         if self.os == "macos":
-            return [f"macosx_{self.macos[0]}_{self.macos[1] if self.macos[0] == 10 else 0}_{self.arch}"]
+            return [f"macosx_{self.macos[0]}_0_{self.arch}"]
         if not self.glibc:
             return [f"musllinux_1_2_{self.arch}"]
         tags = [f"manylinux_2_{minor}" for minor in range(self.glibc[1], 4, -1)]
@@ -57,34 +82,43 @@ class Platform(NamedTuple):
         return [f"{tag}_{self.arch}" for tag in (*tags, "linux")]
 
     def markers(self) -> dict[str, str]:
-        platform, system = {"macos": ("darwin", "Darwin"), "windows": ("win32", "Windows")}.get(
-            self.os, (self.os, self.os.title())
-        )
-        return {
+        platform, system = _SYSTEM_NAMES.get(self.os, (self.os, self.os.title()))
+        markers = {
             "implementation_name": self.implementation,
             "implementation_version": dotted(self.python),
-            "os_name": "nt" if self.os == "windows" else "posix",
-            "platform_machine": "AMD64" if (self.os, self.arch) == ("windows", "x86_64") else self.arch,
-            "platform_python_implementation": "CPython" if self.implementation == "cpython" else "PyPy",
+            "os_name": "posix",
+            "platform_machine": self.arch,
+            "platform_python_implementation": "CPython",
             "platform_system": system,
             "python_full_version": dotted(self.python),
             "python_version": dotted(self.python[:2]),
             "sys_platform": platform,
         }
+        if self.os == "windows":
+            markers["os_name"] = "nt"
+            if self.arch == "x86_64":
+                markers["platform_machine"] = "AMD64"
+        if self.implementation != "cpython":
+            markers["platform_python_implementation"] = "PyPy"
+        return markers
 
 
 @lru_cache(maxsize=None)
 def _python_fits(target: Platform, pythons: str, abis: str) -> bool:
-    for tag in pythons.split("."):
-        match = re.fullmatch(r"(py|cp)3(\d*)", tag)
-        if not match or (match[1] == "cp" and target.implementation != "cpython"):
-            continue
-        minor = int(match[2] or 0)
-        for abi in abis.split("."):
-            stable = abi == ("abi3t" if target.free_threaded else "abi3") or (abi == "none" and match[1] == "py")
-            if minor <= target.python[1] if stable else minor == target.python[1] and abi in ("none", target.abi):
-                return True
-    return False
+    return any(_tag_fits(target, python, abi) for python in pythons.split(".") for abi in abis.split("."))
+
+
+def _tag_fits(target: Platform, python: str, abi: str) -> bool:
+    match = re.fullmatch(r"(py|cp)3(\d*)", python)
+    if not match or (match[1] == "cp" and target.implementation != "cpython"):
+        return False
+    minor = int(match[2] or 0)
+    stable_abi = "abi3"
+    if target.free_threaded:
+        stable_abi = "abi3t"
+    if abi == stable_abi or (abi == "none" and match[1] == "py"):  # these serve later Pythons too
+        return minor <= target.python[1]
+    return minor == target.python[1] and abi in ("none", target.abi)
 
 
 @lru_cache(maxsize=None)

@@ -1,17 +1,24 @@
-"""How long jobs tell the command layer what they are doing. This base class says nothing."""
+"""How long jobs tell the command line what they are doing."""
 
 from __future__ import annotations
 
+from jaxfix.model.remarks import Wordable
+
 
 class Progress:
+    """Hears how a job is going. This base class says nothing; the console overrides it."""
+
     def step(self, text: str) -> None:
         """A stage has begun."""
 
     def detail(self, line: str) -> None:
         """A line of a tool's output."""
 
-    def warn(self, text: str) -> None:
+    def warn(self, text: Wordable) -> None:
         """Something went wrong, and the job goes on."""
+
+    def note(self, text: Wordable) -> None:
+        """A warning that bears on the result, and so belongs in the JSON document too."""
 
     def transfer(self, done: int, total: int, finished: bool = False) -> None:
         """Bytes downloaded so far."""

@@ -9,174 +9,157 @@ import os
 import re
 import shutil
 import tempfile
-from typing import NamedTuple, Sequence
-from urllib.parse import quote
+from typing import Sequence
 
-from jaxfix.index import pages
-from jaxfix.index.model import File
 from jaxfix.model import names
-from jaxfix.model.errors import JaxfixError
-from jaxfix.model.progress import Progress
-from jaxfix.pip.runner import Pip, failure
-from jaxfix.request.settings import local_path
+from jaxfix.model.links import link_to
+from jaxfix.model.options import InstallerName
+from jaxfix.model.wheels import PinnedPackage
+from jaxfix.pip import arguments
+from jaxfix.pip.failures import FetchFailed, Operation, ToolFailed, unusable_wheel
+from jaxfix.pip.runner import Pip
 from jaxfix.system import process
 from jaxfix.system.files import list_folder
+from jaxfix.system.urls import local_path
 
 _OWN_PROCESS = 100 * 10**6  # pip hands over nothing until its whole job is done, so large wheels go alone
 _WIDTH = 4
+_RETRYING = re.compile(r"\s*WARNING: ((?:Retrying|Attempting to resume|Connection).{0,180})")
 
 
-class Parcel(NamedTuple):
-    name: str
-    version: str
-    file: File = File("")
-    hashes: tuple[str, ...] = ()  # the user's
-    build: bool = False  # pip may have to build it
-    page: str | None = None  # the page or folder that links to its file, if that is not on an index
-
-    @property
-    def pin(self) -> str:
-        # `==X` would also match X+cuda….
-        return f"{self.name}==={self.version}"
-
-    @property
-    def digests(self) -> tuple[str, ...]:
-        return self.hashes or ((f"sha256:{self.file.sha256}",) if self.file.sha256 else ())
-
-    @property
-    def size(self) -> int:
-        return self.file.size or (200 * 10**6 if "+cuda" in self.version else 0)
-
-
-class FetchFailed(JaxfixError):
-    def __init__(self, error: JaxfixError, parcels: Sequence[Parcel]) -> None:
-        super().__init__(error.cause, error.message, error.remedy)
-        self.parcels = parcels
+def fetch(
+    packages: Sequence[PinnedPackage], folder: str, pip: Pip, foreign_flags: Sequence[str] = (), borrow: bool = True
+) -> dict[str, str]:
+    """Each package's wheel, by name. With `borrow`, a wheel on disk gets a symbolic link, not a copy."""
+    found = {}
+    for package in packages:
+        path = _from_disk(package, folder, borrow) or _left_by_earlier_run(package, folder)
+        if path:
+            found[package.name] = path
+    missing = [package for package in packages if package.name not in found]
+    if missing:
+        found.update(_download_all(missing, folder, pip, foreign_flags))
+    return found
 
 
 def digest(path: str, algorithm: str = "sha256") -> str:
+    """A file's hash, as pip writes it: ALGORITHM:DIGITS."""
     state = hashlib.new(algorithm)
     with open(path, "rb") as file:
         for block in iter(lambda: file.read(2**20), b""):
             state.update(block)
-    return state.hexdigest()
+    return f"{algorithm}:{state.hexdigest()}"
 
 
 def _matches(path: str, hashes: Sequence[str]) -> bool:
-    return not hashes or any(f"{kind}:{digest(path, kind)}" in hashes for kind in {h.partition(":")[0] for h in hashes})
+    algorithms = {value.partition(":")[0] for value in hashes}
+    return not hashes or any(digest(path, algorithm) in hashes for algorithm in algorithms)
 
 
-def _is_for(parcel: Parcel, filename: str) -> bool:
-    link = pages.link_to(filename)
-    same = link and (link.name, names.version(link.version)) == (parcel.name, names.version(parcel.version))
-    return bool(same) and filename.endswith(".whl")
+def _left_by_earlier_run(package: PinnedPackage, folder: str) -> str | None:
+    path = os.path.join(folder, package.file.filename)
+    if path.endswith(".whl") and os.path.isfile(path) and _matches(path, package.digests):
+        return path
+    return None
 
 
-def arrived(parcel: Parcel, folder: str) -> str | None:
-    """The wheel that an earlier run left, if it is the right one."""
-    filename = parcel.file.filename
-    path = os.path.join(folder, filename)
-    return path if filename.endswith(".whl") and os.path.isfile(path) and _matches(path, parcel.digests) else None
-
-
-def fetch(
-    parcels: Sequence[Parcel], folder: str, pip: Pip, progress: Progress, flags: Sequence[str] = (), borrow: bool = True
-) -> dict[str, str]:
-    """Each parcel's wheel, by name. With `borrow`, a wheel on disk is linked, not copied."""
-    found = {}
-    for parcel in parcels:
-        path = _from_disk(parcel, folder, borrow) or arrived(parcel, folder)
-        if path:
-            found[parcel.name] = path
-    todo = sorted((parcel for parcel in parcels if parcel.name not in found), key=lambda parcel: -parcel.size)
-    batches: dict[object, list[Parcel]] = {}
-    for parcel in todo:
-        alone = parcel.size > _OWN_PROCESS or parcel.file.url
-        batches.setdefault(parcel.name if alone else (parcel.build, bool(parcel.hashes)), []).append(parcel)
-    total = sum(parcel.size for parcel in todo)
-    done: list[int] = []
-    work = tempfile.mkdtemp(prefix=".partial-", dir=folder)
-
-    def download(batch: list[Parcel]) -> None:
-        job = tempfile.mkdtemp(dir=work)
-        found.update(_download(batch, job, folder, pip, progress, flags))
-        shutil.rmtree(job, ignore_errors=True)
-        done.append(sum(os.path.getsize(found[parcel.name]) for parcel in batch))
-
-    try:
-        process.in_parallel(
-            download, batches.values(), _WIDTH, lambda: progress.transfer(sum(done) + _bytes_in(work), total)
-        )
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
-        if todo:
-            progress.transfer(sum(done), total, finished=True)
-    return found
-
-
-def _from_disk(parcel: Parcel, folder: str, borrow: bool) -> str | None:
-    source = local_path(parcel.file.url or "")
+def _from_disk(package: PinnedPackage, folder: str, borrow: bool) -> str | None:
+    source = local_path(package.file.url or "")
     if not source or not source.endswith(".whl"):
         return None
-    if not os.path.isfile(source) or not _matches(source, parcel.digests):
-        problem = "does not have the required hash" if os.path.isfile(source) else "is missing"
-        raise FetchFailed(JaxfixError("download-failed", f"{source} {problem}.", "Fetch it again."), [parcel])
-    path = os.path.join(folder, parcel.file.filename)
+    if not os.path.isfile(source):
+        raise unusable_wheel(package, f"{source} is missing.")
+    if not _matches(source, package.digests):
+        raise unusable_wheel(package, f"{source} does not have the required hash.")
+    path = os.path.join(folder, package.file.filename)
     if os.path.exists(path) and os.path.samefile(source, path):
         return path
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
     try:
-        (os.symlink if borrow else os.link)(source, path)
+        if borrow:
+            os.symlink(source, path)
+        else:
+            os.link(source, path)
     except OSError:
         shutil.copyfile(source, path + ".part")
         os.replace(path + ".part", path)
     return path
 
 
-def _bytes_in(work: str) -> int:
+def _batches(packages: Sequence[PinnedPackage]) -> list[list[PinnedPackage]]:
+    """One list for each pip process, the largest wheels first."""
+    batches: dict[object, list[PinnedPackage]] = {}
+    for package in sorted(packages, key=lambda package: -package.size):
+        if package.size > _OWN_PROCESS or package.file.url:
+            batches[package.name] = [package]
+        else:  # building and hash checking are modes of the whole process
+            batches.setdefault((package.build, bool(package.hashes)), []).append(package)
+    return list(batches.values())
+
+
+def _download_all(packages: Sequence[PinnedPackage], folder: str, pip: Pip, flags: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    sizes: list[int] = []
+    total = sum(package.size for package in packages)
+    partial = tempfile.mkdtemp(prefix=".partial-", dir=folder)
+
+    def download(batch: list[PinnedPackage]) -> None:
+        job = tempfile.mkdtemp(dir=partial)
+        wheels = _download(batch, job, folder, pip, flags)
+        shutil.rmtree(job, ignore_errors=True)
+        found.update(wheels)
+        sizes.extend(map(os.path.getsize, wheels.values()))
+
+    def show_progress() -> None:
+        pip.progress.transfer(sum(sizes) + _bytes_in(partial), total)
+
+    try:
+        process.in_parallel(download, _batches(packages), _WIDTH, show_progress)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        pip.progress.transfer(sum(sizes), total, finished=True)
+    return found
+
+
+def _bytes_in(partial: str) -> int:
     """pip downloads into its temporary folder, which shows progress with any version of pip."""
     total = 0
-    for path in glob.glob(os.path.join(glob.escape(work), "*", "pip-*", "*.whl")):
+    for path in glob.glob(os.path.join(glob.escape(partial), "*", "pip-*", "*.whl")):
         with contextlib.suppress(OSError):
             total += os.path.getsize(path)
     return total
 
 
-def escaped(url: str) -> str:
-    """A URL that brings no options or variables into a requirements file."""
-    return re.sub(r"""[\s$;\\'"]""", lambda match: quote(match[0]), url)
-
-
-def requirement_line(parcel: Parcel, by_url: bool = True) -> str:
-    text = parcel.pin
-    if by_url and parcel.file.url and re.match(r"https?://|file:", parcel.file.url):
-        text = escaped(parcel.file.url)
-        text += f"#sha256={parcel.file.sha256}" if parcel.file.sha256 else ""
-    return " ".join([text, *(f"--hash={value}" for value in parcel.hashes)])
-
-
-def _download(
-    batch: list[Parcel], job: str, folder: str, pip: Pip, progress: Progress, flags: Sequence[str]
-) -> dict[str, str]:
+def _download(batch: list[PinnedPackage], job: str, folder: str, pip: Pip, flags: Sequence[str]) -> dict[str, str]:
     out = os.path.join(job, "out")
     if batch[0].build:
-        arguments = ["wheel", "--wheel-dir", out, *pip.build_flags(), *["--ignore-requires-python"] * bool(flags)]
+        words = ["wheel", "--wheel-dir", out, *pip.options.build_flags]
+        if flags:  # the wheel is for another Python than the one that builds it
+            words.append("--ignore-requires-python")
     else:
-        arguments = ["download", "--dest", out, "--only-binary=:all:", *flags]
-    # The list may hold a password, so it goes in the private scratch folder, not beside the wheels.
-    descriptor, listing = tempfile.mkstemp(".txt", dir=pip.scratch())
-    with open(descriptor, "w", encoding="utf-8") as file:
-        file.writelines(requirement_line(parcel) + "\n" for parcel in batch)
+        words = ["download", "--dest", out, "--only-binary=:all:", *flags]
+    listing = arguments.requirements_file(map(arguments.requirement_line, batch), pip.scratch)
 
     def relay(line: str) -> None:
-        retrying = re.match(r"\s*WARNING: (Retrying|Attempting to resume|Connection)", line)
-        progress.warn(line.strip()[9:200]) if retrying else progress.detail(line)
+        retrying = _RETRYING.match(line)
+        if retrying:
+            pip.progress.warn(retrying[1])
+        else:
+            pip.progress.detail(line)
 
-    done = pip.run([*arguments, "--no-deps", "-r", listing], relay, TMPDIR=job)
-    wheels = {parcel.name: name for parcel in batch for name in list_folder(out) if _is_for(parcel, name)}
+    done = pip.run([*words, "--no-deps", "-r", listing], {"TMPDIR": job}, relay)
+    wheels = {package.name: name for package in batch for name in list_folder(out) if _is_wheel_of(package, name)}
     if done.code != 0 or len(wheels) < len(batch):
-        raise FetchFailed(failure("pip", f"fetch {', '.join(parcel.name for parcel in batch)}", done), batch)
+        what = ", ".join(package.name for package in batch)
+        raise FetchFailed(ToolFailed(InstallerName.PIP, Operation.FETCH, what, done), batch)
     for filename in wheels.values():
         os.replace(os.path.join(out, filename), os.path.join(folder, filename))
     return {name: os.path.join(folder, filename) for name, filename in wheels.items()}
+
+
+def _is_wheel_of(package: PinnedPackage, filename: str) -> bool:
+    link = link_to(filename)
+    if link is None or not link.is_wheel:
+        return False
+    return link.name == package.name and names.version(link.version) == names.version(package.version)

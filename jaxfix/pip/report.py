@@ -4,85 +4,97 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import Any, Iterable, Sequence
 
-from jaxfix.index.model import Release
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.plan import PipChoice
 from jaxfix.model.platforms import Platform
-from jaxfix.model.progress import Progress
+from jaxfix.model.request import Entry
+from jaxfix.pip import arguments
+from jaxfix.pip.failures import Operation
 from jaxfix.pip.runner import Pip
-from jaxfix.request.entries import Entry
-from jaxfix.request.settings import local_path
+from jaxfix.rules.causes import Cause
+from jaxfix.system.urls import as_url, local_path
+
+_FIRST_WITH_REPORT = (22, 2)
 
 
-class Item(NamedTuple):
-    dist: Dist
-    requested: bool
-    extras: tuple[str, ...]
-    direct: str | None  # its place, if it does not come from an index
-    url: str
-    hashes: tuple[str, ...]
+def ask(
+    pip: Pip, entries: Sequence[Entry], imagined: Platform | None, stand_in_jaxlibs: Sequence[str] = ()
+) -> list[PipChoice]:
+    """Resolve without installing: in pip's environment, or else in an empty one of the `imagined` platform.
 
-
-def as_arguments(entries: Iterable[Entry], folder: str) -> list[str]:
-    """Entries as pip's arguments. Lines from files go back into files, where their options and variables work."""
-    import tempfile  # these two imports would slow every plan
-
-    words: list[str] = []
-    lines: dict[bool, list[str]] = {False: [], True: []}
-    for entry in entries:
-        if entry.line or entry.constraint:
-            lines[entry.constraint].append(entry.line or entry.text)
-        else:
-            words.append(f"--editable={entry.text}" if entry.editable else entry.text)
-    for constraint, some in lines.items():
-        if some:
-            descriptor, path = tempfile.mkstemp(".txt", dir=folder)
-            with open(descriptor, "w", encoding="utf-8-sig", errors="replace") as file:
-                file.write("\n".join(some) + "\n")
-            words += ["-c" if constraint else "-r", path]
-    return words
-
-
-def foreign_flags(platform: Platform) -> list[str]:
-    """Make pip choose wheels for another machine or Python."""
-    python = ".".join(map(str, platform.python))
-    flags = ["--only-binary=:all:", "--implementation=cp", f"--python-version={python}", f"--abi={platform.abi}"]
-    return flags + [f"--platform={tag}" for tag in platform.platform_tags()]
-
-
-def write_stand_ins(releases: Iterable[Release], folder: str) -> None:
-    """Metadata-only wheels, so that pip can count on a jaxlib that only the legacy page has. None is installed."""
-    import zipfile
-
-    os.makedirs(folder, exist_ok=True)
-    for release in releases:
-        stem = f"{release.name}-{release.version}"
-        with zipfile.ZipFile(os.path.join(folder, f"{stem}-py3-none-any.whl"), "w") as wheel:
-            metadata = f"Metadata-Version: 2.1\nName: {release.name}\nVersion: {release.version}\n"
-            wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
-            wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-
-
-def ask(pip: Pip, entries: Sequence[Entry], flags: Sequence[str], folder: str, progress: Progress) -> list[Item]:
-    pip.ensure_report()
-    path = os.path.join(folder, "report.json")
-    passed_on = ["upgrade", "force-reinstall", "ignore-installed", "no-deps", "pre"]
-    passed_on += ["require-hashes", "no-require-hashes"]
-    arguments = ["install", "--dry-run", "--report", path, *pip.build_flags(resolving=True), *flags]
-    arguments += [f"--{name}" for name in passed_on if name in pip.settings]
-    arguments += ["--user"] * (pip.environment.user and not any(flag.startswith("--target") for flag in flags))
-    arguments += [f"--upgrade-strategy={value}" for value in pip.settings.every("upgrade-strategy")[-1:]]
+    pip may count on the `stand_in_jaxlibs`, which are versions that only the legacy page has.
+    """
+    pip.program(oldest=_FIRST_WITH_REPORT)
+    path = pip.scratch.path("report.json")
+    words = ["install", "--dry-run", "--report", path, *pip.options.resolve_flags, *_destination(pip, imagined)]
+    if not pip.options.names_src:
+        words.append(f"--src={pip.scratch.path('src')}")
+    if pip.options.require_hashes:  # every dependency is listed already
+        words.append("--no-deps")
+    elif stand_in_jaxlibs:
+        folder = pip.scratch.path("stand-ins")
+        _write_stand_ins(stand_in_jaxlibs, folder)
+        words.append(f"--find-links={as_url(folder)}")
+    words += arguments.for_entries(entries, pip.scratch)
     # Nothing is written, so PEP 668 has no say yet.
-    pip.check([*arguments, *as_arguments(entries, folder)], "resolve the requirements", progress.detail,
-              PIP_BREAK_SYSTEM_PACKAGES="1")  # fmt: skip
+    pip.check(words, Operation.RESOLVE, "the requirements", {"PIP_BREAK_SYSTEM_PACKAGES": "1"})
     try:
         with open(path, encoding="utf-8") as file:
-            return [_item(item, entries) for item in json.load(file)["install"]]
+            return [_choice(item, entries) for item in json.load(file)["install"]]
     except (OSError, ValueError, KeyError) as error:
-        raise JaxfixError("pip-failed", f"pip's report is unreadable ({error!r}).", "Upgrade pip.") from None
+        raise JaxfixError(Cause.PIP_FAILED, f"pip's report is unreadable ({error!r}).", "Upgrade pip.") from None
+
+
+def _destination(pip: Pip, imagined: Platform | None) -> list[str]:
+    if imagined:
+        flags = ["--ignore-installed", f"--target={pip.scratch.path('target')}"]
+        if not pip.environment.platform.stands_for(imagined):
+            flags += arguments.foreign_flags(imagined)
+        return flags
+    if pip.environment.user:
+        return ["--user"]
+    return []
+
+
+def _write_stand_ins(versions: Iterable[str], folder: str) -> None:
+    """Wheels with nothing but metadata. None is ever installed."""
+    import zipfile  # at the top, it would slow every plan
+
+    os.makedirs(folder, exist_ok=True)
+    for version in versions:
+        info = f"jaxlib-{version}.dist-info"
+        with zipfile.ZipFile(os.path.join(folder, f"jaxlib-{version}-py3-none-any.whl"), "w") as wheel:
+            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: jaxlib\nVersion: {version}\n")
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+
+
+def _choice(item: Any, entries: Sequence[Entry]) -> PipChoice:
+    metadata, download = item["metadata"], item["download_info"]
+    version = str(names.version(metadata["version"]))
+    return PipChoice(
+        Dist(names.normalise(metadata["name"]), version, tuple(metadata.get("requires_dist", ()))),
+        requested=bool(item.get("requested")),
+        extras=tuple(item.get("requested_extras", ())) or _typed_extras(download["url"], entries),
+        place=_place(item),
+        url=download["url"],
+        sha256=download.get("archive_info", {}).get("hashes", {}).get("sha256"),
+    )
+
+
+def _place(item: Any) -> str | None:
+    if not item.get("is_direct"):
+        return None
+    download = item["download_info"]
+    place = str(download["url"])
+    if "vcs_info" in download:
+        place = f"{download['vcs_info']['vcs']}+{place}@{download['vcs_info']['commit_id']}"
+    if "subdirectory" in download:
+        place += f"#subdirectory={download['subdirectory']}"
+    return place
 
 
 def _typed_extras(url: str, entries: Sequence[Entry]) -> tuple[str, ...]:
@@ -93,23 +105,3 @@ def _typed_extras(url: str, entries: Sequence[Entry]) -> tuple[str, ...]:
         if path and entry.requirement is None and place and os.path.realpath(path) == os.path.realpath(place):
             return tuple(extra.strip() for extra in extras.split(","))
     return ()
-
-
-def _item(item: Any, entries: Sequence[Entry]) -> Item:
-    metadata, download = item["metadata"], item["download_info"]
-    version = str(names.version(metadata["version"]))
-    dist = Dist(names.normalise(metadata["name"]), version, tuple(metadata.get("requires_dist", ())))
-    place = download["url"]
-    if "vcs_info" in download:
-        place = f"{download['vcs_info']['vcs']}+{place}@{download['vcs_info']['commit_id']}"
-    if "subdirectory" in download:
-        place += f"#subdirectory={download['subdirectory']}"
-    sha256 = download.get("archive_info", {}).get("hashes", {}).get("sha256")
-    return Item(
-        dist,
-        bool(item.get("requested")),
-        tuple(item.get("requested_extras", ())) or _typed_extras(download["url"], entries),
-        place if item.get("is_direct") else None,
-        download["url"],
-        (f"sha256:{sha256}",) if sha256 else (),
-    )

@@ -5,67 +5,84 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 from jaxfix.base.text import listed, size
+from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError
-from jaxfix.pip.fetch import Parcel
+from jaxfix.model.wheels import PinnedPackage
+from jaxfix.rules.causes import Cause
+from jaxfix.system.files import nearest_existing
 
 _SLACK = 2**20
+# Unpacked size over packed size: NVIDIA's libraries hardly compress.
+_NVIDIA_GROWTH, _USUAL_GROWTH = 1.5, 3.3
 
 
-def _existing(path: str) -> str:
-    while not os.path.exists(path) and path != os.path.dirname(path):
-        path = os.path.dirname(path)
-    return path
+class Room(NamedTuple):
+    """Space that will be taken in one folder."""
+
+    folder: str
+    size: int
 
 
-def shortage(needs: Sequence[tuple[str, int]]) -> JaxfixError | None:
-    """`needs` holds folders and the bytes each will take; those on one file system add up."""
-    devices: dict[int, list[tuple[str, int]]] = {}
-    for path, count in needs:
-        devices.setdefault(os.stat(_existing(path)).st_dev, []).append((path, count))
-    for sharing in devices.values():
-        wanted, free = sum(count for _, count in sharing), shutil.disk_usage(_existing(sharing[0][0])).free
-        if wanted + _SLACK > free:
-            return JaxfixError(
-                "disk-full",
-                f"About {size(wanted + _SLACK)} is needed for {listed(path for path, _ in sharing)}, "
-                f"and {size(free)} is free.",
+class NoRoom(JaxfixError):
+    """A file system is too full for what is about to be written to it."""
+
+
+def require(rooms: Sequence[Room]) -> None:
+    """Raise NoRoom unless all of them fit. Those on one file system add up."""
+    by_device: dict[int, list[Room]] = {}
+    for room in rooms:
+        by_device.setdefault(os.stat(nearest_existing(room.folder)).st_dev, []).append(room)
+    for sharing in by_device.values():
+        wanted = sum(room.size for room in sharing) + _SLACK
+        free = shutil.disk_usage(nearest_existing(sharing[0].folder)).free
+        if wanted > free:
+            raise NoRoom(
+                Cause.DISK_FULL,
+                f"About {size(wanted)} is needed for {listed(room.folder for room in sharing)}, and {size(free)} is free.",
                 "Free some space. Downloads can go elsewhere: set JAXFIX_CACHE_DIR, or TMPDIR with --no-cache-dir.",
             )
-    return None
 
 
-def to_fetch(parcels: Sequence[Parcel], folder: str) -> list[tuple[str, int]]:
-    coming = [
-        parcel.size
-        for parcel in parcels
-        if not (parcel.file.url or "").startswith("file:")
-        and not os.path.isfile(os.path.join(folder, parcel.file.filename))
-    ]
+def to_fetch(packages: Sequence[PinnedPackage], folder: str) -> list[Room]:
+    coming = [package.size for package in packages if not _is_on_disk(package, folder)]
     # pip holds each download twice for a moment.
-    return [(folder, sum(coming) + max(coming, default=0)), (tempfile.gettempdir(), 0)]
+    return [Room(folder, sum(coming) + max(coming, default=0)), Room(tempfile.gettempdir(), 0)]
 
 
-def to_unpack(parcels: Sequence[Parcel]) -> int:
-    """An estimate: NVIDIA's libraries hardly compress, and the rest shrink to about a third."""
-    return sum(int(parcel.size * (1.5 if parcel.name.startswith("nvidia-") else 3.3)) for parcel in parcels)
+def _is_on_disk(package: PinnedPackage, folder: str) -> bool:
+    return (package.file.url or "").startswith("file:") or os.path.isfile(os.path.join(folder, package.file.filename))
 
 
-def choose_folder(parcels: Sequence[Parcel], site: str, candidates: Sequence[str]) -> str:
+def _unpacked_size(package: PinnedPackage) -> int:
+    """An estimate, for use before the wheel is here."""
+    if names.is_nvidia(package.name):
+        return int(package.size * _NVIDIA_GROWTH)
+    return int(package.size * _USUAL_GROWTH)
+
+
+def choose_folder(packages: Sequence[PinnedPackage], site: str, candidates: Sequence[str]) -> str:
     """The first folder that can be written and has room, along with the environment."""
-    problem = None
+    shortages = []
     for folder in candidates:
-        short = shortage([*to_fetch(parcels, folder), (site, to_unpack(parcels))])
-        problem = problem or short
         try:
-            if not short:
-                os.makedirs(folder, exist_ok=True)
-                os.rmdir(tempfile.mkdtemp(dir=folder))
-                return folder
-        except OSError:
+            require([*to_fetch(packages, folder), Room(site, sum(map(_unpacked_size, packages)))])
+        except NoRoom as shortage:
+            shortages.append(shortage)
             continue
-    raise problem or JaxfixError(
-        "file-system", "No folder for downloads can be written.", "Set TMPDIR to one that can."
-    )
+        if _can_be_written(folder):
+            return folder
+    if shortages:
+        raise shortages[0]
+    raise JaxfixError(Cause.FILE_SYSTEM, "No folder for downloads can be written.", "Set TMPDIR to one that can.")
+
+
+def _can_be_written(folder: str) -> bool:
+    try:
+        os.makedirs(folder, exist_ok=True)
+        os.rmdir(tempfile.mkdtemp(dir=folder))
+    except OSError:
+        return False
+    return True

@@ -2,97 +2,118 @@
 
 from __future__ import annotations
 
-from jaxfix.base.text import listed
-from jaxfix.index.model import Release
+from typing import AbstractSet, Iterator, Sequence
+
 from jaxfix.model import names
 from jaxfix.model.errors import Refusal
+from jaxfix.model.needs import Need, Origin
+from jaxfix.model.plan import Action, Pin
+from jaxfix.model.releases import Release
+from jaxfix.model.remarks import Topic, remark
+from jaxfix.model.stack import Libs
 from jaxfix.planner.choose import Choice
-from jaxfix.planner.records import DECLARED, INSTALL, KEEP, REINSTALL, RULE, USER, Need, Pin
-from jaxfix.planner.shelf import Shelf
+from jaxfix.planner.finder import ReleaseFinder
+from jaxfix.planner.records import Option
 from jaxfix.rules import cuda
+from jaxfix.rules.causes import Cause
 
 
-def work_out(choice: Choice, shelf: Shelf) -> tuple[tuple[Pin, ...], tuple[str, ...]]:
+def work_out(choice: Choice, finder: ReleaseFinder) -> tuple[tuple[Pin, ...], tuple[str, ...]]:
     """The pins, jax first, and the names to remove."""
-    environment = shelf.inputs.environment
     releases = [*choice.option.releases, *sorted(choice.resolution.releases, key=lambda release: release.name)]
-    incoming = {dist.name for dist in shelf.inputs.incoming}
-    # A file of pins must hold jax's small dependencies even where pip would bring them anyway.
-    brought = {
-        release.name
-        for release in releases
-        if release.name in incoming and shelf.is_installed(release)
-        if environment.executable or names.in_stack(release.name) or not shelf.files(release)
-    }
+    brought = {release.name for release in releases if _pip_brings(release, finder)}
     releases = [release for release in releases if release.name not in brought or names.in_stack(release.name)]
-    remove = _removals(choice, shelf, {release.name for release in releases})
-    going = {*remove, *(release.name for release in releases if not shelf.is_installed(release))}
-    # Removing a wheel takes the files of any twin with it.
-    hurt = {
-        dist.name
-        for dist in environment.dists.values()
-        if not dist.inherited and dist.name not in remove and (dist.damage or going & set(dist.shares_files_with))
-    }
-    hurt |= {dist.name for dist in environment.duplicates}
     planned = {release.name for release in releases}
+    remove = tuple(sorted(_removals(choice.option, finder, planned)))
+    hurt = _hurt(releases, remove, finder)
+    # A neighbour's NVIDIA wheel is no part of the plan, unless it has to be made whole again.
     for name in sorted(hurt - planned - set(remove)):
-        survivor = [release for release in shelf.offered(name) if shelf.is_installed(release)]
-        if name.startswith("nvidia-") and name in shelf.demands.held:
-            releases += survivor
-    pins = tuple(
-        Pin(r.name, r.version, KEEP) if r.name in brought else _pin(r, choice, shelf, r.name in hurt) for r in releases
-    )
-    _spare_conda(pins, remove, shelf)
-    return pins, remove
+        if names.is_nvidia(name) and name in finder.demands.held:
+            releases += filter(finder.is_installed, finder.offered(name))
+    pins = []
+    for release in releases:
+        if release.name in brought:
+            pins.append(Pin(release.name, release.version, Action.KEEP))
+        else:
+            pins.append(_pin(release, choice, finder, release.name in hurt))
+    _spare_conda(pins, remove, finder)
+    return tuple(pins), remove
 
 
-def _pin(release: Release, choice: Choice, shelf: Shelf, hurt: bool) -> Pin:
-    dist = shelf.inputs.environment.dists.get(release.name)
-    action = INSTALL
-    if dist and shelf.is_installed(release):
-        action = REINSTALL if hurt or (shelf.inputs.request.forces(release.name) and not dist.conda) else KEEP
-    need = None if action == KEEP else binding_need(release, choice, shelf)
-    why = None if need is None or need.kind == USER else need.by if need.kind == RULE else str(need)
-    return Pin(release.name, release.version, action, shelf.files(release), dist.version if dist else None, why)
+def _pip_brings(release: Release, finder: ReleaseFinder) -> bool:
+    """Whether this release comes in with the other packages, so that the plan need not fetch it."""
+    if not finder.is_installed(release) or all(dist.name != release.name for dist in finder.inputs.incoming):
+        return False
+    # A file of pins must hold jax's small dependencies even where pip would bring them anyway.
+    return finder.inputs.environment.is_real or names.in_stack(release.name) or not finder.files(release)
 
 
-def binding_need(release: Release, choice: Choice, shelf: Shelf) -> Need | None:
-    """The need that keeps a dependency from its next newer release, unless a wheel plainly declares it."""
-    if names.is_jax(release.name):
-        return None
-    offered = shelf.offered(release.name)
-    newer = offered[: next(i for i, other in enumerate(offered) if other.version == release.version)]
-    following = next(filter(shelf.usable, reversed(newer)), None)
-    for need in choice.resolution.needs:
-        holds = need.name == release.name and need.kind != DECLARED and names.admits(need.spec, release.version)
-        if holds and following and not names.admits(need.spec, following.version):
-            return need
-    return None
-
-
-def _removals(choice: Choice, shelf: Shelf, planned: set[str]) -> tuple[str, ...]:
-    build, remove = choice.option.build, []
-    for dist in shelf.inputs.environment.dists.values():
+def _removals(option: Option, finder: ReleaseFinder, planned: AbstractSet[str]) -> Iterator[str]:
+    for dist in finder.inputs.environment.dists.values():
         if dist.name in planned or dist.inherited:
             continue
         major = cuda.wheel_major(dist.name, dist.version)
         if names.plugin_major(dist.name):
-            remove.append(dist.name)
-        elif build and major and dist.name not in shelf.demands.held and not dist.conda:
+            yield dist.name
+        elif option.build and major and dist.name not in finder.demands.held and not dist.conda:
             # JAX would load a wheel of its own major ahead of the local toolkit.
-            in_the_way = choice.option.libs == "local" and cuda.library_of(dist.name) is not None
-            if major != build.major or in_the_way:
-                remove.append(dist.name)
-    return tuple(sorted(remove))
+            in_the_way = option.libs is Libs.LOCAL and cuda.library_of(dist.name) is not None
+            if major != option.build.major or in_the_way:
+                yield dist.name
 
 
-def _spare_conda(pins: tuple[Pin, ...], remove: tuple[str, ...], shelf: Shelf) -> None:
-    owned = [dist.name for dist in shelf.inputs.environment.dists.values() if dist.conda and names.is_jax(dist.name)]
-    touched = [*(pin.name for pin in pins if pin.action != KEEP), *remove]
-    if owned and any(names.is_jax(name) or name.startswith("nvidia-") for name in touched):
-        packages = [name for name in ("jax", "jaxlib") if name in owned] or ["jaxlib"]
+def _hurt(releases: Sequence[Release], remove: Sequence[str], finder: ReleaseFinder) -> set[str]:
+    """The installed packages that have lost files, or will: removing a wheel takes the files of any twin with it."""
+    environment = finder.inputs.environment
+    going = {*remove, *(release.name for release in releases if not finder.is_installed(release))}
+    hurt = {dist.name for dist in environment.duplicates}
+    for dist in environment.dists.values():
+        if not dist.inherited and (dist.damage or going.intersection(dist.shares_files_with)):
+            hurt.add(dist.name)
+    return hurt
+
+
+def _pin(release: Release, choice: Choice, finder: ReleaseFinder, hurt: bool) -> Pin:
+    pin = Pin(release.name, release.version, Action.INSTALL, finder.files(release))
+    dist = finder.inputs.environment.dists.get(release.name)
+    if dist:
+        pin = pin._replace(previous=dist.version)
+    if dist and finder.is_installed(release):
+        forced = finder.inputs.request.forces(release.name) and not dist.conda
+        if not hurt and not forced:
+            return pin._replace(action=Action.KEEP)
+        pin = pin._replace(action=Action.REINSTALL)
+    need = _binding_need(release, choice, finder)
+    if need and need.origin is not Origin.USER:  # the user's own bound is no surprise
+        return pin._replace(held_by=need)
+    return pin
+
+
+def _binding_need(release: Release, choice: Choice, finder: ReleaseFinder) -> Need | None:
+    """The need that keeps a dependency from its next newer release, unless a wheel plainly declares it."""
+    if names.is_jax(release.name):
+        return None
+    offered = finder.offered(release.name)
+    newer = offered[: [other.version for other in offered].index(release.version)]
+    following = next(filter(finder.usable, reversed(newer)), None)
+    if following is None:
+        return None
+    for need in choice.resolution.needs:
+        if need.name != release.name or need.origin is Origin.DECLARED:
+            continue
+        if names.admits(need.spec, release.version) and not names.admits(need.spec, following.version):
+            return need
+    return None
+
+
+def _spare_conda(pins: Sequence[Pin], remove: Sequence[str], finder: ReleaseFinder) -> None:
+    owned = [dist.name for dist in finder.inputs.environment.dists.values() if dist.conda and names.is_jax(dist.name)]
+    touched = [*(pin.name for pin in pins if pin.action is not Action.KEEP), *remove]
+    if owned and any(names.is_jax(name) or names.is_nvidia(name) for name in touched):
+        # conda's plugins come inside its jaxlib.
+        packages = tuple(name for name in ("jax", "jaxlib") if name in owned) or ("jaxlib",)
         raise Refusal(
-            "conda-build-or-mix",
-            f"conda owns {listed(packages)} here, and pip must not overwrite or mix with its files.",
-            f"Run `conda remove --force {' '.join(packages)}`, then this command again.",
+            Cause.CONDA_BUILD_OR_MIX,
+            remark(Topic.CONDA_OWNS_JAX, packages=packages),
+            remark(Topic.REMOVE_FROM_CONDA, packages=packages),
         )

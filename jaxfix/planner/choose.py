@@ -2,92 +2,149 @@
 
 from __future__ import annotations
 
-from typing import Iterable, NamedTuple
+from typing import Iterable, NamedTuple, Sequence
 
-from jaxfix.planner import limits, needs, target
-from jaxfix.planner.options import Options
-from jaxfix.planner.records import Inputs, Objection, Option, Target
+from jaxfix.model.errors import JaxfixError
+from jaxfix.model.needs import Objection
+from jaxfix.model.plan import Target
+from jaxfix.planner import limits
+from jaxfix.planner.finder import ReleaseFinder
+from jaxfix.planner.options import OptionLister
+from jaxfix.planner.records import Inputs, Option
 from jaxfix.planner.resolve import Resolution, Unresolvable, resolve
-from jaxfix.planner.shelf import Shelf
+from jaxfix.planner.target import decide, platform_of
+from jaxfix.rules.causes import Cause
 
-_WAIVED = 100  # one broken limit outweighs any number of preferences
+
+class Cost(NamedTuple):
+    """What an option gives up. Costs compare in this order: one broken limit outweighs any number of preferences."""
+
+    limits_waived: int = 0
+    preferences_yielded: int = 0
 
 
 class Choice(NamedTuple):
+    """An option that can work, with its dependencies."""
+
     option: Option
     resolution: Resolution
-    objections: tuple[Objection, ...]
-    cost: int
-    kept: bool
+    objections: tuple[Objection, ...]  # those that it goes ahead in spite of
+    cost: Cost
+    kept: bool  # its jax is the installed one
 
 
 class Rejection(NamedTuple):
+    """An option that cannot work, or that lost to a better one."""
+
     option: Option
     objections: tuple[Objection, ...]
-    resolved: bool = False  # it passed every check but the resolver's
+    reached_resolver: bool = False  # it passed every check but the resolver's
 
 
 class Outcome(NamedTuple):
+    """The result of a search, with all that is needed to explain it."""
+
     target: Target
-    shelf: Shelf
+    finder: ReleaseFinder
     choice: Choice | None
     rejections: tuple[Rejection, ...]
 
 
 def choose(inputs: Inputs) -> Outcome:
-    platform = target.platform_of(inputs)
-    demands = needs.collect(inputs, platform.markers())
-    return choose_for(target.decide(inputs, platform, demands), Shelf(inputs, platform, demands))
+    platform = platform_of(inputs)
+    demands = inputs.demands(platform.markers())
+    return choose_for(decide(inputs, platform, demands), ReleaseFinder(inputs, platform, demands))
 
 
-def choose_for(target: Target, shelf: Shelf) -> Outcome:
-    search = _Search(target, shelf)
-    options = Options(search.shelf, search.target)
+def choose_for(target: Target, finder: ReleaseFinder) -> Outcome:
+    search = _Search(target, finder)
+    options = OptionLister(finder, target)
     search.walk(options.installed(), keeping=True)
     search.walk(options.paired())
     if search.best is None:
         search.walk(options.unpaired())
-    return Outcome(search.target, search.shelf, search.best, tuple(search.rejections))
+    return Outcome(target, finder, search.best, tuple(search.rejections))
+
+
+def best_option(inputs: Inputs) -> Option | None:
+    """What would be chosen, for a caller that needs no reasons."""
+    try:
+        choice = choose(inputs).choice
+    except JaxfixError:
+        return None
+    if choice is None:
+        return None
+    return choice.option
+
+
+def nearest(rejections: Iterable[Rejection]) -> Rejection | None:
+    """The option that came closest to working; among equals, the one that was preferred."""
+    return min((rejection for rejection in rejections if rejection.objections), key=_remoteness, default=None)
+
+
+def _remoteness(rejection: Rejection) -> tuple[int, ...]:
+    option, objections = rejection.option, rejection.objections
+    causes = {objection.cause for objection in objections}
+    distance = 0
+    if not rejection.reached_resolver:
+        distance = max(objection.distance for objection in objections)
+    driver_needed = 0
+    if option.build and causes == {Cause.DRIVER_TOO_OLD}:  # the oldest CUDA asks the smallest upgrade
+        driver_needed = option.build.major
+    blames_nobody = not any(objection.blames for objection in objections)
+    return not option.paired, not rejection.reached_resolver, distance, len(causes), blames_nobody, driver_needed
 
 
 class _Search:
-    def __init__(self, target: Target, shelf: Shelf) -> None:
-        self.target, self.shelf = target, shelf
+    """Keeps the best option so far, and why each of the others lost."""
+
+    def __init__(self, target: Target, finder: ReleaseFinder) -> None:
+        self._target, self._finder = target, finder
         self.best: Choice | None = None
         self.rejections: list[Rejection] = []
 
+    @property
+    def _finished(self) -> bool:
+        return self.best is not None and self.best.cost == Cost()
+
     def walk(self, options: Iterable[Option], keeping: bool = False) -> None:
-        if not (self.best and self.best.cost == 0):
-            for option in options:
-                self._consider(option, keeping)
-                if self.best and self.best.cost == 0:
-                    return
+        if self._finished:
+            return
+        for option in options:
+            self._consider(option, keeping)
+            if self._finished:
+                return
+
+    def _binds(self, objection: Objection) -> bool:
+        waived = objection.waivable and objection.cause in self._finder.inputs.request.allow
+        return objection.hard and not waived
 
     def _consider(self, option: Option, keeping: bool) -> None:
-        allow = self.shelf.inputs.request.allow
-        found = limits.objections(option, self.target, self.shelf)
-        binding = tuple(o for o in found if o.hard and not (o.waivable and o.cause in allow))
+        found = limits.objections(option, self._target, self._finder)
+        binding = tuple(filter(self._binds, found))
         if binding:
             self.rejections.append(Rejection(option, binding))
             return
-        # What is installed stays if it can work, whatever would be preferred.
-        settled = keeping and all(map(self.shelf.is_installed, option.releases))
+        settled = keeping and all(map(self._finder.is_installed, option.releases))
         if self.best and _cost(found, settled) >= self.best.cost:
             self.rejections.append(Rejection(option, tuple(found)))
             return
         try:
-            resolution = resolve(option, self.target, self.shelf)
+            resolution = resolve(option, self._target, self._finder)
         except Unresolvable as failure:
-            self.rejections.append(Rejection(option, (failure.objection,), resolved=True))
+            self.rejections.append(Rejection(option, (failure.objection,), reached_resolver=True))
             return
         found += resolution.objections
         choice = Choice(option, resolution, tuple(found), _cost(found, settled), keeping)
-        if self.best is None or choice.cost < self.best.cost:
-            if self.best:
-                self.rejections.append(Rejection(self.best.option, self.best.objections))
+        if self.best is None:
+            self.best = choice
+        elif choice.cost < self.best.cost:
+            self.rejections.append(Rejection(self.best.option, self.best.objections))
             self.best = choice
 
 
-def _cost(objections: list[Objection], settled: bool) -> int:
-    waived = _WAIVED * sum(objection.hard for objection in objections)
-    return waived if settled else waived + sum(not objection.hard for objection in objections)
+def _cost(objections: Sequence[Objection], settled: bool) -> Cost:
+    waived = sum(objection.hard for objection in objections)
+    if settled:  # what is installed stays if it can work, whatever would be preferred
+        return Cost(waived)
+    return Cost(waived, len(objections) - waived)

@@ -1,179 +1,132 @@
-"""Resolve one option's dependencies with resolvelib."""
+"""Resolve one option's dependencies with resolvelib, or say which requirements clash."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import resolvelib
 
-from jaxfix.index.model import Release
 from jaxfix.model import names
-from jaxfix.planner import bounds
-from jaxfix.planner.records import DECLARED, NEIGHBOUR, RULE, USER, Need, Objection, Option, Target
-from jaxfix.planner.shelf import Shelf
+from jaxfix.model.needs import Need, Objection, Origin
+from jaxfix.model.plan import Target
+from jaxfix.model.releases import Release
+from jaxfix.model.remarks import Topic, remark
+from jaxfix.planner import requirements
+from jaxfix.planner.finder import ReleaseFinder
+from jaxfix.planner.provider import Provider
+from jaxfix.planner.records import Option
+from jaxfix.rules.causes import Cause
 
-
-class Candidate(NamedTuple):
-    release: Release
-    extras: tuple[str, ...]
+_MAX_ROUNDS = 5000
+_ORDER_OF_BLAME = (Origin.NEIGHBOUR, Origin.RULE, Origin.DECLARED, Origin.USER)
 
 
 class Resolution(NamedTuple):
+    """The dependencies of one option."""
+
     releases: tuple[Release, ...]
     needs: tuple[Need, ...]  # all that bound them, preferences last
-    unpinned: tuple[Need, ...]
+    unpinned: tuple[Need, ...]  # requirements that the index does not cover
     objections: tuple[Objection, ...] = ()  # limits that were waived, and preferences that yielded
 
 
 class Unresolvable(Exception):
+    """No set of dependencies meets the requirements."""
+
     def __init__(self, objection: Objection) -> None:
         self.objection = objection
 
 
-if TYPE_CHECKING:
-    _Base = resolvelib.AbstractProvider[Need, Candidate, str]
-else:
-    _Base = resolvelib.AbstractProvider
-
-
-class _Provider(_Base):
-    def __init__(self, shelf: Shelf, option: Option, target: Target, needs: Iterable[Need]) -> None:
-        self.shelf, self.option, self.target = shelf, option, target
-        self.wishes = bounds.preferences(option, target)
-        self.constraints: dict[str, list[Need]] = {}
-        for need in needs:
-            if not need.installs:
-                self.constraints.setdefault(need.name, []).append(need)
-
-    def identify(self, requirement_or_candidate: Need | Candidate) -> str:
-        item = requirement_or_candidate
-        name = item.name if isinstance(item, Need) else item.release.name
-        return " ".join((name, *item.extras))
-
-    def get_preference(self, identifier: str, *_: Any, **__: Any) -> Any:
-        # What is installed is settled first, so that it stays; then those that hold the caps on others.
-        name = identifier.partition(" ")[0]
-        late = name == "numpy" or "nvjitlink" in name or "cublas" in name
-        return not self.shelf.staying(name), late, identifier
-
-    def find_matches(
-        self,
-        identifier: str,
-        requirements: Mapping[str, Iterator[Need]],
-        incompatibilities: Mapping[str, Iterator[Candidate]],
-    ) -> Callable[[], Iterator[Candidate]]:
-        name, *extras = identifier.split(" ")
-        found = self.matching(name, [*requirements[identifier], *self.constraints.get(name, ())])
-        ruled_out = {candidate.release.version for candidate in incompatibilities[identifier]}
-        staying, wishes = self.shelf.staying(name), [wish.spec for wish in self.wishes if wish.name == name]
-        if staying or wishes:
-            found = sorted(found, key=lambda r: (r is not staying, sum(not names.admits(w, r.version) for w in wishes)))
-        # Lazily: the first candidate usually serves, and matching wheel tags is the costly part.
-        return lambda: (
-            Candidate(r, tuple(extras)) for r in found if r.version not in ruled_out and self.shelf.usable(r)
-        )
-
-    def matching(self, name: str, needs: Sequence[Need]) -> list[Release]:
-        found = self.shelf.admitted(name, frozenset(need.spec for need in needs))
-        # A clash among other packages over a small dependency is not the stack's to settle.
-        staying = None if names.in_stack(name) else self.shelf.staying(name)
-        ours = (need.spec for need in needs if need.kind != NEIGHBOUR)
-        if staying and staying not in found and all(names.admits(spec, staying.version) for spec in ours):
-            return [staying, *found]
-        return found
-
-    def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
-        return names.admits(requirement.spec, candidate.release.version)
-
-    def needs_of(self, candidate: Candidate) -> list[Need]:
-        release = candidate.release
-        needs = [*bounds.declared(release, self.shelf, candidate.extras)]
-        allowed = self.shelf.inputs.request.allow
-        needs += (need for need in bounds.implied(release, self.option, self.target) if need.cause not in allowed)
-        return needs + [Need(release.name, f"=={release.version}", DECLARED, str(release))] * bool(candidate.extras)
-
-    def knows(self, need: Need) -> bool:
-        return names.in_stack(need.name) or bool(self.shelf.offered(need.name))
-
-    def get_dependencies(self, candidate: Candidate) -> list[Need]:
-        return list(filter(self.knows, self.needs_of(candidate)))
-
-
-def resolve(option: Option, target: Target, shelf: Shelf) -> Resolution:
+def resolve(option: Option, target: Target, finder: ReleaseFinder) -> Resolution:
     """Resolve with every bound; failing that, without conda's hold, then without the limits that --allow waives."""
-    needs = bounds.of_option(option, target, shelf)
-    needs += (need for need in shelf.demands.needs if not names.is_jax(need.name))
-    conda = [
-        Need(dist.name, f"=={dist.version}", RULE, "conda installed it", "conda-build-or-mix", installs=False)
-        for dist in shelf.installed.values()
-        if dist.conda and dist.name in names.NUMERIC
-    ]
-    waived = [need for need in needs if need.cause in shelf.inputs.request.allow and need.kind != USER]
-    attempts = [needs + conda] * bool(conda) + [needs]
+    needs = requirements.of_option(option, target, finder)
+    conda = requirements.held_by_conda(finder)
+    allow = finder.inputs.request.allow
+    waived = [need for need in needs if need.cause in allow and need.origin is not Origin.USER]
+    attempts = [needs]
+    if conda:
+        attempts.insert(0, needs + conda)
     if waived:
-        attempts.append([need._replace(spec="") if need in waived else need for need in needs])
-    for attempt in attempts:
-        try:
-            resolution = _solve(_Provider(shelf, option, target, attempt), attempt)
-            break
-        except Unresolvable:
-            if attempt is attempts[-1]:
-                raise
+        attempts.append(_without_versions(waived, needs))
+    resolution = _first_solution(attempts, option, target, finder)
+
     chosen = {release.name: release.version for release in resolution.releases}
 
-    def broken(need: Need) -> bool:
+    def is_broken(need: Need) -> bool:
         return need.name in chosen and not names.admits(need.spec, chosen[need.name])
 
-    yielded = [Objection(need.cause, str(need), True, need.basis) for need in waived if broken(need)]
-    yielded += [
-        Objection(need.cause, f"pip must replace the {need.name} that conda installed", False)
-        for need in conda
-        if broken(need)
-    ]
-    return resolution._replace(objections=tuple(yielded))
+    objections = []
+    for need in filter(is_broken, waived):
+        objections.append(Objection(need.cause, remark(Topic.NEED_BROKEN, need=need), basis=need.basis))
+    for need in filter(is_broken, conda):
+        objections.append(Objection(need.cause, remark(Topic.REPLACES_CONDAS, name=need.name), hard=False))
+    return resolution._replace(objections=tuple(objections))
 
 
-def _solve(provider: _Provider, needs: list[Need]) -> Resolution:
+def _without_versions(waived: Sequence[Need], needs: Sequence[Need]) -> list[Need]:
+    loosened = {need: need._replace(spec="") for need in waived}
+    return [loosened.get(need, need) for need in needs]
+
+
+def _first_solution(
+    attempts: Sequence[list[Need]], option: Option, target: Target, finder: ReleaseFinder
+) -> Resolution:
+    *stricter, loosest = attempts
+    for needs in stricter:
+        try:
+            return _solve(Provider(finder, option, target, needs), needs)
+        except Unresolvable:
+            continue
+    return _solve(Provider(finder, option, target, loosest), loosest)
+
+
+def _solve(provider: Provider, needs: list[Need]) -> Resolution:
     roots = [need for need in needs if need.installs and provider.knows(need)]
     resolver = resolvelib.Resolver(provider, resolvelib.BaseReporter())
     try:
-        result = resolver.resolve(roots, max_rounds=5000)
+        result = resolver.resolve(roots, max_rounds=_MAX_ROUNDS)
     except resolvelib.ResolutionImpossible as failure:
         raise Unresolvable(_explain(provider, [cause.requirement for cause in failure.causes], roots)) from None
     except resolvelib.ResolutionTooDeep:
-        raise Unresolvable(Objection("wheel-not-resolvable", "its dependencies do not settle")) from None
-    needs = needs + [need for candidate in result.mapping.values() for need in provider.needs_of(candidate)]
+        raise Unresolvable(Objection(Cause.WHEEL_NOT_RESOLVABLE, remark(Topic.DOES_NOT_SETTLE))) from None
+    candidates = result.mapping.values()
+    needs = needs + [need for candidate in candidates for need in provider.needs_of(candidate)]
     return Resolution(
-        tuple(candidate.release for candidate in result.mapping.values() if not candidate.extras),
-        (*needs, *provider.wishes),
-        tuple(need for need in needs if need.installs and not provider.knows(need)),
+        releases=tuple(candidate.release for candidate in candidates if not candidate.extras),
+        needs=(*needs, *provider.wishes),
+        unpinned=tuple(need for need in needs if need.installs and not provider.knows(need)),
     )
 
 
-def _explain(provider: _Provider, causes: list[Need], roots: list[Need]) -> Objection:
+def _explain(provider: Provider, causes: list[Need], roots: list[Need]) -> Objection:
     """The fewest needs that cannot hold together, and whom to blame."""
-    shelf, name = provider.shelf, causes[-1].name
-    needs = [
-        need for need in dict.fromkeys((*roots, *causes, *provider.constraints.get(name, ()))) if need.name == name
-    ]
+    name = causes[-1].name
+    involved = dict.fromkeys((*roots, *causes, *provider.constraints.get(name, ())))
+    needs = [need for need in involved if need.name == name]
 
     def possible(subset: Sequence[Need]) -> bool:
-        return any(map(shelf.usable, provider.matching(name, subset)))
+        return any(map(provider.finder.usable, provider.matching(name, subset)))
 
     if possible(needs):
-        return Objection("wheel-not-resolvable", f"no {name} fits beside the other packages", waivable=False)
-    for need in sorted(needs, key=lambda need: need.kind == NEIGHBOUR):
+        return Objection(Cause.WHEEL_NOT_RESOLVABLE, remark(Topic.NOTHING_FITS, name=name), waivable=False)
+    # A neighbour's need is dropped last, so that of two equal needs the one that the user can act on remains.
+    for need in sorted(needs, key=lambda need: need.origin is Origin.NEIGHBOUR):
         if not possible([other for other in needs if other is not need]):
             needs.remove(need)
+
     unusable = provider.matching(name, needs)
     if unusable:
-        objection = shelf.why_unusable(unusable)
-        blamed = next((need for need in needs if need.kind == NEIGHBOUR), None)
-        text = ", and ".join([*map(str, needs), objection.text])
-        return objection._replace(text=text, blames=blamed.by if blamed else None)
-    if len(needs) < 2:
-        wanted = f"{needs[0]}, and no such release" if needs else f"no {name}"
-        return Objection("wheel-not-resolvable", f"{wanted} is on offer", waivable=False)
-    needs.sort(key=lambda need: (NEIGHBOUR, RULE, DECLARED, USER).index(need.kind))
-    blames = needs[0].by if needs[0].kind == NEIGHBOUR else None
-    return Objection(needs[0].cause, ", but ".join(map(str, needs[::-1])), True, needs[0].basis, blames)
+        no_wheel = provider.finder.why_unusable(unusable)
+        why = remark(Topic.NEEDS_LEAVE_NO_WHEEL, parts=(*needs, no_wheel.why))
+        return no_wheel._replace(why=why, blames=_neighbour_among(needs))
+    if not needs:
+        return Objection(Cause.WHEEL_NOT_RESOLVABLE, remark(Topic.PROJECT_NOT_ON_OFFER, name=name), waivable=False)
+    if len(needs) == 1:
+        return Objection(Cause.WHEEL_NOT_RESOLVABLE, remark(Topic.RELEASE_NOT_ON_OFFER, need=needs[0]), waivable=False)
+    needs.sort(key=lambda need: _ORDER_OF_BLAME.index(need.origin))
+    why = remark(Topic.NEEDS_CLASH, needs=tuple(reversed(needs)))
+    return Objection(needs[0].cause, why, basis=needs[0].basis, blames=_neighbour_among(needs))
+
+
+def _neighbour_among(needs: Sequence[Need]) -> str | None:
+    return next((need.by for need in needs if need.origin is Origin.NEIGHBOUR), None)

@@ -2,159 +2,146 @@
 
 from __future__ import annotations
 
-from jaxfix.base.text import listed, numbers
+from jaxfix.base.text import Numbers, numbers
+from jaxfix.compat import extras
+from jaxfix.compat.demands import Demands
+from jaxfix.compat.extras import Intent
 from jaxfix.model.errors import BadInput, Refusal
-from jaxfix.model.machine import Driver, Gpu, GpuState, Machine
+from jaxfix.model.machine import GpuState, Machine
+from jaxfix.model.needs import Origin
+from jaxfix.model.plan import Target
 from jaxfix.model.platforms import ASSUMED_GLIBC, Platform
-from jaxfix.planner import extras
-from jaxfix.planner.needs import Demands
-from jaxfix.planner.records import USER, Inputs, Target
-from jaxfix.request.model import Request
+from jaxfix.model.remarks import Remark, Topic, Wordable, remark, sentences
+from jaxfix.model.request import Request
+from jaxfix.planner.records import Inputs
 from jaxfix.rules import gpus
-from jaxfix.rules.causes import CAUSES
-
-DEAD_DRIVER = {
-    GpuState.NO_DRIVER: "driver-not-ready",
-    GpuState.NOT_READY: "driver-not-ready",
-    GpuState.STUB: "system-libs-shadow-pip",
-    GpuState.MISMATCH: "driver-library-mismatch",
-    GpuState.NOT_EXPOSED: "gpu-not-exposed",
-}
-_DECLARE = "declare the target with --cuda 12 (and --gpu NAME) or --machine FILE; for the CPU build, add --cpu."
-NO_GPU_NOTICE = (
-    "No NVIDIA GPU was found, so this is the CPU build of JAX.\n"
-    "For a GPU that is not visible from here (an image build, a cluster), add --cuda 12 or --cuda 13."
-)
+from jaxfix.rules.causes import CAUSES, Cause
 
 
 def platform_of(inputs: Inputs) -> Platform:
     """The platform that every machine can run."""
     kinds = {f"{machine.os} {machine.arch}" for machine in inputs.machines}
     if len(kinds) > 1:
-        raise Refusal(
-            "wheel-not-resolvable",
-            f"No one set of wheels serves both {listed(sorted(kinds))}.",
-            "Make an environment for each kind of machine.",
-        )
+        message = remark(Topic.MIXED_MACHINES, kinds=tuple(sorted(kinds)))
+        raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, message, remark(Topic.SEPARATE_ENVIRONMENTS))
     first, own = inputs.machines[0], inputs.environment.platform
-    glibc = [() if m.musl else numbers(m.glibc or "")[:2] or ASSUMED_GLIBC for m in inputs.machines]
-    if inputs.environment.executable and first.os == own.os:
-        # The wheels must install here too, and this interpreter may be emulated or 32-bit.
-        return own._replace(glibc=min(*glibc, own.glibc), macos=numbers(first.macos or "")[:2] or own.macos)
+    glibc = min(map(_glibc_of, inputs.machines))
     macos = numbers(first.macos or "")[:2] or own.macos
-    return own._replace(os=first.os, arch=first.arch, glibc=min(glibc), macos=macos)
+    if inputs.environment.is_real and first.os == own.os:
+        # The wheels must install here too, and this interpreter may be emulated or 32-bit.
+        return own._replace(glibc=min(glibc, own.glibc), macos=macos)
+    return own._replace(os=first.os, arch=first.arch, glibc=glibc, macos=macos)
 
 
-def declared(machine: Machine, request: Request) -> Machine:
-    """A machine with the user's facts laid over it. A driver that does not work says nothing about the target."""
-    if not machine.gpu_in_sight:
-        machine = machine._replace(driver=None, gpus=())
-    if request.driver:
-        machine = machine._replace(driver=Driver(request.driver), tegra=None)
-    if request.gpus:
-        machine = machine._replace(gpus=tuple(Gpu(None, capability) for capability in request.gpus))
-    return machine
+def _glibc_of(machine: Machine) -> Numbers:
+    if machine.musl:
+        return ()
+    return numbers(machine.glibc or "")[:2] or ASSUMED_GLIBC
 
 
 def decide(inputs: Inputs, platform: Platform, demands: Demands) -> Target:
     request = inputs.request
-    own = extras.read(need for need in demands.needs if need.kind == USER)
-    theirs = extras.read(need for need in demands.needs if need.kind != USER)
+    own = extras.read(need for need in demands.needs if need.origin is Origin.USER)
+    theirs = extras.read(need for need in demands.needs if need.origin is not Origin.USER)
     target = Target(platform, gpu=False, warnings=own.warnings)
-    if any(machine.avx is False for machine in inputs.machines) and platform.arch == "x86_64":
-        target = _refuse(request, target, "cpu-no-avx", "This CPU lacks AVX, which every jaxlib wheel needs.")
-    if request.cpu or (not request.declares_gpu and not own.gpu and (own.cpu or own.vendor)):
-        if own.gpu or theirs.gpu:
-            target = _warn(target, "A CUDA build of JAX is among the requirements, but the CPU build was asked for.")
-        why = "Another vendor's plugin was asked for, so no CUDA build is." if own.vendor else None
-        return target._replace(reasons=(why or "The CPU build was asked for.",))
-    if len(own.majors) > 1 and not request.cuda:
-        raise BadInput(
-            f"The requirements name CUDA {listed(map(str, sorted(own.majors)))}, but an environment can hold one.",
-            "Remove one, or choose with --cuda.",
-            "dual-cuda-plugins",
-        )
-    if request.cuda and own.majors - {request.cuda}:
-        target = _warn(target, f"--cuda {request.cuda} overrides the CUDA major in the requirements.")
-    target = target._replace(
-        major=request.cuda or min(own.majors, default=None), libs=request.libs or own.libs or theirs.libs
-    )
-    asked = request.declares_gpu or own.gpu or theirs.gpu
-    in_sight = [machine for machine in inputs.machines if machine.gpu_in_sight]
+    if platform.arch == "x86_64" and any(machine.avx is False for machine in inputs.machines):
+        target = _refuse(request, target, Cause.CPU_NO_AVX, remark(Topic.NO_AVX), CAUSES[Cause.CPU_NO_AVX].remedy)
+    if _asks_for_cpu(request, own):
+        return _for_cpu(target, own, theirs)
+    target = _with_major(target, request, own)._replace(libs=request.libs or own.libs or theirs.libs)
+    asks_for_gpu = request.declares_gpu or own.gpu or theirs.gpu
     if platform.os != "linux":
-        return _off_linux(inputs, target, asked or any(machine.gpus for machine in inputs.machines))
-    if not asked and not in_sight:
+        return _off_linux(request, target, asks_for_gpu or any(machine.gpus for machine in inputs.machines))
+    in_sight = [machine for machine in inputs.machines if machine.gpu_in_sight]
+    if not asks_for_gpu and not in_sight:
         target = _nothing_in_sight(inputs, target)
         if not target.gpu:
             return target
-    machines = tuple(declared(machine, request) for machine in in_sight or inputs.machines)
+    machines = tuple(map(request.laid_over, in_sight or inputs.machines))
     return _check_machines(request, target._replace(gpu=True, machines=machines))
 
 
-def _warn(target: Target, warning: str) -> Target:
+def _warn(target: Target, warning: Remark) -> Target:
     return target._replace(warnings=(*target.warnings, warning))
 
 
-def _refuse(request: Request, target: Target, cause: str, message: str, remedy: str | None = None) -> Target:
+def _refuse(request: Request, target: Target, cause: Cause, problem: Remark, remedy: Wordable) -> Target:
+    """Refuse, unless --allow makes a warning of it."""
     if cause not in request.allow:
-        raise Refusal(cause, message, remedy or CAUSES[cause].remedy)
-    return _warn(target, f"{message} Going ahead, as --allow {cause} asks.")
+        raise Refusal(cause, problem, remedy)
+    return _warn(target, remark(Topic.GOING_AHEAD, problem=problem, cause=cause))
 
 
-def _off_linux(inputs: Inputs, target: Target, wants_gpu: bool) -> Target:
+def _asks_for_cpu(request: Request, own: Intent) -> bool:
+    if request.declares_gpu or own.gpu:
+        return request.cpu
+    return request.cpu or own.cpu or own.vendor
+
+
+def _for_cpu(target: Target, own: Intent, theirs: Intent) -> Target:
+    if own.gpu or theirs.gpu:
+        target = _warn(target, remark(Topic.CPU_OVERRIDES))
+    if own.vendor:
+        return target._replace(reasons=(remark(Topic.VENDOR_ASKED_FOR),))
+    return target._replace(reasons=(remark(Topic.CPU_ASKED_FOR),))
+
+
+def _with_major(target: Target, request: Request, own: Intent) -> Target:
+    if request.cuda:
+        if own.majors - {request.cuda}:
+            target = _warn(target, remark(Topic.CUDA_OVERRIDES, major=request.cuda))
+        return target._replace(major=request.cuda)
+    if len(own.majors) > 1:
+        message = remark(Topic.TWO_MAJORS, majors=tuple(sorted(own.majors)))
+        raise BadInput(message, remark(Topic.CHOOSE_A_MAJOR), Cause.DUAL_CUDA_PLUGINS)
+    return target._replace(major=min(own.majors, default=None))
+
+
+def _off_linux(request: Request, target: Target, wants_gpu: bool) -> Target:
     if not wants_gpu:
-        return target._replace(notice="JAX has CUDA builds for Linux only (see --cuda), so this is the CPU build.")
+        return target._replace(notice=remark(Topic.CUDA_IS_FOR_LINUX))
     if target.platform.os == "windows":
-        remedy = "Run jaxfix inside WSL2 (`wsl --install`) to use the GPU, or add --cpu for the CPU build."
-        return _refuse(inputs.request, target, "native-windows", "JAX has no CUDA build for native Windows.", remedy)
-    remedy = "Add --cpu for the CPU build. For a Linux target, use `jaxfix requirements --cuda 12`."
-    return _refuse(inputs.request, target, "macos", "JAX has no CUDA build for macOS.", remedy)
+        return _refuse(request, target, Cause.NATIVE_WINDOWS, remark(Topic.NATIVE_WINDOWS), remark(Topic.USE_WSL))
+    return _refuse(request, target, Cause.MACOS, remark(Topic.MACOS), remark(Topic.USE_CPU_ON_MACOS))
 
 
 def _nothing_in_sight(inputs: Inputs, target: Target) -> Target:
-    machine = inputs.machines[0]
+    """No GPU is visible and none was declared, so go by the other signs, the surest first."""
+    request, machine = inputs.request, inputs.machines[0]
     installed = inputs.environment.cuda_majors
     if installed:
-        reason = "No GPU is in sight, so the installed CUDA build keeps its kind; --cpu would replace it."
-        return target._replace(gpu=True, major=installed[0] if len(installed) == 1 else None, reasons=(reason,))
-    if numbers(machine.base_image_cuda or ""):
-        reason = f"No GPU is in sight, but this is a CUDA {machine.base_image_cuda} base image."
-        return target._replace(gpu=True, major=numbers(machine.base_image_cuda or "")[0], reasons=(reason,))
-    if machine.gpu_state in DEAD_DRIVER:
-        cause = DEAD_DRIVER[machine.gpu_state]
-        message = f"This machine has NVIDIA hardware that cannot be used. {machine.gpu_problem or ''}".strip()
-        remedy = f"{CAUSES[cause].remedy} To install before that, {_DECLARE}"
-        return _refuse(inputs.request, target, cause, message, remedy)._replace(gpu=True)
+        target = target._replace(gpu=True, reasons=(remark(Topic.KEEPS_ITS_KIND),))
+        if len(installed) == 1:
+            return target._replace(major=installed[0])
+        return target
+    base_image = numbers(machine.base_image_cuda or "")
+    if base_image:
+        reason = remark(Topic.BASE_IMAGE, cuda=machine.base_image_cuda)
+        return target._replace(gpu=True, major=base_image[0], reasons=(reason,))
+    fault = machine.driver_fault
+    if fault:
+        problem = sentences(remark(Topic.DEAD_DRIVER), machine.gpu_problem)
+        remedy = remark(Topic.MEND_OR_DECLARE, remedy=fault.remedy)
+        return _refuse(request, target, fault.cause, problem, remedy)._replace(gpu=True)
     if machine.tegra:
         return target._replace(gpu=True)
     if machine.login_node:
-        message = "This looks like a cluster's login node: it has a job scheduler and no GPU."
-        remedy = f"Run `jaxfix detect --json > node.json` on a GPU node, then {_DECLARE}"
-        target = _refuse(inputs.request, target, "gpu-not-exposed", message, remedy)
+        remedy = remark(Topic.DESCRIBE_A_NODE)
+        target = _refuse(request, target, Cause.GPU_NOT_EXPOSED, remark(Topic.LOGIN_NODE), remedy)
     if machine.other_accelerator:
         kind = machine.other_accelerator
-        target = _warn(
-            target, f"This machine has a {kind.upper()} device; `jaxfix install 'jax[{kind}]'` would use it."
-        )
-    return target._replace(notice=NO_GPU_NOTICE)
-
-
-def unserved_jetson(machine: Machine) -> bool:
-    before_thor = machine.tegra is not None and numbers(machine.tegra) < (38,)
-    return before_thor or any(gpu.compute_capability in gpus.UNSERVED_JETSONS for gpu in machine.gpus_in_use)
+        target = _warn(target, remark(Topic.OTHER_ACCELERATOR, title=kind.upper(), extra=kind))
+    return target._replace(notice=remark(Topic.NO_GPU_FOUND))
 
 
 def _check_machines(request: Request, target: Target) -> Target:
     for machine in target.machines:
-        if unserved_jetson(machine):
-            message = "JAX's ARM wheels hold no code for this Jetson's GPU."
-            remedy = "Use a JAX built for JetPack (a vendor container or a source build), or add --cpu."
-            target = _refuse(request, target, "aarch64-wheel-gap", message, remedy)
-        if machine.gpu_state == GpuState.HIDDEN:
-            target = _warn(target, "CUDA_VISIBLE_DEVICES hides every GPU; the plan is for the hidden ones.")
+        if machine.is_jetson_without_wheels:
+            remedy = remark(Topic.USE_JETPACK_BUILD)
+            target = _refuse(request, target, Cause.AARCH64_WHEEL_GAP, remark(Topic.JETSON), remedy)
+        if machine.gpu_state is GpuState.HIDDEN:
+            target = _warn(target, remark(Topic.GPUS_HIDDEN))
     for capability in target.capabilities:
-        if gpus.generation(capability).family == "unknown":
-            target = _warn(
-                target, f"A GPU of capability {capability} is newer than jaxfix's rules; trying the newest jax."
-            )
+        if not gpus.generation(capability).is_known:
+            target = _warn(target, remark(Topic.GPU_UNAUDITED, capability=capability))
     return target

@@ -9,10 +9,23 @@ import sys
 import sysconfig
 
 
+def machine() -> str:
+    if hasattr(os, "uname"):
+        return os.uname()[4]
+    return sysconfig.get_platform().partition("-")[2]
+
+
+def user_paths() -> dict[str, str] | None:
+    if not site.ENABLE_USER_SITE:
+        return None
+    if getattr(sys, "_framework", ""):
+        return sysconfig.get_paths("osx_framework_user")
+    return sysconfig.get_paths(os.name + "_user")
+
+
 def main() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     paths = sysconfig.get_paths()
-    user_scheme = "osx_framework_user" if getattr(sys, "_framework", "") else os.name + "_user"
     try:
         glibc = (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2]
     except (AttributeError, OSError, ValueError):
@@ -22,13 +35,13 @@ def main() -> None:
         "implementation": sys.implementation.name,
         "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
         "platform": sys.platform,
-        "machine": os.uname()[4] if hasattr(os, "uname") else sysconfig.get_platform().partition("-")[2],
+        "machine": machine(),
         "glibc": glibc,
         "prefix": sys.prefix,
         "virtual": sys.prefix != sys.base_prefix or hasattr(sys, "real_prefix"),
         "path": [entry for entry in sys.path if entry and os.path.abspath(entry) != here],
         "paths": paths,
-        "user_paths": sysconfig.get_paths(user_scheme) if site.ENABLE_USER_SITE else None,
+        "user_paths": user_paths(),
     }
     # Start-up hooks may print too.
     print("\njaxfix-probe " + json.dumps(facts))

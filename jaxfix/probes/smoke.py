@@ -1,6 +1,7 @@
-"""Run named checks against the installed JAX, and print one JSON line before and after each.
+"""Run checks against the installed JAX, and print one JSON line before and after each.
 
-The argument is JSON: {"checks": [...], "platform": "cpu" or "gpu", "timeout": seconds, "sonames": {...}}.
+The argument is JSON: "checks" (each a kind and its argument), "platform" ("cpu" or "gpu"), "timeout" in seconds and,
+for a CUDA build, "major", "sonames" and "wheels" (whether it can use pip's libraries).
 It uses only what every jax since 0.2 has, or says where it asks for more.
 """
 
@@ -15,7 +16,7 @@ import os
 import sys
 import traceback
 import warnings
-from typing import Any
+from typing import Any, Callable
 
 # Typical limits; only the capability matters for a small kernel.
 _GPU_CONFIG = """platform_name: "CUDA" gpu_device_info {
@@ -25,6 +26,9 @@ _GPU_CONFIG = """platform_name: "CUDA" gpu_device_info {
   registers_per_core_limit: 65536 registers_per_block_limit: 65536 clock_rate_ghz: 1.5
   memory_bandwidth: 300000000000 l2_cache_size: 4194304 device_memory_size: 8589934592
   cuda_compute_capability { major: %s minor: %s } }"""
+
+# How JAX's _versions module names a library, where that differs.
+_PREFIXES = {"cudart": "cuda_runtime"}
 
 job: Any = None
 jax: Any = None
@@ -54,7 +58,9 @@ def check_devices() -> Any:
 def device_of(array: Any) -> Any:
     if hasattr(array, "devices"):
         return next(iter(array.devices()))
-    return array.device() if hasattr(array, "device") else array.device_buffer.device()
+    if hasattr(array, "device"):
+        return array.device()
+    return array.device_buffer.device()
 
 
 def on_each_device(function: Any, *inputs: Any) -> Any:
@@ -145,14 +151,16 @@ def versions_module() -> Any:
 def load_by_name(soname: str) -> Any:
     """As the RPATH of JAX's modules would: from pip's folders beside jaxlib, then wherever the loader looks."""
     site = os.path.dirname(importlib.import_module("jaxlib").__path__[0])
-    wheels = sorted(glob.glob(os.path.join(glob.escape(site), "nvidia", "*", "lib", soname))) if job["wheels"] else []
-    return ctypes.CDLL(wheels[0] if wheels else soname)
+    in_wheels = sorted(glob.glob(os.path.join(glob.escape(site), "nvidia", "*", "lib", soname)))
+    if job["wheels"] and in_wheels:
+        return ctypes.CDLL(in_wheels[0])
+    return ctypes.CDLL(soname)
 
 
 def check_load(library: str) -> Any:
     jax.devices()  # starts the plugin, which loads some libraries ahead of time
     stem, soname = job["sonames"][library]
-    versions, prefix = versions_module(), "cuda_runtime" if library == "cudart" else library
+    versions, prefix = versions_module(), _PREFIXES.get(library, library)
     facts: dict[str, Any] = {}
     if hasattr(versions, prefix + "_get_version"):
         facts["built"] = getattr(versions, prefix + "_build_version")()
@@ -171,17 +179,27 @@ def check_load(library: str) -> Any:
     return facts
 
 
+def cudnn_parts(major: int) -> list[str]:
+    """The files that cuDNN loads only when a convolution first runs."""
+    if major < 8:
+        return []
+    if major == 8:
+        return ["ops_infer", "cnn_infer"]
+    return ["graph", "ops", "cnn"]
+
+
 def cudnn_facts(path: str, soname: str) -> Any:
     cudnn = ctypes.CDLL(path)
     major = int(soname.rpartition(".")[2])
-    parts = [] if major < 8 else ["ops_infer", "cnn_infer"] if major == 8 else ["graph", "ops", "cnn"]
     paths = []
-    for part in parts:
+    for part in cudnn_parts(major):
         name = f"libcudnn_{part}.so.{major}"
         beside = os.path.join(os.path.dirname(path), name)
         if major == 8:  # it links cuBLAS, and may not know where pip put it
             check_load("cublas")
-        ctypes.CDLL(beside if os.path.exists(beside) else name)
+        if os.path.exists(beside):
+            name = beside
+        ctypes.CDLL(name)
         paths.append(mapped("libcudnn_" + part))
     return {"version": cudnn.cudnnGetVersion(), "cuda": cudnn.cudnnGetCudartVersion(), "parts": paths}
 
@@ -201,6 +219,28 @@ def check_compile(capability: str) -> None:
             raise
 
 
+CHECKS: dict[str, Callable[..., Any]] = {
+    "import": check_import,
+    "devices": check_devices,
+    "jit": check_jit,
+    "matmul": check_matmul,
+    "random": check_random,
+    "convolution": check_convolution,
+    "fft": check_fft,
+    "solve": check_solve,
+    "scipy": check_scipy,
+    "collective": check_collective,
+    "load": check_load,
+    "compile": check_compile,
+}
+
+
+def run_check(kind: str, argument: str) -> Any:
+    if argument:
+        return CHECKS[kind](argument)
+    return CHECKS[kind]()
+
+
 def report(**facts: Any) -> None:
     print("\njaxfix-check " + json.dumps(facts), flush=True)
 
@@ -211,16 +251,15 @@ def main() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
     warnings.simplefilter("ignore", DeprecationWarning)
-    for name in job["checks"]:
-        kind, *arguments = name.split(" ")
-        report(name=name)
+    for number, (kind, argument) in enumerate(job["checks"]):
+        report(number=number)
         # This timer is a C thread, so it ends a hang inside native code too.
         faulthandler.dump_traceback_later(job["timeout"], exit=True)
         try:
-            report(name=name, passed=True, facts=globals()["check_" + kind](*arguments) or {})
+            report(number=number, passed=True, facts=run_check(kind, argument) or {})
         except Exception as error:
             traceback.print_exc()
-            report(name=name, passed=False, error=f"{type(error).__name__}: {error}")
+            report(number=number, passed=False, error=f"{type(error).__name__}: {error}")
             if kind in ("import", "devices"):
                 break
     sys.stderr.flush()

@@ -1,80 +1,100 @@
-"""Requirements, from the command line and from requirements files."""
+"""Read one requirement, as pip would take it on the command line."""
 
 from __future__ import annotations
 
 import os
 import re
-import shlex
-from typing import Callable, Iterator, NamedTuple
-from urllib.parse import urljoin
+from typing import Iterable
 
 from packaging.requirements import Requirement
 
 from jaxfix.base.text import redact
-from jaxfix.index import pages
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
-from jaxfix.request import options
-from jaxfix.request.settings import BY_NAME, Settings, as_url, local_path
-from jaxfix.system.files import read_input
+from jaxfix.model.links import Link, link_to
+from jaxfix.model.request import Entry
+from jaxfix.request.parser import unpaste
+from jaxfix.system.urls import as_url, is_url, local_path
 
-MAX_DEPTH = 32
-MAX_FILES = 1000
-_FILE_OPTIONS = [options.HASH] + [
-    BY_NAME[name]
-    for name in (
-        *("requirement", "constraint", "editable", "index-url", "extra-index-url", "no-index", "find-links"),
-        *("trusted-host", "pre", "require-hashes", "prefer-binary", "no-binary", "only-binary", "use-feature"),
-        *("config-settings", "global-option", "all-releases", "only-final"),
-    )
-]
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tar\.(gz|bz2|xz))(\[.*\])?$", re.IGNORECASE)
-_URL = re.compile(r"[A-Za-z][\w+.-]+://|file:")
+_PATH = re.compile(r"[.~/]|[^@\[<>=! ]*[/\\]")
+_OPENING_QUOTES, _CLOSING_QUOTES = ("“", "‘"), ("”", "’")
 
 
-class Entry(NamedTuple):
-    text: str  # as pip should get it
-    requirement: Requirement | None = None  # None for a path or URL that does not name its project
-    constraint: bool = False
-    editable: bool = False
-    hashes: tuple[str, ...] = ()
-    line: str | None = None  # its whole line, if it came from a file
-    wheel: str | None = None  # the URL, if it is a wheel of the stack
+def rejoined(words: Iterable[str]) -> list[str]:
+    """A shell splits at spaces inside curly quotes; put such a requirement together again."""
+    joined: list[str] = []
+    for word in words:
+        if joined and _has_open_quote(joined[-1]):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
 
-    @property
-    def name(self) -> str:
-        return names.normalise(self.requirement.name) if self.requirement else ""
 
-    @property
-    def direct(self) -> bool:
-        """Whether it names a place, not a release on an index."""
-        return self.requirement is None or self.editable or bool(self.requirement.url)
-
-    @property
-    def ours(self) -> bool:
-        return not self.direct and names.in_stack(self.name)
+def _has_open_quote(word: str) -> bool:
+    return word.startswith(_OPENING_QUOTES) and not word.endswith(_CLOSING_QUOTES + _OPENING_QUOTES)
 
 
 def parse_entry(typed: str, where: str = "", editable: bool = False) -> Entry:
-    text = typed.strip() if os.path.exists(typed) else options.unpaste(typed).strip()
+    """`where` names the file and line, to begin an error with."""
+    text = _unquoted(typed)
+    place = _before_marker(text)
+    is_archive = bool(_ARCHIVE.search(place))
+    if editable or is_url(text) or _PATH.match(place) or (is_archive and "@" not in place):
+        return _from_place(text, place, where, editable)
+    parsed = names.requirement(text)
+    if parsed:
+        return _from_requirement(text, parsed)
+    if is_archive:  # a file with @ in its name
+        return _from_place(text, place, where, editable)
+    raise BadInput(f"{where}{redact(typed)[:200]!r} is not a requirement.", _hint(typed))
+
+
+def _unquoted(typed: str) -> str:
+    if not os.path.exists(typed):
+        typed = unpaste(typed)
+    text = typed.strip()
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        text = text[1:-1]
-    place = re.split(r"; " if _URL.match(text) else ";", text)[0].strip()
-    is_place = editable or _URL.match(text) or re.match(r"[.~/]|[^@\[<>=! ]*[/\\]", place)
-    parsed = None if is_place or (_ARCHIVE.search(place) and "@" not in place) else names.requirement(text)
-    if parsed is None and (is_place or _ARCHIVE.search(place)):
-        path = local_path(place) if _URL.match(place) else re.sub(r"\[.*\]$", "", place)
-        if path and not os.path.exists(path) and "#" not in path:
-            raise BadInput(f"{where}There is nothing at {place}.", "Check the path; it is relative to this folder.")
-    elif parsed is None:
-        raise BadInput(f"{where}{redact(typed)[:200]!r} is not a requirement.", _hint(typed))
-    link = None if editable else pages.link_to(as_url(parsed.url or "") if parsed else as_url(place))
-    if link and names.in_stack(link.name) and link.filename.endswith(".whl"):
-        marker = f"; {parsed.marker}" if parsed and parsed.marker else "" if parsed else text[len(place) :]
-        extras = f"[{','.join(parsed.extras)}]" if parsed and parsed.extras else ""
-        exact = names.requirement(f"{link.name}{extras}==={link.version} {marker}")
-        return Entry(text, exact, wheel=parsed.url if parsed else as_url(place))
-    return Entry(text, parsed, editable=editable)
+        return text[1:-1]
+    return text
+
+
+def _before_marker(text: str) -> str:
+    if is_url(text):  # a URL may hold a semicolon of its own
+        return text.partition("; ")[0].strip()
+    return text.partition(";")[0].strip()
+
+
+def _from_place(text: str, place: str, where: str, editable: bool) -> Entry:
+    path: str | None = re.sub(r"\[.*\]$", "", place)
+    if is_url(place):
+        path = local_path(place)
+    if path and not os.path.exists(path) and "#" not in path:
+        raise BadInput(f"{where}There is nothing at {place}.", "Check the path; it is relative to this folder.")
+    link = _stack_wheel(place)
+    if link is None or editable:
+        return Entry(text, editable=editable)
+    marker = text[len(place) :]
+    return Entry(text, names.requirement(f"{link.name}==={link.version} {marker}"), wheel=as_url(place))
+
+
+def _from_requirement(text: str, parsed: Requirement) -> Entry:
+    link = parsed.url and _stack_wheel(parsed.url)
+    if not link:
+        return Entry(text, parsed)
+    exact = f"{link.name}[{','.join(parsed.extras)}]==={link.version}"
+    if parsed.marker:
+        exact += f" ; {parsed.marker}"
+    return Entry(text, names.requirement(exact), wheel=parsed.url)
+
+
+def _stack_wheel(place: str) -> Link | None:
+    """A wheel of the stack is planned like a release: it is a pin, with one more place to find the file."""
+    link = link_to(as_url(place))
+    if link and link.is_wheel and names.in_stack(link.name):
+        return link
+    return None
 
 
 def _hint(typed: str) -> str:
@@ -83,96 +103,3 @@ def _hint(typed: str) -> str:
     if re.search(r"(?<![=<>!~])=(?!=)", typed):
         return "A version is pinned with two equals signs, as in jax==0.4.30."
     return "Write it as pip would want it, such as 'jax[cuda12]>=0.4.30'."
-
-
-class Reader:
-    """Reads requirements files and those they include, collecting entries and option lines."""
-
-    def __init__(self, settings: Settings, fetch: Callable[[str, Settings], str]) -> None:
-        self.settings = settings
-        self.entries: list[Entry] = []
-        self.files: list[str] = []
-        self._fetch = fetch
-
-    def read(self, location: str, constraint: bool, parents: tuple[str, ...] = ()) -> None:
-        location = local_path(location) or location
-        remote = bool(_URL.match(location))
-        identity = location if remote else os.path.realpath(location)
-        if identity in parents:
-            chain = " -> ".join((*parents[parents.index(identity) :], identity))
-            raise BadInput(f"Requirements files include each other: {chain}.", "Remove one of the -r or -c lines.")
-        if len(parents) >= MAX_DEPTH or len(self.files) >= MAX_FILES:
-            raise BadInput(
-                f"{location} is past the limit of {MAX_DEPTH} nested, or {MAX_FILES} included, requirements files.",
-                "Merge some of the files.",
-            )
-        self.files.append(identity)
-        text = self._fetch(location, self.settings) if remote else read_input(location, "requirements file")
-        for number, line in _logical_lines(text):
-            where = f"{location}, line {number}: "
-            try:
-                values, head = _split(re.sub(r"\$\{([A-Z0-9_]+)\}", lambda m: os.environ.get(m[1], m[0]), line))
-            except BadInput as error:
-                raise BadInput(where + error.message, error.remedy) from None
-            if head or "editable" in values:
-                entry = parse_entry(head or values["editable"][0], where, editable=not head)
-                hashes = tuple(_checked(digest, where) for digest in values.get("hash", ()))
-                whole = line if line.isascii() else options.unpaste(line)
-                self.entries.append(entry._replace(constraint=constraint, hashes=hashes, line=whole))
-            else:
-                self._apply(values, location, (*parents, identity))
-
-    def _apply(self, values: dict[str, list[str]], location: str, parents: tuple[str, ...]) -> None:
-        for name in ("requirement", "constraint"):
-            for nested in values.pop(name, ()):
-                self.read(_beside(location, nested), name == "constraint", parents)
-        if "find-links" in values:
-            near = {link: _beside(location, link) for link in values["find-links"]}
-            values["find-links"] = [path if os.path.exists(path) else link for link, path in near.items()]
-        if "index-url" in values:  # as in pip, this line replaces every index named before it
-            self.settings = self.settings.replacing({"extra-index-url": []})
-        self.settings = self.settings.plus(values)
-
-
-def _beside(location: str, other: str) -> str:
-    if _URL.match(other):
-        return other
-    return urljoin(location, other) if _URL.match(location) else os.path.join(os.path.dirname(location), other)
-
-
-def _checked(digest: str, where: str) -> str:
-    if not re.fullmatch(r"sha(256|384|512):[0-9a-fA-F]+", digest):
-        raise BadInput(f"{where}{digest[:80]!r} is not a hash.", "Write it as --hash=sha256:DIGEST.")
-    return digest.lower()
-
-
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    parts: list[str] = []
-    lines = text.splitlines()
-    for number, line in enumerate([*lines, ""], 1):
-        comment = line.lstrip().startswith("#")
-        if line.rstrip().endswith("\\") and not comment:
-            parts.append(line.rstrip()[:-1])
-            continue
-        whole = re.split(r"(?:^|\s)#", "".join(parts) + " " * comment + line, maxsplit=1)[0].strip(
-            " \t\u00a0\ufeff\x1a"
-        )
-        if whole:
-            yield number - len(parts), whole
-        parts = []
-
-
-def _split(line: str) -> tuple[dict[str, list[str]], str]:
-    """A line's options, and the requirement before them."""
-    start = re.search(r"(?:^|\s)[-–—]", line)
-    if not start:
-        return {}, line
-    tail = options.unpaste(line[start.start() :].strip())
-    try:
-        words = shlex.split(tail.replace("\\", "\\\\") if os.name == "nt" else tail)
-    except ValueError:
-        raise BadInput("A quote is not closed.", "Close it.") from None
-    values, rest = options.parse(words, _FILE_OPTIONS)
-    if rest:
-        raise BadInput(f"{redact(rest[0])[:80]!r} follows the options.", "Put each requirement on its own line.")
-    return values, line[: start.start()].strip()

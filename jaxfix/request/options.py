@@ -1,138 +1,204 @@
-"""Every option jaxfix accepts, its own and pip's, and the parser for them."""
+"""Give settings their types, and reject those that make no sense."""
 
 from __future__ import annotations
 
+import os
 import re
-from typing import Iterable, NamedTuple, Sequence
+from typing import Iterable, Iterator, Sequence
 
-from jaxfix.base.text import listed
 from jaxfix.model.errors import BadInput
+from jaxfix.model.options import InstallerName, InstallOptions, PipOptions, Sources
+from jaxfix.model.platforms import Platform
+from jaxfix.model.request import Entry, Request
+from jaxfix.model.stack import Libs
+from jaxfix.request.gpu_names import parse_gpu
+from jaxfix.request.settings import BY_NAME, Settings
+from jaxfix.request.table import PIP_OPTIONS, Handling, Option
+from jaxfix.rules.causes import CAUSES, Cause
+from jaxfix.system.urls import as_url
 
-# What jaxfix does with an option. docs/pip-options.md is generated from this table.
-OWN = "own"
-READ = "read"  # jaxfix acts on it, as pip would
-NETWORK = "network"  # given to every pip that jaxfix runs
-BUILD = "build"  # given to the pip that resolves and builds packages outside the stack
-IGNORED = "ignored"
-REFUSED = "refused"
-
-
-class Option(NamedTuple):
-    name: str
-    takes_value: bool
-    handling: str
-    short: str = ""
-    repeats: bool = False
-
-
-def _options(handling: str, spec: str) -> list[Option]:
-    """Words such as `f:find-links=*`: a short form, the name, `=` for a value and `*` if it repeats."""
-    found = re.findall(r"(?:(\w):)?([\w-]+)(=?)(\*?)", spec)
-    return [Option(name, bool(value), handling, short, bool(many)) for short, name, value, many in found]
-
-
-PIP_OPTIONS = (
-    *_options(READ, "r:requirement=* c:constraint=* e:editable=* U:upgrade upgrade-strategy= force-reinstall"),
-    *_options(READ, "I:ignore-installed no-deps pre user no-user dry-run compile no-compile"),
-    *_options(READ, "require-hashes no-require-hashes no-warn-conflicts"),
-    *_options(READ, "break-system-packages require-virtualenv isolated q:quiet* v:verbose* no-color progress-bar="),
-    *_options(NETWORK, "i:index-url= extra-index-url=* no-index f:find-links=* trusted-host=* proxy= cert="),
-    *_options(NETWORK, "client-cert= retries= resume-retries= timeout= cache-dir= no-cache-dir keyring-provider="),
-    *_options(NETWORK, "no-input exists-action=* log= use-feature=* debug no-proxy-env refresh-package=*"),
-    *_options(BUILD, "prefer-binary no-binary=* only-binary=* no-build-isolation use-pep517 no-use-pep517 src="),
-    *_options(BUILD, "check-build-dependencies C:config-settings=* global-option=* build-constraint=* no-clean"),
-    *_options(BUILD, "ignore-requires-python group=* requirements-from-script=* all-releases=* only-final=*"),
-    *_options(BUILD, "uploaded-prior-to= only-deps"),
-    *_options(IGNORED, "disable-pip-version-check no-python-version-warning no-warn-script-location"),
-    *_options(IGNORED, "root-user-action= use-deprecated=*"),
-    *_options(REFUSED, "t:target= prefix= root= platform=* implementation= abi=* report="),
+_NUMBERS = {"timeout": r"\d*\.?\d+", "retries": r"\d+", "resume-retries": r"\d+"}
+# These add or drop requirements, so only the pip that resolves may see them.
+_ADD_REQUIREMENTS = ("group", "requirements-from-script", "only-deps")
+# jaxfix acts on these for the stack, and pip must do the same for the other packages.
+_SHAPE_RESOLUTION = (
+    *("upgrade", "force-reinstall", "ignore-installed", "no-deps", "pre"),
+    *("require-hashes", "no-require-hashes", "upgrade-strategy"),
 )
-_ELSEWHERE = "It could not see what is there, undo the change or test it. Make a venv there and give it to --python."
-_FOREIGN = "Describe the other machine with --machine FILE and --python-version, on plan, requirements or download."
-INSTEAD = {
-    **dict.fromkeys(("target", "prefix", "root"), _ELSEWHERE),
-    **dict.fromkeys(("platform", "implementation", "abi"), _FOREIGN),
-    "report": "Use --json.",
-}
-OWN_OPTIONS = (
-    *_options(OWN, "python= python-version= machine=* cuda= driver= gpu=* cpu libs= legacy-index= allow=* offline"),
-    *_options(OWN, "installer= require-gpu no-verify keep json h:help"),
-)
-COMMAND_OPTIONS = {
-    "requirements": _options(OWN, "o:output= generate-hashes format= check"),
-    "download": _options(OWN, "d:dest="),
-    "doctor": _options(OWN, "log= here"),
-    "run": _options(OWN, "print"),
-}
-ALIASES = {
-    "default-timeout": "timeout", "no-dependencies": "no-deps", "pypi-url": "index-url", "require-venv":
-    "require-virtualenv", "log-file": "log", "local-log": "log", "source": "src", "output-file": "output",
-}  # fmt: skip
-HASH = Option("hash", True, READ, repeats=True)
-
-_PASTED = str.maketrans({"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "\u00a0": " ", "\u200b": None,
-                         "［": "[", "］": "]", "＝": "=", "，": ","})  # fmt: skip
 
 
-def unpaste(word: str) -> str:
-    """Undo what a blog or a word processor does to a command: curly quotes and long dashes."""
-    plain = word.translate(_PASTED)
-    if plain != word:
-        plain = plain.strip()
-        if plain[:1] in "'\"" and plain[-1:] == plain[:1]:
-            plain = plain[1:-1]
-    dash = re.match(r"[–—−]-?([A-Za-z][\w-]*)", plain)
-    return ("-" if len(dash[1]) == 1 else "--") + plain[dash.start(1) :] if dash else plain
+def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
+    libs = _libs(settings)
+    for name, pattern in _NUMBERS.items():
+        if not re.fullmatch(pattern, settings.one(name) or "0"):
+            raise BadInput(f"--{name} cannot be {settings.one(name)!r}.", "Give a number.")
+    request = Request(
+        entries,
+        cpu="cpu" in settings,
+        cuda=_cuda(settings.one("cuda")),
+        driver=_driver(settings.one("driver")),
+        gpus=tuple(parse_gpu(name) for value in settings.every("gpu") for name in value.split(",")),
+        libs=libs,
+        allow=frozenset(_cause(word) for value in settings.every("allow") for word in value.replace(",", " ").split()),
+        upgrade="upgrade" in settings,
+        eager=settings.choice("upgrade-strategy", "eager", "only-if-needed", "to-satisfy-only") == "eager",
+        force=_reinstalls(settings),
+        pre="pre" in settings,
+    )
+    if request.cpu and request.declares_gpu:
+        raise BadInput("--cpu contradicts --cuda, --driver and --gpu.", "Give one or the other.")
+    return request
 
 
-def parse(words: Sequence[str], options: Iterable[Option]) -> tuple[dict[str, list[str]], list[str]]:
-    """Each option's values ("1" for a flag), and the other words. Abbreviations work as they do in pip."""
-    known = {option.name: option for option in options}
-    short = {option.short: option for option in known.values() if option.short}
-    values: dict[str, list[str]] = {}
-    rest: list[str] = []
-    queue = list(reversed(words))
-    while queue:
-        typed = queue.pop()
-        word = unpaste(typed)
-        if word == "--":
-            rest += reversed(queue)
-            break
-        if not word.startswith("-") or word == "-":
-            rest.append(typed)
+def sources_of(settings: Settings) -> Sources:
+    return Sources(
+        index_url=settings.one("index-url"),
+        extra_index_urls=tuple(dict.fromkeys(settings.every("extra-index-url"))),
+        find_links=tuple(dict.fromkeys(settings.every("find-links"))),
+        legacy_index=settings.one("legacy-index"),
+        no_index="no-index" in settings,
+        offline="offline" in settings,
+        trusted_hosts=settings.every("trusted-host"),
+        proxy=settings.one("proxy"),
+        cert=_path(settings.one("cert")),
+        client_cert=_path(settings.one("client-cert")),
+        no_cache="no-cache-dir" in settings,
+    )
+
+
+def pip_options_of(settings: Settings, entries: Sequence[Entry] = ()) -> PipOptions:
+    has_hashes = any(entry.hashes for entry in entries) and "no-require-hashes" not in settings
+    building = [option for option in PIP_OPTIONS if option.handling is Handling.BUILD]
+    return PipOptions(
+        sources=sources_of(settings),
+        isolated="isolated" in settings,
+        verbosity=len(settings.every("verbose")),
+        timeout=settings.one("timeout"),
+        retries=settings.one("retries"),
+        keyring_provider=settings.one("keyring-provider"),
+        upgrade="upgrade" in settings,
+        reinstall=_reinstalls(settings),
+        no_deps="no-deps" in settings,
+        only_deps="only-deps" in settings,
+        require_hashes=has_hashes or "require-hashes" in settings,
+        compile="compile" in settings,
+        no_compile="no-compile" in settings,
+        warn_conflicts="no-warn-conflicts" not in settings,
+        break_system_packages="break-system-packages" in settings,
+        require_virtualenv="require-virtualenv" in settings,
+        names_src="src" in settings,
+        names_files="requirement" in settings,
+        names_groups="group" in settings or "requirements-from-script" in settings,
+        variables=dict(_variables(settings)),
+        build_flags=tuple(_flags(settings, (option for option in building if option.name not in _ADD_REQUIREMENTS))),
+        resolve_flags=tuple(_flags(settings, [*building, *(BY_NAME[name] for name in _SHAPE_RESOLUTION)])),
+    )
+
+
+def install_options_of(settings: Settings) -> InstallOptions:
+    if "require-gpu" in settings and "no-verify" in settings:
+        raise BadInput("--require-gpu contradicts --no-verify.", "Give one or the other.")
+    options = InstallOptions(
+        verify="no-verify" not in settings, require_gpu="require-gpu" in settings, keep="keep" in settings
+    )
+    installer = settings.choice("installer", *InstallerName)
+    if installer:
+        return options._replace(installer=InstallerName(installer))
+    return options
+
+
+def user_site_of(given: Settings, configured: Settings) -> bool | None:
+    """Whether the user site was asked for or against. None leaves it to pip's own rule."""
+    for settings in (given, configured):
+        if "no-user" in settings:
+            return False
+        if "user" in settings:
+            return True
+    return None
+
+
+def with_python_version(platform: Platform, typed: str) -> Platform:
+    match = re.fullmatch(r"3\.?([0-9]{1,2})(?:\.([0-9]{1,3}))?(t?)", typed.strip())
+    if not match:
+        raise BadInput(f"--python-version cannot be {typed!r}.", "Give one such as 3.12, or 3.14t.")
+    minor, patch, free_threaded = match.groups()
+    if patch:
+        return platform.with_python(int(minor), int(patch), bool(free_threaded))
+    return platform.with_python(int(minor), free_threaded=bool(free_threaded))
+
+
+def _values_in_force(settings: Settings, option: Option) -> tuple[str, ...]:
+    if option.repeats:
+        return settings.every(option.name)
+    return settings.every(option.name)[-1:]
+
+
+def _flags(settings: Settings, options: Iterable[Option]) -> Iterator[str]:
+    for option in options:
+        for value in _values_in_force(settings, option):
+            if option.takes_value:
+                yield f"--{option.name}={value}"
+            else:
+                yield f"--{option.name}"
+
+
+def _variables(settings: Settings) -> Iterator[tuple[str, str]]:
+    """The options for every pip, as variables. -f is left out: the catalog says which of its places pip should see."""
+    for option in PIP_OPTIONS:
+        values = _values_in_force(settings, option)
+        if option.handling is not Handling.NETWORK or option.name == "find-links" or not values:
             continue
-        if word.startswith("--"):
-            name, equals, attached = word[2:].partition("=")
-            option, value = _lookup(name, known), attached if equals else None
-            if equals and not option.takes_value:
-                raise BadInput(f"--{option.name} takes no value.", f"Write --{option.name} alone.")
-        else:
-            option = short.get(word[1]) or _lookup(word[:2], known)
-            value = word[2:] or None if option.takes_value else None
-            if word[2:] and not option.takes_value:
-                queue.append(f"-{word[2:]}")
-        if option.takes_value and value is None:
-            if not queue:
-                raise BadInput(f"--{option.name} needs a value.", "Add --help to see an example.")
-            value = unpaste(queue.pop())
-        values.setdefault(option.name, []).append("1" if value is None else value)
-    return values, rest
+        if option.name in ("index-url", "extra-index-url"):
+            values = tuple(as_url(value).replace(" ", "%20") for value in values)
+        yield "PIP_" + option.name.upper().replace("-", "_"), " ".join(values)
 
 
-def _lookup(typed: str, known: dict[str, Option]) -> Option:
-    name = typed.lower().replace("_", "-")
-    name = ALIASES.get(name, name)
-    if name in known:
-        return known[name]
-    starts = [option for option in known.values() if name and option.name.startswith(name)]
-    # An abbreviation that works with pip must not be made ambiguous by ours.
-    starts = [option for option in starts if option.handling != OWN] or starts
-    if len(starts) == 1:
-        return starts[0]
+def _reinstalls(settings: Settings) -> bool:
+    return "force-reinstall" in settings or "ignore-installed" in settings
+
+
+def _path(typed: str | None) -> str | None:
+    if not typed:
+        return None
+    return os.path.expanduser(typed)
+
+
+def _libs(settings: Settings) -> Libs | None:
+    chosen = settings.choice("libs", "auto", *Libs)
+    if chosen in (None, "auto"):
+        return None
+    return Libs(chosen)
+
+
+def _cuda(typed: str | None) -> int | None:
+    if typed is None:
+        return None
+    match = re.fullmatch(r"(?:cuda|cu)? ?([12][0-9])(?:\.[0-9.]*)?", typed.strip().lower())
+    if not match:
+        raise BadInput(f"--cuda cannot be {typed!r}.", "Give a CUDA major: 11, 12 or 13.")
+    return int(match[1])
+
+
+def _driver(typed: str | None) -> str | None:
+    if typed is None:
+        return None
+    match = re.fullmatch(r"r?([1-9][0-9]{2,3}(?:\.[0-9]{1,4}){0,2})", typed.strip().lower())
+    if not match:
+        raise BadInput(
+            f"--driver cannot be {typed!r}.",
+            "Give the driver's version, such as 550.54.14 or 550. A CUDA version goes with --cuda.",
+        )
+    return match[1]
+
+
+def _cause(word: str) -> Cause:
+    known = [cause.value for cause in CAUSES]
+    if word.lower() in known:
+        return Cause(word.lower())
     import difflib
 
-    near = [option.name for option in starts] or difflib.get_close_matches(name, known, n=2)
-    raise BadInput(
-        f"There is no option {typed if typed.startswith('-') else '--' + typed} here.",
-        f"Did you mean {listed((f'--{name}' for name in near), 'or')}?" if near else "Add --help to see the options.",
-    )
+    near = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.4)
+    remedy = "Use the cause that the refusal names, such as driver-too-old."
+    if near:
+        remedy = f"Did you mean {near[0]}?"
+    raise BadInput(f"--allow does not know the cause {word!r}.", remedy)

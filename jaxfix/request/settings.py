@@ -1,33 +1,22 @@
-"""pip's settings, gathered from its files, its variables and the command line in pip's own order."""
+"""Option values as text, gathered from pip's files, the variables and the command line in pip's own order."""
 
 from __future__ import annotations
 
 import os
-import re
 import sys
-from typing import Mapping, NamedTuple
-from urllib.parse import quote, unquote, urlsplit
+from typing import Mapping, Sequence
 
 from jaxfix.model.errors import BadInput
-from jaxfix.request.options import ALIASES, PIP_OPTIONS
+from jaxfix.request.table import ALIASES, OWN_OPTIONS, PIP_OPTIONS
 from jaxfix.system.files import read_or_empty
 
 BY_NAME = {option.name: option for option in PIP_OPTIONS}
 _TRUE, _FALSE = ("1", "y", "yes", "t", "true", "on"), ("0", "n", "no", "f", "false", "off", "")
-
-
-class Sources(NamedTuple):
-    index_url: str | None = None  # None: pip's default
-    extra_index_urls: tuple[str, ...] = ()
-    trusted_hosts: tuple[str, ...] = ()
-    proxy: str | None = None
-    cert: str | None = None
-    client_cert: str | None = None
-    no_cache: bool = False
+_GPU_FACTS = ("cuda", "driver", "gpu")
 
 
 class Settings:
-    """Option values by long name, for pip's options and jaxfix's."""
+    """Option values by long name, before `options` gives them their types. A flag that is set has the value "1"."""
 
     def __init__(self, values: Mapping[str, list[str]]) -> None:
         self.values = values
@@ -39,32 +28,24 @@ class Settings:
         return tuple(self.values.get(name, ()))
 
     def one(self, name: str) -> str | None:
-        return self.values[name][-1] if name in self else None
+        """The value given last, which is the one that counts."""
+        if name not in self:
+            return None
+        return self.values[name][-1]
 
     def choice(self, name: str, *allowed: str) -> str | None:
         value = self.one(name)
-        if value is not None and value.lower() not in allowed:
+        if value is None:
+            return None
+        if value.lower() not in allowed:
             raise BadInput(f"--{name} cannot be {value!r}.", f"Choose from: {', '.join(allowed)}.")
-        return value and value.lower()
+        return value.lower()
 
     def plus(self, later: Mapping[str, list[str]]) -> Settings:
         return Settings({name: [*self.every(name), *later.get(name, ())] for name in {*self.values, *later}})
 
     def replacing(self, changes: Mapping[str, list[str]]) -> Settings:
         return Settings({**self.values, **changes})
-
-    @property
-    def sources(self) -> Sources:
-        cert, client_cert = (value and os.path.expanduser(value) for value in map(self.one, ("cert", "client-cert")))
-        return Sources(
-            self.one("index-url"),
-            tuple(dict.fromkeys(self.every("extra-index-url"))),
-            self.every("trusted-host"),
-            self.one("proxy"),
-            cert,
-            client_cert,
-            "no-cache-dir" in self,
-        )
 
 
 def truth(name: str, text: str) -> bool:
@@ -73,39 +54,70 @@ def truth(name: str, text: str) -> bool:
     return text.strip().lower() in _TRUE
 
 
-def as_url(location: str) -> str:
-    if re.match(r"[A-Za-z][\w+.-]+://|file:", location):
-        return location
-    path = os.path.abspath(os.path.expanduser(location)).replace(os.sep, "/")
-    return "file:///" + quote(path.lstrip("/"), safe="/:+", errors="surrogateescape")
+def with_variables(typed: Settings) -> Settings:
+    """The command line over JAXFIX_<NAME> for each option. A typed target silences a contrary one from a variable."""
+    silenced = ["help"]
+    if "cpu" in typed:
+        silenced += _GPU_FACTS
+    elif any(name in typed for name in (*_GPU_FACTS, "machine")):
+        silenced.append("cpu")
+    values = {}
+    for option in OWN_OPTIONS:
+        variable = "JAXFIX_" + option.name.upper().replace("-", "_")
+        text = os.environ.get(variable, "").strip()
+        if not text or option.name in silenced:
+            continue
+        if option.name == "machine":
+            values[option.name] = text.split(os.pathsep)
+        elif option.takes_value or truth(variable, text):
+            values[option.name] = [text]
+    return Settings(values).replacing(typed.values)
 
 
-def local_path(url: str) -> str | None:
-    if not url.startswith("file:"):
-        return None
-    path = unquote(urlsplit(url).path, errors="surrogateescape")
-    return path.lstrip("/") if sys.platform == "win32" else path
+def configured(prefix: str, isolated: bool = False) -> Settings:
+    """What `pip install` would start from in the environment at `prefix`."""
+    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
+    for path in _config_files(prefix, isolated):
+        _read_config(path, sections)
+    layers = list(sections.values())
+    if not isolated:
+        layers.append({_key(key[len("PIP_") :]): text for key, text in os.environ.items() if key.startswith("PIP_")})
+    values: dict[str, list[str]] = {}
+    for layer in layers:
+        for name, text in layer.items():
+            if name in BY_NAME and text.strip():
+                values[name] = _values_of(name, text.strip())
+    if values.get("user") == []:  # set to false, which is more than not being set
+        values["no-user"] = ["1"]
+    return Settings(values)
 
 
 def _config_files(prefix: str, isolated: bool) -> list[str]:
+    """In pip's order: a later file overrides an earlier one."""
     named = os.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return []
-    home = os.path.expanduser("~")
-    if sys.platform == "win32":
-        base = "pip.ini"
-        shared = [os.path.join(os.environ.get("PROGRAMDATA", "C:\\ProgramData"), "pip")]
-        user = [os.path.join(home, "pip"), os.path.join(os.environ.get("APPDATA", home), "pip")]
-    else:
-        base = "pip.conf"
-        shared = [f"{folder}/pip" for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")] + ["/etc"]
-        user = [f"{home}/.pip", (os.environ.get("XDG_CONFIG_HOME") or f"{home}/.config") + "/pip"]
-        if sys.platform == "darwin":
-            shared = ["/Library/Application Support/pip"]
-            user.append(f"{home}/Library/Application Support/pip")
+    filename, shared, user = _config_folders()
     if isolated or (named and os.path.exists(named)):
         user = []
-    return [os.path.join(folder, base) for folder in (*shared, *user, prefix) if folder] + ([named] if named else [])
+    files = [os.path.join(folder, filename) for folder in (*shared, *user, prefix) if folder]
+    if named:
+        files.append(named)
+    return files
+
+
+def _config_folders() -> tuple[str, Sequence[str], Sequence[str]]:
+    """The name of pip's configuration file, the system's folders for it, and the user's."""
+    home = os.path.expanduser("~")
+    if sys.platform == "win32":
+        shared = [os.path.join(os.environ.get("PROGRAMDATA", "C:\\ProgramData"), "pip")]
+        return "pip.ini", shared, [os.path.join(home, "pip"), os.path.join(os.environ.get("APPDATA", home), "pip")]
+    shared = [f"{folder}/pip" for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")] + ["/etc"]
+    user = [f"{home}/.pip", (os.environ.get("XDG_CONFIG_HOME") or f"{home}/.config") + "/pip"]
+    if sys.platform == "darwin":
+        shared = ["/Library/Application Support/pip"]
+        user.append(f"{home}/Library/Application Support/pip")
+    return "pip.conf", shared, user
 
 
 def _read_config(path: str, sections: dict[str, dict[str, str]]) -> None:
@@ -133,30 +145,18 @@ def _key(text: str) -> str:
     return ALIASES.get(name, name)
 
 
-def configured(prefix: str, isolated: bool = False) -> Settings:
-    """What `pip install` would start from in the environment at `prefix`."""
-    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
-    for path in _config_files(prefix, isolated):
-        _read_config(path, sections)
-    variables = {} if isolated else {_key(key[4:]): value for key, value in os.environ.items() if key[:4] == "PIP_"}
-    values: dict[str, list[str]] = {}
-    for layer in (*sections.values(), variables):
-        for name, text in layer.items():
-            if name in BY_NAME and text.strip():
-                values[name] = _values_of(name, text.strip())
-    if values.get("user") == []:
-        values["no-user"] = ["1"]
-    return Settings(values)
-
-
 def _values_of(name: str, text: str) -> list[str]:
     option = BY_NAME[name]
+    if option.takes_value and option.repeats:
+        return text.split()
     if option.takes_value:
-        return text.split() if option.repeats else [text]
-    if option.repeats and text.isdecimal():
-        return ["1"] * min(int(text), 3)
-    on = truth(f"pip's setting {name}", text)
-    # pip's quirks: any value turns its cache off, and these two store their value in the positive.
+        return [text]
+    if option.repeats and text.isdecimal():  # verbose = 2 stands for -vv
+        return ["1" for _ in range(min(int(text), 3))]
+    is_set = truth(f"pip's setting {name}", text)
+    # pip's quirks: these two store their value in the positive, and any value turns its cache off.
     if name in ("no-compile", "no-build-isolation"):
-        on = not on
-    return ["1"] if on or name == "no-cache-dir" else []
+        is_set = not is_set
+    if is_set or name == "no-cache-dir":
+        return ["1"]
+    return []

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from jaxfix.base.text import Numbers, numbers
+from jaxfix.rules import cuda
 from jaxfix.rules.basis import DOCUMENTED, MEASURED, REPORTED, Basis
 
 PLUGIN = "plugin"
@@ -32,6 +33,18 @@ class Build(NamedTuple):
     @property
     def cudnn_major(self) -> int:
         return numbers(self.cudnn)[0]
+
+    def soname(self, library: str) -> str | None:
+        """The name by which this build asks the loader for a library, where that is known."""
+        stem, suffixes = cuda.SONAMES[library]
+        suffix = suffixes.get(self.major)
+        if library == "cudnn":
+            suffix = str(self.cudnn_major)
+        elif library == "cusolver" and self.major == 11 and self.built_cuda != "11.0":
+            suffix = "11"
+        if suffix is None:
+            return None
+        return f"{stem}.so.{suffix}"
 
     @property
     def oldest_cuda(self) -> Numbers:

@@ -20,6 +20,7 @@ class Cause(StrEnum):
     DRIVER_TOO_OLD = "driver-too-old"
     SYSTEM_LIBS_SHADOW_PIP = "system-libs-shadow-pip"
     CPU_ONLY_JAXLIB = "cpu-only-jaxlib"
+    AARCH64_WHEEL_GAP = "aarch64-wheel-gap"
     NON_NVIDIA_ACCELERATOR = "non-nvidia-accelerator"
     GPU_TOO_NEW = "gpu-too-new"
     FRAMEWORK_PINS_NVIDIA_WHEELS = "framework-pins-nvidia-wheels"
@@ -106,6 +107,7 @@ CAUSES: dict[Cause, Explanation] = {
         "Run `jaxfix install`, which holds NumPy, SciPy and ml_dtypes to what your jax can use. For a library such "
         "as flax, upgrade both together: `jaxfix install -U jax flax`.",
     ),
+    # Not counted as outside the packages: a JAX for an older CUDA may work with this driver.
     Cause.DRIVER_TOO_OLD: Explanation(
         "The NVIDIA driver is older than the CUDA that this JAX needs.",
         "Run `jaxfix install` for a JAX that this driver can run, or upgrade the driver (525 for CUDA 12, 580 for "
@@ -120,7 +122,7 @@ CAUSES: dict[Cause, Explanation] = {
         "Run `jaxfix install`. Where no GPU is in sight, as in an image build or on a login node, run "
         "`jaxfix install --cuda 12`.",
     ),
-    "aarch64-wheel-gap": Explanation(
+    Cause.AARCH64_WHEEL_GAP: Explanation(
         "This ARM machine has no wheel of that release, or the wheel holds no code for its GPU.",
         "On an ARM server, run `jaxfix install` for a release that has wheels. On a Jetson, use NVIDIA's build or "
         "build jaxlib from source; `jaxfix install --cpu` works meanwhile.",

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from jaxfix.base.text import Numbers, numbers
 from jaxfix.rules.basis import DOCUMENTED, Basis
+from jaxfix.rules.causes import Cause
 
 TOOLKITS_BASIS = Basis(DOCUMENTED, "CUDA Toolkit release notes")
 # toolkit: (first driver branch that runs it in full, PTX version)
@@ -69,6 +70,13 @@ def library_of(name: str) -> str | None:
     if not match:
         return None
     return _OURS.get(match[1])
+
+
+def mismatch_cause(library: str | None) -> Cause:
+    """What to call a missing or unsuitable copy of a library."""
+    if library == "cudnn":
+        return Cause.CUDNN_MISMATCH
+    return Cause.CUDA_LIBRARY_MISMATCH
 
 
 def wheel_major(name: str, version: str = "") -> int | None:

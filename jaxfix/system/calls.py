@@ -58,7 +58,8 @@ def raise_on_stop_signals() -> None:
         raise Interrupted(number)
 
     for number in _STOP_SIGNALS:
-        if signal_name(number) != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # nohup means what it says
+        under_nohup = number == getattr(signal, "SIGHUP", None) and signal.getsignal(number) == signal.SIG_IGN
+        if not under_nohup:
             signal.signal(number, stop)
 
 
@@ -119,4 +120,6 @@ def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -34,8 +34,9 @@ def sniff_encoding(head: bytes) -> str:
 def decode(data: bytes) -> str:
     """Text from any usual encoding. Bytes of a legacy code page survive, as they do in file names."""
     encoding = sniff_encoding(data)
-    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
-    return data.decode(encoding, errors).lstrip("\ufeff")
+    if encoding == "utf-8-sig":
+        return data.decode(encoding, "surrogateescape").lstrip("\ufeff")
+    return data.decode(encoding, "replace").lstrip("\ufeff")
 
 
 def read_input(path: str, what: str) -> str:
@@ -69,6 +70,13 @@ def list_folder(path: str) -> list[str]:
         return sorted(os.listdir(path))
     except (OSError, ValueError):
         return []
+
+
+def nearest_existing(path: str) -> str:
+    """The path itself, or the folder in which it would be created."""
+    while not os.path.exists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path
 
 
 def write_atomically(path: str, text: str) -> None:

@@ -20,6 +20,8 @@ _stopping = threading.Event()
 
 
 class Finished(NamedTuple):
+    """How a child process ended, and what it wrote."""
+
     code: int | None  # negative for a signal; None if it ran out of time; 127 if it could not start
     out: str
     err: str
@@ -29,7 +31,9 @@ class Finished(NamedTuple):
         """How it ended, as the end of a sentence."""
         if self.code is None:
             return "did not answer in time"
-        return f"crashed ({calls.signal_name(-self.code)})" if self.code < 0 else f"exited with status {self.code}"
+        if self.code < 0:
+            return f"crashed ({calls.signal_name(-self.code)})"
+        return f"exited with status {self.code}"
 
 
 def probe_path(name: str) -> str:
@@ -61,7 +65,9 @@ def run(
     except (OSError, ValueError) as error:
         return Finished(127, "", str(error))
     try:
-        return _relay(child, on_line) if on_line else _collect(child, timeout)
+        if on_line:
+            return _relay(child, on_line)
+        return _collect(child, timeout)
     finally:
         _end(child)
         _running.discard(child)
@@ -95,7 +101,7 @@ def _end(child: subprocess.Popen[bytes]) -> None:
             child.wait(5)
 
 
-class Jobs(Generic[Item, Result]):
+class _Jobs(Generic[Item, Result]):
     """A function mapped over items by threads, which start at once."""
 
     def __init__(self, work: Callable[[Item], Result], items: Iterable[Item], width: int = 8) -> None:
@@ -130,6 +136,23 @@ class Jobs(Generic[Item, Result]):
         return [self._results[position] for position in sorted(self._results)]
 
 
+class Background(Generic[Result]):
+    """One function that runs once, in a thread. It starts when it is told to, or when its result is wanted."""
+
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self._work = work
+        self._jobs: _Jobs[Callable[[], Result], Result] | None = None
+
+    def start(self) -> None:
+        if self._jobs is None:
+            self._jobs = _Jobs(lambda work: work(), [self._work])
+
+    def result(self) -> Result:
+        self.start()
+        assert self._jobs
+        return self._jobs.results()[0]
+
+
 def in_parallel(
     work: Callable[[Item], Result],
     items: Iterable[Item],
@@ -137,7 +160,7 @@ def in_parallel(
     tick: Callable[[], None] | None = None,
 ) -> list[Result]:
     try:
-        return Jobs(work, items, width).results(tick)
+        return _Jobs(work, items, width).results(tick)
     except (Interrupted, BrokenPipeError):
         stop_all()
         raise

@@ -1,4 +1,4 @@
-"""One jaxfix at a time in an environment."""
+"""One jaxfix at a time in an environment. Standard library only, like `journal`."""
 
 from __future__ import annotations
 
@@ -8,44 +8,59 @@ import time
 from typing import Callable, Iterator
 
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.progress import Progress
+from jaxfix.rules.causes import Cause
 from jaxfix.system import calls
 from jaxfix.system.files import read_or_empty
 
+FILENAME = ".jaxfix-lock"
 _PATIENCE = 1800
 
 
 @contextlib.contextmanager
-def held(site: str, say: Callable[[str], None]) -> Iterator[None]:
-    patience = os.environ.get("JAXFIX_LOCK_TIMEOUT", "")
-    deadline = time.monotonic() + (int(patience) if patience.isdecimal() else _PATIENCE)
-    waited = False
-    while True:
-        try:
-            release = _take(site)
-            break
-        except (BlockingIOError, FileExistsError) as taken:
-            hint = f" If none is, delete {taken.filename}." if taken.filename else ""
-            if time.monotonic() >= deadline:
-                message = "Another jaxfix is working on this environment."
-                raise JaxfixError("environment-busy", message, f"Run this again when it has finished.{hint}") from None
-            if not waited:
-                say(f"Waiting for another jaxfix that is working on this environment.{hint}")
-            waited = True
-            time.sleep(0.2)
+def held(site: str, progress: Progress) -> Iterator[None]:
+    release = _wait_for(site, progress)
     try:
         yield
     finally:
         release()
 
 
+def _patience() -> int:
+    typed = os.environ.get("JAXFIX_LOCK_TIMEOUT", "")
+    if typed.isdecimal():
+        return int(typed)
+    return _PATIENCE
+
+
+def _wait_for(site: str, progress: Progress) -> Callable[[], None]:
+    deadline = time.monotonic() + _patience()
+    waited = False
+    while True:
+        try:
+            return _take(site)
+        except BlockingIOError:
+            hint = ""
+        except FileExistsError as taken:
+            hint = f" If none is, delete {taken.filename}."
+        if time.monotonic() >= deadline:
+            message = "Another jaxfix is working on this environment."
+            raise JaxfixError(Cause.ENVIRONMENT_BUSY, message, f"Run this again when it has finished.{hint}")
+        if not waited:
+            progress.warn(f"Waiting for another jaxfix that is working on this environment.{hint}")
+        waited = True
+        time.sleep(0.2)
+
+
 def _take(site: str) -> Callable[[], None]:
+    """Take the lock, and give the function that releases it."""
     descriptor = calls.lock_folder(site)
     if descriptor is not None:
         return lambda: calls.unlock_folder(descriptor)
     # Windows and some network file systems cannot lock a folder; a file naming its owner does instead.
     import socket
 
-    path = os.path.join(site, ".jaxfix-lock")
+    path = os.path.join(site, FILENAME)
     host, _, pid = read_or_empty(path).partition(" ")
     if host == socket.gethostname() and pid.isdecimal() and not calls.is_running(int(pid)):
         with contextlib.suppress(FileNotFoundError):

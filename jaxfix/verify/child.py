@@ -4,51 +4,71 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Mapping, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 from jaxfix.base.text import one_line
+from jaxfix.model.verification import Check, CheckKind
 from jaxfix.system import process
-from jaxfix.verify.records import Check
 
-_FOUNDATIONS = ("import", "devices")
+_FOUNDATIONS = (CheckKind.IMPORT, CheckKind.DEVICES)  # nothing else can run without these
 _MAX_RESTARTS = 3
-_AFTER_A_HANG = 20
+_TIME_LIMIT = 180  # generous: a cold network file system, or a driver compiling PTX, takes a minute
+_TIME_LIMIT_AFTER_A_HANG = 20
+_EVENT_PREFIX = "jaxfix-check "
+_MAX_LOG, _MAX_DETAIL = 200_000, 400
+
+
+class ProbeRun(NamedTuple):
+    """The results of some checks, and what JAX wrote to standard error meanwhile."""
+
+    checks: list[Check]
+    log: str
 
 
 def _time_limit() -> int:
-    # Generous: a cold network file system, or a driver compiling PTX, takes a minute.
     typed = os.environ.get("JAXFIX_CHECK_TIMEOUT", "")
-    return max(1, int(typed)) if typed.isdecimal() else 180
+    if typed.isdecimal():
+        return max(1, int(typed))
+    return _TIME_LIMIT
 
 
-def run(
-    python: str, wanted: Sequence[str], job: Mapping[str, object], env: Mapping[str, str]
-) -> tuple[list[Check], str]:
+def run(python: str, wanted: Sequence[Check], job: Mapping[str, object], env: Mapping[str, str]) -> ProbeRun:
     results: dict[str, Check] = {}
     log, limit = "", _time_limit()
     for _ in range(_MAX_RESTARTS + 1):
-        todo = [name for name in wanted if name not in results or name == "import"]
-        argument = json.dumps({**job, "checks": todo, "timeout": limit})
-        done = process.run(
-            [python, "-B", process.probe_path("smoke"), argument], timeout=limit * len(todo) + 10, env=env
-        )
-        log += done.err[-200_000:]
-        running: str | None = todo[0]
-        for line in done.out.splitlines():
-            if line.startswith("jaxfix-check {") and line.endswith("}"):
-                event = json.loads(line.partition(" ")[2])
-                running = None if "passed" in event else event["name"]
-                if not running:
-                    detail = one_line(event.get("error", ""))[:400]
-                    results[event["name"]] = Check(event["name"], event["passed"], detail, facts=event.get("facts", {}))
-        if running:
-            ending = f"hung for {limit} s" if "Timeout (" in done.err else done.ending
-            results[running] = Check(running, False, f"the process {ending}")
-            if ending.startswith("hung"):  # one hang foretells more, and the verdict is in already
-                limit = min(limit, _AFTER_A_HANG)
-        stuck = any(not results[name].passed for name in _FOUNDATIONS if name in results)
-        if stuck or all(name in results for name in wanted):
+        todo = [check for check in wanted if check.name not in results or check.kind is CheckKind.IMPORT]
+        argument = json.dumps({**job, "checks": [[check.kind, check.argument] for check in todo], "timeout": limit})
+        command = [python, "-B", process.probe_path("smoke"), argument]
+        done = process.run(command, timeout=limit * len(todo) + 10, env=env)
+        log += done.err[-_MAX_LOG:]
+        finished, cut_short = _read_events(done.out, todo)
+        results.update((check.name, check) for check in finished)
+        if cut_short and "Timeout (" in done.err:  # faulthandler's own words
+            results[cut_short.name] = cut_short.failing(f"the process hung for {limit} s")
+            limit = min(limit, _TIME_LIMIT_AFTER_A_HANG)  # one hang foretells more, and the verdict is in already
+        elif cut_short:
+            results[cut_short.name] = cut_short.failing(f"the process {done.ending}")
+        stuck = any(check.kind in _FOUNDATIONS and not check.passed for check in results.values())
+        if stuck or len(results) == len(wanted):
             break
     else:
-        results.update({n: Check(n, False, "not run, after repeated crashes") for n in wanted if n not in results})
-    return [results[name] for name in wanted if name in results and not results[name].facts.get("skipped")], log
+        for check in wanted:
+            results.setdefault(check.name, check.failing("not run, after repeated crashes"))
+    in_order = [results[check.name] for check in wanted if check.name in results]
+    return ProbeRun([check for check in in_order if not check.facts.get("skipped")], log)
+
+
+def _read_events(output: str, todo: Sequence[Check]) -> tuple[list[Check], Check | None]:
+    """The checks that came to an end, and the one that was running if the probe died."""
+    finished = []
+    running: Check | None = todo[0]
+    for line in output.splitlines():
+        if not line.startswith(_EVENT_PREFIX + "{") or not line.endswith("}"):
+            continue
+        event = json.loads(line[len(_EVENT_PREFIX) :])
+        running = todo[event["number"]]
+        if "passed" in event:
+            detail = one_line(event.get("error", ""))[:_MAX_DETAIL]
+            finished.append(running._replace(passed=event["passed"], detail=detail, facts=event.get("facts", {})))
+            running = None
+    return finished, running

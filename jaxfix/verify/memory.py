@@ -1,67 +1,146 @@
-"""Remember a pass, so that an install with nothing to do need not repeat it."""
+"""Remember a pass, so that an install with nothing to do need not repeat it.
+
+The file is JSON: the format number, a fingerprint of all that the pass depended on, its level, the names of its checks
+and what it left unproven. How the fingerprint is made is part of the format.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import zlib
+from typing import Iterator
 
 from jaxfix import __version__
 from jaxfix.environment import dists
 from jaxfix.model import names
+from jaxfix.model.environment import Dist
+from jaxfix.model.installation import Installation
+from jaxfix.model.machine import Driver, Gpu, Library, Machine, Toolkit
+from jaxfix.model.verification import Level, Verification
 from jaxfix.system import cache
 from jaxfix.system.files import read_or_empty
-from jaxfix.verify.records import Check, Subject, Verification
 
+FORMAT = 1
 _VARIABLES = ("CUDA", "NVIDIA", "NCCL", "XLA", "JAX_", "TF_", "LD_", "PYTHON", "PATH")
 
 
-def _fingerprint(subject: Subject) -> int:
-    """Of the stack's files, the driver, the GPUs, the toolkits and the variables that JAX reads."""
-    stamps: list[object] = [__version__, subject.declared, subject.major]
-    paths = []
-    for machine in (subject.host, *subject.targets):
-        gpus = [gpu._replace(memory_free_mib=None) for gpu in machine.gpus]
-        stamps += [machine.driver, machine.gpu_state, gpus, machine.toolkits, machine.shadowing]
-        paths += [
-            copy.path for copies in (machine.shadowing, *(kit.libraries for kit in machine.toolkits)) for copy in copies
-        ]
-    stamps += sorted(item for item in os.environ.items() if item[0].startswith(_VARIABLES))
-    for dist in subject.environment.dists.values():
-        stamps.append(str(dist))
-        if names.in_stack(dist.name) or dist.name == "opt-einsum":
-            site = os.path.dirname(dist.info) + os.sep
-            paths += [
-                site + name for name in dists.recorded(dist) if name.endswith((".py", "ptxas", ".bc")) or ".so" in name
-            ]
-    for path in paths:
-        try:
-            status = os.stat(path)
-            stamps.append((status.st_size, status.st_mtime_ns))
-        except OSError:
-            stamps.append(None)
-    return zlib.crc32(ascii(stamps).encode())
+def remember(installation: Installation, result: Verification) -> None:
+    """Store a pass. A failure wipes out an earlier one."""
+    if not result.passed:
+        if os.path.exists(_path(installation)):
+            cache.store(_path(installation), "{}")
+        return
+    record = {
+        "format": FORMAT,
+        "fingerprint": _fingerprint(installation),
+        "level": result.level,
+        "checks": [check.name for check in result.checks],
+        "unproven": result.unproven,
+    }
+    cache.store(_path(installation), json.dumps(record))
 
 
-def _path(subject: Subject) -> str:
-    return cache.path_for("passed", subject.environment.layout.purelib)
-
-
-def remember(subject: Subject, result: Verification) -> None:
-    if result.passed:
-        checks = [check.name for check in result.checks]
-        record = {"format": 1, "fingerprint": _fingerprint(subject), "level": result.level, "checks": checks}
-        cache.store(_path(subject), json.dumps({**record, "unproven": result.unproven}))
-    elif os.path.exists(_path(subject)):
-        cache.store(_path(subject), "{}")
-
-
-def recall(subject: Subject) -> Verification | None:
+def recall(installation: Installation) -> Verification | None:
     try:
-        record = json.loads(read_or_empty(_path(subject)))
-        if record["format"] == 1 and record["fingerprint"] == _fingerprint(subject):
-            checks = tuple(Check(str(name), True) for name in record["checks"])
-            return Verification(record["level"], checks, unproven=record["unproven"], remembered=True)
+        record = json.loads(read_or_empty(_path(installation)))
+        if record["format"] == FORMAT and record["checks"] and record["fingerprint"] == _fingerprint(installation):
+            remembered = tuple(map(str, record["checks"]))
+            return Verification(Level(record["level"]), (), unproven=record["unproven"], remembered=remembered)
     except (ValueError, KeyError, TypeError, RecursionError):
         pass
     return None
+
+
+def _path(installation: Installation) -> str:
+    return cache.path_for("passed", installation.environment.layout.purelib)
+
+
+def _fingerprint(installation: Installation) -> int:
+    """Of the stack's files, the driver, the GPUs, the toolkits and the variables that JAX reads."""
+    machines = (installation.host, *installation.targets)
+    installed = installation.environment.dists.values()
+    facts: list[object] = [__version__, installation.gpu_declared, installation.major_declared]
+    for machine in machines:
+        facts += _machine_facts(machine)
+    facts += sorted(item for item in os.environ.items() if item[0].startswith(_VARIABLES))
+    facts += map(str, installed)
+    paths = [path for machine in machines for path in _library_paths(machine)]
+    paths += [path for dist in installed for path in _code_paths(dist)]
+    facts += map(_stamp, paths)
+    return zlib.crc32(ascii(facts).encode())
+
+
+def _library_paths(machine: Machine) -> list[str]:
+    return [copy.path for copy in machine.shadowing] + [copy.path for kit in machine.toolkits for copy in kit.libraries]
+
+
+def _code_paths(dist: Dist) -> Iterator[str]:
+    if names.in_stack(dist.name) or dist.name == "opt-einsum":
+        site = dist.site + os.sep
+        for name in dists.recorded(dist):
+            if name.endswith((".py", "ptxas", ".bc")) or ".so" in name:
+                yield site + name
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+class _Spelled:
+    """A record as the fingerprint spells it. The fields are given by hand, so that the real records may change."""
+
+    def __init__(self, kind: str, **fields: object) -> None:
+        self._text = f"{kind}({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def _machine_facts(machine: Machine) -> list[object]:
+    return [
+        _driver(machine.driver),
+        machine.gpu_state.value,
+        list(map(_gpu, machine.gpus)),
+        tuple(map(_toolkit, machine.toolkits)),
+        tuple(map(_library, machine.shadowing)),
+    ]
+
+
+def _driver(driver: Driver | None) -> _Spelled | None:
+    if driver is None:
+        return None
+    return _Spelled("Driver", version=driver.version, cuda=driver.cuda, forward_compatible=driver.forward_compatible)
+
+
+def _gpu(gpu: Gpu) -> _Spelled:
+    return _Spelled(
+        "Gpu",
+        name=gpu.name,
+        compute_capability=gpu.compute_capability,
+        memory_total_mib=gpu.memory_total_mib,
+        memory_free_mib=None,  # it changes from one moment to the next
+        in_use=gpu.in_use,
+    )
+
+
+def _toolkit(kit: Toolkit) -> _Spelled:
+    return _Spelled(
+        "Toolkit",
+        root=kit.root,
+        cuda=kit.cuda,
+        cudnn=kit.cudnn,
+        ptxas=kit.ptxas,
+        missing=kit.missing,
+        on_loader_path=kit.on_loader_path,
+        libraries=tuple(map(_library, kit.libraries)),
+        found_by=kit.found_by,
+    )
+
+
+def _library(copy: Library) -> _Spelled:
+    return _Spelled("Library", name=copy.name, path=copy.path, version=copy.version, found_by=copy.found_by)

@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import os
+from typing import Iterator, Sequence
 
 from jaxfix.base.text import listed
+from jaxfix.compat.hardware import driver_objection
 from jaxfix.model import names
-from jaxfix.model.machine import GpuState
-from jaxfix.planner.limits import driver_objection
+from jaxfix.model.installation import Installation
+from jaxfix.model.machine import LIBCUDA
+from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules import builds
 from jaxfix.rules.builds import Build
+from jaxfix.rules.causes import Cause
 from jaxfix.system import process
-from jaxfix.verify import child, loading
-from jaxfix.verify.records import COMPILE, CPU, GPU, LOAD, Check, Subject, Verification
+from jaxfix.verify import child, compiler, gpu_code, loading
+from jaxfix.verify.child import ProbeRun
+from jaxfix.wording.sentences import say
 
-_OPERATIONS = ("import", "devices", "jit", "matmul", "random", "convolution", "fft", "solve", "scipy", "collective")
+_OPERATIONS = (
+    Check(CheckKind.IMPORT),
+    Check(CheckKind.DEVICES),
+    Check(CheckKind.JIT),
+    Check(CheckKind.MATMUL),
+    Check(CheckKind.RANDOM),
+    Check(CheckKind.CONVOLUTION),
+    Check(CheckKind.FFT),
+    Check(CheckKind.SOLVE),
+    Check(CheckKind.SCIPY),
+    Check(CheckKind.COLLECTIVE),
+)
 # Settings that reject ordinary code, or skip the compiler, say nothing about the install.
 _STRICTNESS = (
     *(f"JAX_TRANSFER_GUARD{way}" for way in ("", "_HOST_TO_DEVICE", "_DEVICE_TO_HOST", "_DEVICE_TO_DEVICE")),
@@ -25,96 +41,125 @@ _DEVICE_FILES = ("/dev/nvidia0", "/dev/nvidiactl", "/dev/dxg")
 _ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
 
 
-def gpu_is_present(subject: Subject) -> bool:
-    """A broken driver is still a GPU that must pass, unless the target was declared or this is an image build."""
-    host = subject.host
-    broken = host.gpu_state not in (GpuState.NO_GPU, GpuState.NOT_EXPOSED) and not (host.container and not host.driver)
-    return host.gpu_in_sight or (broken and not subject.declared)
-
-
-def run(subject: Subject, require_gpu: bool = False) -> Verification:
-    build = subject.build
-    if build and gpu_is_present(subject):
-        result = _on_gpu(subject, build, require_gpu)
-    elif build:
-        result = _without_gpu(subject, build)
+def run(installation: Installation, require_gpu: bool = False) -> Verification:
+    build = installation.build
+    if build is None:
+        result = _on_cpu(installation)
+    elif installation.gpu_is_present:
+        result = _on_gpu(installation, build, require_gpu)
     else:
-        # Another vendor's plugin is not ours to test.
-        vendor = any(map(names.is_vendor_plugin, subject.environment.dists))
-        checks, log = _child(subject, list(_OPERATIONS), CPU, **({"JAX_PLATFORMS": "cpu"} if vendor else {}))
-        result = Verification(CPU, tuple(checks), log=log)
-    unmet = []
-    if not build and (require_gpu or subject.declared):
-        unmet.append(Check("build", False, "A GPU build is wanted, and none is installed", "cpu-only-jaxlib"))
-    elif build and subject.major not in (None, build.major):
-        detail = f"CUDA {subject.major} is wanted, and the installed build is for CUDA {build.major}"
-        unmet.append(Check("build", False, detail, "cuda-library-mismatch"))
-    for machine in subject.targets if build else ():
-        # A pass on this GPU has already spoken for this driver.
-        too_old = build and machine.driver != subject.host.driver and driver_objection(build, machine)
-        if too_old and too_old.cause not in subject.allow:
-            unmet.append(Check("driver", False, too_old.text, too_old.cause))
-    if require_gpu and not gpu_is_present(subject):
-        unmet.append(Check("gpu", False, "--require-gpu was given, and no GPU is visible here", "gpu-not-exposed"))
-    return result._replace(checks=(*result.checks, *unmet))
+        result = _without_gpu(installation, build)
+    return result._replace(checks=(*result.checks, *_unmet_wishes(installation, require_gpu)))
 
 
-def _child(subject: Subject, checks: list[str], platform: str, **variables: str | None) -> tuple[list[Check], str]:
-    build = subject.build
-    job = {
-        "platform": platform,
-        "major": build and build.major,
-        "sonames": build and loading.sonames(subject, build),
-        "wheels": subject.jaxlib >= builds.FIRST_WITH_PIP_LIBRARIES,
-    }
+def _unmet_wishes(installation: Installation, require_gpu: bool) -> Iterator[Check]:
+    """The ways in which a JAX that works is still not what was asked for."""
+    build, major = installation.build, installation.major_declared
+    if build is None and (require_gpu or installation.gpu_declared):
+        yield Check(CheckKind.BUILD).failing("A GPU build is wanted, and none is installed", Cause.CPU_ONLY_JAXLIB)
+    if build and major not in (None, build.major):
+        detail = f"CUDA {major} is wanted, and the installed build is for CUDA {build.major}"
+        yield Check(CheckKind.BUILD).failing(detail, Cause.CUDA_LIBRARY_MISMATCH)
+    for machine in installation.targets:
+        if build is None or machine.driver == installation.host.driver:  # the run here speaks for this driver
+            continue
+        too_old = driver_objection(build, machine)
+        if too_old and too_old.cause not in installation.allow:
+            yield Check(CheckKind.DRIVER).failing(say(too_old.why), too_old.cause)
+    if require_gpu and not installation.gpu_is_present:
+        detail = "--require-gpu was given, and no GPU is visible here"
+        yield Check(CheckKind.GPU).failing(detail, Cause.GPU_NOT_EXPOSED)
+
+
+def _probe(installation: Installation, checks: Sequence[Check], platform: str, **variables: str) -> ProbeRun:
+    job: dict[str, object] = {"platform": platform, "wheels": installation.jaxlib >= builds.FIRST_WITH_PIP_LIBRARIES}
+    build = installation.build
+    if build:
+        job.update(major=build.major, sonames=loading.sonames(installation, build))
     env = process.environment(**dict.fromkeys(_STRICTNESS), XLA_PYTHON_CLIENT_PREALLOCATE="false", **variables)
-    return child.run(subject.environment.executable, checks, job, env)
+    return child.run(installation.environment.executable, checks, job, env)
 
 
-def _libraries(subject: Subject, build: Build, before: list[str], after: list[str]) -> tuple[list[Check], str]:
-    wanted = [*before, *(f"load {library}" for library in loading.sonames(subject, build)), *after]
+def _on_cpu(installation: Installation) -> Verification:
+    variables = {}
+    if any(map(names.is_vendor_plugin, installation.environment.dists)):  # another vendor's plugin is not ours to test
+        variables["JAX_PLATFORMS"] = "cpu"
+    checks, log = _probe(installation, _OPERATIONS, "cpu", **variables)
+    return Verification(Level.CPU, tuple(checks), log=log)
+
+
+def _compiles_for_absent_gpus(installation: Installation) -> bool:
+    return installation.jaxlib >= builds.FIRST_WITH_COMPILE
+
+
+def _off_the_gpu(
+    installation: Installation, build: Build, operations: Sequence[Check], capabilities: Sequence[str]
+) -> ProbeRun:
+    """Run some operations on the CPU, then load each library, and compile for these GPUs if this jax can."""
+    wanted = [*operations, *(Check(CheckKind.LOAD, library) for library in loading.sonames(installation, build))]
+    if _compiles_for_absent_gpus(installation):
+        wanted += (Check(CheckKind.COMPILE, capability) for capability in capabilities)
     # The start-up check calls the driver, which is not what is being tested here.
-    checks, log = _child(subject, wanted, CPU, JAX_SKIP_CUDA_CONSTRAINTS_CHECK="1", JAX_PLATFORMS="cpu")
-    checks = [loading.judged(check, subject, build) if check.name[:5] == "load " else check for check in checks]
-    if any(check.name[:5] == "load " for check in checks):
-        at = next((i for i, check in enumerate(checks) if check.name in after), len(checks))
-        checks[at:at] = loading.own_kernels(subject, build), loading.compiler(subject, build, os.environ, checks)
-    return checks, log
+    results, log = _probe(installation, wanted, "cpu", JAX_SKIP_CUDA_CONSTRAINTS_CHECK="1", JAX_PLATFORMS="cpu")
+    checks = [check for check in results if check.kind not in (CheckKind.LOAD, CheckKind.COMPILE)]
+    loads = [check for check in results if check.kind is CheckKind.LOAD]
+    if loads:  # there are none if jax did not even start
+        checks += (loading.judged(check, installation, build) for check in loads)
+        checks.append(gpu_code.own_kernels(installation, build))
+        checks.append(compiler.check(installation, build, os.environ, loads))
+    checks += (check for check in results if check.kind is CheckKind.COMPILE)
+    return ProbeRun(checks, log)
 
 
-def _on_gpu(subject: Subject, build: Build, require_gpu: bool) -> Verification:
-    checks, log = _child(subject, list(_OPERATIONS), GPU)
-    if checks[-1].name == "devices" and not any(map(os.path.exists, _DEVICE_FILES)):
-        hint = f"JAX does not try CUDA where there is no {listed(_DEVICE_FILES, 'or')}"
-        checks[-1] = checks[-1]._replace(detail=f"{hint}. {checks[-1].detail}")
-    here = {gpu.compute_capability for gpu in subject.host.gpus_in_use}
-    absent = [capability for capability in subject.capabilities if capability not in here]
-    gaps = [f"Nothing has run on a GPU of capability {listed(absent)}. {_ON_THE_GPU}"] if absent else []
-    # The GPU's own errors mislead, and a GPU that is elsewhere can be checked no other way.
-    if checks[0].passed and (absent or not all(check.passed for check in checks)):
-        compiles = [f"compile {cc}" for cc in absent if subject.jaxlib >= builds.FIRST_WITH_COMPILE]
-        checks += _libraries(subject, build, ["import"], compiles)[0][1:]
-    tested = next((check.facts["devices"] for check in checks if "devices" in check.facts), None)
-    visible = len(subject.host.gpus_in_use)
-    if tested and len(tested) < visible:
-        gaps.append(f"JAX uses {len(tested)} of the {visible} GPUs that the driver lists.")
-        narrowed = "MIG" in os.environ.get("CUDA_VISIBLE_DEVICES", "") or "JAX_CUDA_VISIBLE_DEVICES" in os.environ
-        if require_gpu and not narrowed and subject.host.sources.get("gpus") == "libcuda":
-            checks.append(Check("every gpu", False, gaps[-1]))
-    elif tested and len(tested) > 1 and all(check.name != "collective" for check in checks):
-        gaps.append("No collective was tried, since no two GPUs are alike.")
-    return Verification(GPU, tuple(checks), log=log, unproven=" ".join(gaps) or None)
-
-
-def _without_gpu(subject: Subject, build: Build) -> Verification:
-    capabilities = subject.capabilities if subject.jaxlib >= builds.FIRST_WITH_COMPILE else ()
-    checks, log = _libraries(subject, build, list(_OPERATIONS), [f"compile {cc}" for cc in capabilities])
-    if capabilities:
-        unproven = (
-            f"Kernels compiled for capability {listed(capabilities)}, but nothing has run on a GPU or met a driver."
-        )
-    elif subject.capabilities:
-        unproven = "This jax cannot compile for an absent GPU, and nothing has run on a GPU or met a driver."
+def _without_gpu(installation: Installation, build: Build) -> Verification:
+    capabilities = installation.capabilities
+    checks, log = _off_the_gpu(installation, build, _OPERATIONS, capabilities)
+    level = Level.LOAD
+    if not capabilities:
+        gap = "The target GPU is unknown (give --gpu), and nothing has run on a GPU or met a driver."
+    elif not _compiles_for_absent_gpus(installation):
+        gap = "This jax cannot compile for an absent GPU, and nothing has run on a GPU or met a driver."
     else:
-        unproven = "The target GPU is unknown (give --gpu), and nothing has run on a GPU or met a driver."
-    return Verification(COMPILE if capabilities else LOAD, tuple(checks), log=log, unproven=f"{unproven} {_ON_THE_GPU}")
+        level = Level.COMPILE
+        gap = f"Kernels compiled for capability {listed(capabilities)}, but nothing has run on a GPU or met a driver."
+    return Verification(level, tuple(checks), log=log, unproven=" ".join([gap, *_unproved(checks), _ON_THE_GPU]))
+
+
+def _unproved(checks: Sequence[Check]) -> list[str]:
+    return [check.unproved for check in checks if check.unproved]
+
+
+def _on_gpu(installation: Installation, build: Build, require_gpu: bool) -> Verification:
+    checks, log = _probe(installation, _OPERATIONS, "gpu")
+    checks = list(map(_with_device_file_hint, checks))
+    absent = [gpu for gpu in installation.capabilities if gpu not in installation.host.capabilities]
+    imported = checks[0].passed
+    # The GPU's own errors mislead, and a GPU that is elsewhere can be checked no other way.
+    if imported and (absent or not all(check.passed for check in checks)):
+        more = _off_the_gpu(installation, build, [Check(CheckKind.IMPORT)], absent).checks
+        checks += (check for check in more if check.kind is not CheckKind.IMPORT)
+
+    gaps = []
+    if absent:
+        gaps += [f"Nothing has run on a GPU of capability {listed(absent)}.", *_unproved(checks), _ON_THE_GPU]
+    tested = sum(len(check.facts.get("devices", ())) for check in checks)
+    visible = len(installation.host.gpus_in_use)
+    if 0 < tested < visible:
+        gaps.append(f"JAX uses {tested} of the {visible} GPUs that the driver lists.")
+        if require_gpu and _jax_should_see_every_gpu(installation):
+            checks.append(Check(CheckKind.EVERY_GPU).failing(gaps[-1]))
+    elif tested > 1 and all(check.kind is not CheckKind.COLLECTIVE for check in checks):
+        gaps.append("No collective was tried, since no two GPUs are alike.")
+    return Verification(Level.GPU, tuple(checks), log=log, unproven=" ".join(gaps) or None)
+
+
+def _with_device_file_hint(check: Check) -> Check:
+    if check.kind is not CheckKind.DEVICES or check.passed or any(map(os.path.exists, _DEVICE_FILES)):
+        return check
+    return check.failing(f"JAX does not try CUDA where there is no {listed(_DEVICE_FILES, 'or')}. {check.detail}")
+
+
+def _jax_should_see_every_gpu(installation: Installation) -> bool:
+    """Only libcuda's own list is sure to be the one that JAX gets, and these two settings narrow it further."""
+    narrowed = "MIG" in os.environ.get("CUDA_VISIBLE_DEVICES", "") or "JAX_CUDA_VISIBLE_DEVICES" in os.environ
+    return installation.host.sources.get("gpus") == LIBCUDA and not narrowed

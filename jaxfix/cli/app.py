@@ -1,0 +1,130 @@
+"""Find the command, run it, and turn any failure into a message and an exit code.
+
+What this module imports at the top must need nothing but the standard library: see `workflows.rescue`.
+"""
+
+from __future__ import annotations
+
+import errno
+import gc
+import importlib
+import os
+import sys
+from typing import Sequence
+
+from jaxfix import __version__
+from jaxfix.cli import arguments
+from jaxfix.cli.console import Console
+from jaxfix.cli.help import COMMAND_PAGES, OVERVIEW
+from jaxfix.model.errors import BadInput, Interrupted, JaxfixError
+from jaxfix.model.remarks import sentences
+from jaxfix.rules.causes import Cause
+from jaxfix.system import calls
+from jaxfix.system.scratch import Scratch
+from jaxfix.wording.sentences import say
+
+_PIP_COMMANDS = ("uninstall", "freeze", "inspect", "list", "show", "check", "config", "search", "cache", "index",
+                 "wheel", "hash", "completion", "debug", "lock")  # fmt: skip
+_HELP_FLAGS = frozenset({"-h", "--help"})
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # Start-up makes many objects and no garbage; looking for some takes a tenth of a plan's time.
+    gc.set_threshold(200_000)
+    console = Console()
+    console.as_json = arguments.asks_for_json(words)
+    calls.raise_on_stop_signals()
+    try:
+        return _dispatch(words, console)
+    except Interrupted as stop:
+        message = f"Stopped by {calls.signal_name(stop.number)}. No change was left half done."
+        remedy = "Run the same command to go on; wheels that arrived are kept."
+        _report(console, JaxfixError(Cause.INTERRUPTED, message, remedy))
+        return 128 + stop.number
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if os.environ.get("JAXFIX_DEBUG") and not isinstance(error, JaxfixError):
+            raise
+        return _report(console, _as_failure(error))
+    finally:
+        gc.freeze()  # spares the collection at exit
+
+
+def _as_failure(error: Exception) -> JaxfixError:
+    if isinstance(error, JaxfixError):
+        return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return JaxfixError(Cause.DISK_FULL, f"{error}.", "Free some space and run it again.")
+    if isinstance(error, OSError):
+        return JaxfixError(Cause.FILE_SYSTEM, f"{error}.", "Check the path and its permissions, or choose another.")
+    return JaxfixError(
+        Cause.INTERNAL_ERROR,
+        f"jaxfix failed unexpectedly ({type(error).__name__}: {error}).",
+        "Please report it, with the traceback that JAXFIX_DEBUG=1 prints.",
+    )
+
+
+def _report(console: Console, error: JaxfixError) -> int:
+    message, remedy = say(error.message), say(sentences(error.remedy, *error.hints))
+    console.error(error.cause, message, remedy)
+    described: dict[str, object] = {"cause": error.cause, "message": message, "remedy": remedy}
+    if error.suggestions is not None:
+        described["suggestions"] = [
+            {"change": suggestion.change, "value": suggestion.value, "text": say(suggestion.text)}
+            for suggestion in error.suggestions
+        ]
+    console.document({"error": described})
+    return error.exit_code
+
+
+def _dispatch(words: list[str], console: Console) -> int:
+    position = arguments.first_argument(words)
+    if position is None or words[position] == "help":
+        return _show_help(words, console, asked=position is not None)
+    command = words[position].lower()
+    rest = words[:position] + words[position + 1 :]
+    if command == "run":
+        rest = arguments.with_separator(rest)
+    if command in COMMAND_PAGES and _HELP_FLAGS.intersection(arguments.before_separator(rest)):
+        console.raw(COMMAND_PAGES[command])
+        return 0
+    if command not in COMMAND_PAGES and command not in _PIP_COMMANDS:
+        raise _no_such_command(command)
+    if command == "install":
+        from jaxfix.workflows.rescue import rescue_own_environment
+
+        rescue_own_environment(console)
+    if command in _PIP_COMMANDS:
+        return _run("passthrough", arguments.for_pip(command, words), console)
+    return _run(command, arguments.parse(command, rest), console)
+
+
+def _run(module: str, given: arguments.Arguments, console: Console) -> int:
+    from jaxfix.cli import invocation
+
+    with Scratch() as scratch:
+        started = invocation.start(given, console, scratch)  # before the import, so that the probes overlap with it
+        return int(importlib.import_module(f"jaxfix.cli.commands.{module}").main(started))
+
+
+def _show_help(words: list[str], console: Console, asked: bool) -> int:
+    if "--version" in words or "-V" in words:
+        console.raw(f"jaxfix {__version__}\n")
+        return 0
+    console.raw(COMMAND_PAGES.get("".join(words[-1:]), OVERVIEW))
+    if asked or _HELP_FLAGS.intersection(words):
+        return 0
+    return BadInput.exit_code
+
+
+def _no_such_command(command: str) -> BadInput:
+    import difflib
+
+    near = difflib.get_close_matches(command, [*COMMAND_PAGES, *_PIP_COMMANDS], n=1)
+    remedy = "See jaxfix --help."
+    if near:
+        remedy = f"Did you mean {near[0]}?"
+    return BadInput(f"There is no command {command!r}.", remedy)

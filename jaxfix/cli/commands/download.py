@@ -1,0 +1,39 @@
+"""`jaxfix download`: the plan's wheels, for an install with no network."""
+
+from __future__ import annotations
+
+import os
+
+from jaxfix.base.text import command_line, size
+from jaxfix.cli import inputs, show
+from jaxfix.cli.console import Colour
+from jaxfix.cli.invocation import Invocation
+from jaxfix.model.errors import BadInput
+from jaxfix.model.plan import Plan
+from jaxfix.workflows.download import download
+
+
+def main(invocation: Invocation) -> int:
+    destination, console = invocation.arguments.given.one("dest"), invocation.console
+    if not destination:
+        raise BadInput("`jaxfix download` needs a folder.", "Add -d DIR.")
+    folder = os.path.abspath(os.path.expanduser(destination))
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise BadInput(f"{destination} is not a folder.", "Give -d a folder; it need not exist yet.")
+    task = inputs.task(invocation, inputs.read(invocation))
+    plan, wheels = download(task, folder, inputs.services(invocation), show.PlanPrinter(console).show)
+    total = size(sum(map(os.path.getsize, wheels)))
+    console.say(f"{len(wheels)} wheels, {total}, are in {destination}.", Colour.GREEN)
+    python = plan.target.platform.python_name
+    console.say(f"On the target, with Python {python}, run `{_install_command(plan, destination)}`.")
+    console.document({**show.plan_json(plan, console.notes), "files": sorted(map(os.path.basename, wheels))})
+    show.notice(console, plan)
+    return 0
+
+
+def _install_command(plan: Plan, folder: str) -> str:
+    target = ["--cpu"]
+    if plan.backend and plan.backend.cuda_major:
+        target = ["--cuda", str(plan.backend.cuda_major)]
+    others = [other.dist.name for other in plan.others if other.requested]
+    return command_line("jaxfix", "install", "--offline", "-f", folder, *target, "jax", *others)

@@ -1,0 +1,23 @@
+"""`jaxfix plan`: what an install would do, and why."""
+
+from __future__ import annotations
+
+from jaxfix.cli import inputs, show
+from jaxfix.cli.inputs import Reading
+from jaxfix.cli.invocation import Invocation
+from jaxfix.workflows import planning
+from jaxfix.workflows.portable import for_a_dry_run
+
+
+def main(invocation: Invocation) -> int:
+    return dry_run(invocation, inputs.read(invocation))
+
+
+def dry_run(invocation: Invocation, reading: Reading) -> int:
+    console = invocation.console
+    task = for_a_dry_run(inputs.task(invocation, reading))
+    plan = planning.plan(task, inputs.services(invocation))
+    show.PlanPrinter(console).show(plan, task)
+    console.document(show.plan_json(plan, console.notes))
+    show.notice(console, plan)
+    return 0

@@ -1,0 +1,27 @@
+"""`jaxfix refresh`: update the cached wheel index now."""
+
+from __future__ import annotations
+
+from jaxfix.cli import inputs
+from jaxfix.cli.invocation import Invocation
+from jaxfix.request.options import sources_of
+from jaxfix.workflows.refresh import refresh
+
+
+def main(invocation: Invocation) -> int:
+    invocation.arguments.take_no_words()
+    console = invocation.console
+    found = refresh(sources_of(inputs.read(invocation).settings), console)
+    console.say(
+        f"{found.releases} releases of {found.projects} projects, and {found.legacy_builds} +cuda builds. "
+        f"The newest jax is {found.newest_jax}."
+    )
+    console.document(
+        {
+            "releases": found.releases,
+            "legacy_builds": found.legacy_builds,
+            "newest_jax": found.newest_jax,
+            "warnings": console.notes,
+        }
+    )
+    return 0

@@ -1,0 +1,109 @@
+"""`jaxfix requirements`: the plan as a file for plain pip or uv, or a check of such a file."""
+
+from __future__ import annotations
+
+import os
+from typing import Sequence
+
+from jaxfix.base.text import command_line, listed
+from jaxfix.cli import inputs, show
+from jaxfix.cli.arguments import Arguments, options_of
+from jaxfix.cli.console import Colour
+from jaxfix.cli.invocation import Invocation
+from jaxfix.export import pinfile
+from jaxfix.model.errors import BadInput
+from jaxfix.system.files import write_atomically
+from jaxfix.workflows.check import check
+from jaxfix.workflows.pins import pin_file
+
+_STANDARD_OUTPUT = ("-", "/dev/stdout")
+# Options that change where the file goes or what is said, and not what is in it.
+_NOT_IN_HEADER = (
+    *("output", "json", "quiet", "verbose", "no-color", "check"),
+    *("offline", "proxy", "cache-dir", "no-cache-dir"),
+)
+
+
+def main(invocation: Invocation) -> int:
+    invocation.console.stdout_taken = True
+    output = invocation.arguments.given.one("output")
+    if output in _STANDARD_OUTPUT:
+        output = None
+    if "check" in invocation.arguments.given:
+        _check(invocation, output)
+    else:
+        _write(invocation, output)
+    return 0
+
+
+def _write(invocation: Invocation, output: str | None) -> None:
+    console, reading = invocation.console, inputs.read(invocation)
+    as_constraints = reading.settings.choice("format", "requirements", "constraints") == "constraints"
+    if output:
+        _check_output(output, [*reading.files, *reading.settings.every("machine")])
+    task = inputs.task(invocation, reading)
+    contents = pin_file(task, inputs.services(invocation), as_constraints, "generate-hashes" in reading.settings)
+    plan = contents.plan
+    header = [
+        f"{show.headline(plan)}.",
+        f"Target: {show.target_text(plan)}.",
+        f"Made by: {_command(invocation.arguments)}",
+    ]
+    text = pinfile.render(contents, header)
+    for warning in plan.warnings:
+        console.warn(warning)
+    if output:
+        write_atomically(output, text)
+        console.say(f"Wrote {output}: {show.headline(plan)}.")
+    elif not console.as_json:
+        console.raw(text)
+    console.document({**show.plan_json(plan, console.notes), "text": text})
+    show.notice(console, plan)
+
+
+def _check_output(output: str, input_files: Sequence[str]) -> None:
+    exists = os.path.exists(output)
+    has_folder = os.path.isdir(os.path.dirname(os.path.abspath(output)))
+    if not has_folder or (exists and not os.path.isfile(output)):
+        raise BadInput(f"No file can be written at {output}.", "Give -o a file name in a folder that exists.")
+    if exists and any(os.path.exists(path) and os.path.samefile(path, output) for path in input_files):
+        raise BadInput(f"{output} is one of this command's inputs.", "Write to another file.")
+
+
+def _command(arguments: Arguments) -> str:
+    """The command that would write the same file again."""
+    takes_value = {option.name: option.takes_value for option in options_of(arguments.command)}
+    words = ["jaxfix", arguments.command]
+    for name, values in arguments.given.values.items():
+        if name in _NOT_IN_HEADER:
+            continue
+        for value in values:
+            words.append(f"--{name}")
+            if takes_value[name]:
+                words.append(pinfile.without_login(value))
+    return command_line(*words, *map(pinfile.without_login, arguments.words))
+
+
+def _check(invocation: Invocation, output: str | None) -> None:
+    """The file to check is the one that -o names, else the last argument, else those given with -r."""
+    arguments, console = invocation.arguments, invocation.console
+    path = output
+    if path is None and arguments.words:
+        *words, path = arguments.words
+        invocation = invocation._replace(arguments=arguments._replace(words=tuple(words)))
+    reading = inputs.read(invocation)
+    task = inputs.task(invocation, reading)
+    files: Sequence[str]
+    if path:
+        reader = inputs.requirements_reader(reading.settings)
+        reader.read(path, constraint=False)
+        files, entries = (path,), reader.entries
+    elif "requirement" in arguments.given:
+        files, entries = arguments.given.every("requirement"), task.request.wanted
+    else:
+        raise BadInput("--check needs a file.", "For example: jaxfix requirements --check requirements.txt --cuda 12")
+    plan = check(task, files, entries, inputs.services(invocation))
+    console.say(f"{listed(files)} suits the target: {show.headline(plan)}.", Colour.GREEN)
+    for warning in plan.warnings:
+        console.warn(warning)
+    console.document(show.plan_json(plan, console.notes))

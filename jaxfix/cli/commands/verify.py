@@ -1,0 +1,35 @@
+"""`jaxfix verify`: the smoke test alone."""
+
+from __future__ import annotations
+
+from jaxfix.cli import inputs, results
+from jaxfix.cli.invocation import Invocation
+from jaxfix.model.installation import Installation
+from jaxfix.request.options import request_of
+from jaxfix.workflows import examine
+
+
+def main(invocation: Invocation) -> int:
+    arguments, console = invocation.arguments, invocation.console
+    arguments.take_no_words()
+    installation = installation_of(invocation)
+    result = examine.verify(installation, "require-gpu" in arguments.given, console)
+    result = results.presentable(result, arguments.typed)
+    results.show_verification(console, result)
+    gpu_goes_unused = installation.host.gpu_in_sight and not installation.build and not installation.cpu_wanted
+    if result.passed and gpu_goes_unused:
+        console.warn("This machine has a GPU, and this JAX cannot use it. `jaxfix install` would.")
+    console.document({**results.verification_json(result), **results.error_json(result.findings)})
+    if result.passed:
+        return 0
+    return results.EXIT_FAULT
+
+
+def installation_of(invocation: Invocation) -> Installation:
+    """The installation that `verify`, `doctor` and `run` work on."""
+    invocation.inspection.start(with_host=True)
+    environment = inputs.look(invocation).environment
+    request = request_of(invocation.arguments.given)
+    return examine.installation_of(
+        environment, invocation.inspection.host(), inputs.machines_on_file(invocation), request
+    )

@@ -1,0 +1,168 @@
+"""Everything that jaxfix prints goes through here, and loses its credentials on the way."""
+
+from __future__ import annotations
+
+import enum
+import json
+import os
+import re
+import sys
+import threading
+import time
+from typing import Mapping, TextIO
+
+from jaxfix.base.text import printable, redact, size
+from jaxfix.model.progress import Progress
+from jaxfix.model.remarks import Wordable
+from jaxfix.wording.sentences import say
+
+_JSON_FORMAT = 1
+_LOG_INTERVAL = 30
+_BAR_WIDTH = 24
+_MAX_WIDTH = 120
+
+
+class Colour(enum.Enum):
+    """The ANSI codes for emphasis."""
+
+    BOLD = "1"
+    RED = "1;31"
+    GREEN = "1;32"
+    YELLOW = "1;33"
+
+
+class Console(Progress):
+    """The user's terminal or log. With --json, standard output carries one document and words go to standard error."""
+
+    def __init__(self) -> None:
+        self.as_json = False
+        self.stdout_taken = False  # by a file or a script, so words go to standard error
+        self.verbosity = 0
+        self.colour = True
+        self.bar = True
+        self.notes: list[str] = []
+        self._guard = threading.RLock()
+        self._started: float | None = None
+        self._logged = 0.0
+        self._bar_shown = False
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):
+                stream.reconfigure(errors="backslashreplace")
+
+    @property
+    def _out(self) -> TextIO:
+        if self.as_json or self.stdout_taken:
+            return sys.stderr
+        return sys.stdout
+
+    def _write(self, stream: TextIO, text: str, colour: Colour | None = None, label: str = "") -> None:
+        """With a label, only that is coloured."""
+        text = printable(text)
+        if stream.isatty():
+            text = _wrapped(label + text, stream)[len(label) :]
+            if colour and self._may_colour() and label:
+                label = _painted(label, colour)
+            elif colour and self._may_colour():
+                text = _painted(text, colour)
+        with self._guard:
+            self._clear_bar()
+            print(label + text, file=stream, flush=True)
+
+    def _may_colour(self) -> bool:
+        return self.colour and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+    def say(self, text: str = "", colour: Colour | None = None) -> None:
+        if self.verbosity >= 0:
+            self._write(self._out, text, colour)
+
+    def insist(self, text: str, colour: Colour | None = None) -> None:
+        """Say something that -q does not hide."""
+        self._write(self._out, text, colour)
+
+    def step(self, text: str) -> None:
+        self.say(f"{text} ...")
+
+    def detail(self, line: str) -> None:
+        if self.verbosity > 0:
+            self._write(self._out, f"  {line}")
+
+    def warn(self, text: Wordable) -> None:
+        if self.verbosity >= -1:
+            self._write(sys.stderr, say(text), Colour.YELLOW, "warning: ")
+
+    def note(self, text: Wordable) -> None:
+        self.notes.append(say(text))
+        self.warn(text)
+
+    def error(self, cause: str, message: str, remedy: str) -> None:
+        self._write(sys.stderr, message, Colour.RED, f"error ({cause}): ")
+        self._write(sys.stderr, remedy)
+
+    def document(self, content: Mapping[str, object]) -> None:
+        if self.as_json:
+            print(json.dumps(_redacted({"format": _JSON_FORMAT, **content}), indent=2), flush=True)
+
+    def raw(self, text: str) -> None:
+        """A file or a script, exactly."""
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode("utf-8", "surrogateescape"))
+        sys.stdout.flush()
+
+    def transfer(self, done: int, total: int, finished: bool = False) -> None:
+        """One redrawn line on a terminal, and a plain line now and then in a log."""
+        now = time.monotonic()
+        if self._started is None:
+            self._started = self._logged = now
+        elapsed = max(now - self._started, 0.2)
+        amount = size(done)
+        if total > done:
+            amount += f" of {size(total)}"
+        text = f"  {amount} in {elapsed:.0f} s, {size(done / elapsed)}/s"
+        if finished:
+            self._started = None
+            self.say(text)
+        elif self.verbosity >= 0 and self.bar and self._out.isatty():
+            filled = min(_BAR_WIDTH, _BAR_WIDTH * done // max(total, 1))
+            bar = "".ljust(filled, "#").ljust(_BAR_WIDTH)
+            with self._guard:
+                print(f"\r  [{bar}]{text}\033[K", end="", file=self._out, flush=True)
+                self._bar_shown = True
+        elif now - self._logged > max(_LOG_INTERVAL, elapsed / 4):
+            self._logged = now
+            self.say(text)
+
+    def _clear_bar(self) -> None:
+        if self._bar_shown:
+            print("\r\033[K", end="", file=self._out, flush=True)
+            self._bar_shown = False
+
+
+def _painted(text: str, colour: Colour) -> str:
+    return f"\033[{colour.value}m{text}\033[0m"
+
+
+def _redacted(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(_redacted, value))
+    if isinstance(value, str):
+        return redact(value)
+    return value
+
+
+def _wrapped(text: str, stream: TextIO) -> str:
+    """Break long lines between words, but not before a version or inside a command in backticks."""
+    import textwrap
+
+    width = min(os.get_terminal_size(stream.fileno()).columns or 80, _MAX_WIDTH)
+    lines = []
+    for line in text.split("\n"):
+        if len(line) <= width:
+            lines.append(line)
+            continue
+        indent = "    " if line.startswith(" ") else ""
+        glued = re.sub(r"`[^`]*`| -> | \d", lambda match: match[0].replace(" ", "\0"), line)
+        parts = textwrap.wrap(glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+        lines += [part.replace("\0", " ") for part in parts]
+    return "\n".join(lines)

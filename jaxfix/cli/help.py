@@ -1,0 +1,135 @@
+"""The text of --help. Each page fits a screen of 80 by 24 and has an example."""
+
+from __future__ import annotations
+
+_TARGET = """\
+  --cuda 11|12|13  --driver V  --gpu NAME|CC   declare a GPU that is not here
+  --machine FILE      the machine that `jaxfix detect --json` described
+"""
+_CHOICE = f"""{_TARGET}\
+  --cpu               the CPU build, whatever is found
+  --libs auto|pip|local   where the CUDA libraries come from
+  --legacy-index URL|PATH|none   the page of +cuda wheels, or a mirror of it
+  --allow CAUSE       go ahead despite that limit
+  --offline           no network: the cached index, and -f folders
+"""
+_PYTHON = "  --python PATH       the environment to work on\n"
+_VERSION = "  --python-version X.Y   an empty environment of that Python\n"
+_JSON = "  --json              one JSON document on standard output\n"
+
+OVERVIEW = """\
+usage: jaxfix COMMAND [options]
+
+Install the JAX that works on this machine's GPU, and prove it.
+
+  install        choose, install and test; takes pip install's arguments
+  plan           what install would do, and why
+  requirements   the plan as a file for plain pip or uv
+  download       the plan's wheels, for a machine with no network
+  detect         this machine's driver, GPUs and toolkits
+  verify         the smoke test alone
+  doctor         what is wrong with this install, or with a pasted error
+  run            run a command with library and ptxas paths put right
+  refresh        update the cached wheel index now
+
+Any other command goes to pip. Options can be set as JAXFIX_<NAME> too.
+Exit status: 0 done, 1 failed and undone, 2 bad input, 3 nothing can work,
+4 the smoke test failed or doctor found a fault.
+
+Example: jaxfix install
+"""
+
+COMMAND_PAGES = {
+    "install": f"""\
+usage: jaxfix install [pip install arguments] [options]
+
+Install the newest JAX that can work here, with any other packages, and test it.
+
+{_CHOICE}{_PYTHON}\
+  --installer pip|uv  what unpacks the wheels
+  --require-gpu       accept nothing but a pass on a GPU
+  --no-verify         skip the smoke test
+  --keep              keep an install that failed it
+{_JSON}
+Examples: jaxfix install flax optax
+          jaxfix install --cuda 12 --gpu a100 -r requirements.txt
+""",
+    "plan": f"""\
+usage: jaxfix plan [pip install arguments] [options]
+
+Say what `jaxfix install` would do, and why not something newer.
+
+{_CHOICE}{_PYTHON}{_VERSION}{_JSON}
+Example: jaxfix plan --driver 470 --gpu v100 --python-version 3.10
+""",
+    "requirements": f"""\
+usage: jaxfix requirements [requirements] [options]
+
+Write exact pins of the stack, for an empty environment on the target.
+
+  -o FILE             write there, not to standard output
+  --generate-hashes   for pip install --require-hashes
+  --format requirements|constraints
+  --check FILE        exit 3 if that file does not suit the target
+{_CHOICE}{_VERSION}{_JSON}
+Example: jaxfix requirements --cuda 12 --gpu a100 -o jax.txt
+""",
+    "download": f"""\
+usage: jaxfix download -d DIR [requirements] [options]
+
+Fetch the plan's wheels, for `jaxfix install --offline -f DIR` elsewhere.
+
+{_CHOICE}{_VERSION}{_JSON}
+Example: jaxfix download -d wheels --machine node.json --python-version 3.12
+""",
+    "detect": f"""\
+usage: jaxfix detect [options]
+
+Show the driver, GPUs, toolkits and Python, and where each fact came from.
+
+{_PYTHON}\
+  --json              write a machine file, for --machine
+
+Example: srun --gres=gpu:1 jaxfix detect --json > node.json
+""",
+    "verify": f"""\
+usage: jaxfix verify [options]
+
+Test the installed JAX at the highest level this machine allows:
+gpu, else compile (for a declared GPU), load or cpu.
+
+  --require-gpu       accept nothing but a pass on a GPU
+{_TARGET}{_PYTHON}{_JSON}\
+  -v                  show the copy of each library that loaded
+
+Example: jaxfix verify --require-gpu
+""",
+    "doctor": f"""\
+usage: jaxfix doctor [options]
+
+Name the cause of a broken JAX, and the command that mends it. Changes nothing.
+
+  --log FILE          explain an error or a job log (- is standard input)
+  --here              with --log: look at this machine too
+{_TARGET}{_PYTHON}{_JSON}
+Example: jaxfix doctor --log slurm-1234.out
+""",
+    "run": f"""\
+usage: jaxfix run [options] -- COMMAND
+
+Run a command with JAX's own libraries and ptxas ahead of any that shadow them.
+
+  --print             print the same as shell lines, for a job script
+{_PYTHON}
+Example: jaxfix run -- python train.py
+""",
+    "refresh": f"""\
+usage: jaxfix refresh [pip's index options] [options]
+
+Update the cached wheel index now. Other commands do so daily at most.
+
+  --legacy-index URL|PATH|none   the page of +cuda wheels, or a mirror of it
+{_PYTHON}{_JSON}
+Example: jaxfix refresh --legacy-index none
+""",
+}

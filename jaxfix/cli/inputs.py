@@ -1,0 +1,101 @@
+"""Turn an invocation into the records that workflows take."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from jaxfix.cli.invocation import Invocation, set_tone
+from jaxfix.detect import machine_file
+from jaxfix.environment.survey import survey
+from jaxfix.model.environment import Environment
+from jaxfix.model.errors import BadInput
+from jaxfix.model.machine import Machine
+from jaxfix.model.options import Sources
+from jaxfix.model.request import Entry
+from jaxfix.request import entries, options, settings, table
+from jaxfix.request.files import RequirementsReader
+from jaxfix.request.settings import Settings
+from jaxfix.transaction import journal
+from jaxfix.workflows.task import Services, Task
+
+
+class Reading(NamedTuple):
+    """The command's environment, and all that it was told."""
+
+    environment: Environment
+    settings: Settings  # pip's configuration, the variables, the command line and the files' option lines
+    entries: tuple[Entry, ...] = ()
+    files: tuple[str, ...] = ()  # the requirements files that were read
+
+
+def services(invocation: Invocation) -> Services:
+    return Services(invocation.scratch, invocation.console)
+
+
+def look(invocation: Invocation) -> Reading:
+    """The environment and the options, for a command that takes no requirements."""
+    given, interpreter = invocation.arguments.given, invocation.inspection.interpreter()
+    configured = settings.configured(interpreter.prefix, "isolated" in given)
+    environment = survey(interpreter, options.user_site_of(given, configured))
+    merged = configured.plus(given.values)
+    will_restore = invocation.arguments.command == "install" and "dry-run" not in merged
+    if journal.pending(environment.layout.purelib) and not will_restore:
+        invocation.console.warn(
+            "An install in this environment is pending: it is still running, or was killed. "
+            "The next `jaxfix install` restores the environment first."
+        )
+    return Reading(environment, merged)
+
+
+def read(invocation: Invocation) -> Reading:
+    """The same, with the requirements from the command line and from files."""
+    environment, merged, _, _ = look(invocation)
+    set_tone(invocation.console, merged)
+    _refuse_what_cannot_be_undone(merged, invocation.arguments.typed)
+    typed = [entries.parse_entry(word) for word in entries.rejoined(invocation.arguments.words)]
+    typed += (entries.parse_entry(word, editable=True) for word in merged.every("editable"))
+    reader = requirements_reader(merged)
+    for location in merged.every("requirement"):
+        reader.read(location, constraint=False)
+    for location in merged.every("constraint"):
+        reader.read(location, constraint=True)
+    return Reading(environment, reader.settings, (*typed, *reader.entries), tuple(reader.files))
+
+
+def requirements_reader(merged: Settings) -> RequirementsReader:
+    return RequirementsReader(merged, _fetch_requirements)
+
+
+def _fetch_requirements(url: str, sources: Sources) -> str:
+    from jaxfix.index.web import fetch_requirements  # rarely needed, and slow to import
+
+    return fetch_requirements(url, sources)
+
+
+def _refuse_what_cannot_be_undone(merged: Settings, typed: Settings) -> None:
+    for name, instead in table.INSTEAD.items():
+        if name in typed:
+            raise BadInput(f"jaxfix cannot take --{name}.", instead)
+        if name in merged:
+            raise BadInput(f"jaxfix cannot take --{name} (from pip's configuration).", instead)
+
+
+def machines_on_file(invocation: Invocation) -> tuple[Machine, ...]:
+    return tuple(map(machine_file.read, invocation.arguments.given.every("machine")))
+
+
+def task(invocation: Invocation, reading: Reading) -> Task:
+    request = options.request_of(reading.settings, reading.entries)
+    imagined = None
+    python_version = reading.settings.one("python-version")
+    if python_version is not None:
+        imagined = Environment(options.with_python_version(reading.environment.platform, python_version))
+    on_file = machines_on_file(invocation)
+    return Task(
+        request,
+        options.pip_options_of(reading.settings, reading.entries),
+        machines=on_file or (invocation.inspection.host(),),
+        environment=reading.environment,
+        imagined=imagined,
+        machines_from_files=bool(on_file),
+    )

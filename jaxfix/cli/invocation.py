@@ -1,0 +1,45 @@
+"""What every command is handed."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from jaxfix.cli.arguments import Arguments
+from jaxfix.cli.console import Console
+from jaxfix.request.settings import Settings
+from jaxfix.system.scratch import Scratch
+from jaxfix.workflows.inspection import Inspection
+
+_PLANNING_COMMANDS = ("plan", "requirements", "download")
+
+
+class Invocation(NamedTuple):
+    """One run of one command."""
+
+    arguments: Arguments
+    inspection: Inspection
+    console: Console
+    scratch: Scratch
+
+
+def start(arguments: Arguments, console: Console, scratch: Scratch) -> Invocation:
+    console.as_json = "json" in arguments.given
+    set_tone(console, arguments.given)
+    return Invocation(arguments, _inspection(arguments), console, scratch)
+
+
+def set_tone(console: Console, settings: Settings) -> None:
+    console.verbosity = len(settings.every("verbose")) - len(settings.every("quiet"))
+    console.colour = "no-color" not in settings
+    console.bar = settings.one("progress-bar") != "off"
+
+
+def _inspection(arguments: Arguments) -> Inspection:
+    given, command = arguments.given, arguments.command
+    inspection = Inspection(given.one("python") or os.environ.get("PIP_PYTHON"))
+    if command in ("install", "detect"):
+        inspection.start(with_host=True)
+    elif command in _PLANNING_COMMANDS:
+        inspection.start(with_host="machine" not in given)
+    return inspection

@@ -1,0 +1,177 @@
+"""How machines and plans read, for people and as JSON."""
+
+from __future__ import annotations
+
+from typing import Iterator, Sequence
+
+from jaxfix.base.text import listed, size
+from jaxfix.cli.console import Colour, Console
+from jaxfix.model.environment import Environment
+from jaxfix.model.machine import Gpu, GpuState, Machine, Toolkit
+from jaxfix.model.plan import Action, Plan
+from jaxfix.model.stack import Libs
+from jaxfix.wording.sentences import say
+from jaxfix.workflows.task import Task
+
+_MAX_LACKS_SHOWN = 3
+_MAX_KEPT_SHOWN, _KEPT_SHOWN_OF_MANY = 7, 4
+
+
+def _gpu_text(gpu: Gpu) -> str:
+    if not gpu.name:
+        return f"capability {gpu.compute_capability}"
+    return f"{gpu.name} ({gpu.compute_capability or 'capability unknown'})"
+
+
+def _gpus_text(machine: Machine) -> str:
+    kinds = list(map(_gpu_text, machine.gpus_in_use))
+    texts = []
+    for kind in kinds:
+        if kinds.count(kind) > 1:
+            kind = f"{kinds.count(kind)} x {kind}"
+        texts.append(kind)
+    return listed(texts)
+
+
+def _driver_text(machine: Machine) -> str:
+    driver = machine.driver
+    if not driver or not (driver.version or driver.cuda):
+        return "driver unknown"
+    text = f"driver {driver.version or 'of unknown version'}"
+    if driver.cuda:
+        return f"{text} (up to CUDA {driver.cuda})"
+    return text
+
+
+def hardware_text(machine: Machine, gpu_expected: bool = False) -> str:
+    if machine.gpu_state is GpuState.NO_GPU and not machine.gpus and not machine.driver and not gpu_expected:
+        return "no NVIDIA GPU"
+    return f"{_gpus_text(machine) or 'GPU unknown'}, {_driver_text(machine)}"
+
+
+def toolkit_text(kit: Toolkit) -> str:
+    text, lacks = f"CUDA {kit.cuda or '?'}", list(kit.missing)
+    if kit.cudnn:
+        text += f" with cuDNN {kit.cudnn}"
+    else:
+        lacks.append("cuDNN")
+    state = "incomplete"
+    if kit.complete:
+        state = "complete"
+    elif 0 < len(lacks) <= _MAX_LACKS_SHOWN:
+        state = f"lacks {listed(lacks)}"
+    return f"{text} at {kit.root} ({state})"
+
+
+def target_text(plan: Plan) -> str:
+    hardware = [f"{_gpus_text(machine) or 'any GPU'}, {_driver_text(machine)}" for machine in plan.target.machines]
+    return "; ".join([str(plan.target.platform), *dict.fromkeys(hardware)])
+
+
+def headline(plan: Plan) -> str:
+    if plan.backend is None:
+        return "JAX is not involved"
+    jax = f"jax {plan.pins.get('jax', '')}"
+    if plan.backend.cuda_major is None:
+        return f"{jax} for the CPU"
+    if plan.libs is Libs.PIP:
+        return f"{jax} on CUDA {plan.backend.cuda_major}, with pip's libraries"
+    return f"{jax} on CUDA {plan.backend.cuda_major}, with the local toolkit"
+
+
+class PlanPrinter:
+    """Shows each plan that a workflow tries, unless it pins the same as the one before."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._shown: dict[str, str] | None = None
+
+    def show(self, plan: Plan, task: Task) -> None:
+        if plan.pins == self._shown:
+            return
+        self._shown = plan.pins
+        console = self._console
+        if plan.backend:
+            console.say("Found", Colour.BOLD)
+            for line in _findings(plan, task):
+                console.say(f"  {line}")
+        console.say(f"Plan: {headline(plan)}", Colour.BOLD)
+        for label, items in _actions(plan, task.destination).items():
+            if items:
+                console.say(f"  {label}: {', '.join(items)}")
+        if plan.changes:
+            console.say(f"  download: {_download_text(plan)}")
+        if plan.reasons:
+            console.say("Why", Colour.BOLD)
+        for reason in plan.reasons:
+            console.say(f"  - {say(reason)}")
+        for warning in plan.warnings:
+            console.warn(warning)
+
+
+def _findings(plan: Plan, task: Task) -> Iterator[str]:
+    target, environment = plan.target, task.destination
+    if environment.is_real:
+        yield f"{target.platform}, at {environment.prefix}"
+    else:
+        yield str(target.platform)
+    for machine in target.machines or task.machines:
+        yield hardware_text(machine, gpu_expected=target.gpu)
+        if target.gpu:
+            yield from map(toolkit_text, machine.toolkits)
+
+
+def _actions(plan: Plan, environment: Environment) -> dict[str, list[str]]:
+    actions: dict[str, list[str]] = {"install": [], "replace": [], "reinstall": [], "remove": [], "keep": []}
+    coming = [(pin.name, pin.version) for pin in plan.packages if pin.action is Action.INSTALL]
+    coming += [(other.dist.name, other.dist.version) for other in plan.others]
+    for name, version in coming:
+        if name in environment.dists:
+            actions["replace"].append(f"{environment.dists[name]} -> {version}")
+        else:
+            actions["install"].append(f"{name} {version}")
+    actions["reinstall"] = [f"{pin.name} {pin.version}" for pin in plan.packages if pin.action is Action.REINSTALL]
+    actions["remove"] = [str(environment.dists[name]) for name in plan.remove]
+    kept = [f"{pin.name} {pin.version}" for pin in plan.packages if pin.action is Action.KEEP and pin.previous]
+    if len(kept) > _MAX_KEPT_SHOWN:
+        kept = [*kept[:_KEPT_SHOWN_OF_MANY], f"{len(kept) - _KEPT_SHOWN_OF_MANY} more"]
+    actions["keep"] = kept
+    return actions
+
+
+def _download_text(plan: Plan) -> str:
+    unsized = [pin.name for pin in plan.changes if not pin.size]
+    unknown = unsized[:1]
+    if len(unsized) > 1 or plan.others:
+        unknown.append("others")
+    parts = []
+    if plan.download_bytes:
+        parts.append(size(plan.download_bytes))
+    if unknown:
+        parts.append(f"{listed(unknown)} (size unknown)")
+    return ", plus ".join(parts)
+
+
+def plan_json(plan: Plan, notes: Sequence[str]) -> dict[str, object]:
+    warnings = [*notes, *map(say, plan.warnings)]
+    if plan.target.notice:
+        warnings.append(" ".join(say(plan.target.notice).split()))
+    pins = plan.pins
+    others = {pin.name: pin.version for pin in plan.packages if pin.name not in pins}
+    others.update((other.dist.name, other.dist.version) for other in plan.others)
+    return {
+        "backend": plan.backend.name if plan.backend else None,
+        "libs": plan.libs,
+        "pins": pins,
+        "others": others,
+        "install": [*(pin.name for pin in plan.changes), *(other.dist.name for other in plan.others)],
+        "remove": list(plan.remove),
+        "download_bytes": plan.download_bytes,
+        "reasons": list(map(say, plan.reasons)),
+        "warnings": warnings,
+    }
+
+
+def notice(console: Console, plan: Plan) -> None:
+    if plan.target.notice:
+        console.insist(say(plan.target.notice), Colour.YELLOW)

@@ -1,1 +1,0 @@
-"""The command layer: the only code that prints."""

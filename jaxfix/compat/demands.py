@@ -1,0 +1,146 @@
+"""What the user and the other packages ask of the stack."""
+
+from __future__ import annotations
+
+import re
+from typing import AbstractSet, Iterable, Iterator, Mapping, NamedTuple, Sequence
+
+from packaging.requirements import Requirement
+
+from jaxfix.compat import dependents, extras
+from jaxfix.model import names
+from jaxfix.model.environment import Dist
+from jaxfix.model.needs import Need, Origin
+from jaxfix.model.remarks import Remark, Topic, remark
+from jaxfix.model.request import Entry
+from jaxfix.rules import cuda
+from jaxfix.rules.causes import Cause
+
+
+class CudaTie(NamedTuple):
+    """A requirement that holds the environment to one CUDA major."""
+
+    major: int
+    why: Need | Remark
+    cause: Cause
+    blames: str | None = None  # the neighbour that makes it
+    through_wheels: bool = False  # it is a requirement of NVIDIA's wheels, which must therefore stay
+
+
+class Demands(NamedTuple):
+    """All that is asked of the stack from outside it."""
+
+    needs: tuple[Need, ...]
+    on_jax: tuple[Need, ...]  # those among them that concern jax, jaxlib or a plugin
+    ties: tuple[CudaTie, ...]
+    held: frozenset[str]  # NVIDIA wheels that a neighbour or the user wants, and their dependencies
+
+    def on(self, name: str) -> list[Need]:
+        return [need for need in self.needs if need.name == name]
+
+
+def need_from(wanted: Requirement, origin: Origin = Origin.DECLARED, by: str = "", installs: bool = True) -> Need:
+    name = names.normalise(wanted.name)
+    if origin is not Origin.NEIGHBOUR:
+        cause = Cause.WHEEL_NOT_RESOLVABLE
+    elif names.is_nvidia(name):
+        cause = Cause.FRAMEWORK_PINS_NVIDIA_WHEELS
+    else:
+        cause = Cause.PYTHON_DEP_DRIFT
+    wanted_extras = tuple(sorted(map(names.normalise, wanted.extras)))
+    return Need(name, str(wanted.specifier), origin, by, cause, wanted_extras, installs)
+
+
+def intent_of(entries: Iterable[Entry]) -> extras.Intent:
+    """The kind of build that some of the user's requirements ask for."""
+    return extras.read(need_from(entry.requirement, Origin.USER) for entry in entries if entry.requirement)
+
+
+def collect(
+    installed: Mapping[str, Dist],
+    markers: Mapping[str, str],
+    entries: Sequence[Entry] = (),
+    incoming: Sequence[Dist] = (),
+    resolved_with_stack: AbstractSet[str] = frozenset(),
+) -> Demands:
+    """`incoming` is about to be installed. `resolved_with_stack` names the small dependencies that count too."""
+    needs: list[Need] = []
+    requested: list[Requirement] = []
+    for entry in entries:
+        if entry.requirement is None or entry.direct or not names.applies(entry.requirement, markers):
+            continue
+        if entry.ours or entry.name in resolved_with_stack:
+            needs.append(need_from(entry.requirement, Origin.USER, installs=entry.ours and not entry.constraint))
+        if not entry.ours and not entry.constraint:
+            requested.append(entry.requirement)
+
+    present = {**installed, **{dist.name: dist for dist in incoming}}
+    in_force = dependents.active_extras(present, requested, markers)
+    coming = {dist.name for dist in incoming} | dependents.reachable(present, requested, in_force, markers)
+    neighbours = [dist for dist in present.values() if _is_neighbour(dist)]
+    for dist in neighbours:
+        lines = [line for line in dist.requires if _concerns_the_stack(line, resolved_with_stack)]
+        for wanted in names.active(lines, markers, in_force.get(dist.name, ())):
+            installs = dist.name in coming and names.in_stack(names.normalise(wanted.name))
+            needs.append(need_from(wanted, Origin.NEIGHBOUR, _culprit(dist, present), installs))
+
+    on_jax = tuple(need for need in needs if names.is_jax(need.name))
+    ties = (*_ties_by_build(neighbours), *_ties_by_name(needs), *_ties_by_extra(on_jax))
+    held = {need.name for need in needs if names.is_nvidia(need.name) and _keeps_installed(need)}
+    return Demands(tuple(needs), on_jax, ties, dependents.with_dependencies(held, present))
+
+
+def _is_neighbour(dist: Dist) -> bool:
+    return not names.in_stack(dist.name) and not cuda.wheel_major(dist.name, dist.version)
+
+
+def _concerns_the_stack(line: str, resolved_with_stack: AbstractSet[str]) -> bool:
+    name = names.required_name(line)
+    return name in resolved_with_stack or names.in_stack(name) or names.is_nvidia(name)
+
+
+def _keeps_installed(need: Need) -> bool:
+    """A user's constraint alone is no reason for a package to be there."""
+    return need.installs or need.origin is Origin.NEIGHBOUR
+
+
+def _culprit(dist: Dist, present: Mapping[str, Dist]) -> str:
+    """NVIDIA's metapackage pins on behalf of whoever asked for it."""
+    if dist.name == "cuda-toolkit":
+        for other in present.values():
+            if any(names.required_name(line) == dist.name and "[" in line for line in other.requires):
+                return f"{other} (through cuda-toolkit)"
+    return str(dist)
+
+
+def _ties_by_build(neighbours: Iterable[Dist]) -> Iterator[CudaTie]:
+    """Builds such as torch 2.0.1+cu118 carry their libraries inside."""
+    for dist in neighbours:
+        tag = re.search(r"\+cu(\d\d)\d", dist.version)
+        if tag:
+            why = remark(Topic.BUILT_FOR_CUDA, by=str(dist), major=int(tag[1]))
+            yield CudaTie(int(tag[1]), why, Cause.FRAMEWORK_PINS_NVIDIA_WHEELS, str(dist))
+
+
+def _ties_by_name(needs: Iterable[Need]) -> Iterator[CudaTie]:
+    """Requirements of a plugin, or of NVIDIA's wheels, whose name or version tells their CUDA major."""
+    for need in filter(_keeps_installed, needs):
+        major = names.plugin_major(need.name)
+        if names.is_nvidia(need.name):
+            floors = re.findall(r"(?:==|>=|~=)=?(\d+)", need.spec)
+            major = cuda.wheel_major(need.name, next(iter(floors), ""))
+        if not major:
+            continue
+        cause = Cause.DUAL_CUDA_PLUGINS
+        if need.origin is Origin.NEIGHBOUR:
+            cause = Cause.FRAMEWORK_PINS_NVIDIA_WHEELS
+        yield CudaTie(major, need, cause, need.by or None, through_wheels=names.is_nvidia(need.name))
+
+
+def _ties_by_extra(on_jax: Iterable[Need]) -> Iterator[CudaTie]:
+    """Neighbours that ask for jax[cuda12] or the like."""
+    for need in on_jax:
+        if need.origin is Origin.NEIGHBOUR and need.extras:
+            why = remark(Topic.NEEDS_EXTRA, by=need.by, name=need.name, extras=need.extras, spec=need.spec)
+            for major in extras.read([need]).majors:
+                yield CudaTie(major, why, Cause.DUAL_CUDA_PLUGINS, need.by)

@@ -1,0 +1,108 @@
+"""Choose the target interpreter, and ask it about itself."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import sys
+from typing import Any, Mapping, NamedTuple
+
+from jaxfix.base.text import numbers, one_line
+from jaxfix.model.environment import Layout
+from jaxfix.model.errors import BadInput
+from jaxfix.model.platforms import Platform
+from jaxfix.system import process
+
+_SYSTEMS = {"darwin": "macos", "win32": "windows"}
+_ARCHITECTURES = {"amd64": "x86_64"}
+
+
+class Interpreter(NamedTuple):
+    """What a Python says of itself."""
+
+    executable: str
+    platform: Platform
+    prefix: str
+    virtual: bool
+    stdlib: str
+    search_path: tuple[str, ...]
+    layout: Layout
+    user_layout: Layout | None  # None where it does not see the user site
+
+
+def choose_python(given: str | None) -> str:
+    """The interpreter to work on: the one named, else jaxfix's own, unless that is a tool's private one."""
+    if given:
+        return _interpreter_at(os.path.expanduser(given))
+    if not _is_tool_environment():
+        return sys.executable
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    if active and not _same(active, sys.prefix):
+        return _interpreter_at(active)
+    own = os.path.dirname(sys.executable)
+    path = os.pathsep.join(folder for folder in os.get_exec_path() if not _same(folder, own))
+    found = shutil.which("python", path=path) or shutil.which("python3", path=path)
+    if not found:
+        raise BadInput("No environment is active.", "Activate one, or name it with --python PATH.")
+    return found
+
+
+def _same(one: str, other: str) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _is_tool_environment() -> bool:
+    if any(os.path.exists(os.path.join(sys.prefix, mark)) for mark in ("pipx_metadata.json", "uv-receipt.toml")):
+        return True
+    # uvx runs from uv's cache.
+    return bool(re.search(r"[/\\](archive|environments)-v\d+[/\\]", os.path.realpath(sys.prefix)))
+
+
+def _interpreter_at(given: str) -> str:
+    inside = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+    for path in (given, *(os.path.join(given, name) for name in inside), shutil.which(given)):
+        if path and os.path.isfile(path):
+            return os.path.abspath(path)
+    raise BadInput(f"There is no Python at {given}.", "Give --python an interpreter or the folder of an environment.")
+
+
+def ask(executable: str) -> Interpreter:
+    done = process.run([executable, "-B", process.probe_path("interpreter")], timeout=60)
+    try:
+        facts = json.loads(done.out.rpartition("jaxfix-probe ")[2].partition("\n")[0])
+    except ValueError:
+        detail = one_line(done.err.strip().rpartition("\n")[2]) or f"it {done.ending}"
+        raise BadInput(
+            f"{executable} is not a working Python 3.7 or later: {detail}.", "Name another with --python PATH."
+        ) from None
+    user_layout = None
+    if facts["user_paths"]:
+        user_layout = _layout(facts["user_paths"])
+    return Interpreter(
+        executable,
+        _platform(facts),
+        prefix=facts["prefix"],
+        virtual=facts["virtual"],
+        stdlib=facts["paths"]["stdlib"],
+        search_path=tuple(map(os.path.realpath, facts["path"])),
+        layout=_layout(facts["paths"]),
+        user_layout=user_layout,
+    )
+
+
+def _platform(facts: Mapping[str, Any]) -> Platform:
+    return Platform(
+        python=tuple(facts["python"]),
+        os=_SYSTEMS.get(facts["platform"], facts["platform"]),
+        arch=_ARCHITECTURES.get(facts["machine"].lower(), facts["machine"]),
+        glibc=numbers(facts["glibc"])[:2],
+        free_threaded=facts["free_threaded"],
+        implementation=facts["implementation"],
+    )
+
+
+def _layout(paths: Mapping[str, str]) -> Layout:
+    real = os.path.realpath
+    return Layout(real(paths["purelib"]), real(paths["platlib"]), real(paths["scripts"]), real(paths["data"]))

@@ -1,1 +1,0 @@
-"""Carry out a plan, or leave the environment as it was."""

@@ -1,0 +1,73 @@
+"""Options, with their types. `request` makes these from what was typed and configured."""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple
+
+from jaxfix.base.enums import StrEnum
+
+
+class Sources(NamedTuple):
+    """Where packages come from, and how to reach those places."""
+
+    index_url: str | None = None  # None: pip's default
+    extra_index_urls: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    legacy_index: str | None = None  # as given: a URL, a path or "none"; None is JAX's own page
+    no_index: bool = False
+    offline: bool = False
+    trusted_hosts: tuple[str, ...] = ()
+    proxy: str | None = None
+    cert: str | None = None
+    client_cert: str | None = None
+    no_cache: bool = False
+
+    @property
+    def proxy_url(self) -> str | None:
+        """pip takes a proxy without a scheme, and others do not."""
+        if self.proxy and "://" not in self.proxy:
+            return f"http://{self.proxy}"
+        return self.proxy
+
+
+class PipOptions(NamedTuple):
+    """pip's options as they stand for this command: those that jaxfix acts on, and those it only hands on."""
+
+    sources: Sources = Sources()
+    isolated: bool = False
+    verbosity: int = 0
+    timeout: str | None = None
+    retries: str | None = None
+    keyring_provider: str | None = None
+    upgrade: bool = False
+    reinstall: bool = False
+    no_deps: bool = False
+    only_deps: bool = False
+    require_hashes: bool = False  # by the option, or because a requirement has a hash
+    compile: bool = False
+    no_compile: bool = False
+    warn_conflicts: bool = True
+    break_system_packages: bool = False
+    require_virtualenv: bool = False
+    names_src: bool = False  # --src was given
+    names_files: bool = False  # -r was given, though the files may be empty
+    names_groups: bool = False  # --group or a script adds requirements that only pip can read
+    variables: Mapping[str, str] = {}  # the PIP_* settings for every pip that jaxfix runs
+    build_flags: tuple[str, ...] = ()  # for a pip that builds packages outside the stack
+    resolve_flags: tuple[str, ...] = ()  # for the pip that resolves them
+
+
+class InstallerName(StrEnum):
+    """The programs that can unpack wheels."""
+
+    PIP = "pip"
+    UV = "uv"
+
+
+class InstallOptions(NamedTuple):
+    """How `install` carries out a plan and judges the result."""
+
+    installer: InstallerName | None = None  # None: pip, or uv where the environment has no pip
+    verify: bool = True
+    require_gpu: bool = False
+    keep: bool = False

@@ -1,0 +1,107 @@
+"""A plan: what to build for, the packages that result, and the reasons."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from jaxfix.model import names
+from jaxfix.model.environment import Dist
+from jaxfix.model.machine import Machine, Toolkit, capabilities_of
+from jaxfix.model.needs import Need
+from jaxfix.model.platforms import Platform
+from jaxfix.model.releases import File
+from jaxfix.model.remarks import Remark
+from jaxfix.model.stack import Backend, Libs
+
+
+class Target(NamedTuple):
+    """What to build for, once declared facts have been laid over detected ones."""
+
+    platform: Platform
+    gpu: bool
+    machines: tuple[Machine, ...] = ()  # those that will run the GPU build
+    major: int | None = None
+    libs: Libs | None = None
+    reasons: tuple[Remark, ...] = ()
+    warnings: tuple[Remark, ...] = ()
+    notice: Remark | None = None  # for the last lines of output
+
+    @property
+    def capabilities(self) -> tuple[str, ...]:
+        return capabilities_of(self.machines)
+
+    @property
+    def gpu_unknown(self) -> bool:
+        return any(
+            not machine.gpus or len(machine.capabilities) < len(machine.gpus_in_use) for machine in self.machines
+        )
+
+
+class Action(enum.Enum):
+    """What an install does to one package."""
+
+    KEEP = enum.auto()
+    INSTALL = enum.auto()
+    REINSTALL = enum.auto()
+
+
+class Pin(NamedTuple):
+    """The exact version that the planner chose for one package."""
+
+    name: str
+    version: str
+    action: Action
+    files: tuple[File, ...] = ()  # those that suit the target, the one pip would take first
+    previous: str | None = None
+    held_by: Need | None = None  # what keeps it from a newer release, where that would surprise
+
+    @property
+    def size(self) -> int | None:
+        if not self.files:
+            return None
+        return self.files[0].size
+
+
+class PipChoice(NamedTuple):
+    """A package that pip would install, from its installation report."""
+
+    dist: Dist
+    requested: bool  # by the user, and not only as a dependency
+    extras: tuple[str, ...]
+    place: str | None  # its path, URL or repository, if it does not come from an index
+    url: str
+    sha256: str | None
+
+
+class Plan(NamedTuple):
+    """All that an install would do."""
+
+    target: Target
+    backend: Backend | None  # None where the request does not involve JAX
+    libs: Libs | None = None
+    toolkit: Toolkit | None = None
+    packages: tuple[Pin, ...] = ()  # the stack and its own small dependencies
+    unpinned: tuple[str, ...] = ()  # their requirements that the index does not cover, left to pip
+    others: tuple[PipChoice, ...] = ()  # what pip resolved beside the stack
+    remove: tuple[str, ...] = ()
+    reasons: tuple[Remark, ...] = ()
+    warnings: tuple[Remark, ...] = ()
+    partial: bool = False  # --no-deps left part of the stack out
+
+    @property
+    def pins(self) -> dict[str, str]:
+        return {pin.name: pin.version for pin in self.packages if names.in_stack(pin.name)}
+
+    @property
+    def changes(self) -> list[Pin]:
+        return [pin for pin in self.packages if pin.action is not Action.KEEP]
+
+    @property
+    def is_satisfied(self) -> bool:
+        """Whether the environment is as planned already."""
+        return not self.changes and not self.others and not self.remove
+
+    @property
+    def download_bytes(self) -> int:
+        return sum(pin.size or 0 for pin in self.changes)

@@ -1,0 +1,90 @@
+"""What the user asked for, once the options and requirements files have been read."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+
+from jaxfix.model import names
+from jaxfix.model.machine import Driver, Gpu, Machine
+from jaxfix.model.stack import Libs
+from jaxfix.rules.causes import Cause
+
+
+class Entry(NamedTuple):
+    """One requirement or constraint, from the command line or from a file."""
+
+    text: str  # as pip should get it
+    requirement: Requirement | None = None  # None for a path or URL that does not name its project
+    constraint: bool = False
+    editable: bool = False
+    hashes: tuple[str, ...] = ()
+    line: str | None = None  # its whole line, if it came from a file
+    wheel: str | None = None  # the URL, if it is a wheel of the stack
+
+    @classmethod
+    def of(cls, text: str, constraint: bool = False) -> Entry:
+        """An entry that jaxfix itself adds."""
+        return cls(text, names.requirement(text), constraint)
+
+    @property
+    def name(self) -> str:
+        if self.requirement is None:
+            return ""
+        return names.normalise(self.requirement.name)
+
+    @property
+    def direct(self) -> bool:
+        """Whether it names a place, not a release on an index."""
+        return self.requirement is None or self.editable or bool(self.requirement.url)
+
+    @property
+    def ours(self) -> bool:
+        """Whether jaxfix resolves it, and not pip."""
+        return not self.direct and names.in_stack(self.name)
+
+
+class Request(NamedTuple):
+    """The requirements, and the options that bear on which packages are chosen."""
+
+    entries: tuple[Entry, ...] = ()
+    cpu: bool = False
+    cuda: int | None = None
+    driver: str | None = None
+    gpus: tuple[str, ...] = ()  # compute capabilities
+    libs: Libs | None = None  # None is auto
+    allow: frozenset[Cause] = frozenset()
+    upgrade: bool = False
+    eager: bool = False
+    force: bool = False
+    pre: bool = False
+
+    @property
+    def wanted(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.constraint]
+
+    @property
+    def declares_gpu(self) -> bool:
+        return bool(self.cuda or self.driver or self.gpus)
+
+    def _names(self) -> set[str]:
+        return {entry.name for entry in self.wanted} or {"jax"}
+
+    def upgrades(self, name: str) -> bool:
+        """As with pip, -U moves only what was named. jax is named when nothing else is."""
+        return self.forces(name) or (self.upgrade and (self.eager or name in self._names()))
+
+    def forces(self, name: str) -> bool:
+        """--force-reinstall takes in dependencies, which for jax is the whole stack."""
+        return self.force and not self._names().isdisjoint((name, "jax", "jaxlib"))
+
+    def laid_over(self, machine: Machine) -> Machine:
+        """A machine with the declared facts in place of its own. A broken driver says nothing about the target."""
+        if not machine.gpu_in_sight:
+            machine = machine._replace(driver=None, gpus=())
+        if self.driver:
+            machine = machine._replace(driver=Driver(self.driver), tegra=None)
+        if self.gpus:
+            machine = machine._replace(gpus=tuple(Gpu(None, capability) for capability in self.gpus))
+        return machine

@@ -1,0 +1,56 @@
+"""Wheels on their way into an environment."""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple
+
+from jaxfix.model import names
+from jaxfix.model.releases import File
+
+_SIZE_OF_A_TAGGED_JAXLIB = 200 * 10**6  # their page gives no sizes
+
+
+class PinnedPackage(NamedTuple):
+    """An exact version of a package, with all that is known about the file to fetch for it."""
+
+    name: str
+    version: str
+    file: File = File("")
+    hashes: tuple[str, ...] = ()  # the user's
+    build: bool = False  # pip may have to build it
+    page: str | None = None  # the page or folder that links to its file, if that is not on an index
+
+    @property
+    def requirement(self) -> str:
+        # `==X` would also match X+cuda….
+        return f"{self.name}==={self.version}"
+
+    @property
+    def digests(self) -> tuple[str, ...]:
+        """The file must have one of these, if there are any."""
+        if self.hashes or not self.file.sha256:
+            return self.hashes
+        return (f"sha256:{self.file.sha256}",)
+
+    @property
+    def size(self) -> int:
+        if not self.file.size and names.has_cuda_tag(self.version):
+            return _SIZE_OF_A_TAGGED_JAXLIB
+        return self.file.size or 0
+
+
+class WheelContents(NamedTuple):
+    """What a fetched wheel will put into the environment."""
+
+    paths: tuple[str, ...]  # where its files will go
+    size: int  # unpacked
+    requires: tuple[str, ...]
+    effort: int = 0  # to install it, in bytes unpacked
+
+
+class Wheelhouse(NamedTuple):
+    """The wheels that have been fetched for one install."""
+
+    folder: str | None = None
+    packages: tuple[PinnedPackage, ...] = ()
+    contents: Mapping[str, WheelContents] = {}  # by package name

@@ -1,0 +1,74 @@
+"""Find a pip that can work on the target environment."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import importlib.util
+import os
+import re
+import sys
+from typing import Iterator, NamedTuple
+
+from jaxfix.base.text import Numbers, dotted, numbers
+from jaxfix.model import names
+from jaxfix.model.environment import Environment
+from jaxfix.system import process
+
+# Not `-m pip`: that would run a pip.py in the working folder, and could not find a pip that is off sys.path.
+_RUN = (
+    "import runpy, sys; sys.path[:] = filter(None, [sys.argv.pop(1), *sys.path]); import pip; del sys.path[0];"
+    "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+)
+
+
+class PipProgram(NamedTuple):
+    """One copy of pip, and the interpreter that is to run it."""
+
+    python: str
+    location: str  # the folder or wheel from which it is imported
+    version: Numbers = ()
+
+    @property
+    def command(self) -> list[str]:
+        return [self.python, "-c", _RUN, self.location]
+
+
+def own_pip() -> PipProgram:
+    """The pip that was installed with jaxfix, run by jaxfix's own interpreter."""
+    spec = importlib.util.find_spec("pip")
+    if spec is None or spec.origin is None:
+        return PipProgram(sys.executable, ".")
+    return PipProgram(sys.executable, os.path.dirname(os.path.dirname(spec.origin)))
+
+
+def from_wheel(python: str, wheel: str) -> PipProgram:
+    """pip runs from its wheel without being installed."""
+    return PipProgram(python, wheel, numbers(os.path.basename(wheel).split("-")[1]))
+
+
+def at_hand(environment: Environment) -> Iterator[PipProgram]:
+    """The target's own pip first, since a newer one may refuse its Python; then those that can be lent to it."""
+    python = environment.executable
+    installed = environment.dists.get("pip")
+    if installed and not installed.damage:
+        yield PipProgram(python, installed.site, numbers(installed.version))
+    from importlib import metadata
+
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        lent = metadata.distribution("pip")
+        if names.admits(lent.metadata["Requires-Python"] or "", dotted(environment.platform.python)):
+            yield PipProgram(python, own_pip().location, numbers(lent.version))
+    bundled = glob.glob(os.path.join(glob.escape(environment.stdlib), "ensurepip/_bundled/pip-*.whl"))
+    for wheel in sorted(bundled, reverse=True):
+        yield from_wheel(python, wheel)
+
+
+def default_index_url() -> str | None:
+    """The index pip uses when none is configured. Asked of pip, since some distributions change it."""
+    env = process.environment(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL=None, COLUMNS="500", NO_COLOR="1")
+    done = process.run([*own_pip().command, "download", "--help"], env=env, timeout=60)
+    match = re.search(r"--index-url.*?\(default:?\s+(\S+?)\)", done.out, re.DOTALL)
+    if not match:
+        return None
+    return match[1]

@@ -1,0 +1,95 @@
+"""pip as the installer."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import zipfile
+from typing import Mapping, Sequence
+
+from jaxfix.model.options import InstallerName
+from jaxfix.model.wheels import PinnedPackage, WheelContents, Wheelhouse
+from jaxfix.pip import fetch, wheel_files
+from jaxfix.pip.failures import Operation, ToolFailed, unusable_wheel
+from jaxfix.pip.runner import Pip
+from jaxfix.system import calls, process
+from jaxfix.system.urls import as_url
+
+_WORTH_SPLITTING = 50 * 10**6
+_MAX_PROCESSES = 4
+
+
+class PipInstaller:
+    """An `Installer` that downloads into a folder, and unpacks from there in several pip processes at once."""
+
+    def __init__(self, pip: Pip) -> None:
+        self._pip = pip
+
+    def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
+        wheels = fetch.fetch(packages, folder, self._pip)
+        # pip will be shown this folder, and must find nothing else in it.
+        for name in set(os.listdir(folder)) - set(map(os.path.basename, wheels.values())):
+            path = os.path.join(folder, name)
+            if os.path.isdir(path):
+                shutil.rmtree(path)
+            else:
+                os.unlink(path)
+        contents = {package.name: self._inspect(package, wheels[package.name]) for package in packages}
+        return Wheelhouse(folder, tuple(packages), contents)
+
+    def _inspect(self, package: PinnedPackage, path: str) -> WheelContents:
+        try:
+            return wheel_files.contents(path, self._pip.environment.layout)
+        except (zipfile.BadZipFile, ValueError) as error:
+            os.unlink(path)
+            raise unusable_wheel(package, f"{os.path.basename(path)} is damaged: {error}.") from None
+
+    def uninstall(self, names: Sequence[str]) -> None:
+        hidden = self._pip.outsiders_hidden()
+        self._pip.check(["uninstall", "--yes", *names], Operation.REMOVE, "the old packages", hidden)
+
+    def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse, replacing: bool) -> None:
+        shares = [list(packages)]
+        if not replacing:
+            shares = _shared_among_cores(packages, wheelhouse.contents)
+        results = process.in_parallel(lambda share: self._install(share, wheelhouse, replacing), shares)
+        for share, done in zip(shares, results):
+            # One pip can trip over another's half-written metadata; alone, the result is final.
+            if done.code != 0 and len(shares) > 1:
+                done = self._install(share, wheelhouse, replacing)
+            if done.code != 0:
+                raise ToolFailed(InstallerName.PIP, Operation.INSTALL, "the wheels", done)
+
+    def _install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse, replacing: bool) -> process.Finished:
+        assert wheelhouse.folder
+        mode = "--force-reinstall" if replacing else "--ignore-installed"
+        # By name, not by path: a path would be recorded, and `pip freeze` would print it.
+        requirements = [package.requirement for package in packages]
+        variables = {
+            **self._pip.outsiders_hidden(),
+            "PIP_NO_INDEX": "1",
+            "PIP_FIND_LINKS": as_url(wheelhouse.folder),
+            "PIP_NO_BINARY": ":none:",
+            "PIP_UPLOADED_PRIOR_TO": None,
+        }
+        return self._pip.run(
+            [*self._pip.install_arguments(), mode, "--ignore-requires-python", *requirements], variables
+        )
+
+
+def _shared_among_cores(
+    packages: Sequence[PinnedPackage], contents: Mapping[str, WheelContents]
+) -> list[list[PinnedPackage]]:
+    """Lists of about equal effort, or one list if the wheels are small or any two write the same file."""
+    wheels = [contents[package.name] for package in packages]
+    paths = [path for wheel in wheels for path in wheel.paths if not path.endswith("__init__.py")]
+    if sum(wheel.size for wheel in wheels) < _WORTH_SPLITTING or len(paths) != len(set(paths)):
+        return [list(packages)]
+
+    def effort(share: Sequence[PinnedPackage]) -> int:
+        return sum(contents[package.name].effort for package in share)
+
+    shares: list[list[PinnedPackage]] = [[] for _ in range(min(calls.cores(), _MAX_PROCESSES, len(packages)))]
+    for package in sorted(packages, key=lambda package: -effort([package])):
+        min(shares, key=effort).append(package)
+    return shares

@@ -1,0 +1,116 @@
+"""Translate between the planner and pip, which resolves the packages outside the stack."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from jaxfix.base.text import public
+from jaxfix.compat import bounds
+from jaxfix.model import names
+from jaxfix.model.needs import Need, Origin
+from jaxfix.model.plan import PipChoice
+from jaxfix.model.request import Entry
+from jaxfix.planner.choose import best_option
+from jaxfix.planner.records import Inputs, Option
+from jaxfix.planner.target import platform_of
+from jaxfix.rules import releases
+
+
+def applicable(inputs: Inputs) -> list[Entry]:
+    """The user's requirements whose markers hold on the target."""
+    markers = platform_of(inputs).markers()
+    wanted = inputs.request.wanted
+    return [entry for entry in wanted if entry.requirement is None or names.applies(entry.requirement, markers)]
+
+
+def without_replaced(inputs: Inputs, for_pip: Sequence[Entry]) -> Inputs:
+    """Packages that were named may be replaced, so their installed pins are no limit yet."""
+    named = {entry.name for entry in for_pip}
+    installed = inputs.environment.dists
+    staying = {name: dist for name, dist in installed.items() if name not in named or names.in_stack(name)}
+    return inputs._replace(environment=inputs.environment._replace(dists=staying))
+
+
+def loose_limits(inputs: Inputs, jax_asked: bool) -> list[str]:
+    """Constraints for pip: the newest jax that this machine can run, and what is needed of numpy and the like."""
+    limits = []
+    newest = best_option(inputs.asking(inputs.request._replace(upgrade=True, eager=True)))
+    if newest:
+        limits += _pinned(newest, "<=")
+    if jax_asked:
+        limits += _ceilings(best_option(inputs))
+    else:
+        limits += (need.requirement for need in bounds_of_installed_jax(inputs))
+    for need in inputs.demands(platform_of(inputs).markers()).needs:
+        if need.origin is Origin.NEIGHBOUR and need.spec and names.in_stack(need.name):
+            limits.append(need.requirement)
+    return limits
+
+
+def exact_limits(inputs: Inputs, choices: Sequence[PipChoice]) -> list[str]:
+    """Constraints for pip that leave it one jax: the best that works here, and no newer than its own choice if possible."""
+    caps = [Entry.of(f"jax<={choice.dist.version}", constraint=True) for choice in choices if choice.dist.name == "jax"]
+    capped = inputs.asking(inputs.request._replace(entries=(*inputs.request.entries, *caps)))
+    option = best_option(capped) or best_option(inputs)
+    if option is None:
+        return []
+    return [*_pinned(option, "=="), *_ceilings(option)]
+
+
+def _pinned(option: Option, operator: str) -> list[str]:
+    return [f"{release.name}{operator}{public(release.version)}" for release in (option.jax, option.jaxlib)]
+
+
+def _ceilings(option: Option | None) -> list[str]:
+    if option is None:
+        return []
+    return [need.requirement for release in option.releases for need in bounds.triggered(release, releases.CEILINGS)]
+
+
+def users_limits(inputs: Inputs) -> list[str]:
+    """The user's own bounds on the stack, without local tags, which no index knows."""
+    markers = platform_of(inputs).markers()
+    limits = []
+    for entry in inputs.request.entries:
+        wanted = entry.requirement
+        if entry.ours and wanted and wanted.specifier and names.applies(wanted, markers):
+            clauses = (clause.operator.replace("===", "==") + public(clause.version) for clause in wanted.specifier)
+            limits.append(entry.name + ",".join(clauses))
+    return limits
+
+
+def jaxlibs_only_tagged(inputs: Inputs) -> list[str]:
+    """The versions of jaxlib that exist for the target only as builds with a local tag, which pip cannot find."""
+    platform = platform_of(inputs)
+    offered = inputs.listing.releases("jaxlib")
+    fitting = (release for release in offered if any(platform.accepts(file.filename) for file in release.files))
+    return sorted({public(release.version) for release in fitting} - {release.version for release in offered})
+
+
+def bounds_of_installed_jax(inputs: Inputs) -> list[Need]:
+    """What the installed JAX needs of numpy, scipy and ml_dtypes, declared or not."""
+    markers = platform_of(inputs).markers()
+    needs: list[Need] = []
+    for dist in filter(None, map(inputs.environment.dists.get, ("jax", "jaxlib"))):
+        needs += bounds.declared(dist, markers)
+        needs += bounds.triggered(dist, releases.CEILINGS)
+    return [need for need in needs if need.name in names.NUMERIC and need.spec]
+
+
+def with_choices(inputs: Inputs, choices: Sequence[PipChoice], no_deps: bool = False) -> Inputs:
+    """The inputs, with pip's choices as neighbours."""
+    incoming = []
+    added = []
+    for choice in choices:
+        dist, in_stack = choice.dist, names.in_stack(choice.dist.name)
+        if choice.place or not in_stack:
+            incoming.append(dist._replace(requires=()) if no_deps else dist)
+            if choice.requested:
+                added.append(f"{dist.name}[{','.join(choice.extras)}]")
+        # A jax from a path or a repository, or one that a vendor's plugin matches, is pip's to choose.
+        if in_stack and (choice.place or choice.extras):
+            added.append(f"{dist.name}==={dist.version}")
+        if in_stack and inputs.request.force:  # --force-reinstall reaches the dependencies of what was named
+            added.append(dist.name)
+    request = inputs.request._replace(entries=(*inputs.request.entries, *map(Entry.of, added)))
+    return inputs._replace(request=request, incoming=tuple(incoming))

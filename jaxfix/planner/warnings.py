@@ -1,0 +1,96 @@
+"""What to watch for in a plan that goes ahead."""
+
+from __future__ import annotations
+
+from typing import Iterator, Sequence
+
+from jaxfix.base.text import numbers
+from jaxfix.compat import shadows, toolkits
+from jaxfix.model import names
+from jaxfix.model.plan import Pin, Target
+from jaxfix.model.remarks import Remark, Topic, remark
+from jaxfix.planner.choose import Choice, Outcome
+from jaxfix.planner.records import Inputs, Option
+from jaxfix.rules import builds, cuda, gpus
+from jaxfix.rules.basis import REPORTED
+from jaxfix.rules.builds import Build
+
+
+def warnings(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[Remark]:
+    option, target = choice.option, outcome.target
+    yield from target.warnings
+    yield from _about_the_choice(choice)
+    yield from _about_the_environment(outcome.finder.inputs, option, pins)
+    if option.build:
+        yield from _guesses(option, option.build, target)
+        yield from _about_the_toolkit(option, option.build, target)
+        yield from _shadows(option, option.build, target, pins)
+
+
+def _about_the_choice(choice: Choice) -> Iterator[Remark]:
+    option = choice.option
+    for objection in choice.objections:
+        problem = remark(Topic.DESPITE, option=option.label, objection=objection)
+        if objection.hard:
+            yield remark(Topic.GOING_AHEAD, problem=problem, cause=objection.cause)
+        else:
+            yield problem
+    if numbers(option.jax.version) > builds.LAST_AUDITED:
+        yield remark(Topic.JAX_UNAUDITED, jax=str(option.jax))
+    if option.jax.yanked:
+        yield remark(Topic.YANKED, jax=str(option.jax))
+
+
+def _about_the_environment(inputs: Inputs, option: Option, pins: Sequence[Pin]) -> Iterator[Remark]:
+    environment = inputs.environment
+    planned = {pin.name: pin for pin in pins}
+    for path in (*environment.shadowing_packages, *environment.shadowing_records):
+        yield remark(Topic.JAX_SHADOWED, path=path)
+    for pin in pins:
+        dist = environment.dists.get(pin.name)
+        if dist and dist.inherited and pin.version != dist.version:
+            yield remark(Topic.COPY_OUTSIDE, dist=str(dist), path=dist.info)
+    for dist in environment.dists.values():
+        if dist.inherited and names.plugin_major(dist.name) and dist.name not in planned:
+            yield remark(Topic.PLUGIN_OUTSIDE, dist=str(dist))
+    if planned["jaxlib"].previous not in (None, option.jaxlib.version):
+        incoming = {dist.name for dist in inputs.incoming}
+        for dist in environment.dists.values():
+            if names.is_vendor_plugin(dist.name) and dist.name not in incoming:
+                yield remark(Topic.VENDOR_PLUGIN_STAYS, dist=str(dist), jaxlib=str(option.jaxlib))
+    if environment.leftovers:
+        yield remark(Topic.LEFTOVERS, paths=environment.leftovers[:3])
+
+
+def _guesses(option: Option, build: Build, target: Target) -> Iterator[Remark]:
+    if target.major and build.major > cuda.NEWEST_MAJOR:
+        yield remark(Topic.MAJOR_IS_A_GUESS, major=build.major)
+    elif build.basis.kind is REPORTED:
+        yield remark(Topic.BUILD_IS_A_GUESS, jaxlib=str(option.jaxlib), source=build.basis.source)
+    for capability in target.capabilities:
+        basis = gpus.generation(capability).basis
+        if basis.kind is REPORTED:
+            yield remark(Topic.GPU_IS_A_GUESS, capability=capability, source=basis.source)
+
+
+def _about_the_toolkit(option: Option, build: Build, target: Target) -> Iterator[Remark]:
+    kit, jaxlib = option.toolkit, numbers(option.jaxlib.version)
+    if kit is None:
+        return
+    if not kit.on_loader_path:
+        yield remark(Topic.TOOLKIT_OFF_PATH, root=kit.root)
+    if target.gpu_unknown and build.major == 12:
+        oldest_gpu = builds.oldest_gpu(jaxlib)
+        for gap in toolkits.cudnn_objections(kit.cudnn, build, jaxlib, [oldest_gpu], remark(Topic.LOCAL_CUDNN)):
+            yield remark(Topic.CUDNN_MAY_LACK_GPU, why=gap.why)
+
+
+def _shadows(option: Option, build: Build, target: Target, pins: Sequence[Pin]) -> Iterator[Remark]:
+    jaxlib = numbers(option.jaxlib.version)
+    versions = {pin.name: pin.version for pin in pins}
+    for machine in target.machines:
+        ptxas = shadows.ptxas_problem(machine, build, jaxlib)
+        if ptxas:
+            yield remark(Topic.NEEDS_RUN, objection=ptxas)
+        for library in shadows.library_problems(machine, build, jaxlib, versions):
+            yield remark(Topic.NEEDS_RUN, objection=library)

@@ -1,0 +1,149 @@
+"""Read requirements files, and those that they include."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from typing import Callable, Iterator
+from urllib.parse import urljoin
+
+from jaxfix.base.text import redact
+from jaxfix.model.errors import BadInput
+from jaxfix.model.options import Sources
+from jaxfix.model.request import Entry
+from jaxfix.request import parser
+from jaxfix.request.entries import parse_entry
+from jaxfix.request.options import sources_of
+from jaxfix.request.settings import BY_NAME, Settings
+from jaxfix.request.table import HASH
+from jaxfix.system.files import read_input
+from jaxfix.system.urls import is_url, local_path
+
+MAX_DEPTH = 32
+MAX_FILES = 1000
+_FILE_OPTIONS = [HASH] + [
+    BY_NAME[name]
+    for name in (
+        *("requirement", "constraint", "editable", "index-url", "extra-index-url", "no-index", "find-links"),
+        *("trusted-host", "pre", "require-hashes", "prefer-binary", "no-binary", "only-binary", "use-feature"),
+        *("config-settings", "global-option", "all-releases", "only-final"),
+    )
+]
+_VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+_COMMENT = re.compile(r"(?:^|\s)#")
+
+FetchText = Callable[[str, Sources], str]
+
+
+class RequirementsReader:
+    """Collects the entries of requirements files, and adds their option lines to the settings."""
+
+    def __init__(self, settings: Settings, fetch: FetchText) -> None:
+        self.settings = settings
+        self.entries: list[Entry] = []
+        self.files: list[str] = []
+        self._fetch = fetch
+
+    def read(self, location: str, constraint: bool, parents: tuple[str, ...] = ()) -> None:
+        location = local_path(location) or location
+        identity = self._register(location, parents)
+        if is_url(location):
+            text = self._fetch(location, sources_of(self.settings))
+        else:
+            text = read_input(location, "requirements file")
+        for number, line in _logical_lines(text):
+            where = f"{location}, line {number}: "
+            try:
+                values, requirement = _split(_VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), line))
+            except BadInput as error:
+                raise BadInput(f"{where}{error.message}", error.remedy) from None
+            if not requirement and "editable" not in values:
+                self._apply(values, location, (*parents, identity))
+                continue
+            entry = parse_entry(requirement or values["editable"][0], where, editable=not requirement)
+            hashes = tuple(_checked(digest, where) for digest in values.get("hash", ()))
+            if not line.isascii():
+                line = parser.unpaste(line)
+            self.entries.append(entry._replace(constraint=constraint, hashes=hashes, line=line))
+
+    def _register(self, location: str, parents: tuple[str, ...]) -> str:
+        """Count a file against the limits, and give the name by which a cycle would show."""
+        identity = location
+        if not is_url(location):
+            identity = os.path.realpath(location)
+        if identity in parents:
+            chain = " -> ".join((*parents[parents.index(identity) :], identity))
+            raise BadInput(f"Requirements files include each other: {chain}.", "Remove one of the -r or -c lines.")
+        if len(parents) >= MAX_DEPTH or len(self.files) >= MAX_FILES:
+            raise BadInput(
+                f"{location} is past the limit of {MAX_DEPTH} nested, or {MAX_FILES} included, requirements files.",
+                "Merge some of the files.",
+            )
+        self.files.append(identity)
+        return identity
+
+    def _apply(self, values: dict[str, list[str]], location: str, parents: tuple[str, ...]) -> None:
+        for name in ("requirement", "constraint"):
+            for nested in values.pop(name, ()):
+                self.read(_beside(location, nested), name == "constraint", parents)
+        if "find-links" in values:
+            values["find-links"] = [_find_links(location, link) for link in values["find-links"]]
+        if "index-url" in values:  # as in pip, this line replaces every index named before it
+            self.settings = self.settings.replacing({"extra-index-url": []})
+        self.settings = self.settings.plus(values)
+
+
+def _beside(location: str, other: str) -> str:
+    if is_url(other):
+        return other
+    if is_url(location):
+        return urljoin(location, other)
+    return os.path.join(os.path.dirname(location), other)
+
+
+def _find_links(location: str, link: str) -> str:
+    """As in pip, a folder is looked for beside the file first, and then from the working folder."""
+    nearby = _beside(location, link)
+    if os.path.exists(nearby):
+        return nearby
+    return link
+
+
+def _checked(digest: str, where: str) -> str:
+    if not re.fullmatch(r"sha(256|384|512):[0-9a-fA-F]+", digest):
+        raise BadInput(f"{where}{digest[:80]!r} is not a hash.", "Write it as --hash=sha256:DIGEST.")
+    return digest.lower()
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Lines with their continuations joined and their comments cut, each with the number of its first line."""
+    continued: list[str] = []
+    for number, line in enumerate([*text.splitlines(), ""], 1):
+        if line.lstrip().startswith("#"):
+            line = ""
+        elif line.rstrip().endswith("\\"):
+            continued.append(line.rstrip()[:-1])
+            continue
+        whole = _COMMENT.split("".join(continued) + line, maxsplit=1)[0].strip(" \t\u00a0\ufeff\x1a")
+        if whole:
+            yield number - len(continued), whole
+        continued = []
+
+
+def _split(line: str) -> tuple[dict[str, list[str]], str]:
+    """A line's options, and the requirement before them."""
+    start = re.search(r"(?:^|\s)[-–—]", line)
+    if not start:
+        return {}, line
+    tail = parser.unpaste(line[start.start() :].strip())
+    if os.name == "nt":
+        tail = tail.replace("\\", "\\\\")
+    try:
+        words = shlex.split(tail)
+    except ValueError:
+        raise BadInput("A quote is not closed.", "Close it.") from None
+    values, rest = parser.parse(words, _FILE_OPTIONS)
+    if rest:
+        raise BadInput(f"{redact(rest[0])[:80]!r} follows the options.", "Put each requirement on its own line.")
+    return values, line[: start.start()].strip()

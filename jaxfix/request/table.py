@@ -1,0 +1,85 @@
+"""Every option that jaxfix accepts, its own and pip's. The table in docs/installing.md is generated from this one."""
+
+from __future__ import annotations
+
+import enum
+import re
+from typing import NamedTuple
+
+
+class Handling(enum.Enum):
+    """What jaxfix does with an option."""
+
+    OWN = enum.auto()
+    READ = enum.auto()  # jaxfix acts on it, as pip would
+    NETWORK = enum.auto()  # given to every pip that jaxfix runs
+    BUILD = enum.auto()  # given to the pip that resolves and builds packages outside the stack
+    IGNORED = enum.auto()
+    REFUSED = enum.auto()
+
+
+class Option(NamedTuple):
+    """One option, by its long name."""
+
+    name: str
+    takes_value: bool
+    handling: Handling
+    short: str = ""
+    repeats: bool = False
+
+
+def _options(handling: Handling, spec: str) -> list[Option]:
+    """Words such as `f:find-links=*`: a short form, the name, `=` for a value and `*` if it repeats."""
+    found = re.findall(r"(?:(\w):)?([\w-]+)(=?)(\*?)", spec)
+    return [Option(name, bool(value), handling, short, bool(many)) for short, name, value, many in found]
+
+
+PIP_OPTIONS = (
+    *_options(
+        Handling.READ,
+        """r:requirement=* c:constraint=* e:editable=* U:upgrade upgrade-strategy= force-reinstall I:ignore-installed
+        no-deps pre user no-user dry-run compile no-compile require-hashes no-require-hashes no-warn-conflicts
+        break-system-packages require-virtualenv isolated q:quiet* v:verbose* no-color progress-bar=""",
+    ),
+    *_options(
+        Handling.NETWORK,
+        """i:index-url= extra-index-url=* no-index f:find-links=* trusted-host=* proxy= cert= client-cert= retries=
+        resume-retries= timeout= cache-dir= no-cache-dir keyring-provider= no-input exists-action=* log= use-feature=*
+        debug no-proxy-env refresh-package=*""",
+    ),
+    *_options(
+        Handling.BUILD,
+        """prefer-binary no-binary=* only-binary=* no-build-isolation use-pep517 no-use-pep517 src=
+        check-build-dependencies C:config-settings=* global-option=* build-constraint=* no-clean ignore-requires-python
+        group=* requirements-from-script=* all-releases=* only-final=* uploaded-prior-to= only-deps""",
+    ),
+    *_options(
+        Handling.IGNORED,
+        """disable-pip-version-check no-python-version-warning no-warn-script-location root-user-action=
+        use-deprecated=*""",
+    ),
+    *_options(Handling.REFUSED, "t:target= prefix= root= platform=* implementation= abi=* report="),
+)
+_USE_A_VENV = "It could not see what is there, undo the change or test it. Make a venv there and give it to --python."
+_DESCRIBE_IT = "Describe the other machine with --machine FILE and --python-version, on plan, requirements or download."
+INSTEAD = {
+    **dict.fromkeys(("target", "prefix", "root"), _USE_A_VENV),
+    **dict.fromkeys(("platform", "implementation", "abi"), _DESCRIBE_IT),
+    "report": "Use --json.",
+}
+OWN_OPTIONS = _options(
+    Handling.OWN,
+    """python= python-version= machine=* cuda= driver= gpu=* cpu libs= legacy-index= allow=* offline installer=
+    require-gpu no-verify keep json h:help""",
+)
+COMMAND_OPTIONS = {
+    "requirements": _options(Handling.OWN, "o:output= generate-hashes format= check"),
+    "download": _options(Handling.OWN, "d:dest="),
+    "doctor": _options(Handling.OWN, "log= here"),
+    "run": _options(Handling.OWN, "print"),
+}
+ALIASES = {
+    "default-timeout": "timeout", "no-dependencies": "no-deps", "pypi-url": "index-url", "require-venv":
+    "require-virtualenv", "log-file": "log", "local-log": "log", "source": "src", "output-file": "output",
+}  # fmt: skip
+HASH = Option("hash", True, Handling.READ, repeats=True)

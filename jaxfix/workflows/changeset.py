@@ -1,0 +1,80 @@
+"""Turn a plan into the exact packages to fetch, install and remove."""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple, Sequence
+
+from jaxfix.model.links import link_to
+from jaxfix.model.plan import Pin, PipChoice, Plan
+from jaxfix.model.releases import File
+from jaxfix.model.request import Entry
+from jaxfix.model.wheels import PinnedPackage
+from jaxfix.workflows.preflight import hashes_for
+
+
+class ChangeSet(NamedTuple):
+    """What is to be done to an environment."""
+
+    stack: tuple[PinnedPackage, ...]
+    others: tuple[PinnedPackage, ...] = ()
+    direct: tuple[Entry, ...] = ()  # paths, URLs and repositories, which pip installs from where they are
+    direct_names: tuple[str, ...] = ()  # the projects that those turn out to be
+    remove: tuple[str, ...] = ()
+
+    @property
+    def to_fetch(self) -> tuple[PinnedPackage, ...]:
+        return (*self.stack, *self.others)
+
+    @property
+    def names(self) -> set[str]:
+        """Every project that it touches."""
+        return {*(package.name for package in self.to_fetch), *self.direct_names, *self.remove}
+
+
+def of_plan(
+    plan: Plan, entries: Sequence[Entry] = (), pages_of: Mapping[str, str] = {}, only_deps: bool = False
+) -> ChangeSet:
+    from_places = [choice for choice in plan.others if choice.place]
+    return ChangeSet(
+        stack=tuple(_from_pin(pin, plan, entries, pages_of) for pin in plan.changes),
+        others=tuple(_from_choice(choice, plan, entries) for choice in plan.others if not choice.place),
+        direct=tuple(_direct_entries(from_places, entries, only_deps)),
+        direct_names=tuple(choice.dist.name for choice in from_places),
+        remove=plan.remove,
+    )
+
+
+def _from_pin(pin: Pin, plan: Plan, entries: Sequence[Entry], pages_of: Mapping[str, str]) -> PinnedPackage:
+    file = next(iter(pin.files), File(""))
+    return PinnedPackage(
+        pin.name,
+        pin.version,
+        file,
+        hashes=hashes_for(pin.name, pin.version, entries, plan),
+        build=file.filename.endswith(".tar.gz"),
+        page=pages_of.get(file.url or ""),
+    )
+
+
+def _from_choice(choice: PipChoice, plan: Plan, entries: Sequence[Entry]) -> PinnedPackage:
+    name, version = choice.dist.name, choice.dist.version
+    file = File("", choice.sha256)
+    link = link_to(choice.url)
+    if link:
+        file = file._replace(filename=link.filename)
+    return PinnedPackage(name, version, file, hashes=hashes_for(name, version, entries, plan), build=True)
+
+
+def _direct_entries(from_places: Sequence[PipChoice], entries: Sequence[Entry], only_deps: bool) -> list[Entry]:
+    """The user's own words where there are any, since they keep the credentials and options that pip's report drops."""
+    typed = []
+    if not only_deps and any(choice.requested for choice in from_places):
+        typed = [entry for entry in entries if entry.direct and not entry.constraint]
+    typed_names = {entry.name for entry in typed}
+    some_are_nameless = any(not entry.name for entry in typed)
+    reported = []
+    for choice in from_places:
+        is_typed = choice.dist.name in typed_names or (choice.requested and some_are_nameless)
+        if not is_typed:
+            reported.append(Entry(f"{choice.dist.name} @ {choice.place}"))
+    return typed + reported

@@ -1,0 +1,87 @@
+"""Check a requirements file against a target. It suits if planning from its pins changes none and adds nothing."""
+
+from __future__ import annotations
+
+from typing import Mapping, Sequence
+
+from jaxfix.compat.demands import intent_of
+from jaxfix.model import names
+from jaxfix.model.errors import Refusal
+from jaxfix.model.plan import Plan
+from jaxfix.model.remarks import Remark, Topic, Wordable, remark
+from jaxfix.model.request import Entry, Request
+from jaxfix.model.stack import Libs
+from jaxfix.planner.advice import NoPlan
+from jaxfix.rules import cuda
+from jaxfix.rules.causes import Cause
+from jaxfix.workflows import planning
+from jaxfix.workflows.portable import for_empty_environment
+from jaxfix.workflows.task import Services, Task
+
+_MAX_PINS_SHOWN = 6
+
+
+class Unsuitable(Refusal):
+    """A requirements file would not give a working JAX on the target."""
+
+    def __init__(self, cause: Cause, files: Sequence[str], reason: Wordable) -> None:
+        message = remark(Topic.FILE_UNSUITABLE, files=tuple(files), reason=reason)
+        super().__init__(cause, message, remark(Topic.WRITE_FILE_AGAIN))
+
+
+def check(task: Task, files: Sequence[str], entries: Sequence[Entry], services: Services) -> Plan:
+    """The plan that the `entries` of these files amount to. If they do not amount to one, Unsuitable is raised."""
+    pinned = [entry for entry in entries if entry.ours]
+    task = for_empty_environment(task._replace(request=_request_from(pinned, task.request)))
+    try:
+        plan = planning.plan(task, services)
+    except NoPlan as refusal:
+        raise Unsuitable(refusal.cause, files, refusal.dead_end.reason) from None
+    except Refusal as refusal:
+        raise Unsuitable(refusal.cause, files, refusal.message) from None
+    difference = _difference(plan, _exact_versions(pinned, plan))
+    if difference:
+        raise Unsuitable(_cause_of_difference(plan, pinned), files, difference)
+    return plan
+
+
+def _request_from(pinned: Sequence[Entry], request: Request) -> Request:
+    entries = tuple(entry._replace(hashes=()) for entry in (*pinned, *request.entries) if entry.ours)
+    if any(cuda.library_of(entry.name) == "cudnn" for entry in pinned):  # the file was made for pip's libraries
+        return request._replace(entries=entries, libs=request.libs or Libs.PIP)
+    return request._replace(entries=entries)
+
+
+def _exact_versions(pinned: Sequence[Entry], plan: Plan) -> dict[str, str]:
+    markers = plan.target.platform.markers()
+    versions = {}
+    for entry in pinned:
+        if entry.requirement and names.applies(entry.requirement, markers):
+            for clause in entry.requirement.specifier:
+                if clause.operator in ("==", "===") and "*" not in clause.version:
+                    versions[entry.name] = clause.version
+    return versions
+
+
+def _difference(plan: Plan, exact: Mapping[str, str]) -> Remark | None:
+    lacking = tuple(
+        f"{name}=={version}"
+        for name, version in plan.pins.items()
+        if name not in exact or names.version(exact[name]) != names.version(version)
+    )
+    if len(lacking) > _MAX_PINS_SHOWN:
+        return remark(Topic.FILE_LACKS_MANY_PINS, pins=lacking[:_MAX_PINS_SHOWN])
+    if lacking:
+        return remark(Topic.FILE_LACKS_PINS, pins=lacking)
+    for name in exact:
+        if names.plugin_major(name) and name not in plan.pins:
+            return remark(Topic.FILE_HAS_SURPLUS, name=name)
+    return None
+
+
+def _cause_of_difference(plan: Plan, pinned: Sequence[Entry]) -> Cause:
+    if intent_of(pinned).gpu:
+        return Cause.NVIDIA_WHEEL_DRIFT
+    if plan.target.gpu:
+        return Cause.CPU_ONLY_JAXLIB
+    return Cause.VERSION_SKEW

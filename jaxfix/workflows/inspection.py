@@ -1,0 +1,34 @@
+"""Look at the interpreter and at this machine, in the background."""
+
+from __future__ import annotations
+
+from jaxfix.environment import interpreter
+from jaxfix.environment.interpreter import Interpreter
+from jaxfix.model.machine import Machine
+from jaxfix.system.process import Background
+
+
+class Inspection:
+    """Two probes, each of which runs once. Started early, they overlap with each other and with jaxfix's imports."""
+
+    def __init__(self, python: str | None) -> None:
+        """`python` is what the user named, if anything."""
+        self._interpreter = Background(lambda: interpreter.ask(interpreter.choose_python(python)))
+        self._host = Background(_detect)
+
+    def start(self, with_host: bool) -> None:
+        self._interpreter.start()
+        if with_host:
+            self._host.start()
+
+    def interpreter(self) -> Interpreter:
+        return self._interpreter.result()
+
+    def host(self) -> Machine:
+        return self._host.result()
+
+
+def _detect() -> Machine:
+    from jaxfix.detect.look import detect  # imported here so that the import too runs in the background
+
+    return detect()

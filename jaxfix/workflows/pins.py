@@ -1,0 +1,77 @@
+"""Work out what a requirements file for the target must say."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from jaxfix.base.text import listed
+from jaxfix.compat.demands import intent_of
+from jaxfix.export.pinfile import PinFile
+from jaxfix.model import names
+from jaxfix.model.errors import BadInput
+from jaxfix.model.request import Entry, Request
+from jaxfix.pip import arguments, fetch
+from jaxfix.system.urls import as_url
+from jaxfix.workflows import changeset
+from jaxfix.workflows.planning import LegacyPageNeeded, Proposal, plan_and_try
+from jaxfix.workflows.portable import for_empty_environment
+from jaxfix.workflows.task import Services, Task
+
+
+def pin_file(task: Task, services: Services, as_constraints: bool, with_hashes: bool) -> PinFile:
+    carried: Sequence[Entry] = ()
+    if not as_constraints:
+        carried = _not_pinned(task.request)
+    if with_hashes and carried:
+        raise BadInput(
+            f"jaxfix does not pin {listed(entry.text for entry in carried[:3])}, and pip wants hashes for all or none.",
+            "Write the stack with --format constraints, and give that to `pip-compile --generate-hashes` or uv.",
+        )
+
+    def attempt(proposal: Proposal) -> PinFile:
+        contents = PinFile(proposal.plan, carried, _page_of_jaxlib(proposal))
+        if with_hashes:
+            return contents._replace(hashes=_hashes(proposal))
+        return contents
+
+    return plan_and_try(for_empty_environment(task), services, attempt)
+
+
+def _not_pinned(request: Request) -> list[Entry]:
+    """The requirements that are pip's to resolve, and so go into the file as they were given."""
+    entries = [entry for entry in request.wanted if not entry.ours]
+    foreign_extras = intent_of(entry for entry in request.wanted if entry.ours).requirement_for_pip
+    if foreign_extras:
+        entries.append(Entry(foreign_extras))
+    return entries
+
+
+def _page_of_jaxlib(proposal: Proposal) -> str | None:
+    """Where pip must be told to look for a tagged jaxlib."""
+    jaxlib = next(pin for pin in proposal.plan.packages if pin.name == "jaxlib")
+    if not names.has_cuda_tag(jaxlib.version):
+        return None
+    place = proposal.catalog.legacy_page
+    if jaxlib.files and jaxlib.files[0].url:
+        url = jaxlib.files[0].url
+        place = proposal.catalog.pages_of.get(url, url)
+    if place is None:
+        return None
+    return as_url(place)
+
+
+def _hashes(proposal: Proposal) -> dict[str, list[str]]:
+    """Hashes come from the index. A file that has none there is fetched and hashed."""
+    plan, pip = proposal.plan, proposal.pip
+    if plan.unpinned:
+        raise BadInput(f"The index does not cover {listed(plan.unpinned)}.", "Use --format constraints.")
+    if proposal.catalog.legacy_page_unread and any(names.has_cuda_tag(pin.version) for pin in plan.changes):
+        raise LegacyPageNeeded
+    hashes = {pin.name: [f"sha256:{file.sha256}" for file in pin.files if file.sha256] for pin in plan.changes}
+    unhashed = [package for package in changeset.of_plan(plan).stack if not package.file.sha256]
+    if unhashed:
+        pip.progress.step(f"Fetching {listed(package.name for package in unhashed)} to hash it")
+        wheels = fetch.fetch(unhashed, pip.scratch.folder, pip, arguments.foreign_flags(plan.target.platform))
+        for name, path in wheels.items():
+            hashes[name].append(fetch.digest(path))
+    return hashes

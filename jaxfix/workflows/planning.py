@@ -1,0 +1,191 @@
+"""The one loop that plans, tries the plan, and plans again without what failed.
+
+To add a way of planning again, have the attempt raise an error that carries the facts, and add a function to
+`_REVISIONS` that turns that error into new grounds. Each must use up what it acts on, so that the loop ends.
+"""
+
+from __future__ import annotations
+
+from typing import Callable, NamedTuple, TypeVar
+
+from jaxfix import planner
+from jaxfix.base.text import numbers
+from jaxfix.index import catalog, legacy
+from jaxfix.index.catalog import Catalog
+from jaxfix.model import names
+from jaxfix.model.errors import BadInput, JaxfixError, Refusal
+from jaxfix.model.plan import Pin, Plan
+from jaxfix.model.releases import Release
+from jaxfix.model.remarks import Topic, Wordable, remark
+from jaxfix.pip.failures import FetchFailed
+from jaxfix.pip.runner import Pip
+from jaxfix.planner.advice import NoPlan
+from jaxfix.planner.records import Inputs
+from jaxfix.rules import builds
+from jaxfix.workflows.gather import gather
+from jaxfix.workflows.task import Services, Task
+
+Result = TypeVar("Result")
+
+
+class Proposal(NamedTuple):
+    """A plan that is ready to be tried, with what is needed to fetch it."""
+
+    plan: Plan
+    catalog: Catalog
+    pip: Pip
+
+
+class PlanAgain(Exception):
+    """Nothing has gone wrong, but the plan rests on something that can now be known better."""
+
+
+class LegacyPageNeeded(PlanAgain):
+    """The plan was made from the bundled list of +cuda wheels, and the page itself must be read."""
+
+
+class MetadataDiffers(PlanAgain):
+    """A fetched wheel has other requirements than the catalog gave it."""
+
+    def __init__(self, corrected: Release) -> None:
+        self.corrected = corrected
+
+
+class _Grounds(NamedTuple):
+    """What the next plan is made from."""
+
+    catalog: Catalog
+    ask_pip: bool = True
+    abandoned: _Setback | None = None  # a plan whose +cuda wheel would not come
+
+
+class _Setback(NamedTuple):
+    """What stopped one round. `plan` is None if it stopped the planning itself."""
+
+    error: JaxfixError | PlanAgain
+    plan: Plan | None
+
+
+def plan(task: Task, services: Services) -> Plan:
+    return plan_and_try(task, services, lambda proposal: proposal.plan)
+
+
+def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], Result]) -> Result:
+    """Give `attempt` the best plan and, as long as its failure teaches something, the next best."""
+    wheel_urls = [entry.wheel for entry in task.request.entries if entry.wheel]
+    grounds = _Grounds(catalog.load(task.options.sources, wheel_urls, task.fetching, services.progress.note))
+    pip = _pip_for(task, grounds.catalog, services)
+    while True:
+        chosen = None
+        try:
+            chosen = _plan(task, grounds, pip)
+            if grounds.abandoned:
+                services.progress.note(_replacement_note(grounds.abandoned, chosen))
+                grounds = grounds._replace(abandoned=None)
+            if _rests_on_the_bundled_list(chosen, task, grounds.catalog):
+                raise LegacyPageNeeded
+            return attempt(Proposal(chosen, grounds.catalog, pip))
+        except (JaxfixError, PlanAgain) as error:
+            grounds = _revised(task, grounds, _Setback(error, chosen), services)
+
+
+def _pip_for(task: Task, found: Catalog, services: Services) -> Pip:
+    options = task.options._replace(sources=found.sources)
+    resolves_others = any(not entry.ours for entry in task.request.wanted)
+    private_cache = options.sources.no_cache and resolves_others
+    return Pip(task.environment, options, services.scratch, services.progress, private_cache)
+
+
+def _plan(task: Task, grounds: _Grounds, pip: Pip) -> Plan:
+    inputs = Inputs(task.machines, task.destination, task.request, grounds.catalog.listing())
+    if grounds.catalog.legacy_page is None:
+        inputs = inputs._replace(out_of_reach=legacy.bundled())
+    if grounds.ask_pip:
+        return gather(inputs, pip, task.always_jax)
+    entries = tuple(entry for entry in task.request.entries if entry.ours or entry.constraint)
+    return planner.plan(inputs.asking(task.request._replace(entries=entries)))
+
+
+def _may_read_own_page(task: Task, found: Catalog) -> bool:
+    """A page that the user names may hold more than the bundled list does."""
+    return found.has_own_legacy_page and (task.fetching or not found.sources.offline)
+
+
+def _rests_on_the_bundled_list(chosen: Plan, task: Task, found: Catalog) -> bool:
+    if not found.legacy_page_unread:
+        return False
+    if _may_read_own_page(task, found):
+        return any(_lacks_its_url(pin) or _stands_in_for_a_tag(pin) for pin in chosen.changes)
+    return task.fetching and any(map(_lacks_its_url, chosen.changes))
+
+
+def _lacks_its_url(pin: Pin) -> bool:
+    return names.has_cuda_tag(pin.version) and not any(file.url for file in pin.files)
+
+
+def _stands_in_for_a_tag(pin: Pin) -> bool:
+    return names.plugin_major(pin.name) is not None and numbers(pin.version) <= builds.LAST_PREFERRING_LEGACY
+
+
+def _replacement_note(abandoned: _Setback, chosen: Plan) -> Wordable:
+    assert abandoned.plan
+    if chosen.pins == abandoned.plan.pins:  # the wheel was the user's own link, and there is no other
+        raise abandoned.error
+    if any(map(names.plugin_major, chosen.pins)):
+        return remark(Topic.FELL_BACK_ON_PLUGIN, version=chosen.pins["jax"])
+    return remark(Topic.FELL_BACK_ON_JAXLIB, version=chosen.pins["jaxlib"])
+
+
+def _revised(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds:
+    """New grounds after a setback. If there are none, the error that the user should see is raised."""
+    for revision in _REVISIONS:
+        revised = revision(task, grounds, setback, services)
+        if revised:
+            return revised
+    error = setback.error
+    if isinstance(error, Refusal) and setback.plan is None:
+        if grounds.abandoned:  # the download is what failed; this refusal merely follows from it
+            raise grounds.abandoned.error from None
+        if grounds.catalog.closed:
+            error.hints.append(remark(Topic.FILL_A_FOLDER))
+        elif isinstance(error, NoPlan) and error.dead_end.unlisted and error.suggestions:
+            error.hints.append(remark(Topic.TRY_REFRESH))
+    raise error
+
+
+def _read_legacy_page(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
+    page_may_help = isinstance(setback.error, NoPlan) and _may_read_own_page(task, grounds.catalog)
+    if grounds.catalog.legacy_page_unread and (page_may_help or isinstance(setback.error, LegacyPageNeeded)):
+        return grounds._replace(catalog=catalog.with_legacy_page_read(grounds.catalog, services.progress.note))
+    return None
+
+
+def _drop_legacy_page(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
+    if not isinstance(setback.error, FetchFailed) or grounds.catalog.legacy_page is None:
+        return None
+    if any(names.has_cuda_tag(package.version) for package in setback.error.packages):
+        return grounds._replace(catalog=grounds.catalog.without_legacy_page(), abandoned=setback)
+    return None
+
+
+def _correct_metadata(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
+    if isinstance(setback.error, MetadataDiffers):
+        return grounds._replace(catalog=grounds.catalog.correcting(setback.error.corrected))
+    return None
+
+
+def _do_without_pip(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
+    """Offline, or for another machine's Python, pip may fail through no fault of the request."""
+    pip_failed = setback.plan is None and not isinstance(setback.error, (Refusal, BadInput))
+    excused = not task.fetching and (task.options.sources.offline or task.imagined is not None)
+    if not pip_failed or not excused or not grounds.ask_pip:
+        return None
+    unread = tuple(entry.text for entry in task.request.wanted if not entry.ours)
+    if unread:
+        services.progress.note(remark(Topic.PLANNED_WITHOUT, requirements=unread))
+    else:
+        services.progress.note(remark(Topic.PLANNED_WITHOUT_EXTRA))
+    return grounds._replace(ask_pip=False)
+
+
+_REVISIONS = (_read_legacy_page, _drop_legacy_page, _correct_metadata, _do_without_pip)

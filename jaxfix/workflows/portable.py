@@ -1,0 +1,41 @@
+"""Turn a task into one for an empty environment, where the result must not depend on what is installed here."""
+
+from __future__ import annotations
+
+from jaxfix.compat.demands import intent_of
+from jaxfix.model.machine import Machine
+from jaxfix.model.stack import Libs
+from jaxfix.workflows.task import Task
+
+
+def for_a_dry_run(task: Task) -> Task:
+    """What is installed here cannot stay on a machine with another processor."""
+    arch = task.environment.platform.arch
+    if task.machines_from_files and not task.imagined and any(machine.arch != arch for machine in task.machines):
+        return task._replace(imagined=task.environment.imagined())
+    return task
+
+
+def for_empty_environment(task: Task) -> Task:
+    """For a result that will be used elsewhere: a requirements file, or a folder of wheels."""
+    task = task._replace(imagined=task.imagined or task.environment.imagined(), always_jax=True)
+    if task.machines_from_files:
+        return task
+    request, (host,) = task.request, task.machines
+    intent = intent_of(request.wanted)
+    if request.declares_gpu or intent.gpu:
+        return task._replace(machines=(_as_declared_target(host, request.libs or intent.libs),))
+    installed = task.environment.cuda_majors
+    if installed and not request.cpu and not intent.cpu and not host.gpu_in_sight:
+        # The planner would keep the kind of the installed build, if it could see it.
+        return task._replace(request=request._replace(cuda=installed[0]))
+    return task
+
+
+def _as_declared_target(host: Machine, libs: Libs | None) -> Machine:
+    """This machine, less what a declared GPU machine cannot be assumed to share with it."""
+    if host.os != "linux":
+        return Machine()
+    if libs is Libs.LOCAL or host.base_image_cuda:
+        return host
+    return host._replace(toolkits=(), shadowing=())

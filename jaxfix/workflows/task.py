@@ -1,0 +1,36 @@
+"""What the planning workflows start from."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from jaxfix.model.environment import Environment
+from jaxfix.model.machine import Machine
+from jaxfix.model.options import PipOptions
+from jaxfix.model.progress import Progress
+from jaxfix.model.request import Request
+from jaxfix.system.scratch import Scratch
+
+
+class Task(NamedTuple):
+    """A request, and the environment and machines to plan it for."""
+
+    request: Request
+    options: PipOptions
+    machines: tuple[Machine, ...]
+    environment: Environment  # the real one, in which pip runs
+    imagined: Environment | None = None  # the empty one to plan for in its place
+    machines_from_files: bool = False
+    fetching: bool = False  # wheels will really be wanted
+    always_jax: bool = False  # plan for jax even if the request does not lead to it
+
+    @property
+    def destination(self) -> Environment:
+        return self.imagined or self.environment
+
+
+class Services(NamedTuple):
+    """What a workflow needs beside its records: a place for temporary files, and somebody to report to."""
+
+    scratch: Scratch
+    progress: Progress
