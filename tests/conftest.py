@@ -1,3 +1,4 @@
+import fcntl
 import json
 import os
 import shutil
@@ -5,6 +6,7 @@ import shutil
 import loopback
 import pytest
 import wheels
+from cuda_rig import Rig
 from harness import Venv, machine
 
 
@@ -67,3 +69,41 @@ def make_venv(tmp_path_factory):
 @pytest.fixture
 def venv(tmp_path, make_venv):
     return make_venv(tmp_path / "env")
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Build a folder once for the whole run, however many workers it has."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+
+    def folder(name, build):
+        with open(shared / f"{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (shared / f"{name}.done").exists():
+                shutil.rmtree(shared / name, ignore_errors=True)
+                build(shared / name)
+                (shared / f"{name}.done").touch()
+        return shared / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_jax(once, make_venv):
+    """The newest jax for this Python, on the CPU. Tests share it, so none may change it. Needs `registry`."""
+
+    def build(root):
+        made = make_venv(root)
+        made.pip("install", "--no-compile", "jax", "jaxlib")
+        # Bytecode for what the smoke test imports, which is a small part of the whole.
+        made.run("-c", "import sys; sys.dont_write_bytecode = False; import jax.scipy.signal, jax.scipy.stats")
+
+    return Venv.at(once("real-jax", build))
+
+
+@pytest.fixture
+def rig(venv, tmp_path, real_jax):
+    """Stand-ins for JAX on CUDA: see cuda_rig.py. Needs `registry`."""
+    return Rig(venv, tmp_path / "rig", real_jax.site / "numpy")

@@ -9,10 +9,12 @@ With `nvml=True`, FAKE_DRIVER is the driver's version (default 550.54.14), and F
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,13 +23,24 @@ import pytest
 Folder = TypeVar("Folder", str, Path)
 
 
-def compile_library(path: Path, source: str, *options: str) -> Path:
-    """Build a shared library from C text, or skip the test."""
+@functools.lru_cache(maxsize=None)
+def compiled(source: str, *options: str) -> bytes:
+    """Build C text once, or skip the test."""
     if sys.platform != "linux" or not shutil.which("cc", path=os.defpath):
         pytest.skip("needs Linux and a C compiler")
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "output")
+        command = ["cc", "-o", str(output), "-x", "c", "-", *options]
+        subprocess.run(command, input=source.encode(), check=True, env={"PATH": os.defpath})
+        return output.read_bytes()
+
+
+def compile_library(path: Path, source: str, *options: str) -> Path:
+    contents = compiled(source, "-shared", "-fPIC", *options)
     path.parent.mkdir(parents=True, exist_ok=True)
-    command = ["cc", "-shared", "-fPIC", "-o", str(path), "-x", "c", "-", *options]
-    subprocess.run(command, input=source.encode(), check=True, env={"PATH": os.defpath})
+    path.unlink(missing_ok=True)
+    path.write_bytes(contents)
+    path.chmod(0o755)
     return path
 
 

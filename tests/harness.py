@@ -50,6 +50,16 @@ def jaxfix(*arguments, code=0, stdin="", **variables):
 class Venv:
     def __init__(self, root, python=sys.executable, pip=True):
         subprocess.run([python, "-m", "venv", *["--without-pip"] * (not pip), root], check=True)
+        self._describe(root)
+
+    @classmethod
+    def at(cls, root):
+        """An environment that exists already."""
+        found = cls.__new__(cls)
+        found._describe(root)
+        return found
+
+    def _describe(self, root):
         self.root = pathlib.Path(root)
         self.python = self.root / "bin" / "python"
         self.site = next(self.root.glob("lib/python*/site-packages"))

@@ -22,13 +22,17 @@ def build(folder, name, version, requires=(), files=None, tag="py3-none-any", py
     return path
 
 
+def record_line(member, data):
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+    return f"{member},sha256={digest},{len(data)}\n"
+
+
 def write(path, contents, info):
     record = ""
     with zipfile.ZipFile(path, "w") as wheel:
         for member, data in contents.items():
             wheel.writestr(zipfile.ZipInfo(member), data)
-            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-            record += f"{member},sha256={digest},{len(data)}\n"
+            record += record_line(member, data)
         wheel.writestr(zipfile.ZipInfo(f"{info}/RECORD"), f"{record}{info}/RECORD,,\n")
 
 
