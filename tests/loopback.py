@@ -13,15 +13,16 @@ from urllib.parse import unquote
 class Index:
     """Serves the wheels in a folder at /simple/, and any file in it at /files/."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, port=0):
         self.folder = folder
         self.html = False
         self.metadata = False
         self.login = None
         self.faults = {}  # the start of a file name -> "404", "truncate", "corrupt" or "stall"
+        self.details = {}  # the start of a file name -> more keys for its entry in a JSON page
         self.requests = []
         self.stalled, self.resume = threading.Event(), threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"index": self}))
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"index": self}))
         self._server.handle_error = lambda *_: None
         self.root = f"http://127.0.0.1:{self._server.server_port}"
         self.url = f"{self.root}/simple"
@@ -89,6 +90,10 @@ class _Handler(BaseHTTPRequestHandler):
         ]  # fmt: skip
         if not files:
             return self.reply(404)
+        for file in files:
+            for start, details in self.index.details.items():
+                if file["filename"].startswith(start):
+                    file.update(details)
         if self.index.html or "json" not in self.headers.get("Accept", ""):
             extra = ' data-core-metadata="true"' * self.index.metadata
             page = "".join(

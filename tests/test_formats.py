@@ -1,39 +1,91 @@
-"""Files as format 1 stored them. These samples never change: later releases must keep reading them."""
+"""Files as format 1 stored them. The samples never change: later releases must keep reading them."""
 
 import json
+import os
+import shutil
+from pathlib import Path
 
-from jaxfix.detect import machine_file
-from jaxfix.model import releases
-from jaxfix.transaction import journal
+import pytest
+import sample_scenes as scenes
+from harness import Venv, jaxfix
+from sample_scenes import SAMPLES
 
-MACHINE = """{"format": 1, "os": "linux", "arch": "x86_64", "glibc": "2.28", "driver": {"version": "535.54.03", "cuda": "12.2"},
+BRIEF_MACHINE = """{"format": 1, "os": "linux", "arch": "x86_64", "glibc": "2.28", "driver": {"version": "535.54.03", "cuda": "12.2"},
 "gpus": [{"name": "NVIDIA A40", "compute_capability": "8.6"}], "toolkits": [{"root": "/opt/cuda", "cuda": "12.2", "cudnn": "8.9.4"}]}"""
-INDEX = b'{"format": 1, "crc32": 2516210265}\njax ["0.5.3",">=3.10",["numpy"],false,"2025-03-19",[["jax-0.5.3-py3-none-any.whl",null,9]]]\n'
-JOURNAL = {"format": 1, "versions": {"jax": "0.5.3"}, "roots": ["."], "touched": ["jax"], "before": ["jax", "jax/old.py"],
-           "folders": {"jax": 493}, "creates": ["jax/new.py"], "saved": ["jax/old.py"]}  # fmt: skip
+INDEX = "index-82e33c1274dc0808"
+WRITER = "0.1.0"  # the version of jaxfix that wrote the samples
 
 
-def test_machine_file(tmp_path):
-    (tmp_path / "m.json").write_text(MACHINE)
-    machine = machine_file.read(str(tmp_path / "m.json"))
-    assert (machine.driver.version, machine.gpus[0].compute_capability, machine.toolkits[0].complete) == (
-        "535.54.03",
-        "8.6",
-        True,
-    )
+def plan(*arguments, python="3.12"):
+    return jaxfix("plan", "--offline", "--json", "--python-version", python, *arguments)
 
 
-def test_cached_index():
-    release = releases.load(INDEX).get("jax", "0.5.3")
-    assert (release.requires_python, release.requires, release.files[0].size) == (">=3.10", ("numpy",), 9)
+def test_a_brief_machine_file(tmp_path):
+    (tmp_path / "machine.json").write_text(BRIEF_MACHINE)
+    result = plan("--machine", tmp_path / "machine.json", "jax==0.4.28")
+    assert (result.json["backend"], result.json["libs"]) == ("cuda12", "local")  # so the toolkit counts as complete
+    assert "535.54.03" in result.err and "8.6" in result.err and "/opt/cuda" in result.err
 
 
-def test_journal(tmp_path):
-    (tmp_path / ".jaxfix-transaction" / "saved").mkdir(parents=True)
-    (tmp_path / ".jaxfix-transaction" / "journal.json").write_text(json.dumps(JOURNAL))
-    (tmp_path / ".jaxfix-transaction" / "saved" / "0").write_text("old")
-    (tmp_path / "jax").mkdir()
-    (tmp_path / "jax" / "new.py").touch()
-    journal.roll_back(str(tmp_path))
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["jax", "old.py"]
-    assert (tmp_path / "jax" / "old.py").read_text() == "old"
+def test_a_detected_machines_driver_and_gpus():
+    result = plan("--machine", SAMPLES / "machine.json")
+    assert (result.json["backend"], result.json["libs"]) == ("cuda12", "pip")
+    assert result.json["pins"]["nvidia-cudnn-cu12"].startswith("9.10.")  # the last for the first GPU, a Volta
+    assert "560.35.03" in result.err and "8.6" in result.err
+
+
+def test_a_detected_machines_toolkit():
+    chosen = plan("--machine", SAMPLES / "machine.json", "--libs", "local").json
+    assert (chosen["libs"], chosen["pins"]["jax"]) == ("local", "0.5.3")  # the last for its cuDNN 9.5
+    assert (
+        plan("--machine", SAMPLES / "machine.json", "jax==0.5.3").json["libs"] == "pip"
+    )  # it is off the loader's path
+
+
+def test_a_detected_machines_shadowing_copies():
+    warnings = " ".join(plan("--machine", SAMPLES / "machine.json", "jax==0.4.38").json["warnings"])
+    assert "~/old/libnvJitLink.so.12" in warnings and "~/bin/ptxas" in warnings
+
+
+def test_a_cached_index(on):
+    """Its releases are invented, so a plan can have them from nowhere else."""
+    cache = Path(os.environ["JAXFIX_CACHE_DIR"])
+    cache.mkdir()
+    shutil.copy(SAMPLES / INDEX, cache)
+    source = ("--index-url", scenes.INDEX_URL)
+    newest = plan(*source).json
+    assert newest["pins"] == {"jax": "0.5.98", "jaxlib": "0.5.98", "numpy": "1.26.4"}  # 0.5.99 is yanked
+    assert newest["download_bytes"] == 1010 + 971 + 958
+    assert plan(*source, python="3.11").json["pins"]["jax"] == "0.5.97"
+    hashed = jaxfix("requirements", "--offline", "--python-version", "3.12", "--generate-hashes", *source).out
+    assert "sha256:44b69a0d6ee4635f83f7833ff411a13ba0deee4db420e10967e98d957ee2992c" in hashed
+
+
+def test_a_remembered_pass(tmp_path, monkeypatch):
+    """The driver is a stand-in. The packages are hollow, so only the sample can make them pass."""
+    scenes.enter_fixed_machine(tmp_path, Path(__file__).resolve().parent.parent, monkeypatch)
+    if jaxfix("detect", "--json").json["toolkits"]:
+        pytest.skip("this machine has a toolkit under /usr, which is part of what a pass depends on")
+    venv = scenes.satisfied_environment(tmp_path)
+    (tmp_path / "cache").mkdir(exist_ok=True)
+    shutil.copy(SAMPLES / "passed.json", tmp_path / "cache" / scenes.name_of_pass(venv))
+    if jaxfix("--version").out.split()[-1] == WRITER:
+        result = scenes.satisfied_install(venv).json["verification"]
+        assert (result["remembered"], result["passed"], result["level"]) == (True, True, "gpu")
+        stored = json.loads((SAMPLES / "passed.json").read_text())
+        assert [check["name"] for check in result["checks"]] == stored["checks"]
+        (venv.site / "jax" / "__init__.py").touch()
+    # A pass holds for one set of files and one version of jaxfix.
+    assert not scenes.satisfied_install(venv, code=4).json["verification"]["remembered"]
+
+
+def test_the_journal_of_a_killed_install(tmp_path, on):
+    before, killed = (json.loads((SAMPLES / f"install-{name}.json").read_text()) for name in ("before", "killed"))
+    intact, venv = Venv(tmp_path / "intact", pip=False), Venv(tmp_path / "killed", pip=False)
+    own_files = venv.bytes()
+    scenes.write_tree(intact, before)
+    scenes.write_tree(venv, killed)
+    assert venv.jaxfix("doctor", "--json", code=4).cause == "interrupted-install"
+    assert venv.install("--no-index").json["pins"]["jax"] == "0.5.3"
+    assert scenes.read_tree(venv) == before
+    assert venv.bytes() == {**intact.bytes(), **own_files}
