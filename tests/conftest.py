@@ -1,13 +1,35 @@
+import compileall
 import fcntl
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import loopback
 import pytest
 import wheels
 from cuda_rig import Rig
 from harness import Venv, machine
+
+
+def pytest_sessionstart(session):
+    # Where Python may not write bytecode, every run of jaxfix would compile it anew.
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(str(session.config.rootpath / "jaxfix"), quiet=2, force=True)
+
+
+def pytest_collection_modifyitems(items):
+    # The longest go first, so that no worker is left alone with them at the end.
+    items.sort(key=lambda item: item.path.name != "test_real_wheels.py")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_pip(once):
+    def build(root):
+        subprocess.run([sys.executable, "-m", "venv", root], check=True)
+
+    Venv.template = staticmethod(lambda: once("template", build))
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +48,9 @@ def isolated(request, tmp_path_factory, monkeypatch):
         monkeypatch.setenv("PIP_CACHE_DIR", str(cache / "pip"))
         monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
         monkeypatch.setenv("UV_CACHE_DIR", str(cache / "uv"))
+        # Nothing here uses TLS, and reading the certificates takes a tenth of a second in every run.
+        monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(cache))
 
 
 @pytest.fixture
@@ -53,22 +78,13 @@ def index(tmp_path, monkeypatch, on):
 
 
 @pytest.fixture(scope="session")
-def make_venv(tmp_path_factory):
-    template = Venv(tmp_path_factory.mktemp("template") / "env")
-
-    def make(root):
-        """ensurepip takes seconds; a copy of its result does not."""
-        made = Venv(root, pip=False)
-        for path in template.site.glob("pip*"):
-            shutil.copytree(path, made.site / path.name)
-        return made
-
-    return make
+def make_venv():
+    return Venv
 
 
 @pytest.fixture
-def venv(tmp_path, make_venv):
-    return make_venv(tmp_path / "env")
+def venv(tmp_path):
+    return Venv(tmp_path / "env")
 
 
 @pytest.fixture(scope="session")
@@ -91,11 +107,11 @@ def once(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def real_jax(once, make_venv):
+def real_jax(once):
     """The newest jax for this Python, on the CPU. Tests share it, so none may change it. Needs `registry`."""
 
     def build(root):
-        made = make_venv(root)
+        made = Venv(root)
         made.pip("install", "--no-compile", "jax", "jaxlib")
         # Bytecode for what the smoke test imports, which is a small part of the whole.
         made.run("-c", "import sys; sys.dont_write_bytecode = False; import jax.scipy.signal, jax.scipy.stats")

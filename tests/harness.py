@@ -6,9 +6,13 @@ import json
 import os
 import pathlib
 import platform
+import shutil
 import subprocess
 import sys
 import time
+
+# A short run of pip spends a quarter of its time looking for garbage, while importing and again on leaving.
+_LESS_GC = "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)\n"
 
 
 def machine(driver=None, *gpus, **facts):
@@ -47,10 +51,29 @@ def jaxfix(*arguments, code=0, stdin="", **variables):
     return result
 
 
+def _link_or_copy(source, destination):
+    """A link is safe, since installers replace a file and never write into it."""
+    try:
+        os.link(source, destination)
+    except OSError:
+        shutil.copy2(source, destination)
+
+
 class Venv:
+    template = None  # a function that gives the root of an environment with this Python's pip
+
     def __init__(self, root, python=sys.executable, pip=True):
-        subprocess.run([python, "-m", "venv", *["--without-pip"] * (not pip), root], check=True)
+        # ensurepip takes seconds; a copy of its result does not.
+        copies_pip = pip and python == sys.executable and self.template is not None
+        command = [python, "-m", "venv", root]
+        if copies_pip or not pip:
+            command.append("--without-pip")
+        subprocess.run(command, check=True)
         self._describe(root)
+        if copies_pip:
+            for path in Venv.at(self.template()).site.glob("pip*"):
+                shutil.copytree(path, self.site / path.name, copy_function=_link_or_copy)
+            (self.site / "less-gc.pth").write_text(_LESS_GC)
 
     @classmethod
     def at(cls, root):

@@ -10,6 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 
+class _Server(ThreadingHTTPServer):
+    # The crawl opens many connections at once, and one that finds the queue full waits a second to try again.
+    request_queue_size = 128
+
+
 class Index:
     """Serves the wheels in a folder at /simple/, and any file in it at /files/."""
 
@@ -22,7 +27,7 @@ class Index:
         self.details = {}  # the start of a file name -> more keys for its entry in a JSON page
         self.requests = []
         self.stalled, self.resume = threading.Event(), threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"index": self}))
+        self._server = _Server(("127.0.0.1", port), type("Handler", (_Handler,), {"index": self}))
         self._server.handle_error = lambda *_: None
         self.root = f"http://127.0.0.1:{self._server.server_port}"
         self.url = f"{self.root}/simple"
