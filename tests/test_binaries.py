@@ -8,6 +8,7 @@ import pytest
 from fake_driver import compile_library
 
 from jaxfix.system import binaries
+from jaxfix.system.binaries import GpuCode
 
 PTX, MACHINE_CODE = 1, 2
 
@@ -33,7 +34,7 @@ def code_in(tmp_path, data):
 @pytest.mark.parametrize("padding", [0, 8, 24, 2**16 - 2, 200_000])
 def test_targets_of_every_container(tmp_path, padding):
     content = container((MACHINE_CODE, 70), (PTX, 90)) + bytes(padding) + container((MACHINE_CODE, 120), (8, 52))
-    assert code_in(tmp_path, elf(content + bytes(padding))) == ({(7, 0), (12, 0)}, {(9, 0)})
+    assert code_in(tmp_path, elf(content + bytes(padding))) == GpuCode(machine_code={(7, 0), (12, 0)}, ptx={(9, 0)})
 
 
 @pytest.mark.parametrize(
@@ -41,22 +42,29 @@ def test_targets_of_every_container(tmp_path, padding):
     [
         b"",
         b"INPUT(libcudart.so.12)",
-        elf(container((MACHINE_CODE, 70)), b".nv_fatbin_other"),
         elf(container((MACHINE_CODE, 70)))[:-10],
         elf(container((MACHINE_CODE, 70)) + container((PTX, 90))[:-8]),
         elf(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, 64) + bytes(64)),
+        elf(b"\xff" * 200),
     ],
-    ids=["empty", "linker script", "other section", "cut short", "cut container", "entry of no size"],
+    ids=["empty", "linker script", "cut short", "cut container", "entry of no size", "no container"],
 )
-def test_no_code_in_other_or_corrupt_files(tmp_path, data):
-    assert code_in(tmp_path, data) == (set(), set())
+def test_a_corrupt_file_is_unreadable(tmp_path, data):
+    assert code_in(tmp_path, data) is None
 
 
-def test_what_is_not_a_file_has_no_code(tmp_path):
+def test_a_sound_library_may_hold_no_gpu_code(tmp_path):
+    no_code = GpuCode(machine_code=set(), ptx=set())
+    assert code_in(tmp_path, elf(container((MACHINE_CODE, 70)), b".nv_fatbin_other")) == no_code
+    assert code_in(tmp_path, elf(b"")) == no_code
+    assert binaries.gpu_code(str(compile_library(tmp_path / "plain.so", "int answer;"))) == no_code
+
+
+def test_what_is_not_a_file_is_unreadable(tmp_path):
     if hasattr(os, "mkfifo"):
         os.mkfifo(tmp_path / "pipe")
     for name in ("pipe", "absent", "."):
-        assert binaries.gpu_code(str(tmp_path / name)) == (set(), set())
+        assert binaries.gpu_code(str(tmp_path / name)) is None
         assert not binaries.is_elf(str(tmp_path / name))
 
 
@@ -67,8 +75,8 @@ def test_damage_never_raises(tmp_path):
         data = bytearray(whole)
         for _ in range(3):
             data[chance.randrange(len(data))] = chance.choice([0, 11, 255, chance.randrange(256)])
-        machine_code, ptx = code_in(tmp_path, data)
-        assert len(machine_code) + len(ptx) <= 2
+        code = code_in(tmp_path, data)
+        assert code is None or len(code.machine_code) + len(code.ptx) <= 2
         assert binaries.nvjitlink_provides(str(tmp_path / "lib.so")) is None
 
 
