@@ -13,7 +13,7 @@ FULL = Machine(
     os="linux", arch="aarch64", glibc="2.35", musl=True, macos="14.5", avx=False,
     driver=Driver("535.104.05", "12.4", True),
     gpus=(Gpu("NVIDIA A30", "8.0", 24576, 0, False), Gpu()),
-    gpu_state=GpuState.HIDDEN, gpu_problem="CUDA_VISIBLE_DEVICES='' hides every GPU.",
+    gpu_state=GpuState.HIDDEN, gpu_problem="CUDA_VISIBLE_DEVICES='' hides every GPU.", cuda_error=35,
     toolkits=(
         Toolkit("/opt/cuda", "12.4", None, None, ("ptxas",), False, (Library("cudart", "/x", "12.4", "toolkit"),), ("PATH",)),
     ),
@@ -21,22 +21,54 @@ FULL = Machine(
     tegra="36.4.3", wsl=True, container=True, base_image_cuda="12.4.1", login_node=True, other_accelerator="rocm",
     sources={"gpus": "libcuda"}, notes=("nvmlInit returned error 999.",),
 )  # fmt: skip
+# Format 1 as it is stored. A key may be added here, but none renamed or removed.
+FULL_DOCUMENT = {
+    "format": 1, "os": "linux", "arch": "aarch64", "glibc": "2.35", "musl": True, "macos": "14.5", "avx": False,
+    "driver": {"version": "535.104.05", "cuda": "12.4", "forward_compatible": True},
+    "gpus": [
+        {"name": "NVIDIA A30", "compute_capability": "8.0", "memory_total_mib": 24576, "memory_free_mib": 0, "in_use": False},
+        {"name": None, "compute_capability": None, "memory_total_mib": None, "memory_free_mib": None, "in_use": True},
+    ],
+    "gpu_state": "hidden", "gpu_problem": "CUDA_VISIBLE_DEVICES='' hides every GPU.", "cuda_error": 35,
+    "toolkits": [{
+        "root": "/opt/cuda", "cuda": "12.4", "cudnn": None, "ptxas": None, "missing": ["ptxas"], "on_loader_path": False,
+        "libraries": [{"name": "cudart", "path": "/x", "version": "12.4", "found_by": "toolkit"}], "found_by": ["PATH"],
+    }],
+    "shadowing": [{"name": "ptxas", "path": "/bin/ptxas", "version": None, "found_by": "PATH"}],
+    "tegra": "36.4.3", "wsl": True, "container": True, "base_image_cuda": "12.4.1", "login_node": True,
+    "other_accelerator": "rocm", "sources": {"gpus": "libcuda"}, "notes": ["nvmlInit returned error 999."],
+}  # fmt: skip
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(document, encoding="utf-8"):
         path = tmp_path / "machine.json"
-        path.write_bytes((document if isinstance(document, str) else json.dumps(document)).encode(encoding))
+        if not isinstance(document, str):
+            document = json.dumps(document)
+        path.write_bytes(document.encode(encoding))
         return machine_file.read(str(path))
 
     return read
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("machine", [Machine(), FULL])
+@pytest.mark.parametrize("machine", [Machine(), Machine(cuda_error=-1), FULL])
 def test_round_trip(read, machine, encoding):
     assert read(machine_file.to_json(machine), encoding) == machine
+
+
+def test_the_stored_keys_are_fixed(read):
+    assert machine_file.to_json(FULL) == FULL_DOCUMENT
+    assert read(FULL_DOCUMENT) == FULL
+
+
+def test_only_an_unknown_key_may_have_two_values(read):
+    nested = [FULL_DOCUMENT[key][0] for key in ("gpus", "toolkits", "shadowing")]
+    for key in set().union(FULL_DOCUMENT, FULL_DOCUMENT["driver"], *nested):
+        with pytest.raises(BadInput, match="two values"):
+            read(f'{{"{key}": 1, "{key}": 2}}')
+    assert read('{"os": "linux", "colour": 1, "colour": 2}') == Machine()
 
 
 def test_the_home_folder_is_not_named(monkeypatch):
@@ -100,6 +132,7 @@ def test_numbers_are_read_as_typed(read):
         ({"gpus": {}}, '"gpus" is an object'),
         ({"gpus": [{}, {"compute_capability": 86}]}, '"gpus[1].compute_capability" is 86'),
         ({"gpus": [{"memory_total_mib": -1}]}, '"gpus[0].memory_total_mib" is -1'),
+        ({"os": "linux", "cuda_error": "stub"}, '"cuda_error" is "stub"'),
         ({"gpu_state": "fine"}, '"gpu_state" is "fine"'),
         ({"toolkits": [{"missing": [None]}]}, '"toolkits[0].missing[0]" is null'),
         ({"os": "linux", "wsl": "no"}, '"wsl" is "no"'),
@@ -148,7 +181,10 @@ def test_any_value_anywhere_is_read_or_refused(read):
     for _ in range(600):
         holder = document = machine_file.to_json(FULL)
         while True:
-            key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+            keys = range(len(holder))
+            if isinstance(holder, dict):
+                keys = list(holder)
+            key = chance.choice(keys)
             if not isinstance(holder[key], (dict, list)) or chance.random() < 0.2:
                 break
             holder = holder[key]
