@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import random
+import re
 import textwrap
 import tracemalloc
 from typing import Callable
@@ -14,10 +15,9 @@ import pytest
 from jaxfix.doctor.log_templates import example
 from jaxfix.doctor.log_text import CHUNK
 from jaxfix.doctor.logs import explain_stream, explain_text
-from jaxfix.doctor.messages import RULES
-from jaxfix.doctor.messages.rule import CLUE
+from jaxfix.doctor.messages import CLUE_RULES, RULES
 
-EXAMPLES = [example(text) for rule in RULES if rule.rank != CLUE for text in rule.texts]
+EXAMPLES = [example(text) for rule in RULES for text in rule.texts]
 CUDNN = "Found cuDNN version 8700, but JAX was built against version 8906, which is newer."
 CUDNN_MEANING = [("cudnn-mismatch", "cuDNN 8.7.0 loaded, but this JAX was built against 8.9.6.")]
 PREFIXES = [
@@ -43,7 +43,13 @@ def prefixed(text: str, rng: random.Random) -> str:
 
 
 def coloured(text: str, rng: random.Random) -> str:
-    return "".join(f"\x1b[{rng.choice(['0', '1;31', '38;5;196', ''])}m" * (rng.random() < 0.2) + c for c in text)
+    pieces = []
+    for character in text:
+        colour = rng.choice(["0", "1;31", "38;5;196", ""])
+        if rng.random() < 0.2:
+            pieces.append(f"\x1b[{colour}m")
+        pieces.append(character)
+    return "".join(pieces)
 
 
 def curled(text: str, rng: random.Random) -> str:
@@ -123,7 +129,7 @@ def test_random_bytes_give_nothing() -> None:
 
 def test_any_number_in_a_message_is_survived() -> None:
     rng = random.Random(3)
-    for text in (example(text) for rule in RULES if rule.read for text in rule.texts):
+    for text in (example(text) for rule in (*RULES, *CLUE_RULES) if rule.read for text in rule.texts):
         for digits in ("0", "9", "9" * 40, str(rng.randrange(100))):
-            found = explain_text("".join(digits if c.isdigit() else c for c in text))
+            found = explain_text(re.sub("[0-9]", digits, text))
             assert all(finding.summary and finding.remedy and finding.evidence for finding in found)

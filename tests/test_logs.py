@@ -6,6 +6,8 @@ import pytest
 
 from jaxfix.doctor.logs import explain_text
 from jaxfix.model.findings import Severity
+from jaxfix.rules.causes import CAUSES
+from jaxfix.rules.cuda_errors import CUDA_ERRORS
 
 FALLBACK = (
     "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed. Falling back to cpu."
@@ -15,6 +17,7 @@ DNN = "XlaRuntimeError: FAILED_PRECONDITION: DNN library initialization failed. 
 HANDLE = "Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR"
 NO_IMAGE = "operation gpuGetLastError() failed: no kernel image is available for execution on the device"
 NO_DEVICE = "failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected"
+STUB = "failed call to cuInit: UNKNOWN ERROR (34)"
 NO_WHEEL = "ERROR: No matching distribution found for jax-cuda12-plugin==0.5.0"
 NO_ROCM = "Unable to initialize backend 'rocm': module 'jaxlib.xla_extension' has no attribute 'GpuAllocatorConfig'"
 
@@ -39,10 +42,12 @@ def causes(*lines: str) -> list[str]:
         ("Value 'sm_37' is not defined for option 'gpu-name'", "gpu-too-old", ["too new", "Kepler"]),
         ("Value 'sm_100a' is not defined for option 'gpu-name'", "gpu-too-new", ["10.0"]),
         ("Memory usage: 31000000 bytes free, 16000000000 bytes total.", "gpu-memory-exhausted", ["31 MB", "16.0 GB"]),
-        ("failed call to cuInit: UNKNOWN ERROR (34)", "gpu-not-exposed", ["stub"]),
+        ("failed call to cuInit: UNKNOWN ERROR (34)", "system-libs-shadow-pip", ["stub"]),
         ("cuInit returned 803", "driver-library-mismatch", ["803"]),
         ("CUDA error 999", "driver-not-ready", ["suspend"]),
         ("The NVIDIA driver's CUDA version is 11.4 which is older than the ptxas CUDA version (12.3.107).", "driver-too-old", ["11.4"]),
+        ("Found CUPTI version 18, but JAX was built against version 130000", "cuda-library-mismatch", ["API 18", "13.0.0"]),
+        ("libcudart.so.12: cannot open shared object file", "cuda-library-mismatch", ["The CUDA runtime (libcudart.so.12)"]),
         ("libcublasLt.so.12: cannot open shared object file", "cuda-library-mismatch", ["cuBLAS"]),
     ],
 )  # fmt: skip
@@ -69,6 +74,8 @@ def test_numbers_are_read(text: str, cause: str, words: list[str]) -> None:
         (["ptxas does not support CC 8.9", "CUDA_ERROR_NOT_FOUND: named symbol not found"], "ptxas-old-or-missing"),
         (["WARNING: jax 0.6.2 does not provide the extra 'cuda12-pip'", FALLBACK], "wheel-not-resolvable"),
         (["torch 2.4.1 requires nvidia-cudnn-cu12==9.1.0.70; platform_system == 'Linux', but you have nvidia-cudnn-cu12 9.8.0.87", DNN], "framework-pins-nvidia-wheels"),
+        ([STUB, "kernel driver does not appear to be running on this host", FALLBACK], "system-libs-shadow-pip"),
+        (["CUDA driver is a stub library", "CUDA driver version is insufficient for CUDA runtime version"], "system-libs-shadow-pip"),
         ([NO_WHEEL, "ModuleNotFoundError: No module named 'jax'"], "wheel-not-resolvable"),
     ],
 )  # fmt: skip
@@ -99,6 +106,37 @@ def test_symptoms_fold_under_their_root_in_either_order(lines: list[str], cause:
 )  # fmt: skip
 def test_context_chooses_between_causes(context: str, message: str, cause: str) -> None:
     assert causes(context, message) == [cause]
+
+
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        (2, "CUDA_ERROR_OUT_OF_MEMORY"),
+        (3, "CUDA_ERROR_NOT_INITIALIZED"),
+        (34, "CUDA_ERROR_STUB_LIBRARY"),
+        (34, "CUDA driver is a stub library"),
+        (35, "cudaErrorInsufficientDriver"),
+        (46, "CUDA_ERROR_DEVICE_UNAVAILABLE"),
+        (100, "CUDA_ERROR_NO_DEVICE"),
+        (209, "CUDA_ERROR_NO_BINARY_FOR_GPU"),
+        (222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),
+        (500, "cudaErrorSymbolNotFound"),
+        (802, "CUDA_ERROR_SYSTEM_NOT_READY"),
+        (803, "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"),
+        (804, "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE"),
+        (999, "CUDA_ERROR_UNKNOWN"),
+    ],
+)
+def test_an_error_s_name_gives_the_cause_and_remedy_of_its_code(code: int, text: str) -> None:
+    error = CUDA_ERRORS[code]
+    (finding,) = explain_text(text)
+    assert finding.cause is error.cause
+    assert finding.remedy == (error.remedy or CAUSES[error.cause].remedy)
+
+
+def test_a_stub_does_not_explain_a_wrong_cudnn() -> None:
+    wrong_cudnn = "Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0"
+    assert causes(STUB, wrong_cudnn) == ["system-libs-shadow-pip", "cudnn-mismatch"]
 
 
 def test_one_backend_s_error_is_not_read_as_another_s() -> None:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from jaxfix.doctor.log_templates import example
 from jaxfix.doctor.messages import RULES
-from jaxfix.rules.causes import CAUSES
+from jaxfix.rules.causes import CAUSES, Cause
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "troubleshooting.md"
 
 _INTRODUCTION = """\
 # Troubleshooting
 
-<!-- Written by tools/troubleshooting.py from jaxfix/causes.py and jaxfix/doctor/messages/. Edit those. -->
+<!-- Written by tools/troubleshooting.py from jaxfix/rules/causes.py and jaxfix/doctor/messages/. Edit those. -->
 
 Search this page for your error, or let jaxfix read it:
 
@@ -30,12 +30,27 @@ def render() -> str:
     return "\n".join([_INTRODUCTION, *map(_section, CAUSES)])
 
 
-def _section(slug: str) -> str:
-    cause = CAUSES[slug]
-    texts = dict.fromkeys(example(text) for rule in RULES if rule.cause == slug for text in rule.texts)
-    whole = [text for text in texts if sum(text in other for other in texts) == 1]
-    messages = "\n".join(["```text", *whole, "```", "", ""]) if whole else ""
-    return f"## {slug}\n\n{cause.summary}\n\n{messages}{cause.remedy}\n"
+def _section(cause: Cause) -> str:
+    explanation = CAUSES[cause]
+    paragraphs = [f"## {cause}", explanation.summary]
+    examples = _examples(cause)
+    if examples:
+        paragraphs.append("\n".join(["```text", *examples, "```"]))
+    paragraphs.append(explanation.remedy)
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _examples(cause: Cause) -> list[str]:
+    """Each message of a cause once, leaving out those that are part of another."""
+    texts: list[str] = []
+    for rule in RULES:
+        if rule.cause == cause:
+            texts += map(example, rule.texts)
+    whole = []
+    for text in dict.fromkeys(texts):
+        if not any(text in other for other in texts if other != text):
+            whole.append(text)
+    return whole
 
 
 if __name__ == "__main__":

@@ -10,9 +10,10 @@ from typing import Iterable, Iterator, NamedTuple
 from jaxfix.base.text import one_line
 from jaxfix.doctor import log_templates
 from jaxfix.doctor.log_templates import Template
-from jaxfix.doctor.log_text import clean, squeeze, unsqueeze
-from jaxfix.doctor.messages import RULES
-from jaxfix.doctor.messages.rule import Rule
+from jaxfix.doctor.log_text import Span, clean, squeeze, unsqueeze
+from jaxfix.doctor.messages import CLUE_RULES, RULES
+from jaxfix.doctor.messages.rule import Clue, ClueRule, Rank, Rule
+from jaxfix.rules.causes import Cause
 
 _OVERLAP = 2**14  # read again with the next chunk, for a message that lies across the join
 _UNFINISHED = 2**10  # a match this near the end may be cut short, so it waits for the next chunk
@@ -27,81 +28,138 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Sighting(NamedTuple):
+    """A known message at one place in a log."""
+
     rule: Rule  # with the cause, rank and summary that its reader chose
     quote: str
     chunk: int
-    start: int
+    start: int  # in the squeezed text of that chunk
     end: int
 
     def overlaps(self, other: Sighting) -> bool:
         return self.chunk == other.chunk and self.start < other.end and other.start < self.end
 
 
-def scan(chunks: Iterable[str]) -> list[Sighting]:
-    """The first sighting of each message, for each different meaning that its numbers gave it."""
-    templates, words = _templates()
-    wanted = dict(enumerate(templates))
-    found: dict[tuple[int, str, int], Sighting] = {}
-    for number, (raw, is_last) in enumerate(_windows(chunks)):
-        text = clean(raw)
-        flat = squeeze(text)
-        bare = flat.replace(b"'", b"")
-        sampled = frozenset().union(*map(words.intersection, log_templates.word_views(bare)))
-        limit = len(flat) - (0 if is_last else len(squeeze(text[-_UNFINISHED:])))
-        for index, (rule, template) in list(wanted.items()):
-            if not template.may_match(bare, sampled):
+class Scan(NamedTuple):
+    """Everything known that a log holds."""
+
+    sightings: list[Sighting]
+    clues: set[Clue]
+
+
+class _Search(NamedTuple):
+    """One text to look for, and the rule that it belongs to."""
+
+    rule: Rule | ClueRule
+    template: Template
+
+
+class _Reading(NamedTuple):
+    """A match, and what its rule made of it."""
+
+    meaning: Rule | Clue
+    match: re.Match[bytes]
+
+
+class _Window:
+    """A stretch of the log, in the forms that the search needs."""
+
+    def __init__(self, raw: str, is_last: bool) -> None:
+        self.text = clean(raw)
+        self.squeezed = squeeze(self.text)
+        self.unquoted = self.squeezed.replace(b"'", b"")
+        self.sampled = log_templates.sample_of(self.unquoted, _wanted_words())
+        self.limit = len(self.squeezed)  # where a match must end
+        if not is_last:
+            self.limit -= len(squeeze(self.text[-_UNFINISHED:]))
+
+
+def scan(chunks: Iterable[str]) -> Scan:
+    """The clues, and the first sighting of each message for each different meaning that its numbers gave it."""
+    pending = dict(enumerate(_searches()))
+    sightings: dict[tuple[int, Cause, Rank], Sighting] = {}
+    clues: set[Clue] = set()
+    for chunk, window in enumerate(_windows(chunks)):
+        for index, search in list(pending.items()):
+            if not search.template.may_match(window.unquoted, window.sampled):
                 continue
-            for reading, match in _readings(rule, template, flat, limit):
-                key = (index, reading.cause, reading.rank)
-                if key not in found:
-                    found[key] = Sighting(reading, _quote(text, match), number, *match.span())
-                if not rule.read:
-                    del wanted[index]
+            for meaning, match in _readings(search, window):
+                if isinstance(meaning, Clue):
+                    clues.add(meaning)
+                else:
+                    key = (index, meaning.cause, meaning.rank)
+                    if key not in sightings:
+                        sightings[key] = Sighting(meaning, _quote(window.text, match), chunk, *match.span())
+                if search.rule.read is None:  # every later match would mean the same
+                    del pending[index]
                     break
-    return list(found.values())
+    return Scan(list(sightings.values()), clues)
 
 
 @lru_cache(maxsize=None)
-def _templates() -> tuple[list[tuple[Rule, Template]], frozenset[int]]:
-    templates = [(rule, log_templates.parse(text)) for rule in RULES for text in rule.texts]
-    words = (words for _, template in templates for choices in template.alignments for words in choices)
-    return templates, frozenset().union(*words)
+def _searches() -> list[_Search]:
+    rules: list[Rule | ClueRule] = [*RULES, *CLUE_RULES]
+    searches = []
+    for rule in rules:
+        searches += [_Search(rule, log_templates.parse(text)) for text in rule.texts]
+    return searches
 
 
-def _windows(chunks: Iterable[str]) -> Iterator[tuple[str, bool]]:
-    window = ""
+@lru_cache(maxsize=None)
+def _wanted_words() -> frozenset[int]:
+    words: set[int] = set()
+    for search in _searches():
+        for alignments in search.template.alignments:
+            words.update(*alignments)
+    return frozenset(words)
+
+
+def _windows(chunks: Iterable[str]) -> Iterator[_Window]:
+    raw = ""
     for chunk in chunks:
-        if len(window) > 2 * _OVERLAP:
-            yield window, False
-            window = window[-_OVERLAP:]
-        window += chunk
-    yield window, True
+        if len(raw) > 2 * _OVERLAP:
+            yield _Window(raw, is_last=False)
+            raw = raw[-_OVERLAP:]
+        raw += chunk
+    yield _Window(raw, is_last=True)
 
 
-def _readings(rule: Rule, template: Template, flat: bytes, limit: int) -> Iterator[tuple[Rule, re.Match[bytes]]]:
+def _readings(search: _Search, window: _Window) -> Iterator[_Reading]:
     seen: set[bytes] = set()
-    for match in islice(log_templates.compiled(template.pattern).finditer(flat), _MAX_MATCHES):
-        if match.end() > limit or len(seen) == _MAX_READINGS:
+    matches = log_templates.compiled(search.template.pattern).finditer(window.squeezed)
+    for match in islice(matches, _MAX_MATCHES):
+        if match.end() > window.limit or len(seen) == _MAX_READINGS:
             return
         if match[0] not in seen:
             seen.add(match[0])
-            reading = rule.read(rule, *log_templates.values(match)) if rule.read else rule
-            if reading:
-                yield reading, match
+            meaning = search.rule.meaning(log_templates.values(match))
+            if meaning is not None:
+                yield _Reading(meaning, match)
 
 
 def _quote(text: str, match: re.Match[bytes]) -> str:
     """The message as it was written, less its long gaps and folders: they are where user and host names stand."""
-    edges = [match.start()]
+    spans = unsqueeze(text, _spans_around_long_gaps(match))
+    quote = " ... ".join(text[span.start : span.end] for span in spans)
+    rest = _REST_OF_CLAUSE.match(text, spans[-1].end)
+    if rest:
+        quote += rest[0]
+    quote = " ".join(quote.split())  # first, or `one_line` would show some kinds of space as "?"
+    quote = one_line(_LONE_SURROGATE.sub("?", quote))
+    quote = _FOLDERS.sub(".../", quote)
+    if quote.count("(") == quote.count(")") + 1:
+        quote += ")"
+    if len(quote) > _MAX_QUOTE:
+        return quote[: _MAX_QUOTE - len("...")] + "..."
+    return quote
+
+
+def _spans_around_long_gaps(match: re.Match[bytes]) -> list[Span]:
+    spans = []
+    start = match.start()
     for gap in match.re.groupindex:
         if len(match[gap]) > _SHORT_GAP:
-            edges += match.span(gap)
-    edges.append(match.end())
-    spans = unsqueeze(text, zip(edges[::2], edges[1::2]))
-    pieces = [text[start:end] for start, end in spans]
-    if rest := _REST_OF_CLAUSE.match(text, spans[-1][1]):
-        pieces[-1] += rest[0]
-    quote = one_line(_LONE_SURROGATE.sub("?", " ".join(" ... ".join(pieces).split())))
-    quote = _FOLDERS.sub(".../", quote)
-    quote += ")" * (quote.count("(") - quote.count(")") == 1)
-    return quote if len(quote) <= _MAX_QUOTE else quote[: _MAX_QUOTE - 3] + "..."
+            spans.append(Span(start, match.start(gap)))
+            start = match.end(gap)
+    spans.append(Span(start, match.end()))
+    return spans

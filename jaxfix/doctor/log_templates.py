@@ -16,7 +16,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import FrozenSet, Iterator, NamedTuple, Tuple
+from typing import FrozenSet, NamedTuple, Tuple
 
 from jaxfix.doctor.log_text import squeeze
 
@@ -29,7 +29,8 @@ _VALUES = {
     "name": r"[a-z0-9.+-]{0,60}",
     "lib": r"cudart|cudnn|cuda|cublaslt|cublas|cufft|cusolver|cusparse|cupti|nvjitlink|nvrtc|nccl|nvshmem",
 }
-_MARKS = {"end": ("(?![a-z0-9.-])", ""), "blank": ("''", "''")}  # name: (pattern, example)
+_END, _BLANK = "end", "blank"
+_TELLING_OPENING = 20  # this many characters are enough to know a message again
 _FIELD = re.compile(r"\{(?:([a-z]+|[*-]):)?([^{}]*)\}")
 
 # A log is sampled as 8-byte words at every 4th byte. Wherever a phrase of 11 bytes or more starts, one of its four
@@ -39,50 +40,72 @@ Alignments = Tuple[FrozenSet[int], ...]
 
 
 class Template(NamedTuple):
+    """A message's text, made ready to search for."""
+
     pattern: str
     phrases: tuple[bytes, ...]  # what every match holds, longest first
     alignments: tuple[Alignments, ...]  # for each phrase that is long enough
 
-    def may_match(self, bare: bytes, sampled: frozenset[int]) -> bool:
+    def may_match(self, unquoted: bytes, sampled: set[int]) -> bool:
         """A quick test on squeezed text without its quotes, and the words sampled from it."""
-        return all(any(map(sampled.issuperset, choices)) for choices in self.alignments) and all(
-            phrase in bare for phrase in self.phrases
-        )
+        for choices in self.alignments:
+            if not any(map(sampled.issuperset, choices)):
+                return False
+        return all(phrase in unquoted for phrase in self.phrases)
 
 
 def example(text: str) -> str:
-    def shown(field: re.Match[str]) -> str:
-        if field[2] in _MARKS and not field[1]:
-            return _MARKS[field[2]][1]
-        return field[2].split("|")[0] if field[1] in (None, "one") else field[2]
+    return _FIELD.sub(_example_of_field, text)
 
-    return _FIELD.sub(shown, text)
+
+def _example_of_field(field: re.Match[str]) -> str:
+    kind, content = field[1], field[2]
+    if kind is None and content == _END:
+        return ""
+    if kind is None and content == _BLANK:
+        return "''"
+    if kind in (None, "one"):
+        return content.split("|")[0]
+    return content
 
 
 def parse(text: str) -> Template:
+    # Splitting gives a literal, a field's kind, its content, the next literal, and so on.
     parts = _FIELD.split(text)
-    pattern = _literal(parts[0])
-    # A gap stops short of the next message of the same kind, whose ending is not this one's.
-    anything = f"(?:(?!{_literal(parts[0][:20])}).)" if len(parts[0]) >= 20 else "."
-    for index in range(1, len(parts), 3):
-        kind, shown, after = parts[index : index + 3]
-        pattern += f"(?P<gap{index}>{anything}{{0,200}}?)" if kind == "*" else _field(kind, shown)
-        pattern += _literal(after)
-    phrases = sorted(filter(None, (squeeze(part).replace(b"'", b"") for part in parts[::3])), key=len, reverse=True)
-    alignments = tuple(
-        tuple(frozenset(sample(phrase[shift:])) for shift in range(_STEP))
-        for phrase in phrases
-        if len(phrase) >= _WORD + _STEP - 1
-    )
-    return Template(pattern, tuple(phrases), alignments)
+    literals, kinds, contents = parts[0::3], parts[1::3], parts[2::3]
+    pattern = _literal(literals[0])
+    for number, (kind, content, literal) in enumerate(zip(kinds, contents, literals[1:])):
+        if kind == "*":
+            pattern += _gap(number, opening=literals[0])
+        else:
+            pattern += _field(kind, content)
+        pattern += _literal(literal)
+
+    squeezed = [squeeze(literal).replace(b"'", b"") for literal in literals]
+    phrases = sorted(filter(None, squeezed), key=len, reverse=True)
+    alignments = [_alignments(phrase) for phrase in phrases if len(phrase) >= _WORD + _STEP - 1]
+    return Template(pattern, tuple(phrases), tuple(alignments))
 
 
-def sample(data: bytes) -> Iterator[int]:
-    for words in word_views(data):
-        yield from words
+def sample_of(data: bytes, wanted: frozenset[int]) -> set[int]:
+    """Those of the wanted words that a sample of the data holds."""
+    sampled: set[int] = set()
+    for words in _word_views(data):
+        sampled |= wanted.intersection(words)
+    return sampled
 
 
-def word_views(data: bytes) -> list[memoryview]:
+def _alignments(phrase: bytes) -> Alignments:
+    alignments = []
+    for shift in range(_STEP):
+        words: set[int] = set()
+        words.update(*_word_views(phrase[shift:]))
+        alignments.append(frozenset(words))
+    return tuple(alignments)
+
+
+def _word_views(data: bytes) -> list[memoryview]:
+    """The words that start at every `_STEP`th byte, as numbers, without copying the data."""
     views = [memoryview(data)[start:] for start in range(0, _WORD, _STEP)]
     return [view[: len(view) - len(view) % _WORD].cast("Q") for view in views if len(view) >= _WORD]
 
@@ -94,6 +117,7 @@ def compiled(pattern: str) -> re.Pattern[bytes]:
 
 
 def values(match: re.Match[bytes]) -> tuple[str, ...]:
+    """What a match captured for the rule's reader."""
     gaps = match.re.groupindex.values()
     return tuple(value.decode() for index, value in enumerate(match.groups(), 1) if index not in gaps)
 
@@ -102,12 +126,24 @@ def _literal(text: str) -> str:
     return re.escape(squeeze(text).decode()).replace("'", "'?")
 
 
-def _field(kind: str | None, text: str) -> str:
+def _gap(number: int, opening: str) -> str:
+    """A gap stops short of the next message of the same kind, whose ending is not this one's."""
+    character = "."
+    if len(opening) >= _TELLING_OPENING:
+        character = f"(?:(?!{_literal(opening[:_TELLING_OPENING])}).)"
+    return f"(?P<gap{number}>{character}{{0,200}}?)"
+
+
+def _field(kind: str | None, content: str) -> str:
     if kind == "-":
         return ""
     if kind in _VALUES:
         return f"({_VALUES[kind]})"
-    if text in _MARKS:
-        return _MARKS[text][0]
-    choices = "|".join(map(_literal, text.split("|")))
-    return f"({choices})" if kind == "one" else f"(?:{choices})"
+    if content == _END:
+        return "(?![a-z0-9.-])"
+    if content == _BLANK:
+        return "''"
+    choices = "|".join(map(_literal, content.split("|")))
+    if kind == "one":
+        return f"({choices})"
+    return f"(?:{choices})"

@@ -5,19 +5,19 @@ from __future__ import annotations
 import codecs
 import re
 import string
-from typing import BinaryIO, Iterable, Iterator
+from typing import BinaryIO, Iterable, Iterator, NamedTuple
 
 from jaxfix.system.files import sniff_encoding
 
 CHUNK = 2**19
+_SNIFFED_BYTES = 400
 
-_ESCAPES = (
-    ("\\u001b", "\x1b"), ("\\x1b", "\x1b"), ("\\033", "\x1b"), ("\\n", "\n"), ("\\r", "\n"), ("\\t", " "),
-    ('\\"', '"'), ("\\'", "'"),
-)  # fmt: skip
+_ESCAPES = {
+    "\\u001b": "\x1b", "\\x1b": "\x1b", "\\033": "\x1b", "\\n": "\n", "\\r": "\n", "\\t": " ", '\\"': '"', "\\'": "'",
+}  # fmt: skip
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
 _NEXT_STRING = re.compile(r'",[ \r\n]{0,40}"')  # a notebook holds each line of output as one string of a list
-_ENTITIES = (("&#39;", "'"), ("&#x27;", "'"), ("&quot;", '"'), ("&lt;", "<"), ("&gt;", ">"), ("&nbsp;", " "))
+_ENTITIES = {"&#39;": "'", "&#x27;": "'", "&quot;": '"', "&lt;": "<", "&gt;": ">", "&nbsp;": " "}
 # The last four are Windows-1252's quotes, as they come out of a UTF-8 decoder.
 _CURLY = "\u2018\u2019\u201c\u201d\udc91\udc92\udc93\udc94"
 _TERMINAL_CODE = re.compile(r"\x1b(?:\s{0,2}\[[0-9;?\r\n]{0,40}[A-DGHJKhlm]|\(B|\][^\x07\x1b\n]{0,500})")
@@ -45,22 +45,41 @@ _FOLDED = bytes.maketrans(string.ascii_uppercase.encode() + b'_"`', string.ascii
 _IS_KEPT = bytes(byte in _KEPT for byte in range(256))
 
 
+class Span(NamedTuple):
+    """A stretch of a text, as for a slice."""
+
+    start: int
+    end: int
+
+
 def chunks(stream: BinaryIO) -> Iterator[str]:
     """The text of a stream, a bounded piece at a time."""
     data = b""
-    while len(data) < 400 and (more := stream.read(CHUNK)):  # a pipe can return less than the sniffing needs
+    while len(data) < _SNIFFED_BYTES:  # a pipe can return less than that at a time
+        more = stream.read(CHUNK)
+        if not more:
+            break
         data += more
-    encoding = _unmarked_utf32(data[:400]) or sniff_encoding(data)
-    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8-sig" else "replace")
+    decoder = _decoder_for(data[:_SNIFFED_BYTES])
     while data:
         yield decoder.decode(data)
         data = stream.read(CHUNK)
 
 
+def _decoder_for(head: bytes) -> codecs.IncrementalDecoder:
+    encoding = _unmarked_utf32(head) or sniff_encoding(head)
+    make_decoder = codecs.getincrementaldecoder(encoding)
+    if encoding == "utf-8-sig":
+        return make_decoder("surrogateescape")  # keeps the quotes of a legacy code page
+    return make_decoder("replace")
+
+
 def _unmarked_utf32(head: bytes) -> str | None:
-    for encoding, low, high in (("utf-32-le", 0, 2), ("utf-32-be", 3, 0)):
-        if any(head[low::4]) and not any(head[high::4] + head[high + 1 :: 4]):
-            return encoding
+    """In everyday text, the two high bytes of each four are zero."""
+    if any(head[0::4]) and not any(head[2::4] + head[3::4]):
+        return "utf-32-le"
+    if any(head[3::4]) and not any(head[0::4] + head[1::4]):
+        return "utf-32-be"
     return None
 
 
@@ -68,13 +87,13 @@ def clean(text: str) -> str:
     """The text without escapes, colours and the prefixes that a job runner puts on every line."""
     text = text.replace("\0", "")  # UTF-16 that was appended to a narrow file, or had no mark
     if "\\" in text:
-        for escape, character in _ESCAPES:
+        for escape, character in _ESCAPES.items():
             text = text.replace(escape, character)
         text = _CODE_POINT.sub(lambda match: chr(int(match[1], 16)), text)
     if '",' in text:
         text = _NEXT_STRING.sub("\n", text)
     if "&" in text:
-        for entity, character in _ENTITIES:
+        for entity, character in _ENTITIES.items():
             text = text.replace(entity, character)
     if not text.isascii():
         for quote in _CURLY:
@@ -91,13 +110,14 @@ def squeeze(text: str) -> bytes:
     return text.encode("ascii", "replace").translate(_FOLDED, _DROPPED)
 
 
-def unsqueeze(text: str, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Where in a text these spans of `squeeze(text)` came from."""
+def unsqueeze(text: str, spans: Iterable[Span]) -> list[Span]:
+    """Where in a text these spans of `squeeze(text)` came from. Empty spans are left out."""
     kept = text.encode("ascii", "replace").translate(_IS_KEPT)
-    return [(_position(kept, start), _position(kept, end - 1) + 1) for start, end in spans if start < end]
+    return [Span(_position(kept, start), _position(kept, end - 1) + 1) for start, end in spans if start < end]
 
 
 def _position(kept: bytes, index: int) -> int:
+    """Where the 1 with this index stands among the 0s and 1s. Halving lets `bytes.count` do the work."""
     low, high = 0, len(kept)
     while high - low > 1:
         middle = (low + high) // 2

@@ -6,13 +6,12 @@ from typing import BinaryIO, Iterable
 
 from jaxfix.doctor.log_scan import Sighting, scan
 from jaxfix.doctor.log_text import CHUNK, chunks
-from jaxfix.doctor.messages.rule import CLUE, HARMLESS, WARNING, Rule
-from jaxfix.model import findings
-from jaxfix.model.findings import Finding
-from jaxfix.rules.causes import CAUSES
+from jaxfix.doctor.messages.rule import Clue, Rank, Rule
+from jaxfix.model.findings import Finding, Severity
+from jaxfix.rules.causes import CAUSES, Cause
 
 _MAX_SYMPTOMS = 8
-_SEVERITIES = {WARNING: findings.Severity.WARNING, HARMLESS: findings.Severity.HARMLESS}
+_SEVERITIES = {Rank.WARNING: Severity.WARNING, Rank.HARMLESS: Severity.HARMLESS}
 
 
 def explain_stream(stream: BinaryIO) -> list[Finding]:
@@ -25,45 +24,81 @@ def explain_text(text: str) -> list[Finding]:
 
 
 def _explain(pieces: Iterable[str]) -> list[Finding]:
-    sightings = scan(pieces)
-    clues = {seen.rule.cause for seen in sightings if seen.rule.rank == CLUE}
-    messages = [_in_light_of(clues, seen) for seen in sightings if seen.rule.rank != CLUE]
-    rules = [seen.rule for seen in messages]
-    messages.sort(key=lambda seen: (seen.rule.rank, _has_root(seen.rule, rules), seen.chunk, seen.start, -seen.end))
-    by_cause: dict[str, list[Sighting]] = {}
-    for index, seen in enumerate(messages):
-        # Of two readings of the same words, the surer one stands.
-        if not any(map(seen.overlaps, messages[:index])):
-            root = next((cause for cause in by_cause if cause in seen.rule.follows), seen.rule.cause)
-            by_cause.setdefault(seen.rule.cause if seen.rule.cause in by_cause else root, []).append(seen)
-    return [_finding(*group) for group in by_cause.values()]
+    found = scan(pieces)
+    sightings = [_in_light_of(found.clues, sighting) for sighting in found.sightings]
+    sightings = _without_overlaps(_surest_first(sightings))
+    return [_finding(root, *symptoms) for root, *symptoms in _grouped_by_root(sightings)]
+
+
+def _in_light_of(clues: set[Clue], sighting: Sighting) -> Sighting:
+    for clue, cause in sighting.rule.when.items():
+        if clue in clues:
+            return sighting._replace(rule=sighting.rule.saying("", cause))
+    return sighting
+
+
+def _surest_first(sightings: list[Sighting]) -> list[Sighting]:
+    """By rank, then roots before their symptoms, then by place in the log, the longer match first."""
+    rules = [sighting.rule for sighting in sightings]
+    return sorted(
+        sightings,
+        key=lambda seen: (seen.rule.rank, _has_root(seen.rule, rules), seen.chunk, seen.start, -seen.end),
+    )
 
 
 def _has_root(rule: Rule, others: list[Rule]) -> bool:
     """Whether an equally sure message explains this one. It then goes first, wherever it stands in the log."""
-    return any(
-        other.cause in rule.follows and rule.cause not in other.follows
-        for other in others
-        if other.rank == rule.rank and other.cause != rule.cause
-    )
+    for other in others:
+        is_rival = other.rank == rule.rank and other.cause != rule.cause
+        if is_rival and other.explains(rule) and not rule.explains(other):
+            return True
+    return False
 
 
-def _in_light_of(clues: set[str], seen: Sighting) -> Sighting:
-    for clue, cause in seen.rule.when:
-        if clue in clues:
-            return seen._replace(rule=seen.rule._replace(cause=cause, summary="", remedy=""))
-    return seen
+def _without_overlaps(ranked: list[Sighting]) -> list[Sighting]:
+    """Of two readings of the same words, the surer one stands."""
+    kept = []
+    for position, sighting in enumerate(ranked):
+        if not any(sighting.overlaps(surer) for surer in ranked[:position]):
+            kept.append(sighting)
+    return kept
 
 
-def _finding(root: Sighting, *rest: Sighting) -> Finding:
-    rule, cause = root.rule, CAUSES[root.rule.cause]
-    quotes = dict.fromkeys(seen.quote for seen in (root, *rest))
-    symptoms = [quote for quote in quotes if quote != root.quote and sum(quote in other for other in quotes) == 1]
+def _grouped_by_root(ranked: list[Sighting]) -> list[list[Sighting]]:
+    """One group for each root cause. Its first sighting shows the cause, and the rest are symptoms."""
+    groups: dict[Cause, list[Sighting]] = {}
+    for sighting in ranked:
+        groups.setdefault(_root_cause(sighting.rule, groups), []).append(sighting)
+    return list(groups.values())
+
+
+def _root_cause(rule: Rule, groups: dict[Cause, list[Sighting]]) -> Cause:
+    if rule.cause in groups:
+        return rule.cause
+    for cause, group in groups.items():
+        if group[0].rule.explains(rule):
+            return cause
+    return rule.cause
+
+
+def _finding(root: Sighting, *symptoms: Sighting) -> Finding:
+    rule = root.rule
+    explanation = CAUSES[rule.cause]
     return Finding(
-        rule.cause,
-        rule.summary or cause.summary,
-        root.quote,
-        rule.remedy or cause.remedy,
-        _SEVERITIES.get(rule.rank, findings.Severity.FAULT),
-        tuple(symptoms[:_MAX_SYMPTOMS]),
+        cause=rule.cause,
+        summary=rule.summary or explanation.summary,
+        evidence=root.quote,
+        remedy=rule.remedy or explanation.remedy,
+        severity=_SEVERITIES.get(rule.rank, Severity.FAULT),
+        symptoms=_symptom_quotes(root, symptoms),
     )
+
+
+def _symptom_quotes(root: Sighting, symptoms: Iterable[Sighting]) -> tuple[str, ...]:
+    """Each quote once, leaving out those that are part of another."""
+    quotes = list(dict.fromkeys(sighting.quote for sighting in (root, *symptoms)))
+    kept = []
+    for quote in quotes[1:]:
+        if not any(quote in other for other in quotes if other != quote):
+            kept.append(quote)
+    return tuple(kept[:_MAX_SYMPTOMS])

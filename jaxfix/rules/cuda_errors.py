@@ -33,10 +33,18 @@ CUDA_ERRORS = {
         "Upgrade the driver (525 for CUDA 12, 580 for CUDA 13), or run `jaxfix install` for a JAX that this one can "
         "run. If even cuInit fails, a libcuda newer than the driver is on the library path: take it off.",
     ),
-    46: CudaError("the GPU is busy or unavailable", Cause.DRIVER_NOT_READY),
+    46: CudaError(
+        "the GPU is busy or unavailable",
+        Cause.DRIVER_NOT_READY,
+        "See which process holds it with `nvidia-smi`, and end it or use another GPU.",
+    ),
     NO_DEVICE: CudaError("no GPU is visible", Cause.GPU_NOT_EXPOSED),
     209: CudaError("the library holds no code for this GPU", Cause.GPU_TOO_OLD),
-    222: CudaError("the driver cannot compile PTX this new", Cause.DRIVER_TOO_OLD),
+    222: CudaError(
+        "the driver cannot compile PTX this new",
+        Cause.DRIVER_TOO_OLD,
+        "Run `jaxfix install --libs pip` for a JAX and a ptxas that suit this driver, or upgrade the driver.",
+    ),
     302: CudaError("the driver's library did not load", Cause.GPU_NOT_EXPOSED),
     303: CudaError("the driver's library did not load", Cause.GPU_NOT_EXPOSED),
     500: CudaError("the driver lacks a function that this CUDA calls", Cause.DRIVER_TOO_OLD),

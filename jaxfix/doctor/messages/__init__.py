@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxfix.doctor.messages import compiler, driver, harmless, installers, libraries, packages, platforms
+from jaxfix.doctor.messages import clues, compiler, driver, harmless, installers, libraries, packages, platforms
 
 RULES = (
     *packages.RULES,
@@ -13,3 +13,4 @@ RULES = (
     *platforms.RULES,
     *harmless.RULES,
 )
+CLUE_RULES = clues.RULES

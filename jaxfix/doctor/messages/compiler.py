@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import CERTAIN, GUESS, LIKELY, VAGUE, WARNING, rule
+from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, Clue, Rank, cuda_error_rule, rule
+from jaxfix.rules.causes import Cause
 
-_WRONG_TARGET = {"ptxas-old-or-missing", "gpu-too-new", "gpu-too-old"}
+_WRONG_TARGET = {Cause.PTXAS_OLD_OR_MISSING, Cause.GPU_TOO_NEW, Cause.GPU_TOO_OLD}
+_NO_CODE = (
+    "A library holds no code for this GPU. Usually the GPU is older than the build supports, though a Jetson or a "
+    "very new GPU gives the same message."
+)
+_NO_CODE_ELSEWHERE = {Clue.JETSON: AARCH64_WHEEL_GAP, Clue.NEW_GPU: Cause.GPU_TOO_NEW, Clue.ARM: AARCH64_WHEEL_GAP}
 
 RULES = (
     rule(
-        "ptxas-old-or-missing", CERTAIN,
+        Cause.PTXAS_OLD_OR_MISSING, Rank.CERTAIN,
         "{-:ptxas fatal: }Unsupported .version {cc:8.3}; current version is '{cc:8.1}'",
         read=readers.ptx_version,
     ),
     rule(
-        "ptxas-old-or-missing", CERTAIN,
+        Cause.PTXAS_OLD_OR_MISSING, Rank.CERTAIN,
         "ptxas does not support CC {cc:8.9}",
         "{-:ptxas fatal: }Value 'sm_{sm:90}{a|f|}' is not defined for option 'gpu-name'",
         "{-:nvlink fatal: }Unsupported gpu architecture '{sm|compute}_{sm:70}'",
         read=readers.ptxas_lacks_gpu,
     ),
     rule(
-        "gpu-too-new", CERTAIN,
+        Cause.GPU_TOO_NEW, Rank.CERTAIN,
         "ptxas does not support CC {one:12.0}",
         "{-:PTX .version 8.0 }does not support .target sm_{one:120|100|101|103|110|121}",
         read=readers.ptxas_lacks_gpu,
     ),
     rule(
-        "ptxas-old-or-missing", CERTAIN,
+        Cause.PTXAS_OLD_OR_MISSING, Rank.CERTAIN,
         "Couldn't find a suitable version of {ptxas|nvlink}",
         "Couldn't invoke {ptxas|nvlink}{-: --version}",
         "Failed to launch {ptxas|nvlink}",
@@ -38,7 +44,7 @@ RULES = (
         summary="XLA found no ptxas that it can use.",
     ),
     rule(
-        "ptxas-old-or-missing", LIKELY,
+        Cause.PTXAS_OLD_OR_MISSING, Rank.LIKELY,
         "{-:UNIMPLEMENTED: }ptxas too old{-:. Falling back to the driver to compile}",
         "XLA requires ptxas version{-: 11.8 or higher}",
         "You are using ptxas {v:10.1.243}, which is older than{-: 11.1}",
@@ -49,7 +55,7 @@ RULES = (
         follows=_WRONG_TARGET,
     ),
     rule(
-        "ptxas-old-or-missing", GUESS,
+        Cause.PTXAS_OLD_OR_MISSING, Rank.GUESS,
         "ptxas exited with non-zero error code{-: 65280}",
         "nvlink exited with non-zero error code{-: 256}",
         "{-:ptxas returned an error }during compilation of ptx to sass",
@@ -58,66 +64,67 @@ RULES = (
         "a PTX JIT compilation failed",
         "CUDA_ERROR_{INVALID_PTX|JIT_COMPILER_NOT_FOUND}",
     ),
-    rule(
-        "driver-too-old", LIKELY,
+    cuda_error_rule(
+        222, Rank.LIKELY,
         "the provided PTX was compiled with an unsupported toolchain",
         "CUDA_ERROR_UNSUPPORTED_PTX_VERSION",
         summary="The driver was asked to compile PTX newer than itself, which it does when no recent ptxas is found.",
-        remedy="Run `jaxfix install --libs pip` for a JAX and a ptxas that suit this driver, or upgrade the driver.",
         follows=_WRONG_TARGET,
     ),
     rule(
-        "libdevice-missing", CERTAIN,
+        Cause.LIBDEVICE_MISSING, Rank.CERTAIN,
         "libdevice not found at{-: ./libdevice.10.bc}",
         "Can't find libdevice directory{-: $CUDA_DIR/nvvm/libdevice}",
         "libdevice is required by this HLO module but was not found",
     ),
     rule(
-        "gpu-too-new", CERTAIN,
+        Cause.GPU_TOO_NEW, Rank.CERTAIN,
         "'sm_{sm:120}{a|f|}' is not a recognized processor for this target",
         "Unknown compute capability {cc:12.0}{-:. Defaulting to telling LLVM that we're compiling for sm_90}",
         read=readers.xla_lacks_gpu,
     ),
     rule(
-        "gpu-too-new", LIKELY,
+        Cause.GPU_TOO_NEW, Rank.LIKELY,
         "{-:ptxas fatal: }Program with .target 'sm_90a' cannot be compiled to future architecture",
         "Unsupported conversion from bf16 to f16",
     ),
     rule(
-        "gpu-too-old", CERTAIN,
+        Cause.GPU_TOO_OLD, Rank.CERTAIN,
         "{-:Device 0 has CUDA compute capability 3.7 which is }lower than the minimum supported compute capability",
         "The minimum required Cuda capability is{-: 3.5}",
         "has insufficient compute capability",
     ),
-    rule(
-        "gpu-too-old", GUESS,
+    cuda_error_rule(
+        209, Rank.GUESS,
         "no kernel image is available for execution{-: on the device}",
         "cudaErrorNoKernelImageForDevice",
         "CUDA_ERROR_NO_BINARY_FOR_GPU",
-        "{-:operation cudaGetLastError() failed: }invalid device function",
-        summary="A library holds no code for this GPU. Usually the GPU is older than the build supports, though a "
-        "Jetson or a very new GPU gives the same message.",
-        when={"jetson": "aarch64-wheel-gap", "new-gpu": "gpu-too-new", "arm": "aarch64-wheel-gap"},
+        summary=_NO_CODE, when=_NO_CODE_ELSEWHERE,
     ),
     rule(
-        "driver-too-old", GUESS,
+        Cause.GPU_TOO_OLD, Rank.GUESS,
+        "{-:operation cudaGetLastError() failed: }invalid device function",
+        summary=_NO_CODE, when=_NO_CODE_ELSEWHERE,
+    ),
+    rule(
+        Cause.DRIVER_TOO_OLD, Rank.GUESS,
         "CUDA_ERROR_INVALID_IMAGE",
         "device kernel image is invalid",
     ),
     rule(
-        "ptxas-old-or-missing", VAGUE,
+        Cause.PTXAS_OLD_OR_MISSING, Rank.VAGUE,
         "Failed to load {PTX text as a module|in-memory CUBIN}",
         "{-:INTERNAL: }Could not find the corresponding function",
     ),
     rule(
-        "cuda-library-mismatch", VAGUE,
+        Cause.CUDA_LIBRARY_MISMATCH, Rank.VAGUE,
         "{-:INTERNAL: }Autotuning failed for HLO",
         "All configs failed during profiling",
         summary="Every kernel that XLA tried for an operation failed. The lines that follow usually say why.",
         remedy="Run `jaxfix doctor` on that machine. `export XLA_FLAGS=--xla_gpu_autotune_level=0` may avoid it.",
     ),
     rule(
-        "ptxas-old-or-missing", WARNING,
+        Cause.PTXAS_OLD_OR_MISSING, Rank.WARNING,
         "{-:CUDA 12.x.y up to and including 12.6.2 }miscompile certain edge cases around clamping",
         summary="This ptxas has a known fault that can give wrong results; 12.6.3 mends it.",
     ),

@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import CERTAIN, GUESS, LIKELY, NO_DRIVER, ROOT, VAGUE, WARNING, rule
+from jaxfix.doctor.messages.rule import NO_DRIVER, Clue, Rank, cuda_error_rule, rule
+from jaxfix.rules.causes import Cause
+from jaxfix.rules.cuda_errors import CUDA_ERRORS, INSUFFICIENT_DRIVER, NO_DEVICE, STUB_LIBRARY
 
 RULES = (
     rule(
-        "driver-library-mismatch", ROOT,
+        Cause.DRIVER_LIBRARY_MISMATCH, Rank.ROOT,
         "kernel version {v:535.104.5} does not match DSO version {v:535.129.3}",
         read=readers.driver_halves,
     ),
     rule(
-        "driver-library-mismatch", ROOT,
+        Cause.DRIVER_LIBRARY_MISMATCH, Rank.ROOT,
         "{-:Failed to initialize NVML: }Driver/library version mismatch",
+        "NVRM: API mismatch",
+    ),
+    cuda_error_rule(
+        803, Rank.ROOT,
         "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH",
         "cudaErrorSystemDriverMismatch",
         "system has unsupported display driver / cuda driver combination",
-        "NVRM: API mismatch",
     ),
-    rule(
-        "driver-library-mismatch", CERTAIN,
+    cuda_error_rule(
+        804, Rank.CERTAIN,
         "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE",
         "forward compatibility was attempted on non supported HW",
         summary="A forward-compatibility libcuda, newer than the kernel module, loaded on a GPU that cannot use it.",
     ),
-    rule(
-        "driver-too-old", LIKELY,
+    cuda_error_rule(
+        INSUFFICIENT_DRIVER, Rank.LIKELY,
         "CUDA driver version is insufficient for CUDA runtime version",
         "cudaErrorInsufficientDriver",
         "CUDA_ERROR_INSUFFICIENT_DRIVER",
+        follows=NO_DRIVER,
+    ),
+    rule(
+        Cause.DRIVER_TOO_OLD, Rank.LIKELY,
         "cudaErrorCallRequiresNewerDriver",
         "API call is not supported in the installed CUDA driver",
         "The NVIDIA driver on your system is too old",
@@ -37,51 +46,48 @@ RULES = (
         "undefined symbol: cu{GetProcAddress|TensorMap|Library|Kernel|FuncGetName|Multicast|GreenCtx}{-:_v2}",
         follows=NO_DRIVER,
     ),
-    rule(
-        "driver-too-old", GUESS,
+    cuda_error_rule(
+        500, Rank.GUESS,
         "cudaErrorSymbolNotFound",
         "named symbol not found",
         summary="The driver lacks something that this JAX calls. It is known on driver 525 from jax 0.4.34.",
     ),
     rule(
-        "driver-too-old", GUESS,
+        Cause.DRIVER_TOO_OLD, Rank.GUESS,
         "Possibly insufficient driver version: {v:470.82.1}",
         read=readers.suspected_driver,
     ),
-    rule(
-        "driver-not-ready", CERTAIN,
+    cuda_error_rule(
+        802, Rank.CERTAIN,
         "CUDA_ERROR_SYSTEM_NOT_READY",
         "cudaErrorSystemNotReady",
         "system not yet initialized",
         summary="CUDA says that the system is not ready: on an NVSwitch machine, Fabric Manager is not running.",
     ),
     rule(
-        "driver-not-ready", CERTAIN,
+        Cause.DRIVER_NOT_READY, Rank.CERTAIN,
         "{-:NVIDIA-SMI has failed because it }couldn't communicate with the NVIDIA driver",
         "GPU has fallen off the bus",
         "Unable to determine the device handle for GPU",
         "CUDA_ERROR_ECC_UNCORRECTABLE",
         "uncorrectable ECC error encountered",
     ),
-    rule(
-        "driver-not-ready", LIKELY,
+    cuda_error_rule(
+        999, Rank.LIKELY,
         "cuInit{*:: }{CUDA_ERROR_UNKNOWN|CUDA_ERROR_OPERATING_SYSTEM}",
         "CUDA unknown error",
         follows=NO_DRIVER,
     ),
-    rule(
-        "driver-not-ready", LIKELY,
+    cuda_error_rule(
+        46, Rank.LIKELY,
         "CUDA_ERROR_DEVICE{|S}_UNAVAILABLE",
         "CUDA-capable device{(s) is/are|s are} busy or unavailable",
         summary="The GPU is busy: in exclusive mode, only one process at a time can use it.",
-        remedy="See which process holds it with `nvidia-smi`, and end it or use another GPU.",
     ),
+    cuda_error_rule(3, Rank.GUESS, "CUDA_ERROR_NOT_INITIALIZED"),
+    cuda_error_rule(999, Rank.GUESS, "CUDA_ERROR_UNKNOWN"),
     rule(
-        "driver-not-ready", GUESS,
-        "CUDA_ERROR_{NOT_INITIALIZED|UNKNOWN}",
-    ),
-    rule(
-        "gpu-not-exposed", CERTAIN,
+        Cause.GPU_NOT_EXPOSED, Rank.CERTAIN,
         "libcuda.so{so:.1}: cannot open shared object file",
         "Could not load dynamic library 'libcuda.so{so:.1}'",
         "{-:kernel driver }does not appear to be running on this host",
@@ -93,74 +99,80 @@ RULES = (
         "GPU access blocked by the operating system",
         "Failed to initialize NVML: {Unknown Error|Insufficient Permissions}",
         "Could not find any nv {files|libraries} on this host",
-        follows={"driver-not-ready"},
+        follows={Cause.DRIVER_NOT_READY},
     ),
-    rule(
-        "gpu-not-exposed", CERTAIN,
+    cuda_error_rule(
+        STUB_LIBRARY, Rank.CERTAIN,
         "CUDA_ERROR_STUB_LIBRARY",
         "CUDA driver is a stub library",
         summary="The libcuda that loaded is the toolkit's stub, which is for linking only.",
-        remedy="Take the stubs folder out of LD_LIBRARY_PATH, and check with `nvidia-smi` that a real driver is there.",
     ),
-    rule(
-        "gpu-not-exposed", LIKELY,
+    cuda_error_rule(
+        NO_DEVICE, Rank.LIKELY,
         "CUDA_ERROR_NO_DEVICE",
         "cudaErrorNoDevice",
         "no CUDA-capable device is detected",
-        follows=NO_DRIVER, when={"hidden": "env-hides-gpu"},
+        follows=NO_DRIVER, when={Clue.GPUS_HIDDEN: Cause.ENV_HIDES_GPU},
     ),
     rule(
-        "gpu-not-exposed", VAGUE,
+        Cause.GPU_NOT_EXPOSED, Rank.VAGUE,
         "{-:FAILED_PRECONDITION: }No visible GPU devices",
         "nvidia-smi: {command |}not found",
         "{-:operation }cuInit(0) failed",
         "failed call to cuInit",
-        when={"hidden": "env-hides-gpu"},
+        when={Clue.GPUS_HIDDEN: Cause.ENV_HIDES_GPU},
     ),
+    # The code in the message decides the cause. These are listed under the cause of the commonest code.
     rule(
-        "gpu-not-exposed", LIKELY,
+        CUDA_ERRORS[NO_DEVICE].cause, Rank.LIKELY,
         "{-:failed call to }cuInit: UNKNOWN ERROR ({n:303})",
         "{-:operation cuInit(0) failed: }Unknown CUDA error {n:303}",
         "cuInit{(0)|} {returned|failed with|failed:} {error code|error|code|status|}{n:100}",
         "CUDA {error|driver error|runtime error|failure}{ code|}{=|} {n:100}",
         "There was an error before {creating cudnn handle|calling cuModuleGetFunction} ({n:302})",
         "cudaGetDeviceCount{() | }{returned|failed with error} {n:100}",
-        read=readers.cuda_error, follows=NO_DRIVER | {"ptxas-old-or-missing", "gpu-too-new"},
+        read=readers.cuda_error, follows=NO_DRIVER | {Cause.PTXAS_OLD_OR_MISSING, Cause.GPU_TOO_NEW},
     ),
     rule(
-        "env-hides-gpu", ROOT,
+        Cause.ENV_HIDES_GPU, Rank.ROOT,
         "CUDA_VISIBLE_DEVICES is set to {an empty string|-1}{-: - this hides all GPUs from CUDA}",
         "this hides all GPUs from CUDA",
     ),
     rule(
-        "gpu-memory-exhausted", CERTAIN,
+        Cause.GPU_MEMORY_EXHAUSTED, Rank.CERTAIN,
         "Memory usage: {n:9175040} bytes free, {n:25438126080} bytes total",
         read=readers.free_memory,
     ),
     rule(
-        "gpu-memory-exhausted", CERTAIN,
+        Cause.GPU_MEMORY_EXHAUSTED, Rank.CERTAIN,
         "{-:RESOURCE_EXHAUSTED: }Out of memory while trying to allocate {n:4294967296} bytes",
         read=readers.allocation,
     ),
     rule(
-        "gpu-memory-exhausted", LIKELY,
+        Cause.GPU_MEMORY_EXHAUSTED, Rank.LIKELY,
         "RESOURCE_EXHAUSTED: {Out of memory|Failed to allocate|Error allocating device buffer|OOM when allocating}",
         "Out of memory while trying to allocate",
+    ),
+    cuda_error_rule(
+        2, Rank.LIKELY,
         "CUDA_ERROR_OUT_OF_MEMORY",
         "cudaErrorMemoryAllocation",
         "CUDA out of memory",
         "CUDA {error|failure}: 'out of memory'",
         "operation {gpu|cu}{name:StreamCreate}{-:(&stream)} failed: out of memory",
+    ),
+    rule(
+        Cause.GPU_MEMORY_EXHAUSTED, Rank.LIKELY,
         "{CUBLAS|CUDNN|CUSOLVER|CUSPARSE}_STATUS_ALLOC_FAILED",
         "{cuSolver|cuBlas|cuSparse} allocation failed",
     ),
     rule(
-        "gpu-memory-exhausted", WARNING,
+        Cause.GPU_MEMORY_EXHAUSTED, Rank.WARNING,
         "{-:Allocator (GPU_0_bfc) }ran out of memory trying to allocate",
         summary="An allocation failed. XLA often recovers from this by taking a slower way.",
     ),
     rule(
-        "gpu-memory-exhausted", VAGUE,
+        Cause.GPU_MEMORY_EXHAUSTED, Rank.VAGUE,
         "no supported devices found for platform CUDA",
         summary="XLA could not open any GPU: most often its memory is full, or else it is too old.",
     ),

@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import HARMLESS, rule
-
-_CAUSE = "harmless-warning"
+from jaxfix.doctor.messages.rule import Rank, rule
+from jaxfix.rules.causes import Cause
 
 RULES = (
     rule(
-        _CAUSE, HARMLESS,
+        Cause.HARMLESS_WARNING, Rank.HARMLESS,
         "The NVIDIA driver's CUDA version is {v:12.2} which is older than the {ptxas CUDA|PTX compiler} version "
         "{v:12.9.86}",
         read=readers.driver_behind_ptxas,
     ),
     rule(
-        _CAUSE, HARMLESS,
+        Cause.HARMLESS_WARNING, Rank.HARMLESS,
         "Unable to register {cuDNN|cuFFT|cuBLAS} factory",
         "computation placer already registered",
         summary="Two copies of XLA, usually JAX's and TensorFlow's, registered the same thing. Both still work.",
     ),
     rule(
-        _CAUSE, HARMLESS,
+        Cause.HARMLESS_WARNING, Rank.HARMLESS,
         "Unable to initialize backend '{tpu|rocm|tpu_driver|plugin}'",
         "libtpu.so: cannot open shared object file",
         summary="JAX tries every kind of accelerator at start-up and notes the ones that are absent.",
     ),
     rule(
-        _CAUSE, HARMLESS,
+        Cause.HARMLESS_WARNING, Rank.HARMLESS,
         "TF-TRT Warning{-:: Could not find TensorRT}",
         "Could not load dynamic library 'libnvinfer{-:.so.7'}",
         "Could not find cuda drivers on your machine",
@@ -36,7 +35,7 @@ RULES = (
         summary="This comes from TensorFlow, and says nothing about JAX.",
     ),
     rule(
-        _CAUSE, HARMLESS,
+        Cause.HARMLESS_WARNING, Rank.HARMLESS,
         "successful NUMA node read from SysFS had negative value",
         "could not open file to read NUMA node",
         "All log messages before absl::InitializeLog() is called are written to STDERR",
@@ -46,7 +45,7 @@ RULES = (
         summary="This is start-up chatter from XLA or NCCL, and changes nothing.",
     ),
     rule(
-        _CAUSE, HARMLESS,
+        Cause.HARMLESS_WARNING, Rank.HARMLESS,
         "Delay kernel timed out{-:: measured time has sub-optimal accuracy}",
         "Trying algorithm {*:eng0 for conv ... }is taking a while",
         "Constant folding an instruction is taking{-: > 1s}",

@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import CERTAIN, LIKELY, ROOT, WARNING, rule
+from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, Clue, Rank, rule
+from jaxfix.rules.causes import Cause
 
 _STACK = "{jaxlib|jax-cuda|jax=|jax<|jax~|jaxcuda|jaxall|nvidia-cu|nvidia-nccl|nvidia-nv}"
 _FRAMEWORK = "{torch|tensorflow}"
-_WHEEL_GAPS = {"windows": "native-windows", "mac": "macos", "jetson": "aarch64-wheel-gap", "arm": "aarch64-wheel-gap"}
-_EXPLAINED = {"framework-pins-nvidia-wheels", "glibc-too-old", "native-windows", "macos", "aarch64-wheel-gap",
-              "version-skew", "python-dep-drift"}  # fmt: skip
+_WHEEL_GAPS = {
+    Clue.WINDOWS: Cause.NATIVE_WINDOWS,
+    Clue.MAC: Cause.MACOS,
+    Clue.JETSON: AARCH64_WHEEL_GAP,
+    Clue.ARM: AARCH64_WHEEL_GAP,
+}
+_EXPLAINED = {
+    Cause.FRAMEWORK_PINS_NVIDIA_WHEELS,
+    Cause.GLIBC_TOO_OLD,
+    Cause.NATIVE_WINDOWS,
+    Cause.MACOS,
+    AARCH64_WHEEL_GAP,
+    Cause.VERSION_SKEW,
+    Cause.PYTHON_DEP_DRIFT,
+}
 
 RULES = (
     rule(
-        "wheel-not-resolvable", LIKELY,
+        Cause.WHEEL_NOT_RESOLVABLE, Rank.LIKELY,
         "Could not find a version that satisfies the requirement " + _STACK + "{-:==0.4.7+cuda11.cudnn82}",
         "No matching distribution found for " + _STACK + "{-:==0.4.7+cuda11.cudnn82}",
         "{-:ERROR: }jaxlib-{*:0.4.7-cp38-cp38-manylinux2014_x86_64}.whl is not a supported wheel on this platform",
@@ -25,7 +38,7 @@ RULES = (
         follows=_EXPLAINED, when=_WHEEL_GAPS,
     ),
     rule(
-        "wheel-not-resolvable", LIKELY,
+        Cause.WHEEL_NOT_RESOLVABLE, Rank.LIKELY,
         "No matching distribution found for jax{|==}{v:0.9.0}",
         "Could not find a version that satisfies the requirement jax (from versions{-:: none)}",
         "Package '{jax|jaxlib}' requires a different Python",
@@ -35,20 +48,20 @@ RULES = (
         follows=_EXPLAINED,
     ),
     rule(
-        "wheel-not-resolvable", LIKELY,
+        Cause.WHEEL_NOT_RESOLVABLE, Rank.LIKELY,
         "{-:WARNING: }jax {v:0.4.13} does not provide the extra '{name:cuda12}'",
         "{-:jax-cuda12-plugin 0.5.3 }does not provide the extra 'with_cuda'",
         "{-:The package `}jax=={v:0.6.2}` does not have an extra named{-: `cuda11_pip`}",
         summary="That release has no such extra, so the installer left out the CUDA packages and carried on.",
     ),
     rule(
-        "wheel-not-resolvable", CERTAIN,
+        Cause.WHEEL_NOT_RESOLVABLE, Rank.CERTAIN,
         "{-:zsh: }no matches found: jax{-:[cuda12]}",
         summary="The shell took the brackets for a file pattern, so pip never ran.",
         remedy="Put the requirement in quotes: `jaxfix install 'jax[cuda12]'`.",
     ),
     rule(
-        "framework-pins-nvidia-wheels", CERTAIN,
+        Cause.FRAMEWORK_PINS_NVIDIA_WHEELS, Rank.CERTAIN,
         _FRAMEWORK + " {v:2.1.2}{name:} {requires|has requirement} nvidia-{*:cudnn-cu12==8.9.2.26, }"
         "but you have nvidia-{-:cudnn-cu12 9.5.1.17}",
         _FRAMEWORK + "{*: 2.1.2 }depends on nvidia-{-:cudnn-cu12==8.9.2.26}",
@@ -56,32 +69,32 @@ RULES = (
         "libtorch_cuda.so: undefined symbol: {nccl|cu}{-:CommRegister}",
     ),
     rule(
-        "framework-pins-nvidia-wheels", LIKELY,
+        Cause.FRAMEWORK_PINS_NVIDIA_WHEELS, Rank.LIKELY,
         "{-:jax-cuda12-plugin 0.6.2 requires nvidia-cudnn-cu12>=9.8, }but you have nvidia-{-:cudnn-cu12 9.1.0.70}",
     ),
     rule(
-        "version-skew", CERTAIN,
+        Cause.VERSION_SKEW, Rank.CERTAIN,
         "jax {v:0.4.38} {requires|has requirement} jaxlib{*:<=0.4.38,>=0.4.38, but you }have jaxlib{-: 0.4.23}",
         "{-:jax-cuda12-plugin 0.5.0 requires jax-cuda12-pjrt==0.5.0, }but you have jax-cuda{-:12-pjrt 0.4.38}",
     ),
     rule(
-        "python-dep-drift", LIKELY,
+        Cause.PYTHON_DEP_DRIFT, Rank.LIKELY,
         "{jax|jaxlib} {v:0.6.2} requires {ml_dtypes|numpy|scipy}{*:>=0.5.0, }which is incompatible",
         "{-:flax 0.10.4 }{requires|has requirement} jax{*:>=0.4.27, }but you have jax{-: 0.4.23}",
         "{-:tensorflow 2.15.0 requires ml-dtypes~=0.2.0, }but you have ml-dtypes{-: 0.5.1}",
-        follows={"version-skew"},
+        follows={Cause.VERSION_SKEW},
     ),
     rule(
-        "damaged-install", WARNING,
+        Cause.DAMAGED_INSTALL, Rank.WARNING,
         "Ignoring invalid distribution {~|-}{axlib|ax|vidia}",
         summary="An interrupted pip left a renamed copy of a package behind.",
     ),
     rule(
-        "disk-full", ROOT,
+        Cause.DISK_FULL, Rank.ROOT,
         "Could not install packages due to an {OSError|EnvironmentError}: [Errno {28|122}]{-: No space left on device}",
     ),
     rule(
-        "conda-build-or-mix", CERTAIN,
+        Cause.CONDA_BUILD_OR_MIX, Rank.CERTAIN,
         "nothing provides __cuda{-: needed by jaxlib}",
         "{-:jaxlib would require }__cuda{*:, }which is missing on the system",
         "jaxlib/{*:xla_extension.so: }undefined symbol: _ZN{4absl|6google|4grpc|3re2}{-:12lts_202206235MutexD1Ev}",
@@ -92,19 +105,19 @@ RULES = (
         "Cannot uninstall {jaxlib|jax}{*: 0.4.30 ... }was installed by conda",
     ),
     rule(
-        "glibc-too-old", CERTAIN,
+        Cause.GLIBC_TOO_OLD, Rank.CERTAIN,
         "{-:libm.so.6: }version `GLIBC_{v:2.27}' not found",
         read=readers.glibc,
     ),
     rule(
-        "glibc-too-old", CERTAIN,
+        Cause.GLIBC_TOO_OLD, Rank.CERTAIN,
         "{-:libstdc++.so.6: }version `{GLIBCXX|CXXABI}_{v:3.4.29}' not found",
         summary="The libstdc++ that loaded is older than these wheels need.",
         remedy="In a conda environment, run `conda install -c conda-forge libstdcxx-ng`. On a cluster, load a newer "
         "GCC module. Otherwise use a container with a newer system.",
     ),
     rule(
-        "glibc-too-old", CERTAIN,
+        Cause.GLIBC_TOO_OLD, Rank.CERTAIN,
         "nothing provides __glibc{-: >=2.28}",
         "You're on Linux (`manylinux_2_{17|12|24|26}_{*:x86_64`), but `jaxlib` }only has wheels for",
     ),

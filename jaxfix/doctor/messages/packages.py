@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import CERTAIN, GUESS, LIKELY, ROOT, rule
+from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, Clue, Rank, rule
+from jaxfix.rules.causes import Cause
 
-_BROKEN_IMPORT = {"version-skew", "python-dep-drift", "damaged-install", "cpu-no-avx", "glibc-too-old",
-                  "conda-build-or-mix", "jax-not-installed", "stale-jax-shadows", "wheel-not-resolvable"}  # fmt: skip
+_BROKEN_IMPORT = {
+    Cause.VERSION_SKEW,
+    Cause.PYTHON_DEP_DRIFT,
+    Cause.DAMAGED_INSTALL,
+    Cause.CPU_NO_AVX,
+    Cause.GLIBC_TOO_OLD,
+    Cause.CONDA_BUILD_OR_MIX,
+    Cause.JAX_NOT_INSTALLED,
+    Cause.STALE_JAX_SHADOWS,
+    Cause.WHEEL_NOT_RESOLVABLE,
+}
 # Any name missing from these is drift. In the everyday modules it is likelier a typo, so there the names are listed.
 _INTERNALS = "core|_src|interpreters|lib|experimental|util|config|tree_util|sharding|extend|ops|dlpack|stages|errors"
 _MOVED = (
@@ -22,23 +32,23 @@ _LEFT_NUMPY = (
 
 RULES = (
     rule(
-        "version-skew", CERTAIN,
+        Cause.VERSION_SKEW, Rank.CERTAIN,
         "jaxlib is version {v:0.4.7}{*:}, but this version of jax requires version {>=|}{v:0.4.27}",
         read=readers.old_jaxlib,
     ),
     rule(
-        "version-skew", CERTAIN,
+        Cause.VERSION_SKEW, Rank.CERTAIN,
         "jaxlib version {v:0.4.30}{*:} is newer than and incompatible with jax version {v:0.4.23}",
         read=readers.new_jaxlib,
     ),
     rule(
-        "version-skew", CERTAIN,
+        Cause.VERSION_SKEW, Rank.CERTAIN,
         "JAX plugin {*:jax_cuda12_plugin} version {v:0.6.2}{*:} is installed, but it is not compatible with the "
         "installed jaxlib version {v:0.6.0}",
         read=readers.plugin_skew,
     ),
     rule(
-        "version-skew", LIKELY,
+        Cause.VERSION_SKEW, Rank.LIKELY,
         "is not compatible with the installed jaxlib{-: version}",
         "Mismatched PJRT plugin PJRT API version{-: (0.54) and framework PJRT API version 0.51}",
         "Unexpected PJRT_{*:Client_Create_}Args size: expected{-: 88, got 72}",
@@ -50,40 +60,43 @@ RULES = (
         "Failed to deserialize StableHLO",
         "No module named 'jax_cuda{n:12}_plugin{-:'}",
         "cuda_plugin_extension is not found",
-        follows={"dual-cuda-plugins", "damaged-install", "macos", "non-nvidia-accelerator"},
-        when={"metal": "macos"},
+        follows={Cause.DUAL_CUDA_PLUGINS, Cause.DAMAGED_INSTALL, Cause.MACOS, Cause.NON_NVIDIA_ACCELERATOR},
+        when={Clue.METAL: Cause.MACOS},
     ),
     rule(
-        "version-skew", LIKELY,
+        Cause.VERSION_SKEW, Rank.LIKELY,
         "module 'jaxlib{name:.xla_extension}' has no attribute '{name:DeviceArrayBase}'",
         read=readers.jaxlib_attribute,
     ),
     rule(
-        "version-skew", GUESS,
+        Cause.VERSION_SKEW, Rank.GUESS,
         "No FFI handler registered for {cusolver|cu|lapack}{-:_getrf_ffi on a platform CUDA}",
         "No registered implementation for {custom|FFI custom|untyped custom} call to '{cu|lapack|__gpu}"
         "{-:_threefry2x32'}",
         summary="A kernel that jax asked for is not registered, usually because the plugin and jaxlib differ.",
     ),
     rule(
-        "dual-cuda-plugins", ROOT,
+        Cause.DUAL_CUDA_PLUGINS, Rank.ROOT,
         "{-:ALREADY_EXISTS: }PJRT_Api already exists for device type{-: cuda}",
     ),
     rule(
-        "jax-not-installed", LIKELY,
+        Cause.JAX_NOT_INSTALLED, Rank.LIKELY,
         "{-:ModuleNotFoundError: }No module named 'jax{end}'",
         "{-:ModuleNotFoundError: }No module named 'jaxlib{end}'",
         "jax requires jaxlib to be installed",
-        follows={"wheel-not-resolvable", "native-windows", "aarch64-wheel-gap", "macos", "disk-full", "glibc-too-old"},
+        follows={
+            Cause.WHEEL_NOT_RESOLVABLE, Cause.NATIVE_WINDOWS, AARCH64_WHEEL_GAP, Cause.MACOS, Cause.DISK_FULL,
+            Cause.GLIBC_TOO_OLD,
+        },
     ),
     rule(
-        "stale-jax-shadows", CERTAIN,
+        Cause.STALE_JAX_SHADOWS, Rank.CERTAIN,
         "{-:No module named 'jax.numpy'; }'jax' is not a package",
         "module 'jax' has no attribute '{devices|numpy|jit|grad|__version__|device_count|default_backend}{end}'",
         "cannot import name '{numpy|jit|grad|random|lax|vmap}' from {partially initialized module |}'jax{end}'",
     ),
     rule(
-        "damaged-install", GUESS,
+        Cause.DAMAGED_INSTALL, Rank.GUESS,
         "partially initialized module 'jax'{*:} has no attribute '{version|_src|core}{-:'}",
         summary="An earlier import of jax failed half-way, or its files are from two releases.",
         remedy="Restart Python (or the notebook's kernel) and read the first error. If it persists, run "
@@ -91,7 +104,7 @@ RULES = (
         follows=_BROKEN_IMPORT,
     ),
     rule(
-        "damaged-install", LIKELY,
+        Cause.DAMAGED_INSTALL, Rank.LIKELY,
         "No module named '{ml_dtypes|opt_einsum|jax._src|jaxlib.version|jax.version}{end}'",
         "No module named '{jax_plugins.~|~ax}{-:la_cuda12'}",
         "{-:lib}{lib:cudnn}{name:}.so{so:.9}: {file too short|invalid ELF header}",
@@ -100,7 +113,7 @@ RULES = (
         "Error importing mlir initializer{-: _mlirRegisterEverything}",
     ),
     rule(
-        "python-dep-drift", CERTAIN,
+        Cause.PYTHON_DEP_DRIFT, Rank.CERTAIN,
         "A module that was compiled using NumPy 1.x cannot be run in{-: NumPy 2}",
         "{-:AttributeError: }_ARRAY_API not found",
         "{-:`np.issubsctype` }was removed in the NumPy 2{-:.0 release}",
@@ -118,14 +131,14 @@ RULES = (
         remedy="Run `jaxfix install`, which picks the NumPy that your jax can use.",
     ),
     rule(
-        "python-dep-drift", CERTAIN,
+        Cause.PYTHON_DEP_DRIFT, Rank.CERTAIN,
         "module 'scipy.linalg' has no attribute '{tril|triu|tri}'",
         "cannot import name '{tril|triu|trapz|cumtrapz|sph_harm|lpmn}' from 'scipy{-:.linalg'}",
         summary="SciPy is too new for this jax. jax up to 0.4.23 needs SciPy below 1.13.",
         remedy="Run `jaxfix install`, which picks the SciPy that your jax can use.",
     ),
     rule(
-        "python-dep-drift", CERTAIN,
+        Cause.PYTHON_DEP_DRIFT, Rank.CERTAIN,
         "module 'ml_dtypes' has no attribute '{name:float8_e4m3b11}'",
         "cannot import name '{name:float8_e3m4}' from 'ml_dtypes{-:'}",
         "JAX requires ml_dtypes version{-: 0.5 or newer; installed version is 0.3.2}",
@@ -133,7 +146,7 @@ RULES = (
         remedy="Run `jaxfix install`, which picks a jax and an ml_dtypes that fit together.",
     ),
     rule(
-        "python-dep-drift", LIKELY,
+        Cause.PYTHON_DEP_DRIFT, Rank.LIKELY,
         "{-:jax.tree_map }was removed in JAX{-: v0.6.0}",
         "{-:jax.core.Primitive was deprecated in JAX v0.4.38 }and removed in JAX{-: v0.6.0}",
         "module 'jax' has no attribute '{" + _MOVED + "}{end}'",
@@ -152,15 +165,15 @@ RULES = (
         summary="A library, or your own code, uses a part of JAX that the installed release does not have.",
         remedy="Upgrade the library named in the traceback together with jax, as in `jaxfix install -U jax flax`, "
         "or go back to the jax it was written for: `jaxfix install 'jax==VERSION'`.",
-        follows={"version-skew", "damaged-install", "stale-jax-shadows"},
+        follows={Cause.VERSION_SKEW, Cause.DAMAGED_INSTALL, Cause.STALE_JAX_SHADOWS},
     ),
     rule(
-        "nvidia-wheel-drift", CERTAIN,
+        Cause.NVIDIA_WHEEL_DRIFT, Rank.CERTAIN,
         "pathlib.Path(cuda_nvcc.__file__){-:.parent ... TypeError: expected str, bytes or os.PathLike object}",
         summary="jax 0.4.35 cannot be imported beside nvidia-cuda-nvcc-cu12 12.9.",
     ),
     rule(
-        "bad-xla-flags", CERTAIN,
+        Cause.BAD_XLA_FLAGS, Rank.CERTAIN,
         "Unknown {flags|flag} in XLA_FLAGS{-:: --xla_gpu_enable_async_collectives=true}",
     ),
 )  # fmt: skip

@@ -1,88 +1,101 @@
-"""Read the numbers in a message: they often say more than its words do."""
+"""Read the numbers in a message: they often say more than its words do.
+
+A reader takes the values that a template captured, in order. Returning None rejects the match.
+"""
 
 from __future__ import annotations
 
 from jaxfix.base.text import dotted, numbers, size
-from jaxfix.doctor.messages.rule import CERTAIN, CLUE, GUESS, LIKELY, ROOT, VAGUE, Rule
+from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, Clue, Rank, Rule
 from jaxfix.rules import cuda, gpus
+from jaxfix.rules.causes import Cause
+from jaxfix.rules.cuda_errors import CUDA_ERRORS, NO_DEVICE, STUB_LIBRARY
 
-_TITLES = {**cuda.TITLES, "cuda": "CUDA", "cublaslt": "cuBLAS", "nvrtc": "NVRTC", "nvshmem": "NVSHMEM"}
+# Each library's name as it begins a sentence.
+_TITLES = {
+    **cuda.TITLES,
+    "cudart": "The CUDA runtime",
+    "cuda": "CUDA",
+    "cublaslt": "cuBLAS",
+    "nvrtc": "NVRTC",
+    "nvshmem": "NVSHMEM",
+}
+_NCCL_PLUGINS = ("-net", "-tuner", "-profiler", "-env", "-gin")
 _BLACKWELL = (10, 0)
 
-# code: (meaning, cause, rank)
-_CUDA_ERRORS = {
-    2: ("out of memory", "gpu-memory-exhausted", LIKELY),
-    3: ("the driver did not initialise", "driver-not-ready", GUESS),
-    34: ("the libcuda that loaded is the toolkit's stub", "gpu-not-exposed", CERTAIN),
-    35: ("the driver is older than the CUDA runtime", "driver-too-old", LIKELY),
-    46: ("the GPU is busy or unavailable", "driver-not-ready", LIKELY),
-    100: ("no GPU is visible", "gpu-not-exposed", LIKELY),
-    209: ("the library holds no code for this GPU", "gpu-too-old", GUESS),
-    222: ("the driver cannot compile PTX this new", "driver-too-old", LIKELY),
-    302: ("the driver's library did not load", "gpu-not-exposed", LIKELY),
-    303: ("the driver's library did not load", "gpu-not-exposed", LIKELY),
-    500: ("the driver lacks a function that this CUDA calls", "driver-too-old", GUESS),
-    802: ("the system is not ready, usually because Fabric Manager is down", "driver-not-ready", CERTAIN),
-    803: ("libcuda and the kernel module do not match", "driver-library-mismatch", CERTAIN),
-    804: ("a forward-compatibility libcuda loaded on a GPU that cannot use it", "driver-library-mismatch", CERTAIN),
-    999: ("an unknown driver error, common after a suspend", "driver-not-ready", LIKELY),
+# How surely a bare error code in a log names its cause, where that is not Rank.LIKELY.
+_RANK_OF_CODE = {
+    3: Rank.GUESS,
+    STUB_LIBRARY: Rank.CERTAIN,
+    209: Rank.GUESS,
+    500: Rank.GUESS,
+    802: Rank.CERTAIN,
+    803: Rank.CERTAIN,
+    804: Rank.CERTAIN,
+}
+_WHEN_OF_CODE = {
+    NO_DEVICE: {Clue.GPUS_HIDDEN: Cause.ENV_HIDES_GPU},
+    209: {Clue.JETSON: AARCH64_WHEEL_GAP, Clue.NEW_GPU: Cause.GPU_TOO_NEW},
 }
 
 
-def library_version(library: str, number: int) -> str:
-    """The version that a library reports as one number. The encoding differs by library and by era."""
-    if library == "cupti" and number < 1000:
-        return f"API {number}"
-    if library in ("cuda", "cudart"):
-        return f"{number // 1000}.{number % 1000 // 10}"
-    wide = number >= (20000 if library in ("cudnn", "nccl") else 100000)
-    major, rest = divmod(number, 10000 if wide else 1000)
-    return dotted((major, *divmod(rest, 100)))
+def _shown_version(library: str, packed: str) -> str:
+    version = cuda.decode_version(library, int(packed))
+    if len(version) == 1:  # CUPTI's counter
+        return f"API {version[0]}"
+    return dotted(version)
 
 
-def _about(rule: Rule, library: str, summary: str, rank: int | None = None) -> Rule:
-    cause = "cudnn-mismatch" if library == "cudnn" else "cuda-library-mismatch"
-    return rule.saying(summary[0].upper() + summary[1:] if summary.startswith("the") else summary, cause, rank)
+def _library_fault(rule: Rule, library: str, summary: str, rank: Rank | None = None) -> Rule:
+    if library == "cudnn":
+        return rule.saying(summary, Cause.CUDNN_MISMATCH, rank)
+    return rule.saying(summary, Cause.CUDA_LIBRARY_MISMATCH, rank)
 
 
 def older_library(rule: Rule, library: str, found: str, built: str) -> Rule:
-    has, wants = (library_version(library, int(number)) for number in (found, built))
-    return _about(rule, library, f"{_TITLES[library]} {has} loaded, but this JAX was built against {wants}.")
+    has, wants = _shown_version(library, found), _shown_version(library, built)
+    return _library_fault(rule, library, f"{_TITLES[library]} {has} loaded, but this JAX was built against {wants}.")
 
 
-def outdated_library(rule: Rule, library: str, built: str, floor: str, found: str) -> Rule | None:
+def outdated_library(rule: Rule, library: str, built: str, floor: str, found: str) -> Rule:
     if int(found) == 0:  # what the check reports when the call itself failed
         return missing_library(rule, library)
-    has, needs = (library_version(library, int(number)) for number in (found, floor))
+    has, needs = _shown_version(library, found), _shown_version(library, floor)
     summary = f"{_TITLES[library]} {has} loaded, but this JAX needs {needs} or later."
+    built_release = cuda.decode_version(library, int(built))[:2]
+    found_release = cuda.decode_version(library, int(found))[:2]
     # jax 0.6.1 was built against a cuBLAS newer than its own wheels allowed.
-    if library == "cublas" and int(built) // 100 == 1209 and int(found) // 100 == 1208:
-        return rule.saying(summary, "nvidia-wheel-drift")
-    return _about(rule, library, summary)
+    if library == "cublas" and built_release == (12, 9) and found_release == (12, 8):
+        return rule.saying(summary, Cause.NVIDIA_WHEEL_DRIFT)
+    return _library_fault(rule, library, summary)
 
 
 def some_outdated_library(rule: Rule, library: str) -> Rule:
-    return _about(rule, library, f"{_TITLES[library]} is older than this JAX needs.")
+    return _library_fault(rule, library, f"{_TITLES[library]} is older than this JAX needs.")
 
 
-def missing_library(rule: Rule, library: str, soname: str = "") -> Rule | None:
-    if library == "cuda" and soname:
-        return None  # libcuda is the driver, which has rules of its own
-    if library == "cusparse" and not soname:
+def missing_library(rule: Rule, library: str) -> Rule:
+    """JAX's start-up check names a library, but not the file that failed."""
+    if library == "cusparse":
         summary = "cuSPARSE did not load, which usually means that an older libnvJitLink is on LD_LIBRARY_PATH."
-        return rule.saying(summary, "system-libs-shadow-pip", LIKELY)._replace(
-            follows=frozenset({"cuda-library-mismatch", "framework-pins-nvidia-wheels"})
-        )
-    series = f" (lib{library}.so{soname.rstrip('.')})" if soname.strip(".") and "jit" not in library else ""
+        shadowed = rule.saying(summary, Cause.SYSTEM_LIBS_SHADOW_PIP, Rank.LIKELY)
+        return shadowed._replace(follows=frozenset({Cause.CUDA_LIBRARY_MISMATCH, Cause.FRAMEWORK_PINS_NVIDIA_WHEELS}))
+    summary = f"{_TITLES[library]} could not be loaded."
     # cuSOLVER fails whenever cuSPARSE does, and the runtime whenever the driver does.
-    rank = GUESS if library in ("cusolver", "cuda") and not soname else None
-    return _about(rule, library, f"{_TITLES[library]}{series} could not be loaded.", rank)
+    if library in ("cusolver", "cuda"):
+        return _library_fault(rule, library, summary, Rank.GUESS)
+    return _library_fault(rule, library, summary)
 
 
-def missing_file(rule: Rule, library: str, part: str, soname: str) -> Rule | None:
-    if part in ("-net", "-tuner", "-profiler", "-env", "-gin"):
-        return None  # NCCL's optional plugins
-    return missing_library(rule, library, soname or ".")
+def missing_file(rule: Rule, library: str, part: str, suffix: str) -> Rule | None:
+    """The loader names a file, such as libcudnn_ops.so.9: library "cudnn", part "-ops" and suffix ".9"."""
+    if library == "cuda" or part in _NCCL_PLUGINS:  # the driver has rules of its own, and the plugins are optional
+        return None
+    subject = _TITLES[library]
+    suffix = suffix.rstrip(".")
+    if suffix and library != "nvjitlink":  # its file has capitals, which matching has lost
+        subject += f" (lib{library}.so{suffix})"
+    return _library_fault(rule, library, f"{subject} could not be loaded.")
 
 
 def loaded_cudnn(rule: Rule, found: str, built: str) -> Rule:
@@ -94,52 +107,66 @@ def loaded_cudnn(rule: Rule, found: str, built: str) -> Rule:
 
 
 def ptx_version(rule: Rule, wanted: str, known: str) -> Rule:
-    def named(ptx: str) -> str:
-        toolkit = cuda.toolkit_of_ptx(ptx)
-        return f"PTX {ptx} (CUDA {toolkit})" if toolkit else f"PTX {ptx}"
-
-    return rule.saying(f"XLA wrote {named(wanted)}, but the ptxas it found reads only up to {named(known)}.")
+    return rule.saying(f"XLA wrote {_shown_ptx(wanted)}, but the ptxas it found reads only up to {_shown_ptx(known)}.")
 
 
-def ptxas_lacks_gpu(rule: Rule, capability: str) -> Rule:
+def _shown_ptx(ptx: str) -> str:
+    toolkit = cuda.toolkit_of_ptx(ptx)
+    if toolkit:
+        return f"PTX {ptx} (CUDA {toolkit})"
+    return f"PTX {ptx}"
+
+
+def _dotted_capability(typed: str) -> str:
+    """8.6 for either 8.6 or the 86 of sm_86."""
+    if "." in typed:
+        return typed
+    return f"{typed[:-1]}.{typed[-1]}"
+
+
+def ptxas_lacks_gpu(rule: Rule, target: str) -> Rule:
     """XLA says "too old" both ways round, so the GPU's age decides."""
-    if "." not in capability:
-        capability = f"{capability[:-1]}.{capability[-1]}"
-    row = gpus.generation(capability)
-    gpu = f"compute capability {capability}" + ("" if row.family == "unknown" else f" ({row.family})")
+    capability = _dotted_capability(target)
+    generation = gpus.generation(capability)
+    gpu = f"compute capability {capability}"
+    if generation.family != gpus.UNKNOWN_FAMILY:
+        gpu += f" ({generation.family})"
+    too_old = f"ptxas is too old for {gpu}, which needs CUDA {generation.first_ptxas} or later."
     if numbers(capability) >= _BLACKWELL:
-        return rule.saying(f"ptxas is too old for {gpu}, which needs CUDA {row.first_ptxas} or later.", "gpu-too-new")
-    if row.last_major is None:
-        return rule.saying(f"ptxas is too old for {gpu}, which needs CUDA {row.first_ptxas} or later.")
-    summary = f"ptxas is too new for {gpu}: CUDA {row.last_major} is the last that compiles for it."
-    return rule.saying(summary, "gpu-too-old" if row.last_major < 12 else "")
+        return rule.saying(too_old, Cause.GPU_TOO_NEW)
+    if generation.last_major is None:
+        return rule.saying(too_old)
+    too_new = f"ptxas is too new for {gpu}: CUDA {generation.last_major} is the last that compiles for it."
+    if generation.last_major < 12:
+        return rule.saying(too_new, Cause.GPU_TOO_OLD)
+    return rule.saying(too_new)
 
 
-def xla_lacks_gpu(rule: Rule, capability: str) -> Rule | None:
-    if "." not in capability:
-        capability = f"{capability[:-1]}.{capability[-1]}"
+def xla_lacks_gpu(rule: Rule, target: str) -> Rule | None:
+    capability = _dotted_capability(target)
     if numbers(capability) < _BLACKWELL:
         return None  # XLA takes the previous generation's code, which runs
-    row = gpus.generation(capability)
-    return rule.saying(
-        f"This JAX does not know compute capability {capability}, which needs jax {row.first_jaxlib} or later."
-    )
+    first_jax = gpus.generation(capability).first_jaxlib
+    return rule.saying(f"This JAX does not know compute capability {capability}, which needs jax {first_jax} or later.")
 
 
-def gpu_age(rule: Rule, capability: str) -> Rule | None:
+def kind_of_gpu(capability: str) -> Clue | None:
     if numbers(capability) >= _BLACKWELL:
-        return rule.saying("", "new-gpu")
-    return rule.saying("", "jetson") if capability in gpus.UNSERVED_JETSONS else None
+        return Clue.NEW_GPU
+    if capability in gpus.UNSERVED_JETSONS:
+        return Clue.JETSON
+    return None
 
 
-def free_memory(rule: Rule, free: str, total: str) -> Rule:
+def free_memory(rule: Rule, free: str, total: str) -> Rule | Clue:
     """XLA prints this after any cuDNN failure, and preallocation leaves only 10 to 25% free on a sound GPU."""
     summary = f"Only {size(int(free))} of the GPU's {size(int(total))} was free."
     if int(free) < max(200e6, int(total) / 100):
         return rule.saying(summary)
     if int(free) < 600e6:
-        return rule.saying(summary, rank=LIKELY)._replace(follows=frozenset({"cudnn-mismatch", "driver-too-old"}))
-    return rule.saying("", "ample-memory", CLUE)
+        likely = rule.saying(summary, rank=Rank.LIKELY)
+        return likely._replace(follows=frozenset({Cause.CUDNN_MISMATCH, Cause.DRIVER_TOO_OLD}))
+    return Clue.AMPLE_MEMORY
 
 
 def allocation(rule: Rule, count: str) -> Rule:
@@ -151,14 +178,14 @@ def suspected_driver(rule: Rule, version: str) -> Rule:
     ceiling = cuda.ceiling_of_branch(version)
     if ceiling >= (12, 0):
         summary = f"cuDNN did not start. Driver {version} runs CUDA {dotted(ceiling)}, so suspect cuDNN first."
-        return rule.saying(summary, "cudnn-mismatch", VAGUE)
+        return rule.saying(summary, Cause.CUDNN_MISMATCH, Rank.VAGUE)
     return rule.saying(f"Driver {version} runs CUDA up to {dotted(ceiling)}, and cuDNN probably needs a later one.")
 
 
 def driver_behind_ptxas(rule: Rule, driver: str, ptxas: str) -> Rule:
     if numbers(driver)[0] < numbers(ptxas)[0]:
         summary = f"The driver runs CUDA up to {driver}, but ptxas is from CUDA {ptxas}."
-        return rule.saying(summary, "driver-too-old", LIKELY)
+        return rule.saying(summary, Cause.DRIVER_TOO_OLD, Rank.LIKELY)
     return rule.saying(f"The driver (CUDA {driver}) is behind ptxas ({ptxas}), which only slows compilation.")
 
 
@@ -166,15 +193,15 @@ def driver_halves(rule: Rule, kernel: str, library: str) -> Rule:
     return rule.saying(f"The NVIDIA kernel module is version {kernel}, but libcuda is {library}.")
 
 
-def cuda_error(rule: Rule, code: str) -> Rule | None:
-    if int(code) not in _CUDA_ERRORS:
+def cuda_error(rule: Rule, digits: str) -> Rule | None:
+    code = int(digits)
+    if code not in CUDA_ERRORS:
         return None
-    meaning, cause, rank = _CUDA_ERRORS[int(code)]
-    read = rule.saying(f"CUDA error {code}: {meaning}.", cause, rank)
-    if rank == CERTAIN:
-        return read._replace(follows=frozenset())
-    when = {100: (("hidden", "env-hides-gpu"),), 209: (("jetson", "aarch64-wheel-gap"), ("new-gpu", "gpu-too-new"))}
-    return read._replace(when=when.get(int(code), ()))
+    rank = _RANK_OF_CODE.get(code, Rank.LIKELY)
+    refined = rule.for_cuda_error(code).saying(f"CUDA error {digits}: {CUDA_ERRORS[code].meaning}.", rank=rank)
+    if rank is Rank.CERTAIN:
+        return refined._replace(follows=frozenset())
+    return refined._replace(when=_WHEN_OF_CODE.get(code, {}))
 
 
 def old_jaxlib(rule: Rule, found: str, needed: str) -> Rule:
@@ -186,22 +213,29 @@ def new_jaxlib(rule: Rule, jaxlib: str, jax: str) -> Rule:
 
 
 def plugin_skew(rule: Rule, plugin: str, jaxlib: str) -> Rule:
-    return rule.saying(f"The CUDA plugin is {plugin} but jaxlib is {jaxlib}, and the two must be equal.", rank=ROOT)
+    summary = f"The CUDA plugin is {plugin} but jaxlib is {jaxlib}, and the two must be equal."
+    return rule.saying(summary, rank=Rank.ROOT)
 
 
 def jaxlib_attribute(rule: Rule, _module: str, name: str) -> Rule | None:
     """A CPU build lacks the GPU and TPU entry points by design."""
-    return None if name.startswith(("gpuallocatorconfig", "get-tpu-client", "get-gpu-client")) else rule
+    if name.startswith(("gpuallocatorconfig", "get-tpu-client", "get-gpu-client")):
+        return None
+    return rule
 
 
-def not_advice(rule: Rule, advice: str) -> Rule | None:
+def cpu_forced(advice: str) -> Clue | None:
     """JAX's own errors suggest JAX_PLATFORMS=cpu, which does not mean that it was set."""
-    return None if advice else rule
+    if advice:
+        return None
+    return Clue.CPU_FORCED
 
 
 def cpu_instruction(rule: Rule, ending: str) -> Rule | None:
     """CUDA uses the same words for a fault in a kernel."""
-    return rule if ending in ("", "coredumped") else None
+    if ending in ("", "coredumped"):
+        return rule
+    return None
 
 
 def glibc(rule: Rule, version: str) -> Rule:
