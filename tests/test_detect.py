@@ -12,8 +12,11 @@ import pytest
 
 from jaxfix.detect import host, machine_file
 from jaxfix.detect.look import detect
+from jaxfix.doctor.logs import explain_text
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Driver, Gpu, GpuState
+from jaxfix.rules.causes import Cause
+from jaxfix.rules.cuda_errors import CUDA_ERRORS, NO_DEVICE, STUB_LIBRARY
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="lays out a Linux machine")
 
@@ -116,9 +119,9 @@ def test_hidden_gpus_are_listed(box, install, value):
 @pytest.mark.parametrize(
     ("init", "state", "evidence"),
     [
-        ("34", GpuState.STUB, "link stub"),
+        ("35", GpuState.NOT_READY, "error 35"),
         ("100", GpuState.NOT_READY, "error 100"),
-        ("802", GpuState.NOT_READY, "fabric manager"),
+        ("802", GpuState.NOT_READY, "Fabric Manager"),
         ("803", GpuState.MISMATCH, "550.54.14"),
         ("804", GpuState.MISMATCH, "error 804"),
         ("crash", GpuState.NOT_READY, "cuInit crashed (SIGSEGV)"),
@@ -129,9 +132,62 @@ def test_a_failing_cuinit_keeps_earlier_facts(box, install, init, state, evidenc
     install()
     box.card()
     box.module("550.54.14")
-    found = box.detect(FAKE_INIT=init, JAXFIX_PROBE_TIMEOUT=1.5 if init == "hang" else 30)
-    assert (found.gpu_state, found.driver) == (state, Driver("550.54.14", None if init == "34" else "12.4"))
+    box.set(JAXFIX_PROBE_TIMEOUT=30)
+    if init == "hang":
+        box.set(JAXFIX_PROBE_TIMEOUT=1.5)
+    found = box.detect(FAKE_INIT=init)
+    assert (found.gpu_state, found.driver) == (state, Driver("550.54.14", "12.4"))
     assert evidence in found.gpu_problem
+
+
+@pytest.mark.parametrize(("folder", "init"), [("lib", STUB_LIBRARY), ("stubs", -1)])
+def test_a_stub_hides_the_driver(box, install, folder, init):
+    install(folder)
+    box.card()
+    box.module("550.54.14")
+    found = box.detect(FAKE_INIT=init)
+    assert (found.gpu_state, found.driver, found.cuda_error) == (GpuState.STUB, Driver("550.54.14"), init)
+    assert "link stub" in found.gpu_problem
+    assert found.driver_fault == (Cause.SYSTEM_LIBS_SHADOW_PIP, CUDA_ERRORS[STUB_LIBRARY].remedy)
+
+
+@pytest.mark.parametrize("code", CUDA_ERRORS)
+def test_an_error_means_the_same_live_and_in_a_log(box, install, code):
+    install()
+    box.card()
+    box.module("550.54.14")
+    found = box.detect(FAKE_INIT=code)
+    (logged,) = explain_text(f"failed call to cuInit: UNKNOWN ERROR ({code})")
+    assert (found.cuda_error, logged.cause) == (code, CUDA_ERRORS[code].cause)
+    if code == NO_DEVICE:  # only the live machine shows that the GPU is within reach
+        assert found.driver_fault.cause is Cause.DRIVER_NOT_READY
+    else:
+        assert found.driver_fault == (logged.cause, logged.remedy)
+
+
+@pytest.mark.parametrize("init", ["0", "crash"])
+def test_no_error_code_unless_cuinit_returns_one(box, install, init):
+    install()
+    assert box.detect(FAKE_INIT=init).cuda_error is None
+
+
+@pytest.mark.parametrize("container", [False, True])
+def test_error_35_alone_is_an_old_driver(box, install, container):
+    install()
+    box.card()
+    if container:
+        box.write(".dockerenv")
+    found = box.detect(FAKE_INIT=35)
+    assert (found.gpu_state, found.driver_fault.cause) == (GpuState.NOT_READY, Cause.DRIVER_TOO_OLD)
+
+
+@pytest.mark.parametrize(("libcuda", "nvml_init"), [("libcuda.so.550.90.07", 0), ("libcuda.so.1", 18)])
+def test_error_35_with_other_evidence_is_a_mismatch(box, install, libcuda, nvml_init):
+    install(cuda=libcuda, nvml=True)
+    box.module("550.54.14")
+    found = box.detect(FAKE_INIT=35, FAKE_NVML_INIT=nvml_init)
+    assert (found.gpu_state, found.cuda_error) == (GpuState.MISMATCH, 35)
+    assert found.driver_fault.cause is Cause.DRIVER_LIBRARY_MISMATCH
 
 
 def test_a_crash_in_nvml_costs_only_a_note(box, install):
@@ -175,7 +231,10 @@ def test_forward_compatibility(box, install, module, forward):
     ],
 )
 def test_hardware_alone(box, install, kind, container, libcuda, state):
-    install(cuda="libcuda.so.1" if libcuda else None)
+    if libcuda:
+        install()
+    else:
+        install(cuda=None)
     box.card(kind)
     if container:
         box.write(".dockerenv")

@@ -148,6 +148,19 @@ def test_versions_where_names_hold_only_the_soname(box):
     assert "cusparseGetProperty crashed" in found.notes[0]
 
 
+@pytest.mark.parametrize(("packed", "version"), [(2708, "2.7.8"), (22703, "2.27.3")])
+def test_nccl_packs_its_version_in_two_ways(box, packed, version):
+    compile_library(box.root / "lib/libnccl.so.2", f"int ncclGetVersion(int *v) {{ *v = {packed}; return 0; }}")
+    assert [copy.version for copy in box.detect(LD_LIBRARY_PATH=box.root / "lib").shadowing] == [version]
+
+
+@pytest.mark.parametrize(("soname", "packed", "version"), [(13, 130100, "13.1"), (12, 12, None)])
+def test_cupti_s_header_holds_a_version_only_from_cuda_13(box, soname, packed, version):
+    box.write(f"cupti/lib/libcupti.so.{soname}")
+    box.write("cupti/include/cupti_version.h", f"#define CUPTI_API_VERSION {packed}\n")
+    assert [copy.version for copy in box.detect(LD_LIBRARY_PATH=box.root / "cupti/lib").shadowing] == [version]
+
+
 def test_shadowing_copies_in_search_order(box):
     pip = "env/site-packages/nvidia/cu13"
     add_libraries(box, f"{pip}/lib", {"cudart": ("13", "13.0.96")})

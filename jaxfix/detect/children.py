@@ -16,7 +16,7 @@ MAX_TIMEOUT = 3600.0
 
 
 class Answer(NamedTuple):
-    """What `probes/driver.py` said before it ended."""
+    """What `probes/driver.py` said before it ended, by key."""
 
     facts: Mapping[str, str] = {}
     failure: str | None = None  # such as "cuInit crashed (SIGSEGV)"
@@ -45,15 +45,20 @@ def run(*command: str, **variables: str | None) -> process.Finished:
 
 
 def ask(*arguments: str, **variables: str | None) -> Answer:
+    """Run the driver probe, with some environment variables set, or unset by None."""
     done = run(sys.executable, "-I", "-S", process.probe_path("driver"), *arguments, **variables)
-    rows = (line.split("\t", 2) for line in done.out.splitlines())
-    facts = {row[1]: row[2] for row in rows if len(row) == 3 and row[0] == "fact"}
+    facts = {}
+    for line in done.out.splitlines():
+        fields = line.split("\t", 2)
+        if len(fields) == 3 and fields[0] == "fact":  # a library may print lines of its own
+            facts[fields[1]] = fields[2]
     if done.code == 0:
         return Answer(facts)
     failure = f"{facts.get('step', 'the probe')} {done.ending}"
-    if done.code is None:
+    timed_out = done.code is None
+    if timed_out:
         failure += f" ({time_limit():g} s; {TIMEOUT_VARIABLE} sets the limit)"
-    return Answer(facts, failure, done.code is None)
+    return Answer(facts, failure, timed_out)
 
 
 def ptxas_version(path: str) -> str | None:

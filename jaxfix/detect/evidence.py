@@ -1,4 +1,4 @@
-"""Collect what each source says about the driver. `driver` weighs it."""
+"""Collect what each source says about the driver. `driver` and `gpu_state` weigh it."""
 
 from __future__ import annotations
 
@@ -6,15 +6,19 @@ import os
 import sys
 from typing import NamedTuple
 
-from jaxfix.detect import children, host, parsers
-from jaxfix.detect.children import Answer
+from jaxfix.base.text import numbers
+from jaxfix.detect import children, host, nvidia_smi, parsers
+from jaxfix.detect.libraries import suffix_of
 from jaxfix.detect.parsers import Device, Smi
 from jaxfix.detect.search import Loader, programs
 from jaxfix.model.machine import Machine
+from jaxfix.rules.cuda_errors import STUB_LIBRARY
 from jaxfix.system import process
 from jaxfix.system.files import list_folder
 
-_SMI_COLUMNS = ("name", "driver_version", "memory.total", "memory.free", "uuid", "compute_cap")
+_PROC_VERSION = "/proc/driver/nvidia/version"
+_SYS_VERSION = "/sys/module/nvidia/version"
+PROC_GPUS = "/proc/driver/nvidia/gpus"
 _WSL_FOLDER = "/usr/lib/wsl/lib"
 # Where WSL2, GKE, Singularity, NixOS and Jetsons keep the driver.
 _DRIVER_FOLDERS = (
@@ -27,82 +31,144 @@ _DRIVER_FOLDERS = (
 )
 
 
-class Evidence(NamedTuple):
-    cuda: Answer = Answer()
-    nvml: Answer = Answer()
-    smi: Smi = Smi()
-    smi_failure: str | None = None
+class LibraryReport(NamedTuple):
+    """What one of the driver's two libraries, libcuda or NVML, said when a child process loaded it."""
+
+    loaded: str = ""  # the name or path by which it loaded; empty if it did not
+    load_error: str = ""  # why the first choice did not load, even if a later one did
+    path: str = ""  # the real file; libcuda only
+    driver_version: str | None = None  # NVML only
+    cuda: str | None = None  # the newest CUDA that the driver runs
+    init_code: int | None = None  # from cuInit or nvmlInit: 0 is success, and None that it never returned
+    init_error_name: str = ""
+    device_count: int | None = None
+    count_error: int | None = None
+    devices: tuple[Device, ...] = ()
+    failure: str | None = None  # how the child hung or crashed
+    timed_out: bool = False
+
+
+class KernelReport(NamedTuple):
+    """What Linux shows of NVIDIA's hardware and kernel module, with no library loaded."""
+
     module: str | None = None  # the version of the loaded kernel module
-    module_source: str = "/proc/driver/nvidia/version"
-    models: tuple[Device, ...] = ()  # the GPUs that the kernel module lists
-    hardware: bool = False  # a sign of an NVIDIA GPU that does not depend on a library
-    bound_to: tuple[str, ...] = ()  # the kernel drivers that hold those GPUs
-    device_files: bool = False  # this process may open the GPU's device files
+    module_source: str = _PROC_VERSION
+    devices: tuple[Device, ...] = ()  # the GPUs that the module lists
+    has_hardware: bool = False
+    bound_to: tuple[str, ...] = ()  # the kernel drivers that hold the cards
+    can_open_device: bool = False  # this process may open a GPU's device file
+
+
+class Evidence(NamedTuple):
+    """Everything that was seen of the driver, source by source. The sources may disagree."""
+
+    libcuda: LibraryReport = LibraryReport()
+    nvml: LibraryReport = LibraryReport()
+    smi: Smi = Smi()
+    kernel: KernelReport = KernelReport()
     in_job: bool = False
-    visible: str | None = None  # CUDA_VISIBLE_DEVICES
+    visible_devices: str | None = None  # CUDA_VISIBLE_DEVICES
+
+    @property
+    def managed_devices(self) -> tuple[Device, ...]:
+        """The GPUs that NVIDIA's management tools list. They work even where CUDA does not."""
+        return self.nvml.devices or self.smi.devices
+
+    @property
+    def has_hardware(self) -> bool:
+        return self.kernel.has_hardware or bool(self.managed_devices)
+
+    @property
+    def libcuda_version(self) -> str | None:
+        """From a name such as libcuda.so.550.54.14. On WSL2 and Jetsons it is libcuda.so.1.1, which says nothing."""
+        version = parsers.version(suffix_of(self.libcuda.path))
+        if version and numbers(version) > (100,):
+            return version
+        return None
+
+    @property
+    def libcuda_is_compat(self) -> bool:
+        """Whether it comes from the forward-compatibility package, which is meant to be newer than the module."""
+        return self._libcuda_lies_in("compat")
+
+    @property
+    def libcuda_is_stub(self) -> bool:
+        if self.libcuda.init_code == STUB_LIBRARY:
+            return True
+        return bool(self.libcuda.init_code) and self._libcuda_lies_in("stubs")  # old stubs return -1
+
+    def _libcuda_lies_in(self, folder: str) -> bool:
+        return any(part == folder or part.startswith(f"cuda-{folder}") for part in self.libcuda.path.split("/"))
 
 
-def devices(answer: Answer) -> tuple[Device, ...]:
-    return tuple(
-        Device(
-            answer.text(f"{index}.name").strip() or None,
-            parsers.version(answer.text(f"{index}.capability")),
-            answer.number(f"{index}.total"),
-            answer.number(f"{index}.free"),
-            parsers.uuid(answer.text(f"{index}.uuid")),
-        )
-        for index in (
-            key.partition(".")[0] for key, code in answer.facts.items() if key.endswith(".status") and code == "0"
-        )
-    )
+class _Question(NamedTuple):
+    """One run of the driver probe."""
+
+    job: str  # "cuda" or "nvml"
+    files: list[str]  # to load, in order of preference
 
 
 def collect(machine: Machine, loader: Loader, pci: list[host.PciDevice]) -> Evidence:
     if machine.os == "macos":
         return Evidence()
-    found = _from_kernel(machine, loader.root, pci) if machine.os == "linux" else Evidence()
     if machine.os == "windows":
-        jobs = [("cuda", _windows_files("nvcuda.dll")), ("nvml", _windows_files("nvml.dll"))]
+        kernel = KernelReport()
+        cuda_files = _windows_files("nvcuda.dll")
+        nvml_files = _windows_files("nvml.dll")
     else:
-        sonames = (("cuda", "libcuda.so.1"), ("nvml", "libnvidia-ml.so.1"))
-        jobs = [(job, _linux_files(soname, loader, found.hardware)) for job, soname in sonames]
-    cuda, nvml = process.in_parallel(_ask, jobs) if any(files for _, files in jobs) else (Answer(), Answer())
-    found = found._replace(cuda=cuda, nvml=nvml, in_job=host.in_job(), visible=os.environ.get("CUDA_VISIBLE_DEVICES"))
-    # nvidia-smi is a front end to NVML: it knows no more, and would hang as well.
-    if nvml.timed_out or (nvml.text("version") and devices(nvml)):
-        return found
-    tools = _windows_files("nvidia-smi.exe") if machine.os == "windows" else []
-    tools += programs("nvidia-smi.exe" if machine.os == "windows" else "nvidia-smi")
-    tools += filter(os.path.isfile, [f"{loader.root}{_WSL_FOLDER}/nvidia-smi"])
-    if not tools:
-        return found
-    smi, failure = _ask_smi(tools[0])
-    return found._replace(smi=smi, smi_failure=failure)
+        kernel = _read_kernel(machine, loader.root, pci)
+        cuda_files = _linux_files("libcuda.so.1", loader, kernel)
+        nvml_files = _linux_files("libnvidia-ml.so.1", loader, kernel)
 
-
-def _from_kernel(machine: Machine, root: str, pci: list[host.PciDevice]) -> Evidence:
-    found = Evidence(module=parsers.kernel_module(host.head(f"{root}/proc/driver/nvidia/version")))
-    if not found.module:
-        source = "/sys/module/nvidia/version"
-        found = Evidence(module=parsers.version(host.head(root + source)), module_source=source)
-    folder = f"{root}/proc/driver/nvidia/gpus"
-    models = [Device(parsers.gpu_model(host.head(f"{folder}/{name}/information"))) for name in list_folder(folder)]
-    cards = [device for device in pci if device.is_nvidia_gpu]
-    nodes = [f"{root}/dev/{name}" for name in list_folder(f"{root}/dev") if name[:6] == "nvidia" and name[6:].isdigit()]
-    through_wsl = machine.wsl and os.path.exists(f"{root}{_WSL_FOLDER}/libcuda.so.1")
-    return found._replace(
-        models=tuple(models),
-        hardware=bool(cards or models or nodes or through_wsl or machine.tegra),
-        bound_to=tuple(card.driver for card in cards if card.driver),
-        device_files=any(os.access(node, os.R_OK | os.W_OK) for node in [*nodes, f"{root}/dev/dxg"]),
+    libcuda = nvml = LibraryReport()
+    if cuda_files or nvml_files:
+        libcuda, nvml = process.in_parallel(_ask, [_Question("cuda", cuda_files), _Question("nvml", nvml_files)])
+    return Evidence(
+        libcuda=libcuda,
+        nvml=nvml,
+        smi=_ask_smi_if_useful(machine, loader.root, nvml),
+        kernel=kernel,
+        in_job=host.in_job(),
+        visible_devices=os.environ.get("CUDA_VISIBLE_DEVICES"),
     )
 
 
-def _linux_files(soname: str, loader: Loader, hardware: bool) -> list[str]:
+def _read_kernel(machine: Machine, root: str, pci: list[host.PciDevice]) -> KernelReport:
+    module_source = _PROC_VERSION
+    module = parsers.kernel_module(host.head(root + module_source))
+    if not module:
+        module_source = _SYS_VERSION
+        module = parsers.version(host.head(root + module_source))
+
+    devices = []
+    for address in list_folder(root + PROC_GPUS):
+        information = host.head(f"{root}{PROC_GPUS}/{address}/information")
+        devices.append(Device(parsers.gpu_model(information)))
+    cards = [device for device in pci if device.is_nvidia_gpu]
+    device_files = [f"{root}/dev/{name}" for name in list_folder(f"{root}/dev") if _is_gpu_device_file(name)]
+    through_wsl = machine.wsl and os.path.exists(f"{root}{_WSL_FOLDER}/libcuda.so.1")
+    return KernelReport(
+        module=module,
+        module_source=module_source,
+        devices=tuple(devices),
+        has_hardware=bool(cards or devices or device_files or through_wsl or machine.tegra),
+        bound_to=tuple(card.driver for card in cards if card.driver),
+        can_open_device=any(os.access(path, os.R_OK | os.W_OK) for path in [*device_files, f"{root}/dev/dxg"]),
+    )
+
+
+def _is_gpu_device_file(name: str) -> bool:
+    """nvidia0 is a GPU, and nvidiactl is not."""
+    return name.startswith("nvidia") and name[len("nvidia") :].isdigit()
+
+
+def _linux_files(soname: str, loader: Loader, kernel: KernelReport) -> list[str]:
     """What the probe should try to load. Nothing, where the library cannot exist: that saves starting a process."""
-    elsewhere = [path for folder in _DRIVER_FOLDERS if os.path.isfile(path := f"{loader.root}{folder}/{soname}")]
-    in_reach = loader.find(soname) or loader.preloaded or os.path.exists(f"{sys.base_prefix}/lib/{soname}")
-    return [soname, *elsewhere] if hardware or in_reach or elsewhere else []
+    off_path = _existing([f"{loader.root}{folder}/{soname}" for folder in _DRIVER_FOLDERS])
+    may_load = loader.find(soname) or loader.preloaded or os.path.exists(f"{sys.base_prefix}/lib/{soname}")
+    if kernel.has_hardware or may_load or off_path:
+        return [soname, *off_path]
+    return []
 
 
 def _windows_files(name: str) -> list[str]:
@@ -110,25 +176,60 @@ def _windows_files(name: str) -> list[str]:
         os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32"),
         os.path.join(os.environ.get("PROGRAMFILES", r"C:\Program Files"), "NVIDIA Corporation", "NVSMI"),
     )
-    return [path for folder in folders if os.path.isfile(path := os.path.join(folder, name))]
+    return _existing([os.path.join(folder, name) for folder in folders])
 
 
-def _ask(job: tuple[str, list[str]]) -> Answer:
+def _existing(paths: list[str]) -> list[str]:
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def _ask(question: _Question) -> LibraryReport:
+    if not question.files:
+        return LibraryReport()
     # Without the variable libcuda lists every GPU, in the order to which the variable's indexes refer.
-    return children.ask(job[0], *job[1], CUDA_VISIBLE_DEVICES=None) if job[1] else Answer()
+    answer = children.ask(question.job, *question.files, CUDA_VISIBLE_DEVICES=None)
+    return LibraryReport(
+        loaded=answer.text("loaded"),
+        load_error=answer.text("load_error"),
+        path=answer.text("path"),
+        driver_version=parsers.version(answer.text("version")),
+        cuda=parsers.cuda_release(answer.number("cuda")),
+        init_code=answer.number("init"),
+        init_error_name=answer.text("error"),
+        device_count=answer.number("count"),
+        count_error=answer.number("count_error"),
+        devices=_devices_in(answer),
+        failure=answer.failure,
+        timed_out=answer.timed_out,
+    )
 
 
-def _ask_smi(tool: str) -> tuple[Smi, str | None]:
-    def query(columns: tuple[str, ...]) -> process.Finished:
-        return children.run(tool, *([f"--query-gpu={','.join(columns)}", "--format=csv"] if columns else []))
+def _devices_in(answer: children.Answer) -> tuple[Device, ...]:
+    """The GPUs that the library could open. The probe's keys for them are "0.status", "0.name" and so on."""
+    devices = []
+    for key in answer.facts:
+        index, _, fact = key.partition(".")
+        if fact == "status" and answer.number(key) == 0:
+            device = Device(
+                name=answer.text(f"{index}.name").strip() or None,
+                capability=parsers.version(answer.text(f"{index}.capability")),
+                total_mib=answer.number(f"{index}.total"),
+                free_mib=answer.number(f"{index}.free"),
+                uuid=parsers.uuid(answer.text(f"{index}.uuid")),
+            )
+            devices.append(device)
+    return tuple(devices)
 
-    shown, queried = process.in_parallel(query, [(), _SMI_COLUMNS])
-    table = parsers.smi(shown.out + shown.err)
-    rows = parsers.smi_query(queried.out + queried.err, _SMI_COLUMNS)
-    if rows.error == "unknown-field":  # compute_cap came with driver 510
-        rows = parsers.smi_query(query(_SMI_COLUMNS[:-1]).out, _SMI_COLUMNS[:-1])
-    smi = table._replace(driver=rows.driver or table.driver, devices=rows.devices or table.devices)
-    if smi.devices or (shown.code == 0 and not smi.error):
-        return smi, None
-    complaint = (shown.out + shown.err).strip().partition("\n")[0][:200] if smi.error else ""
-    return smi, f"nvidia-smi says: {complaint.rstrip('. ')}" if complaint else f"nvidia-smi {shown.ending}"
+
+def _ask_smi_if_useful(machine: Machine, root: str, nvml: LibraryReport) -> Smi:
+    # nvidia-smi is a front end to NVML: it knows no more, and would hang as well.
+    if nvml.timed_out or (nvml.driver_version and nvml.devices):
+        return Smi()
+    if machine.os == "windows":
+        tools = _windows_files("nvidia-smi.exe") + programs("nvidia-smi.exe")
+    else:
+        tools = programs("nvidia-smi")
+    tools += _existing([f"{root}{_WSL_FOLDER}/nvidia-smi"])
+    if not tools:
+        return Smi()
+    return nvidia_smi.ask(tools[0])

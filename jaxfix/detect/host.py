@@ -22,13 +22,23 @@ _SUBMIT_COMMANDS = ("sbatch", "qsub", "bsub")
 _JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID")
 _CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv", "/.singularity.d", "/run/systemd/container")
 _CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTAINER", "SINGULARITY_CONTAINER")
+_CONTAINER_CGROUPS = ("docker", "kubepods", "containerd", "lxc")
+
+
+class Platform(NamedTuple):
+    """An operating system and an architecture, as a machine file spells them."""
+
+    system: str
+    arch: str
 
 
 class PciDevice(NamedTuple):
+    """A device as /sys/bus/pci lists it, which it does with or without a driver."""
+
     vendor: str
-    kind: str
+    kind: str  # its PCI class
     model: str
-    driver: str | None
+    driver: str | None  # the kernel driver that holds it
 
     @property
     def is_nvidia_gpu(self) -> bool:
@@ -45,14 +55,15 @@ def head(path: str) -> str:
 
 
 def pci_devices(root: str) -> list[PciDevice]:
-    """NVIDIA's and Google's."""
+    """NVIDIA's and Google's devices."""
     found = []
     for address in list_folder(f"{root}/sys/bus/pci/devices"):
         folder = f"{root}/sys/bus/pci/devices/{address}"
         vendor = head(f"{folder}/vendor")
         if vendor in (NVIDIA, _GOOGLE):
-            link = f"{folder}/driver"
-            driver = os.path.basename(os.readlink(link)) if os.path.islink(link) else None
+            driver = None
+            if os.path.islink(f"{folder}/driver"):
+                driver = os.path.basename(os.readlink(f"{folder}/driver"))
             found.append(PciDevice(vendor, head(f"{folder}/class"), head(f"{folder}/device"), driver))
     return found
 
@@ -60,18 +71,21 @@ def pci_devices(root: str) -> list[PciDevice]:
 def normal_arch(system: str, reported: str) -> str:
     arch = reported.lower()
     if arch in ("arm64", "aarch64"):
-        return "aarch64" if system == "linux" else "arm64"
-    return "x86_64" if arch in ("amd64", "x64") else arch
+        if system == "linux":
+            return "aarch64"
+        return "arm64"
+    if arch in ("amd64", "x64"):
+        return "x86_64"
+    return arch
 
 
-def platform() -> tuple[str, str]:
-    """The operating system and the architecture."""
+def platform() -> Platform:
     if sys.platform == "win32":
         reported = os.environ.get("PROCESSOR_ARCHITEW6432") or os.environ.get("PROCESSOR_ARCHITECTURE", "AMD64")
     else:
         reported = os.uname().machine
     system = _SYSTEMS.get(sys.platform, "linux")
-    return system, normal_arch(system, reported)
+    return Platform(system, normal_arch(system, reported))
 
 
 def in_job() -> bool:
@@ -80,43 +94,87 @@ def in_job() -> bool:
 
 def describe(root: str, system: str, arch: str, pci: list[PciDevice]) -> Machine:
     """Everything but the GPUs and the toolkits."""
-    base_image = numbers(os.environ.get("CUDA_VERSION", "")) if os.environ.get("NVIDIA_REQUIRE_CUDA") else ()
     machine = Machine(
         os=system,
         arch=arch,
-        base_image_cuda=dotted(base_image[:3]) or None,
+        base_image_cuda=_base_image_cuda(),
         login_node=not in_job() and any(map(programs, _SUBMIT_COMMANDS)),
     )
     if system == "macos":
         return _describe_mac(root, machine)
-    if system != "linux":
-        return machine
+    if system == "linux":
+        return _describe_linux(root, machine, pci)
+    return machine
+
+
+def _base_image_cuda() -> str | None:
+    # Other software sets CUDA_VERSION too, but only NVIDIA's images set both.
+    if not os.environ.get("NVIDIA_REQUIRE_CUDA"):
+        return None
+    return dotted(numbers(os.environ.get("CUDA_VERSION", ""))[:3]) or None
+
+
+def _describe_linux(root: str, machine: Machine, pci: list[PciDevice]) -> Machine:
+    sources = {}
     glibc = _glibc()
-    flags = re.search(r"^flags\s*:(.*)", head(f"{root}/proc/cpuinfo"), re.M) if arch == "x86_64" else None
-    tegra = _tegra(root)
-    sources = {"glibc": glibc and "confstr", "avx": flags and "/proc/cpuinfo", "tegra": tegra and tegra[1]}
+    if glibc:
+        sources["glibc"] = "confstr"
+    avx = _linux_avx(root, machine.arch)
+    if avx is not None:
+        sources["avx"] = "/proc/cpuinfo"
+    tegra = parsers.tegra_release(head(f"{root}/etc/nv_tegra_release"))
+    if tegra:
+        sources["tegra"] = "/etc/nv_tegra_release"
+    elif "nvidia,tegra" in head(f"{root}/proc/device-tree/compatible"):
+        tegra = "unknown"
+        sources["tegra"] = "/proc/device-tree/compatible"
     return machine._replace(
         glibc=glibc,
         musl=not glibc and any(name.startswith("ld-musl-") for name in list_folder(f"{root}/lib")),
-        avx="avx" in flags[1].split() if flags else None,
-        tegra=tegra[0] if tegra else None,
+        avx=avx,
+        tegra=tegra,
         wsl=os.path.exists(f"{root}/dev/dxg") or "microsoft" in head(f"{root}/proc/sys/kernel/osrelease").lower(),
         container=_in_container(root),
         other_accelerator=_other_accelerator(root, pci),
-        sources={fact: source for fact, source in sources.items() if source},
+        sources=sources,
     )
+
+
+def _linux_avx(root: str, arch: str) -> bool | None:
+    if arch != "x86_64":
+        return None
+    flags = re.search(r"^flags\s*:(.*)", head(f"{root}/proc/cpuinfo"), re.M)
+    if not flags:
+        return None
+    return "avx" in flags[1].split()
 
 
 def _describe_mac(root: str, machine: Machine) -> Machine:
     path = "/System/Library/CoreServices/SystemVersion.plist"
-    match = re.search(r"<key>ProductVersion</key>\s*<string>([0-9.]+)<", read_or_empty(root + path))
-    version = match[1] if match else None
-    if version == "10.16":  # what macOS 11 and later tell a Python built with an older SDK
-        version = parsers.version(children.run("sw_vers", "-productVersion", SYSTEM_VERSION_COMPAT="0").out.strip())
-    avx = None
-    if machine.arch == "x86_64":  # under Rosetta there may be none
-        avx = {"0": False, "1": True}.get(children.run("/usr/sbin/sysctl", "-n", "hw.optional.avx1_0").out.strip())
-    return machine._replace(macos=version, avx=avx, sources={"macos": path} if version else {})
+    version = _macos_version(read_or_empty(root + path))
+    sources = {}
+    if version:
+        sources["macos"] = path
+    return machine._replace(macos=version, avx=_mac_avx(machine.arch), sources=sources)
+
+
+def _macos_version(plist: str) -> str | None:
+    match = re.search(r"<key>ProductVersion</key>\s*<string>([0-9.]+)<", plist)
+    if not match:
+        return None
+    if match[1] == "10.16":  # what macOS 11 and later tell a Python built with an older SDK
+        return parsers.version(children.run("sw_vers", "-productVersion", SYSTEM_VERSION_COMPAT="0").out.strip())
+    return match[1]
+
+
+def _mac_avx(arch: str) -> bool | None:
+    """Under Rosetta there may be none."""
+    if arch != "x86_64":
+        return None
+    answer = children.run("/usr/sbin/sysctl", "-n", "hw.optional.avx1_0").out.strip()
+    if answer not in ("0", "1"):
+        return None
+    return answer == "1"
 
 
 def _glibc() -> str | None:
@@ -127,29 +185,24 @@ def _glibc() -> str | None:
     return dotted(numbers(stated.partition(" ")[2])[:2]) or None
 
 
-def _tegra(root: str) -> tuple[str, str] | None:
-    release = parsers.tegra_release(head(f"{root}/etc/nv_tegra_release"))
-    if release:
-        return release, "/etc/nv_tegra_release"
-    if "nvidia,tegra" in head(f"{root}/proc/device-tree/compatible"):
-        return "unknown", "/proc/device-tree/compatible"
-    return None
-
-
 def _in_container(root: str) -> bool:
-    # systemd calls WSL itself a container.
-    marks = (path for path in _CONTAINER_FILES if os.path.exists(root + path) and head(root + path) != "wsl")
-    return (
-        any(marks)
-        or any(map(os.environ.get, _CONTAINER_VARIABLES))
-        or any(word in head(f"{root}/proc/1/cgroup") for word in ("docker", "kubepods", "containerd", "lxc"))
-        or bool(re.search(r" / / .* - overlay .*(docker|buildkit|container)", head(f"{root}/proc/self/mountinfo")))
-    )
+    for marker in _CONTAINER_FILES:
+        if os.path.exists(root + marker) and head(root + marker) != "wsl":  # systemd calls WSL itself a container
+            return True
+    if any(map(os.environ.get, _CONTAINER_VARIABLES)):
+        return True
+    cgroups = head(f"{root}/proc/1/cgroup")
+    if any(word in cgroups for word in _CONTAINER_CGROUPS):
+        return True
+    mounts = head(f"{root}/proc/self/mountinfo")
+    return bool(re.search(r" / / .* - overlay .*(docker|buildkit|container)", mounts))
 
 
 def _other_accelerator(root: str, pci: list[PciDevice]) -> str | None:
     if any(device.vendor == _GOOGLE and device.model in _TPU_DEVICES for device in pci):
         return "tpu"
     # Any recent Radeon has /dev/kfd, so ROCm must be installed too.
-    installed = os.environ.get("ROCM_PATH") or os.path.isdir(f"{root}/opt/rocm") or programs("rocminfo")
-    return "rocm" if installed and os.path.exists(f"{root}/dev/kfd") else None
+    has_rocm = os.environ.get("ROCM_PATH") or os.path.isdir(f"{root}/opt/rocm") or programs("rocminfo")
+    if has_rocm and os.path.exists(f"{root}/dev/kfd"):
+        return "rocm"
+    return None

@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Callable
 
-from jaxfix.detect import children, driver, evidence, host, libraries, toolkits
+from jaxfix.detect import children, driver, evidence, host, libraries, toolkit_roots, toolkits
 from jaxfix.detect.search import Loader
+from jaxfix.detect.versions import VersionFinder
 from jaxfix.model.machine import Library, Machine, Toolkit
 from jaxfix.system import process
 
@@ -18,19 +19,24 @@ def detect(root: str = "") -> Machine:
     pci = host.pci_devices(root)
     machine = host.describe(root, system, arch, pci)
     loader = Loader(root, arch)
-    versions = libraries.Versions()
+    versions = VersionFinder()
 
-    def with_version(copy: Library) -> Library:
-        return copy._replace(version=versions.of(copy.name, copy.path))
-
+    # Any of these jobs may wait for a child process, so they all run at once.
     jobs: list[Callable[[], Any]] = [partial(evidence.collect, machine, loader, pci)]
     if system == "linux":  # JAX has CUDA builds for no other
-        jobs += [partial(toolkits.describe, *found, loader, versions) for found in toolkits.find_roots(loader).items()]
-        jobs += [partial(with_version, copy) for copy in libraries.shadowing(loader)]
-    seen, *results = process.in_parallel(lambda job: job(), jobs)
-    machine = driver.describe(machine, seen)
+        for toolkit_root, found_by in toolkit_roots.find(loader).items():
+            jobs.append(partial(toolkits.describe, toolkit_root, found_by, loader, versions))
+        for library in libraries.shadowing(loader):
+            jobs.append(partial(_with_version, library, versions))
+    driver_evidence, *results = process.in_parallel(lambda job: job(), jobs)
+
+    machine = driver.describe(machine, driver_evidence)
     return machine._replace(
         toolkits=tuple(result for result in results if isinstance(result, Toolkit)),
         shadowing=tuple(result for result in results if isinstance(result, Library)),
         notes=(*machine.notes, *sorted(versions.notes)),
     )
+
+
+def _with_version(library: Library, versions: VersionFinder) -> Library:
+    return library._replace(version=versions.of(library.name, library.path))

@@ -17,22 +17,26 @@ _NVIDIA_PREFIXES = (b"libcu", b"libnv", b"libnccl")
 
 def parse_cache(data: bytes, arch: str) -> dict[str, str]:
     """NVIDIA's libraries in /etc/ld.so.cache, by name. Reading it is much quicker than running ldconfig."""
-    data = data[max(data.find(_CACHE_MAGIC), 0) :]  # before glibc 2.32, a table in an older format comes first
-    if not data.startswith(_CACHE_MAGIC) or len(data) < _CACHE_HEADER_BYTES:
+    start = data.find(_CACHE_MAGIC)  # before glibc 2.32, a table in an older format comes first
+    if start < 0 or len(data) < start + _CACHE_HEADER_BYTES:
         return {}
+    data = data[start:]
     (count,) = struct.unpack_from("<I", data, len(_CACHE_MAGIC))
     table = data[_CACHE_HEADER_BYTES : _CACHE_HEADER_BYTES + count * _CACHE_ENTRY_BYTES]
     if len(table) < count * _CACHE_ENTRY_BYTES:
         return {}
     found: dict[str, str] = {}
-    last = data.rfind(b"\0")
-    for flags, *offsets in struct.iter_unpack("<III12x", table):
-        if data.startswith(_NVIDIA_PREFIXES, offsets[0]) and flags == _CACHE_FLAGS.get(arch, flags):
-            if max(offsets) > last:
+    end_of_strings = data.rfind(b"\0")
+    for flags, name_offset, path_offset in struct.iter_unpack("<III12x", table):
+        if data.startswith(_NVIDIA_PREFIXES, name_offset) and flags == _CACHE_FLAGS.get(arch, flags):
+            if max(name_offset, path_offset) > end_of_strings:
                 return {}
-            name, path = (os.fsdecode(data[start : data.find(b"\0", start)]) for start in offsets)
-            found.setdefault(name, path)
+            found.setdefault(_c_string(data, name_offset), _c_string(data, path_offset))
     return found
+
+
+def _c_string(data: bytes, start: int) -> str:
+    return os.fsdecode(data[start : data.find(b"\0", start)])
 
 
 def absolute(paths: Iterable[str]) -> list[str]:
@@ -53,30 +57,25 @@ def programs(name: str) -> list[str]:
 
 
 def same_file(one: str | None, other: str | None) -> bool:
+    if not one or not other:
+        return False
     try:
-        return bool(one and other and os.path.samefile(one, other))
+        return os.path.samefile(one, other)
     except OSError:
         return False
 
 
 class Loader:
+    """Predicts which file the dynamic loader would take for a soname, without loading anything."""
+
     def __init__(self, root: str, arch: str) -> None:
         self.root = root
         self.arch = arch
-        try:
-            with open(f"{root}/etc/ld.so.cache", "rb") as file:
-                self.cache = parse_cache(file.read(), arch)
-        except OSError:
-            self.cache = {}
-        listed = os.environ.get("LD_LIBRARY_PATH")
-        self.folders = absolute(re.split("[:;]", listed)) if listed else []
-        self.defaults = [
-            f"{root}{top}/{folder}" for folder in (f"lib/{arch}-linux-gnu", "lib64", "lib") for top in ("", "/usr")
-        ]
+        self.cache = _read_cache(root, arch)  # soname: path
+        self.folders = _library_path()
+        self.defaults = _default_folders(root, arch)
+        self.preloaded = self._preloaded_files()
         self._listings: dict[str, list[str]] = {}
-        entries = os.environ.get("LD_PRELOAD", "").replace(":", " ").split()
-        paths = (entry if "/" in entry else self.find(entry) for entry in entries)
-        self.preloaded = absolute(path for path in paths if path and os.path.isfile(path))
 
     def names(self, folder: str) -> list[str]:
         """The files in a folder that may be NVIDIA's libraries."""
@@ -86,10 +85,51 @@ class Loader:
 
     def find_unaided(self, soname: str) -> str | None:
         """The copy that loads with no environment variable."""
-        paths = [self.cache.get(soname, ""), *(f"{folder}/{soname}" for folder in self.defaults)]
-        return next(filter(os.path.isfile, paths), None)
+        cached = self.cache.get(soname)
+        if cached and os.path.isfile(cached):
+            return cached
+        return _first_in(self.defaults, soname)
 
     def find(self, soname: str) -> str | None:
         """The copy that a search gives now."""
-        paths = (f"{folder}/{soname}" for folder in self.folders)
-        return next(filter(os.path.isfile, paths), None) or self.find_unaided(soname)
+        return _first_in(self.folders, soname) or self.find_unaided(soname)
+
+    def _preloaded_files(self) -> list[str]:
+        paths = []
+        for entry in os.environ.get("LD_PRELOAD", "").replace(":", " ").split():
+            path: str | None = entry
+            if "/" not in entry:
+                path = self.find(entry)
+            if path and os.path.isfile(path):
+                paths.append(path)
+        return absolute(paths)
+
+
+def _read_cache(root: str, arch: str) -> dict[str, str]:
+    try:
+        with open(f"{root}/etc/ld.so.cache", "rb") as file:
+            return parse_cache(file.read(), arch)
+    except OSError:
+        return {}
+
+
+def _library_path() -> list[str]:
+    value = os.environ.get("LD_LIBRARY_PATH")
+    if not value:
+        return []
+    return absolute(re.split("[:;]", value))
+
+
+def _default_folders(root: str, arch: str) -> list[str]:
+    folders = []
+    for name in (f"lib/{arch}-linux-gnu", "lib64", "lib"):
+        folders += [f"{root}/{name}", f"{root}/usr/{name}"]
+    return folders
+
+
+def _first_in(folders: list[str], soname: str) -> str | None:
+    for folder in folders:
+        path = f"{folder}/{soname}"
+        if os.path.isfile(path):
+            return path
+    return None

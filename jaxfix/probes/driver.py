@@ -4,6 +4,7 @@
     driver.py version LIBRARY NAME
 
 Each fact is a line, "fact<TAB>key<TAB>value", written at once so that it outlives a crash.
+A version that a library packs into one number is reported as that number; the parent decodes it.
 """
 
 from __future__ import annotations
@@ -79,8 +80,11 @@ def ask_cuda(cuda: ctypes.CDLL) -> None:
             tell("error", name.value.decode("utf-8", "replace"))
         return
     code = call(cuda, "cuDeviceGetCount", byref(number))
-    tell("count_error" if code else "count", code or number.value)
-    for index in range(0 if code else min(number.value, MAX_GPUS)):
+    if code:
+        tell("count_error", code)
+        return
+    tell("count", number.value)
+    for index in range(min(number.value, MAX_GPUS)):
         device = c_int()
         code = call(cuda, "cuDeviceGet", byref(device), index)
         tell(f"{index}.status", code)
@@ -90,7 +94,8 @@ def ask_cuda(cuda: ctypes.CDLL) -> None:
 
 def ask_cuda_device(cuda: ctypes.CDLL, index: int, device: c_int) -> None:
     """Nothing here creates a context, which would take memory and fail on a GPU in exclusive use."""
-    name, uuid, major, minor, size = create_string_buffer(256), create_string_buffer(16), c_int(), c_int(), c_size_t()
+    name, uuid = create_string_buffer(256), create_string_buffer(16)
+    major, minor, size = c_int(), c_int(), c_size_t()
     if call(cuda, "cuDeviceGetName", name, len(name), device) == 0:
         tell(f"{index}.name", name.value.decode("utf-8", "replace"))
     if (
@@ -117,39 +122,60 @@ def ask_nvml(nvml: ctypes.CDLL) -> None:
         return
     tell("count", number.value)
     for index in range(min(number.value, MAX_GPUS)):
-        device, major, minor, memory = c_void_p(), c_int(), c_int(), (c_ulonglong * 3)()
+        device = c_void_p()
         code = call(nvml, "nvmlDeviceGetHandleByIndex_v2", index, byref(device))
         tell(f"{index}.status", code)
-        if code:
-            continue
-        tell_text(f"{index}.name", nvml, "nvmlDeviceGetName", device)
-        tell_text(f"{index}.uuid", nvml, "nvmlDeviceGetUUID", device)
-        if call(nvml, "nvmlDeviceGetCudaComputeCapability", device, byref(major), byref(minor)) == 0:
-            tell(f"{index}.capability", f"{major.value}.{minor.value}")
-        if call(nvml, "nvmlDeviceGetMemoryInfo", device, memory) == 0:
-            tell(f"{index}.total", memory[0] >> 20)
-            tell(f"{index}.free", memory[1] >> 20)
+        if code == 0:
+            ask_nvml_device(nvml, index, device)
+
+
+def ask_nvml_device(nvml: ctypes.CDLL, index: int, device: c_void_p) -> None:
+    tell_text(f"{index}.name", nvml, "nvmlDeviceGetName", device)
+    tell_text(f"{index}.uuid", nvml, "nvmlDeviceGetUUID", device)
+    major, minor = c_int(), c_int()
+    if call(nvml, "nvmlDeviceGetCudaComputeCapability", device, byref(major), byref(minor)) == 0:
+        tell(f"{index}.capability", f"{major.value}.{minor.value}")
+    memory = (c_ulonglong * 3)()  # total, free and used
+    if call(nvml, "nvmlDeviceGetMemoryInfo", device, memory) == 0:
+        tell(f"{index}.total", memory[0] >> 20)
+        tell(f"{index}.free", memory[1] >> 20)
 
 
 def ask_version(library: ctypes.CDLL, name: str) -> None:
-    number = c_int()
     if name == "cudart":
-        if call(library, "cudaRuntimeGetVersion", byref(number)) == 0:
-            tell("version", f"{number.value // 1000}.{number.value % 1000 // 10}")
-    elif name in ("cudnn", "nccl"):
-        code = call(library, "cudnnGetVersion") if name == "cudnn" else 0
-        if name == "nccl" and call(library, "ncclGetVersion", byref(number)) == 0:
-            code = number.value
-        if code > 0:
-            major, rest = divmod(code, 10000 if code >= 10000 else 1000)
-            tell("version", f"{major}.{rest // 100}.{rest % 100}")
-        built_for = call(library, "cudnnGetCudartVersion")
-        if built_for > 0:
-            tell("cuda", built_for)
+        ask_packed_version(library, "cudaRuntimeGetVersion")
+    elif name == "nccl":
+        ask_packed_version(library, "ncclGetVersion")
+    elif name == "cudnn":
+        ask_cudnn_version(library)
     else:
-        parts = [c_int() for _ in range(3)]
-        if not any(call(library, f"{name}GetProperty", kind, byref(part)) for kind, part in enumerate(parts)):
-            tell("version", ".".join(str(part.value) for part in parts))
+        ask_version_properties(library, f"{name}GetProperty")
+
+
+def ask_packed_version(library: ctypes.CDLL, function: str) -> None:
+    number = c_int()
+    if call(library, function, byref(number)) == 0 and number.value > 0:
+        tell("packed_version", number.value)
+
+
+def ask_cudnn_version(cudnn: ctypes.CDLL) -> None:
+    version = call(cudnn, "cudnnGetVersion")
+    if version > 0:
+        tell("packed_version", version)
+    built_for = call(cudnn, "cudnnGetCudartVersion")
+    if built_for > 0:
+        tell("cuda", built_for)
+
+
+def ask_version_properties(library: ctypes.CDLL, function: str) -> None:
+    """The maths libraries give their major, minor and patch numbers as properties 0, 1 and 2."""
+    parts = []
+    for kind in range(3):
+        number = c_int()
+        if call(library, function, kind, byref(number)) != 0:
+            return
+        parts.append(str(number.value))
+    tell("version", ".".join(parts))
 
 
 def main(job: str, *arguments: str) -> None:
@@ -157,13 +183,18 @@ def main(job: str, *arguments: str) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash must not litter the user's folder
-    library = load(list(arguments[:1] if job == "version" else arguments))
+    files = list(arguments)
+    if job == "version":
+        files = files[:1]
+    library = load(files)
     if library is None:
         return
-    if job == "version":
-        ask_version(library, arguments[1])
+    if job == "cuda":
+        ask_cuda(library)
+    elif job == "nvml":
+        ask_nvml(library)
     else:
-        {"cuda": ask_cuda, "nvml": ask_nvml}[job](library)
+        ask_version(library, arguments[1])
 
 
 if __name__ == "__main__":
