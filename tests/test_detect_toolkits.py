@@ -94,6 +94,14 @@ def test_the_cudnn_that_loads_beats_the_toolkits_own_and_its_header(box):
     assert box.detect(LD_LIBRARY_PATH=box.root / "extra").toolkits[0].cudnn == "9.8.0"
 
 
+def test_a_cudnn_with_two_sonames_counts_once_under_the_newer(box):
+    add_libraries(box, "opt/cuda/lib64", CUDA_11)
+    add_cudnn(box, "opt/cuda/lib64/libcudnn.so.9", 90100, 11080)
+    (box.root / "opt/cuda/lib64/libcudnn.so.8").symlink_to("libcudnn.so.9")
+    add_cudnn(box, f"{SYSTEM}/libcudnn.so.8", 8906, 11080)
+    assert box.detect().toolkits[0].cudnn == "8.9.6"
+
+
 def test_a_header_does_not_vouch_for_a_cudnn_of_another_major(box):
     add_libraries(box, "opt/cuda/lib64", CUDA_12)
     box.write("opt/cuda/include/cudnn_version.h", CUDNN_HEADER)

@@ -152,10 +152,11 @@ def _was_built_for(library: Library, major: int, versions: VersionFinder) -> boo
 def _candidates(name: str, installation: _Installation, loader: Loader, is_active: bool) -> list[Library]:
     """The copies of a library that could load with a toolkit, the likeliest first."""
     inside = _named(name, installation.own)
-    outside = [_as_own(library, inside) for library in libraries.in_loaders_reach(name, loader)]
+    outside = libraries.in_loaders_reach(name, loader)
     search_order = outside + inside
     if not is_active:  # to use such a toolkit, its folders must be put first
         search_order = inside + outside
+    search_order = [_as_own(library, inside) for library in search_order]
 
     # Sonames do not compete, so take the newest that JAX has a build for.
     newest_first = sorted(search_order, key=lambda library: -libraries.series_of(library.path))
@@ -165,7 +166,7 @@ def _candidates(name: str, installation: _Installation, loader: Loader, is_activ
 
 
 def _as_own(library: Library, inside: list[Library]) -> Library:
-    """The toolkit's record of a file that the loader reaches by another path."""
+    """The toolkit's first record of a file, whichever link or folder led to it."""
     for own in inside:
         if same_file(own.path, library.path):
             return own
