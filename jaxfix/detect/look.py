@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
-from jaxfix.detect import children, driver, evidence, host, libraries, toolkit_roots, toolkits
+from jaxfix.detect import children, driver, evidence, host, libraries, toolkit_roots
 from jaxfix.detect.search import Loader
-from jaxfix.detect.versions import VersionFinder
 from jaxfix.model.machine import Library, Machine, Toolkit
 from jaxfix.system import process
+
+if TYPE_CHECKING:
+    from jaxfix.detect.versions import VersionFinder
 
 
 def detect(root: str = "") -> Machine:
@@ -19,23 +21,39 @@ def detect(root: str = "") -> Machine:
     pci = host.pci_devices(root)
     machine = host.describe(root, system, arch, pci)
     loader = Loader(root, arch)
-    versions = VersionFinder()
 
     # Any of these jobs may wait for a child process, so they all run at once.
     jobs: list[Callable[[], Any]] = [partial(evidence.collect, machine, loader, pci)]
+    version_notes: set[str] = set()
     if system == "linux":  # JAX has CUDA builds for no other
-        for toolkit_root, found_by in toolkit_roots.find(loader).items():
-            jobs.append(partial(toolkits.describe, toolkit_root, found_by, loader, versions))
-        for library in libraries.shadowing(loader):
-            jobs.append(partial(_with_version, library, versions))
+        jobs += _cuda_jobs(loader, version_notes)
     driver_evidence, *results = process.in_parallel(lambda job: job(), jobs)
 
     machine = driver.describe(machine, driver_evidence)
     return machine._replace(
         toolkits=tuple(result for result in results if isinstance(result, Toolkit)),
         shadowing=tuple(result for result in results if isinstance(result, Library)),
-        notes=(*machine.notes, *sorted(versions.notes)),
+        notes=(*machine.notes, *sorted(version_notes)),
     )
+
+
+def _cuda_jobs(loader: Loader, notes: set[str]) -> list[Callable[[], Toolkit | Library]]:
+    """A job for each toolkit and each shadowing copy. They add to `notes` as they run."""
+    roots = toolkit_roots.find(loader)
+    shadowing = libraries.shadowing(loader)
+    if not roots and not shadowing:
+        return []
+    # Many machines have neither, and start sooner without these modules.
+    from jaxfix.detect import toolkits
+    from jaxfix.detect.versions import VersionFinder
+
+    versions = VersionFinder(notes)
+    jobs: list[Callable[[], Toolkit | Library]] = []
+    for root, found_by in roots.items():
+        jobs.append(partial(toolkits.describe, root, found_by, loader, versions))
+    for library in shadowing:
+        jobs.append(partial(_with_version, library, versions))
+    return jobs
 
 
 def _with_version(library: Library, versions: VersionFinder) -> Library:

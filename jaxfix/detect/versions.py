@@ -45,8 +45,8 @@ _HEADERS = {
 class VersionFinder:
     """Finds versions the cheapest way. Threads share one, so that no child starts twice for the same file."""
 
-    def __init__(self) -> None:
-        self.notes: set[str] = set()  # about the files that did not answer
+    def __init__(self, notes: set[str]) -> None:
+        self._notes = notes  # gains a sentence for each file that does not answer
         self._replies: dict[str, _Reply] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -75,7 +75,7 @@ class VersionFinder:
                 reply = _ask_child(name, path)
                 self._replies[real_path] = reply
                 if reply.failure:
-                    self.notes.add(one_line(f"{path} did not tell its version: {reply.failure}."))
+                    self._notes.add(one_line(f"{path} did not tell its version: {reply.failure}."))
             return self._replies[real_path]
 
 
