@@ -5,38 +5,50 @@ from jaxfix.index import legacy, store
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.machine import Driver, Gpu, GpuState, Machine, Toolkit
 from jaxfix.model.platforms import Platform
+from jaxfix.model.request import Request
+from jaxfix.model.stack import Libs
 from jaxfix.planner.records import Inputs
 from jaxfix.request.entries import parse_entry
-from jaxfix.model.request import Request
+from jaxfix.wording.sentences import say
 
 SNAPSHOT = store.snapshot()
-CATALOG = SNAPSHOT.plus(legacy.bundled())
+TAGGED = legacy.bundled()
+LISTING = SNAPSHOT.plus(TAGGED)
 
 
 def box(driver=None, *gpus, **facts):
     described = Machine(glibc="2.35", driver=driver and Driver(driver), gpus=tuple(Gpu(None, cc) for cc in gpus))
-    return described._replace(**{"gpu_state": GpuState.READY if driver or gpus else GpuState.NO_GPU, **facts})
+    if driver or gpus:
+        described = described._replace(gpu_state=GpuState.READY)
+    return described._replace(**facts)
 
 
 def kit(cuda, cudnn, **facts):
     return Toolkit(f"/usr/local/cuda-{cuda}", cuda, cudnn, cuda)._replace(**facts)
 
 
-def inputs(machine, *requirements, python=12, installed=(), **options):
+def inputs(machines, *requirements, python=12, installed=(), legacy=True, libs=None, **options):
     environment = Environment(Platform((3, python, 99)), {dist.name: dist for dist in installed})
-    request = Request(tuple(map(parse_entry, requirements)), **options)
-    machines = (machine,) if isinstance(machine, Machine) else tuple(machine)
-    return Inputs(machines, environment, request, CATALOG if request.legacy else SNAPSHOT)
+    request = Request(tuple(map(parse_entry, requirements)), libs=libs and Libs(libs), **options)
+    if isinstance(machines, Machine):
+        machines = [machines]
+    if legacy:
+        return Inputs(tuple(machines), environment, request, LISTING)
+    return Inputs(tuple(machines), environment, request, SNAPSHOT, out_of_reach=TAGGED)
 
 
 def plan(*arguments, **options):
     return planner.plan(inputs(*arguments, **options))
 
 
+def said(remarks):
+    """Reasons or warnings as the user reads them, one to a line."""
+    return "\n".join(map(say, remarks))
+
+
 def after(chosen, installed=()):
     """What is installed once a plan has been carried out."""
     dists = {dist.name: dist for dist in installed if dist.name not in chosen.remove}
-    dists.update(
-        {pin.name: Dist(pin.name, pin.version, CATALOG.get(pin.name, pin.version).requires) for pin in chosen.changes}
-    )
+    for pin in chosen.changes:
+        dists[pin.name] = Dist(pin.name, pin.version, LISTING.get(pin.name, pin.version).requires)
     return list(dists.values())

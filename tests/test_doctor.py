@@ -12,7 +12,7 @@ import wheels
 from harness import jaxfix
 
 from jaxfix.doctor import privacy
-from jaxfix.verify import loading
+from jaxfix.rules import cuda
 
 
 def first_cause(venv, *arguments, **variables):
@@ -83,10 +83,14 @@ def test_findings_are_safe_to_paste(monkeypatch):
         ("cudart", 12090, (12, 9)),
         ("cublas", 120304, (12, 3, 4)),
         ("cusparse", 12510, (12, 5, 10)),
+        ("nccl", 2804, (2, 8, 4)),
+        ("nccl", 22707, (2, 27, 7)),
+        ("cupti", 28, (28,)),
+        ("cupti", 130001, (13, 0, 1)),
     ],
 )
 def test_library_versions_decode(library, code, version):
-    assert loading.decode(library, code) == version
+    assert cuda.decode_version(library, code) == version
 
 
 def test_run_puts_the_wheels_first_and_keeps_the_rest(venv, index, tmp_path):

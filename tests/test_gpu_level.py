@@ -5,9 +5,10 @@ from planning import after, box, plan
 
 from jaxfix.doctor import diagnose
 from jaxfix.model.environment import Environment
+from jaxfix.model.installation import Installation
 from jaxfix.model.platforms import Platform
+from jaxfix.model.verification import CheckKind
 from jaxfix.verify import child, smoke
-from jaxfix.model.verification import Check, Subject
 
 DISTS = {dist.name: dist for dist in after(plan(box("550.54", "8.0")))}
 
@@ -16,23 +17,21 @@ DISTS = {dist.name: dist for dist in after(plan(box("550.54", "8.0")))}
 def run(monkeypatch):
     def scripted(host, target=None, devices=1, error=None, require_gpu=False):
         def answer(_python, wanted, _job, _env):
-            known = [name for name in wanted if not name.startswith("load ")]
-            failed = {"matmul": error} if error else {}
-            return [
-                Check(
-                    n,
-                    n not in failed,
-                    failed.get(n, ""),
-                    facts={"devices": ["A100"] * devices} if n == "devices" else {},
-                )
-                for n in known
-            ], ""
+            results = [check.passing("") for check in wanted if check.kind is not CheckKind.LOAD]
+            for position, check in enumerate(results):
+                if check.kind is CheckKind.DEVICES:
+                    results[position] = check._replace(facts={"devices": ["A100"] * devices})
+                elif check.kind is CheckKind.MATMUL and error:
+                    results[position] = check.failing(error)
+            return child.ProbeRun(results, "")
 
         monkeypatch.setattr(child, "run", answer)
         host = host._replace(sources={"gpus": "libcuda"})
-        subject = Subject(Environment(Platform((3, 12, 0)), DISTS), host, (target or host,), declared=bool(target))
-        result = smoke.run(subject, require_gpu)
-        return result._replace(findings=diagnose.findings(subject, result))
+        installation = Installation(
+            Environment(Platform((3, 12, 0)), DISTS), host, (target or host,), gpu_declared=bool(target)
+        )
+        result = smoke.run(installation, require_gpu)
+        return result._replace(findings=diagnose.findings(installation, result))
 
     return scripted
 
@@ -51,6 +50,6 @@ def test_a_pass_here_does_not_speak_for_another_target(run):
 
 def test_the_error_text_outranks_a_merely_reported_rule(run):
     result = run(box("525.85", "8.0"), error="RESOURCE_EXHAUSTED: CUDA_ERROR_OUT_OF_MEMORY: out of memory")
-    assert result.findings[0].cause == "gpu-memory-exhausted" and diagnose.lies_outside_packages(result)
+    assert result.findings[0].cause == "gpu-memory-exhausted" and result.findings[0].lies_outside_packages
     unexplained = run(box("525.85", "8.0"), error="something new").findings[0]
     assert unexplained.cause == "driver-too-old" and "0.4.33" in unexplained.remedy

@@ -10,8 +10,7 @@ from harness import jaxfix
 from packaging import tags
 from planning import SNAPSHOT
 
-from jaxfix.model import releases
-from jaxfix.index import legacy, pages, store
+from jaxfix.index import legacy, pages, store, text_format
 from jaxfix.model.platforms import Platform
 
 
@@ -67,9 +66,9 @@ def test_the_snapshot_names_no_host_and_survives_a_round_trip():
     with open(store.SNAPSHOT, "rb") as file:
         data = file.read()
     assert b"://" not in data
-    assert releases.dump(releases.load(data), {}).encode().partition(b"\n")[2] == data.partition(b"\n")[2]
+    assert text_format.dump(text_format.load(data), {}).encode().partition(b"\n")[2] == data.partition(b"\n")[2]
     with pytest.raises(ValueError):
-        releases.load(data[:-9])
+        text_format.load(data[:-9])
 
 
 def test_the_legacy_table_expands_to_the_whole_page():

@@ -1,12 +1,13 @@
 """The rules for choosing, on the bundled index."""
 
 import pytest
-from planning import SNAPSHOT, after, box, kit, plan
+from planning import SNAPSHOT, after, box, kit, plan, said
 
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import BadInput, Refusal
 from jaxfix.model.machine import Driver, Gpu, GpuState, Library
+from jaxfix.wording.sentences import say
 
 NEWEST = SNAPSHOT.releases("jax")[0].version
 TORCH_25 = Dist("torch", "2.5.1", ("nvidia-cudnn-cu12==9.1.0.70", "nvidia-cusparse-cu12==12.3.1.170", "numpy"))
@@ -15,7 +16,7 @@ TORCH_25 = Dist("torch", "2.5.1", ("nvidia-cudnn-cu12==9.1.0.70", "nvidia-cuspar
 def refusal(*arguments, **options):
     with pytest.raises(Refusal) as raised:
         plan(*arguments, **options)
-    assert raised.value.remedy
+    assert say(raised.value.remedy)
     return raised.value
 
 
@@ -41,7 +42,7 @@ def refusal(*arguments, **options):
 )
 def test_what_each_machine_gets(machine, python, backend, pins):
     chosen = plan(machine, python=python)
-    assert chosen.backend == backend
+    assert chosen.backend.name == backend
     assert {name: spec for name, spec in pins.items() if not names.admits(spec, chosen.pins[name])} == {}
 
 
@@ -78,7 +79,7 @@ def test_what_each_machine_gets(machine, python, backend, pins):
 )
 def test_a_refusal_names_the_limit_and_the_way_out(machine, requirements, options, cause, hint):
     error = refusal(machine, *requirements, **options)
-    assert error.cause == cause and hint in error.remedy
+    assert error.cause == cause and hint in say(error.remedy)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_a_refusal_names_the_limit_and_the_way_out(machine, requirements, option
 )  # fmt: skip
 def test_extras_are_read_as_meant(extra, backend, libs):
     chosen = plan(box(toolkits=(kit("12.9", "9.10.2"),)), f"jax[{extra}]")
-    assert (chosen.backend, chosen.libs, bool(chosen.warnings)) == (backend, libs, extra == "gpu")
+    assert (chosen.backend.name, chosen.libs, bool(chosen.warnings)) == (backend, libs, extra == "gpu")
 
 
 def test_cpu_beside_a_tagged_jaxlib_means_the_gpu():
@@ -102,13 +103,13 @@ def test_two_majors_in_one_request_are_bad_input():
 
 def test_several_machines_get_one_set():
     chosen = plan((box("580.65", "9.0"), box("535.54", "7.0", glibc="2.17"), box()))
-    assert (chosen.backend, chosen.pins["jax"]) == ("cuda12", "0.5.3")
+    assert (chosen.backend.name, chosen.pins["jax"]) == ("cuda12", "0.5.3")
 
 
 def test_only_the_gpus_in_use_count():
     machine = box("580.65")._replace(gpus=(Gpu(None, "6.1", in_use=False), Gpu(None, "8.9")))
-    assert plan(machine).backend == "cuda13"
-    assert plan(machine, gpus=("6.1",)).backend == "cuda12"
+    assert plan(machine).backend.name == "cuda13"
+    assert plan(machine, gpus=("6.1",)).backend.name == "cuda12"
 
 
 @pytest.mark.parametrize(
@@ -121,13 +122,13 @@ def test_auto_takes_only_an_effortless_toolkit(facts):
 
 def test_auto_mentions_the_older_jax_that_the_toolkit_would_serve():
     chosen = plan(box("575.57", "8.0", toolkits=(kit("12.6", "9.3.0"),)))
-    assert any("--libs local" in reason and "0.5.3" in reason for reason in chosen.reasons)
+    assert "--libs local would use /usr/local/cuda-12.6 with jax 0.5.3" in said(chosen.reasons)
 
 
 def test_an_installed_jax_stays_until_upgraded_and_gains_the_gpu():
     installed = after(plan(box(), "jax==0.4.38"))
     chosen = plan(box("580.65", "9.0"), installed=installed)
-    assert (chosen.pins["jax"], chosen.backend) == ("0.4.38", "cuda12")
+    assert (chosen.pins["jax"], chosen.backend.name) == ("0.4.38", "cuda12")
     assert "numpy" not in [pin.name for pin in chosen.changes]
     assert plan(box("580.65", "9.0"), installed=installed, upgrade=True).pins["jax"] == NEWEST
 
@@ -151,9 +152,9 @@ def test_a_neighbours_pins_and_major_hold():
         Dist("nvidia-ml-py", "12.0"),
     ]
     chosen = plan(box("580.65", "9.0"), installed=torch)
-    assert (chosen.pins["jax"], chosen.backend, chosen.remove) == ("0.5.3", "cuda12", ("nvidia-cublas-cu11",))
-    assert "torch 2.5.1" in refusal(box("580.65", "9.0"), "jax>=0.6", installed=torch).message
-    assert plan(box("580.65", "9.0"), installed=[Dist("torch", "2.0.1+cu118")]).backend == "cuda11"
+    assert (chosen.pins["jax"], chosen.backend.name, chosen.remove) == ("0.5.3", "cuda12", ("nvidia-cublas-cu11",))
+    assert "torch 2.5.1" in say(refusal(box("580.65", "9.0"), "jax>=0.6", installed=torch).message)
+    assert plan(box("580.65", "9.0"), installed=[Dist("torch", "2.0.1+cu118")]).backend.name == "cuda11"
 
 
 def test_pins_that_come_through_an_extra_hold():
@@ -170,17 +171,17 @@ def test_pins_that_come_through_an_extra_hold():
 
 def test_allow_turns_a_limit_into_a_warning():
     chosen = plan(box("550.54", "8.0"), "jax[cuda13]", allow=frozenset({"driver-too-old"}))
-    assert chosen.backend == "cuda13" and "--allow driver-too-old" in chosen.warnings[0]
+    assert chosen.backend.name == "cuda13" and "--allow driver-too-old" in say(chosen.warnings[0])
 
 
 def test_a_plan_that_rests_on_a_report_says_so():
-    assert any("reported" in reason for reason in plan(box("525.85", "8.0")).reasons)
+    assert "reported" in said(plan(box("525.85", "8.0")).reasons)
 
 
 @pytest.mark.parametrize("requirement, copy", [("jax==0.4.38", Library("ptxas", "/opt/bin/ptxas", "13.0.88", "PATH")),
                                                ("jax", Library("nvjitlink", "/opt/libnvJitLink.so.12", "12.1", "LD_LIBRARY_PATH"))])  # fmt: skip
 def test_a_harmful_shadow_is_warned_of(requirement, copy):
-    assert "jaxfix run" in plan(box("550.54", "7.0", shadowing=(copy,)), requirement).warnings[0]
+    assert "jaxfix run" in say(plan(box("550.54", "7.0", shadowing=(copy,)), requirement).warnings[0])
     assert not plan(box("550.54", "7.0", shadowing=(copy._replace(version="12.9"),)), requirement).warnings
 
 

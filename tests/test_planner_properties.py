@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from planning import CATALOG, after, box, inputs, kit
+from planning import LISTING, after, box, inputs, kit, said
 
 from jaxfix import planner
 from jaxfix.base.text import numbers
@@ -11,6 +11,7 @@ from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import Refusal
 from jaxfix.model.machine import Driver
+from jaxfix.wording.sentences import say
 
 DRIVERS = ["418.87", "440.33", "455.23", "470.82", "510.47", "525.85", "535.54", "550.54", "575.57", "580.65", "620.10"]
 GPUS = ["3.7", "5.0", "6.1", "7.0", "7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "12.0"]
@@ -69,7 +70,7 @@ def outcome(machine, requirements, options):
 
 def check_hard_limits(plan, machine, requirements, options):
     """Stated afresh, not through the planner's own checks."""
-    pins, major = plan.pins, int(plan.backend[4:])
+    pins, major = plan.pins, plan.backend.cuda_major
     versions = {pin.name: pin.version for pin in plan.packages}
     jaxlib, gpus = numbers(pins["jaxlib"]), [numbers(gpu.compute_capability) for gpu in machine.gpus]
     assert numbers(machine.driver.version)[0] >= {10: 410, 11: 450, 12: 525, 13: 580}[major]
@@ -86,7 +87,7 @@ def check_hard_limits(plan, machine, requirements, options):
     assert options["libs"] in (None, plan.libs) and (options["legacy"] or "+" not in pins["jaxlib"])
     lines = [*requirements, *(line for dist in options["installed"] for line in dist.requires)]
     for pin in plan.packages:
-        release = CATALOG.get(pin.name, pin.version)
+        release = LISTING.get(pin.name, pin.version)
         assert pin.files and names.admits(release.requires_python, f"3.{options['python']}.99")
         assert (
             machine.glibc != "2.17" or "manylinux_2_2" not in pin.files[0].filename or "2014" in pin.files[0].filename
@@ -122,7 +123,7 @@ def test_properties(seeds):
         machine, requirements, options = draw(seed)
         result = outcome(machine, requirements, options)
         if isinstance(result, Refusal):
-            assert result.remedy, seed
+            assert say(result.message) and say(result.remedy), seed
             for suggestion in result.suggestions:
                 assert not isinstance(outcome(*follow(suggestion, machine, requirements, options)), Refusal), (
                     seed,
@@ -130,6 +131,7 @@ def test_properties(seeds):
                 )
             continue
         plans += 1
+        assert said(result.reasons) and "{" not in said((*result.reasons, *result.warnings)), seed
         check_hard_limits(result, machine, requirements, options)
         again = outcome(machine, requirements, {**options, "installed": after(result, options["installed"])})
         assert (again.pins, again.libs, again.changes, again.remove) == (result.pins, result.libs, [], ()), seed

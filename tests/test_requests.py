@@ -7,20 +7,23 @@ import sys
 
 import pytest
 from harness import jaxfix
+from jaxfix.commands.help import COMMAND_PAGES
 
 from jaxfix import cli
 from jaxfix.base.text import redact
-from jaxfix.commands.help import PAGES
+from jaxfix.environment import interpreter
 from jaxfix.model.errors import BadInput
-from jaxfix.request import options
-from jaxfix.request.entries import Reader
+from jaxfix.request import parser
+from jaxfix.request.files import RequirementsReader
 from jaxfix.request.settings import Settings
+from jaxfix.request.table import OWN_OPTIONS, PIP_OPTIONS
+from jaxfix.system import calls
 
 SAMPLE = "# pins\njax[cuda12]==0.4.30 \\\n    --hash=sha256:abcd\n--pre\nnumpy<2 ; python_version > '3'  # old\n"
 
 
 def read(path):
-    reader = Reader(Settings({}), None)
+    reader = RequirementsReader(Settings({}), None)
     reader.read(str(path), constraint=False)
     return [(str(entry.requirement), entry.hashes) for entry in reader.entries], "pre" in reader.settings
 
@@ -61,9 +64,9 @@ def test_limits(tmp_path, files, phrase):
 
 
 def test_options_parse_as_pips_do():
-    values, rest = options.parse(
+    values, rest = parser.parse(
         ["-qqUr", "a", "-rb", "--no-cache", "--force", "--index-url=u", "—pre", "x", "--", "-y"],
-        options.PIP_OPTIONS + options.OWN_OPTIONS,
+        (*PIP_OPTIONS, *OWN_OPTIONS),
     )
     assert sorted(values) == ["force-reinstall", "index-url", "no-cache-dir", "pre", "quiet", "requirement", "upgrade"]
     assert (values["requirement"], len(values["quiet"]), rest) == (["a", "b"], 2, ["x", "-y"])
@@ -72,7 +75,7 @@ def test_options_parse_as_pips_do():
 def test_every_option_of_the_installed_pip_has_a_row():
     shown = subprocess.run([sys.executable, "-m", "pip", "install", "--help"], capture_output=True, text=True).stdout
     theirs = set(re.findall(r"^  (?:-\w, )?--([\w-]+)", shown, re.MULTILINE))
-    assert len(theirs) > 40 and theirs - {option.name for option in options.PIP_OPTIONS + options.OWN_OPTIONS} <= {
+    assert len(theirs) > 40 and theirs - {option.name for option in (*PIP_OPTIONS, *OWN_OPTIONS)} <= {
         "version",
         "install-option",
         "build",
@@ -102,7 +105,7 @@ def test_variables_stand_for_options_and_yield_to_them(on):
     assert backend("--cpu", JAXFIX_CUDA="12") == "cpu"
 
 
-@pytest.mark.parametrize("command", PAGES)
+@pytest.mark.parametrize("command", ["", *COMMAND_PAGES])
 def test_help_fits_a_screen_and_has_an_example(command):
     lines = jaxfix(*filter(None, [command]), "--help").out.splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 80 and any(line.startswith("Example") for line in lines)
@@ -123,22 +126,20 @@ def test_credentials_are_redacted(text):
 
 
 def test_pep_668_is_honoured_before_anything_is_touched(monkeypatch, tmp_path, capsys, on):
-    from jaxfix.environment import survey
-
-    facts = survey.ask(sys.executable)
+    real = interpreter.ask(sys.executable)
     (tmp_path / "EXTERNALLY-MANAGED").write_text("[externally-managed]\nError=Use apt.\n")
-    paths = {**facts["paths"], "stdlib": str(tmp_path), "purelib": str(tmp_path / "site")}
-    monkeypatch.setattr(survey, "ask", lambda _: {**facts, "virtual": False, "paths": paths})
-    monkeypatch.setattr(cli.calls, "raise_on_stop_signals", lambda: None)
+    managed = real._replace(
+        virtual=False, stdlib=str(tmp_path), layout=real.layout._replace(purelib=str(tmp_path / "site"))
+    )
+    monkeypatch.setattr(interpreter, "ask", lambda _: managed)
+    monkeypatch.setattr(calls, "raise_on_stop_signals", lambda: None)
     assert cli.main(["install"]) == 2
     assert "Use apt." in capsys.readouterr().err and not (tmp_path / "site").exists()
 
 
 def test_from_a_tool_environment_the_active_one_is_the_target(monkeypatch, tmp_path, venv):
-    from jaxfix.environment import survey
-
     monkeypatch.setenv("VIRTUAL_ENV", str(venv.root))
-    assert survey.choose_python(None) == sys.executable
+    assert interpreter.choose_python(None) == sys.executable
     (tmp_path / "pipx_metadata.json").touch()
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
-    assert survey.choose_python(None) == str(venv.python)
+    assert interpreter.choose_python(None) == str(venv.python)

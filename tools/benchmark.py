@@ -16,8 +16,8 @@ import tempfile
 import time
 from typing import Callable, Sequence
 
-from jaxfix.model import releases
 from jaxfix.index import store
+from jaxfix.model import releases
 from jaxfix.request.options import sources_of
 from jaxfix.request.settings import configured
 

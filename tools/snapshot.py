@@ -7,11 +7,10 @@ import os
 import sys
 
 from jaxfix.base.text import numbers
-from jaxfix.model import releases
-from jaxfix.index import store
+from jaxfix.index import store, text_format
 from jaxfix.index.crawl import crawl
 from jaxfix.index.web import Web
-from jaxfix.index import text_format
+from jaxfix.model import releases
 from jaxfix.request.options import sources_of
 from jaxfix.request.settings import configured
 from jaxfix.rules import builds

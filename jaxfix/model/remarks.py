@@ -196,7 +196,7 @@ class Topic(Enum):
 
 
 class Remark(NamedTuple):
-    """One statement: a topic and its facts. A fact is a plain value, a remark, a need, an objection or a tuple of them."""
+    """A topic and its facts. A fact is a plain value, a remark, a need, an objection or a tuple of them."""
 
     topic: Topic
     facts: tuple[tuple[str, object], ...] = ()

@@ -18,6 +18,7 @@ from jaxfix.system.scratch import Scratch
 from jaxfix.system.urls import as_url
 
 Variables = Mapping[str, "str | None"]  # None unsets one
+NO_CHANGES: Variables = {}
 
 # jaxfix has acted on these; a pip that read them from its own configuration would act again.
 _NEUTRAL: Variables = {
@@ -90,11 +91,13 @@ class Pip:
         return {"PYTHONPATH": None, "PYTHONNOUSERSITE": "1"}
 
     def run(
-        self, arguments: Sequence[str], variables: Variables = {}, on_line: Callable[[str], None] | None = None
+        self, arguments: Sequence[str], variables: Variables = NO_CHANGES, on_line: Callable[[str], None] | None = None
     ) -> process.Finished:
         return self._run(self.program(), arguments, variables, on_line or self.progress.detail)
 
-    def check(self, arguments: Sequence[str], operation: Operation, what: str, variables: Variables = {}) -> None:
+    def check(
+        self, arguments: Sequence[str], operation: Operation, what: str, variables: Variables = NO_CHANGES
+    ) -> None:
         """Run pip, and raise if it fails."""
         done = self.run(arguments, variables)
         if done.code != 0:

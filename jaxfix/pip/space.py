@@ -39,9 +39,10 @@ def require(rooms: Sequence[Room]) -> None:
         wanted = sum(room.size for room in sharing) + _SLACK
         free = shutil.disk_usage(nearest_existing(sharing[0].folder)).free
         if wanted > free:
+            folders = listed(room.folder for room in sharing)
             raise NoRoom(
                 Cause.DISK_FULL,
-                f"About {size(wanted)} is needed for {listed(room.folder for room in sharing)}, and {size(free)} is free.",
+                f"About {size(wanted)} is needed for {folders}, and {size(free)} is free.",
                 "Free some space. Downloads can go elsewhere: set JAXFIX_CACHE_DIR, or TMPDIR with --no-cache-dir.",
             )
 

@@ -48,7 +48,7 @@ def loose_limits(inputs: Inputs, jax_asked: bool) -> list[str]:
 
 
 def exact_limits(inputs: Inputs, choices: Sequence[PipChoice]) -> list[str]:
-    """Constraints for pip that leave it one jax: the best that works here, and no newer than its own choice if possible."""
+    """Constraints for pip that leave it one jax: the best that works here, if possible no newer than its choice."""
     caps = [Entry.of(f"jax<={choice.dist.version}", constraint=True) for choice in choices if choice.dist.name == "jax"]
     capped = inputs.asking(inputs.request._replace(entries=(*inputs.request.entries, *caps)))
     option = best_option(capped) or best_option(inputs)

@@ -121,7 +121,7 @@ class OptionLister:
         return sorted(found, key=_rank, reverse=True)
 
     def _plain_jaxlib(self, version: str, keeping: bool) -> Release | None:
-        """The jaxlib without CUDA code. Somebody's own build, with a local tag, serves if it is there or is all there is."""
+        """The jaxlib without CUDA code. A private build with a local tag serves if it is installed, or is alone."""
 
         def rank(jaxlib: Release) -> tuple[bool, bool]:
             return not (keeping and self._finder.stays(jaxlib)), "+" in jaxlib.version

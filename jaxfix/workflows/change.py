@@ -16,7 +16,7 @@ from jaxfix.model.wheels import Wheelhouse
 from jaxfix.pip import arguments, space
 from jaxfix.pip.failures import Operation
 from jaxfix.pip.installers import Installer
-from jaxfix.pip.runner import Pip, Variables
+from jaxfix.pip.runner import NO_CHANGES, Pip
 from jaxfix.rules.causes import Cause
 from jaxfix.system import cache
 from jaxfix.transaction import journal, lock, recovery, repair, rollback
@@ -28,7 +28,7 @@ from jaxfix.workflows.task import Services, Task
 
 @contextlib.contextmanager
 def exclusive(task: Task, services: Services) -> Iterator[Task]:
-    """Lock the environment and undo any install that was killed. This gives the task with the environment as it is now."""
+    """Lock the environment and undo any install that was killed. The block gets the task with a fresh survey."""
     environment, site = task.environment, task.environment.layout.purelib
     _check_that_it_may_be_changed(task)
     os.makedirs(site, exist_ok=True)
@@ -132,7 +132,7 @@ def _install_direct(changes: ChangeSet, pip: Pip) -> None:
         words.append("--upgrade")
     words += arguments.for_entries(changes.direct, pip.scratch)
     # A build may need what is on PYTHONPATH, so that is hidden only if pip would otherwise delete from it.
-    variables: Variables = {}
+    variables = NO_CHANGES
     if pip.environment.outsiders.intersection(changes.direct_names):
         variables = pip.outsiders_hidden()
     pip.check(words, Operation.INSTALL, "the requirements", variables)

@@ -19,14 +19,14 @@ from jaxfix.model import names
 from jaxfix.model.environment import Environment
 from jaxfix.model.machine import Gpu, Machine
 from jaxfix.model.platforms import Platform
+from jaxfix.model.request import Request
+from jaxfix.model.verification import Subject, Verification
 from jaxfix.planner.advice import attempt as try_plan
 from jaxfix.planner.records import Inputs
 from jaxfix.request.entries import parse_entry
-from jaxfix.model.request import Request
 from jaxfix.rules import builds, gpus
 from jaxfix.system import binaries
 from jaxfix.verify import loading, paths, smoke
-from jaxfix.model.verification import Subject, Verification
 from tools import pythons
 from tools.audit.common import attempt, remembered, run, scratch, tool
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, Clue, Rank, cuda_error_rule, rule
+from jaxfix.doctor.messages.rule import Clue, Rank, cuda_error_rule, rule
 from jaxfix.rules.causes import Cause
 
 _WRONG_TARGET = {Cause.PTXAS_OLD_OR_MISSING, Cause.GPU_TOO_NEW, Cause.GPU_TOO_OLD}
@@ -11,7 +11,11 @@ _NO_CODE = (
     "A library holds no code for this GPU. Usually the GPU is older than the build supports, though a Jetson or a "
     "very new GPU gives the same message."
 )
-_NO_CODE_ELSEWHERE = {Clue.JETSON: AARCH64_WHEEL_GAP, Clue.NEW_GPU: Cause.GPU_TOO_NEW, Clue.ARM: AARCH64_WHEEL_GAP}
+_NO_CODE_ELSEWHERE = {
+    Clue.JETSON: Cause.AARCH64_WHEEL_GAP,
+    Clue.NEW_GPU: Cause.GPU_TOO_NEW,
+    Clue.ARM: Cause.AARCH64_WHEEL_GAP,
+}
 
 RULES = (
     rule(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, Clue, Rank, rule
+from jaxfix.doctor.messages.rule import Clue, Rank, rule
 from jaxfix.rules.causes import Cause
 
 _STACK = "{jaxlib|jax-cuda|jax=|jax<|jax~|jaxcuda|jaxall|nvidia-cu|nvidia-nccl|nvidia-nv}"
@@ -11,15 +11,15 @@ _FRAMEWORK = "{torch|tensorflow}"
 _WHEEL_GAPS = {
     Clue.WINDOWS: Cause.NATIVE_WINDOWS,
     Clue.MAC: Cause.MACOS,
-    Clue.JETSON: AARCH64_WHEEL_GAP,
-    Clue.ARM: AARCH64_WHEEL_GAP,
+    Clue.JETSON: Cause.AARCH64_WHEEL_GAP,
+    Clue.ARM: Cause.AARCH64_WHEEL_GAP,
 }
 _EXPLAINED = {
     Cause.FRAMEWORK_PINS_NVIDIA_WHEELS,
     Cause.GLIBC_TOO_OLD,
     Cause.NATIVE_WINDOWS,
     Cause.MACOS,
-    AARCH64_WHEEL_GAP,
+    Cause.AARCH64_WHEEL_GAP,
     Cause.VERSION_SKEW,
     Cause.PYTHON_DEP_DRIFT,
 }

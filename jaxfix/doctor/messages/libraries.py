@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, NO_DRIVER, Clue, Rank, rule
+from jaxfix.doctor.messages.rule import NO_DRIVER, Clue, Rank, rule
 from jaxfix.rules.causes import Cause
 
 _WRONG_COPY = {
@@ -117,7 +117,7 @@ RULES = (
         "known case), or the GPU's memory is full.",
         remedy="Run `jaxfix install` for a matching set. If that changes nothing, try "
         "`export XLA_PYTHON_CLIENT_PREALLOCATE=false`.",
-        when={Clue.JETSON: AARCH64_WHEEL_GAP},
+        when={Clue.JETSON: Cause.AARCH64_WHEEL_GAP},
     ),
     rule(
         Cause.GPU_MEMORY_EXHAUSTED, Rank.GUESS,
@@ -135,7 +135,7 @@ RULES = (
         "CUDNN_STATUS_{EXECUTION_FAILED_CUDART|ARCH_MISMATCH|NOT_SUPPORTED_ARCH_MISMATCH}",
         summary="cuDNN holds no code for this GPU: from 9.11 it needs compute capability 7.5.",
         follows={Cause.GPU_MEMORY_EXHAUSTED, Cause.GPU_TOO_NEW, Cause.DRIVER_TOO_OLD},
-        when={Clue.NEW_GPU: Cause.GPU_TOO_NEW, Clue.JETSON: AARCH64_WHEEL_GAP},
+        when={Clue.NEW_GPU: Cause.GPU_TOO_NEW, Clue.JETSON: Cause.AARCH64_WHEEL_GAP},
     ),
     rule(
         Cause.CUDA_LIBRARY_MISMATCH, Rank.VAGUE,

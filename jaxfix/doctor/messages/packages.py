@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, Clue, Rank, rule
+from jaxfix.doctor.messages.rule import Clue, Rank, rule
 from jaxfix.rules.causes import Cause
 
 _BROKEN_IMPORT = {
@@ -85,7 +85,7 @@ RULES = (
         "{-:ModuleNotFoundError: }No module named 'jaxlib{end}'",
         "jax requires jaxlib to be installed",
         follows={
-            Cause.WHEEL_NOT_RESOLVABLE, Cause.NATIVE_WINDOWS, AARCH64_WHEEL_GAP, Cause.MACOS, Cause.DISK_FULL,
+            Cause.WHEEL_NOT_RESOLVABLE, Cause.NATIVE_WINDOWS, Cause.AARCH64_WHEEL_GAP, Cause.MACOS, Cause.DISK_FULL,
             Cause.GLIBC_TOO_OLD,
         },
     ),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, ANY_GPU_FAULT, Clue, Rank, rule
+from jaxfix.doctor.messages.rule import ANY_GPU_FAULT, Clue, Rank, rule
 from jaxfix.rules.causes import Cause
 
 _NO_CUDA = {
@@ -13,7 +13,7 @@ _NO_CUDA = {
     Clue.AMD: Cause.NON_NVIDIA_ACCELERATOR,
     Clue.GPUS_HIDDEN: Cause.ENV_HIDES_GPU,
     Clue.CPU_FORCED: Cause.ENV_HIDES_GPU,
-    Clue.JETSON: AARCH64_WHEEL_GAP,
+    Clue.JETSON: Cause.AARCH64_WHEEL_GAP,
     Clue.CONDA_CPU_BUILD: Cause.CONDA_BUILD_OR_MIX,
 }
 

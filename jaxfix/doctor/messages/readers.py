@@ -6,7 +6,7 @@ A reader takes the values that a template captured, in order. Returning None rej
 from __future__ import annotations
 
 from jaxfix.base.text import dotted, numbers, size
-from jaxfix.doctor.messages.rule import AARCH64_WHEEL_GAP, Clue, Rank, Rule
+from jaxfix.doctor.messages.rule import Clue, Rank, Rule
 from jaxfix.rules import cuda, gpus
 from jaxfix.rules.causes import Cause
 from jaxfix.rules.cuda_errors import CUDA_ERRORS, NO_DEVICE, STUB_LIBRARY
@@ -35,7 +35,7 @@ _RANK_OF_CODE = {
 }
 _WHEN_OF_CODE = {
     NO_DEVICE: {Clue.GPUS_HIDDEN: Cause.ENV_HIDES_GPU},
-    209: {Clue.JETSON: AARCH64_WHEEL_GAP, Clue.NEW_GPU: Cause.GPU_TOO_NEW},
+    209: {Clue.JETSON: Cause.AARCH64_WHEEL_GAP, Clue.NEW_GPU: Cause.GPU_TOO_NEW},
 }
 
 

@@ -39,9 +39,6 @@ class Clue(enum.Enum):
     AMPLE_MEMORY = enum.auto()
 
 
-# CAUSES explains this cause, but `Cause` has no member for it. Taking the table's own key works either way.
-AARCH64_WHEEL_GAP = next(cause for cause in CAUSES if str(cause) == "aarch64-wheel-gap")
-
 ANY_GPU_FAULT = frozenset(CAUSES) - {
     Cause.PYTHON_DEP_DRIFT,
     Cause.BAD_XLA_FLAGS,
