@@ -1,49 +1,143 @@
-"""Check the compatibility rules against real wheels: `python -m tools.audit [PART...]`.
+"""Check the compatibility rules against real wheels. docs/audit.md describes each part.
 
-Results are kept in .audit (or JAXFIX_AUDIT_DIR), so a second run goes on where the first stopped.
+Measurements are kept in .audit (or JAXFIX_AUDIT_DIR), so a second run goes on where the first stopped.
 """
 
 from __future__ import annotations
 
+import argparse
 import collections
+import functools
 import os
 import pathlib
 import sys
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Collection, Mapping, NamedTuple, Sequence
 
-from tools.audit import compare, compilers, libraries, local, old_releases, stacks
+from tools.audit import catalog, compare, compilers, forbidden, libraries, local, old_releases, stacks
+from tools.audit.experiments import State
 
-
-def _installs(results: dict[str, dict[str, Any]]) -> list[str]:
-    print(dict(collections.Counter(result.get("level", "refused") for result in results.values())))
-    return [f"{key}: {problem}" for key, result in results.items() for problem in result.get("problems", ())]
+PARTS = ("stacks", "local", "libraries", "forbidden", "compilers", "old")
 
 
-def _libraries(work: pathlib.Path) -> list[str]:
+class Report(NamedTuple):
+    """What one part has to say. Only a contradiction fails the audit."""
+
+    figures: Sequence[str]
+    contradictions: Sequence[str]
+    unproved: Sequence[str] = ()
+
+
+def install_figures(results: Collection[Mapping[str, Any]]) -> list[str]:
+    installed = [result for result in results if "verify" in result]
+    cpu_builds = [result for result in installed if result["install"]["backend"] == "cpu"]
+    passed = collections.Counter(result["verify"]["level"] for result in installed if result["verify"]["passed"])
+    failed = len(installed) - sum(passed.values())
+    return [
+        f"{len(results)} tried: {len(installed)} installed and {len(results) - len(installed)} refused.",
+        f"{len(cpu_builds)} of the installs are CPU builds, and {len(installed) - len(cpu_builds)} are CUDA builds.",
+        f"All {len(installed)} were verified with the corrections of `jaxfix run`: {passed['compile']} passed at level"
+        f" compile, {passed['load']} at load and {passed['cpu']} at cpu, and {failed} failed.",
+    ]
+
+
+def _stacks(work: pathlib.Path, chosen: Sequence[str]) -> Report:
+    releases = catalog.jax_releases()
+    every = list(stacks.combinations(releases))
+    wanted = [combination for combination in every if not chosen or combination.release.jax in chosen]
+    results = stacks.measure(work, wanted)
+    tried = {combination.release for combination in wanted}
+    figures = [f"{len(tried)} of {len(releases)} releases, in {len(wanted)} of {len(every)} combinations."]
+    return Report(figures + install_figures(results.values()), [*compare.coverage(every), *compare.stacks(results)])
+
+
+def _local(work: pathlib.Path) -> Report:
+    results = local.measure(work)
+    return Report(install_figures(results.values()), list(compare.local(results)))
+
+
+def _libraries(work: pathlib.Path) -> Report:
     measured = libraries.measure(work)
-    return [*compare.links(measured), *compare.gpu_ranges(measured)]
+    wheels = sum(len(versions) for versions in measured["targets"].values())
+    sets = measured["loads"].values()
+    failing = [result for result in sets if result["errors"]]
+    figures = [f"{wheels} wheels were read. Of {len(sets)} sets, {len(sets) - len(failing)} load."]
+    contradictions = [
+        *compare.links(measured["floors"]),
+        *compare.gpu_ranges(measured["targets"]),
+        *compare.loads(measured["loads"]),
+    ]
+    return Report(figures, contradictions)
 
 
-PARTS: dict[str, Callable[[pathlib.Path], Iterable[str]]] = {
-    "stacks": lambda work: _installs(stacks.measure(work)),
-    "local": lambda work: _installs(local.measure(work)),
-    "libraries": _libraries,
-    "compilers": lambda work: compare.compilers(compilers.measure(work)),
-    "old": lambda work: compare.ceilings(old_releases.measure(work)),
-}
+def _forbidden(work: pathlib.Path) -> Report:
+    outcomes = forbidden.measure(work)
+    figures = []
+    for kind, of_kind in outcomes.items():
+        states = collections.Counter(outcome.forbidden.evidence.state for outcome in of_kind)
+        counts = f"{states[State.FAILS]} fail, {states[State.ONLY_PTX]} have only PTX and {states[State.WORKS]} work"
+        figures.append(f"{kind}: of {len(of_kind)} forbidden sets, {counts}.")
+    return Report(figures, list(compare.forbidden(outcomes)), list(compare.unproved(outcomes)))
 
 
-def main(chosen: list[str]) -> int:
-    if not set(chosen) <= set(PARTS):
-        print(f"The parts are: {', '.join(PARTS)}.")
-        return 2
+def _compilers(work: pathlib.Path) -> Report:
+    measured = compilers.measure(work)
+    return Report([f"{len(measured)} releases were tried."], list(compare.compilers(measured)))
+
+
+def _old(work: pathlib.Path) -> Report:
+    measured = old_releases.measure(work)
+    results = [result for found in measured.values() for result in found["jax"].values()]
+    working = [result for result in results if result["passed_with"]]
+    figures = [f"{len(results)} releases were tried on {len(measured)} jaxlibs, and {len(working)} can compute."]
+    return Report(figures, list(compare.ceilings(measured)))
+
+
+def _show(part: str, report: Report) -> None:
+    print(f"{part}: {len(report.contradictions)} contradictions")
+    for line in report.figures:
+        print(f"  {line}")
+    for line in report.unproved:
+        print(f"  Unproved: {line}")
+    for line in report.contradictions:
+        print(f"  CONTRADICTION: {line}")
+    sys.stdout.flush()
+
+
+def _options(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m tools.audit", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; the default is all")
+    parser.add_argument(
+        "--jax", action="append", default=[], metavar="VERSION", help="in `stacks`, try only this release; repeatable"
+    )
+    options = parser.parse_args(arguments)
+    for part in options.parts:
+        if part not in PARTS:
+            parser.error(f"{part} is not one of the parts, which are {', '.join(PARTS)}")
+    known = [release.jax for release in catalog.jax_releases()]
+    for jax in options.jax:
+        if jax not in known:
+            parser.error(f"jax {jax} is not one of the installable releases, which are {', '.join(known)}")
+    return options
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _options(arguments)
     work = pathlib.Path(os.environ.get("JAXFIX_AUDIT_DIR", ".audit")).resolve()
-    problems = []
-    for name in chosen or PARTS:
-        found = list(PARTS[name](work))
-        print(f"{name}: {len(found)} contradictions", *found, sep="\n  ", flush=True)
-        problems += found
-    return bool(problems)
+    parts: dict[str, Callable[[pathlib.Path], Report]] = {
+        "stacks": functools.partial(_stacks, chosen=options.jax),
+        "local": _local,
+        "libraries": _libraries,
+        "forbidden": _forbidden,
+        "compilers": _compilers,
+        "old": _old,
+    }
+    status = 0
+    for part in options.parts or PARTS:
+        report = parts[part](work)
+        _show(part, report)
+        if report.contradictions:
+            status = 1
+    return status
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the measuring scripts share: running tools, listing releases and remembering results."""
+"""What the measuring scripts share: running tools and probes, and listing releases."""
 
 from __future__ import annotations
 
@@ -6,14 +6,17 @@ import contextlib
 import json
 import os
 import pathlib
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Iterator, Mapping
 
 from packaging.version import Version
+
+from tools.audit.store import remembered
+
+PROBES = pathlib.Path(__file__).with_name("probes")
 
 
 def tool(name: str) -> str:
@@ -41,25 +44,21 @@ def run(*command: object, env: Mapping[str, str] | None = None) -> str:
 def last_line(done: subprocess.CompletedProcess[str]) -> str:
     """Why a command failed, in one line."""
     lines = done.stderr.strip().splitlines()
-    return lines[-1][:300] if lines else f"exit status {done.returncode}"
+    if not lines:
+        return f"exit status {done.returncode}"
+    return lines[-1][:300]
+
+
+def probe_result(done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
+    """The JSON that a probe printed last, which has the key "error". After a crash there is only that key."""
+    if done.returncode:
+        return {"error": last_line(done)}
+    return dict(json.loads(done.stdout.splitlines()[-1]))
 
 
 def without(*names: str) -> dict[str, str]:
     """This process's environment, less the variables that would sway a measurement."""
     return {key: value for key, value in os.environ.items() if key not in names}
-
-
-def remembered(work: pathlib.Path, kind: str, key: str, compute: Callable[[], Any]) -> Any:
-    """The JSON data in work/kind/key.json, computed first if that file is missing."""
-    path = work / kind / (re.sub(r"[^\w.+-]+", "_", key) + ".json")
-    if not path.exists():
-        text = json.dumps(compute())
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Renamed into place: an interrupted run must not leave half a result.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, suffix=".part", delete=False) as partial:
-            partial.write(text)
-        os.replace(partial.name, path)
-    return json.loads(path.read_text())
 
 
 @contextlib.contextmanager
@@ -75,11 +74,18 @@ def uv(folder: pathlib.Path, *arguments: object) -> str:
     return run(tool("uv"), "--quiet", "--no-python-downloads", "--cache-dir", folder / "uv-cache", *arguments)
 
 
+def new_environment(folder: pathlib.Path, python: str) -> pathlib.Path:
+    """Make an empty virtual environment in a scratch folder, and return its interpreter."""
+    uv(folder, "venv", "--no-project", "--python", python, folder / "venv")
+    return folder / "venv/bin/python"
+
+
 def releases(work: pathlib.Path, package: str) -> list[str]:
     """A package's unyanked releases, oldest first. Delete work/releases to see newer ones."""
 
     def ask() -> list[str]:
         listing = run(sys.executable, "-m", "pip", "index", "versions", package)
-        return sorted(listing.split("Available versions:")[1].splitlines()[0].replace(",", " ").split(), key=Version)
+        line = listing.split("Available versions:")[1].splitlines()[0]
+        return sorted(line.replace(",", " ").split(), key=Version)
 
     return list(remembered(work, "releases", package, ask))

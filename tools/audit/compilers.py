@@ -6,13 +6,13 @@ Needs uv, and Python 3.12 or 3.13: the versions for which all of these releases 
 from __future__ import annotations
 
 import functools
-import json
 import pathlib
 import shutil
 import sys
 from typing import Any
 
-from tools.audit.common import attempt, last_line, remembered, scratch, uv, without
+from tools.audit.common import PROBES, attempt, new_environment, probe_result, scratch, uv, without
+from tools.audit.store import remembered
 
 RELEASES = ["0.4.34", "0.4.35", "0.4.36", "0.4.38", "0.5.0", "0.5.1", "0.5.3", "0.6.0", "0.6.2"]
 RELEASES += ["0.7.0", "0.7.2", "0.8.0", "0.8.1", "0.8.2", "0.8.3", "0.9.0", "0.10.2"]
@@ -21,23 +21,7 @@ RELEASES += ["0.11.0", "0.11.1", "0.11.2", "0.12.0", "0.12.1"]
 NVCC = "nvidia-cuda-nvcc-cu12==12.8.93"
 
 # Volta, which a CUDA 13 toolkit in /usr/local/cuda cannot compile for: XLA falling back on one shows as a failure.
-PROBE = """
-import json, jax
-from jax.experimental import topologies
-config = '''gpu_device_info { threads_per_block_limit: 1024 threads_per_warp: 32 shared_memory_per_block: 49152
-  shared_memory_per_block_optin: 49152 shared_memory_per_core: 65536 threads_per_core_limit: 1024 core_count: 40
-  fpus_per_core: 64 block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535
-  memory_bandwidth: 300000000000 l2_cache_size: 4194304 clock_rate_ghz: 1.5 device_memory_size: 8589934592
-  cuda_compute_capability { major: 7 minor: 0 } } platform_name: "CUDA"'''
-try:
-    device = topologies.get_topology_desc("any", "cuda", target_config=config, topology="1x1x1").devices[0]
-    shape = jax.ShapeDtypeStruct((128,), "float32", sharding=jax.sharding.SingleDeviceSharding(device))
-    jax.jit(lambda x: jax.numpy.sin(x) * 2 + 1).lower(shape).compile()
-    error = None
-except Exception as caught:
-    error = str(caught)[:300]
-print(json.dumps({"error": error, "nvjitlink_loaded": "libnvJitLink" in open("/proc/self/maps").read()}))
-"""
+CAPABILITY = "7.0"
 
 # Stands where a ptxas would, and logs that it was the one chosen. XLA asks several for their version first.
 SPY = """#!{python} -IS
@@ -51,35 +35,39 @@ os.execv({real!r}, [{real!r}, *sys.argv[1:]])
 """
 
 
+def _plant_spies(folder: pathlib.Path, nvcc: pathlib.Path, log: pathlib.Path) -> None:
+    """Put a spy in place of the wheel's ptxas, and in three more folders that look like toolkits."""
+    real = folder / "real-ptxas"
+    (nvcc / "bin/ptxas").rename(real)
+    roots = {"wheel": nvcc}
+    for place in ("path", "flag", "root"):
+        roots[place] = folder / place
+        (roots[place] / "bin").mkdir(parents=True)
+        (roots[place] / "nvvm").symlink_to(nvcc / "nvvm")
+    for place, root in roots.items():
+        spy = root / "bin/ptxas"
+        spy.write_text(SPY.format(python=sys.executable, log=str(log), place=place, real=str(real)))
+        spy.chmod(0o755)
+
+
 def _release(shared: pathlib.Path, version: str) -> dict[str, Any]:
     with scratch(shared) as folder:
-        python = folder / "venv/bin/python"
-        uv(shared, "venv", "--no-project", "--python", sys.executable, folder / "venv")
+        python = new_environment(folder, sys.executable)
         pins = [f"{name}=={version}" for name in ("jax", "jaxlib", "jax-cuda12-plugin[with-cuda]")]
         uv(shared, "pip", "install", "--python", python, *pins, NVCC)
         uv(shared, "cache", "clean", "jaxlib", "jax-cuda12-plugin", "jax-cuda12-pjrt")
 
         (nvcc,) = folder.glob("venv/lib/*/site-packages/nvidia/cuda_nvcc")
-        real, log = folder / "real-ptxas", folder / "log"
-        (nvcc / "bin/ptxas").rename(real)
-        for place in ("wheel", "path", "flag", "root"):
-            root = nvcc if place == "wheel" else folder / place
-            if root != nvcc:
-                (root / "bin").mkdir(parents=True)
-                (root / "nvvm").symlink_to(nvcc / "nvvm")
-            (root / "bin/ptxas").write_text(
-                SPY.format(python=sys.executable, log=str(log), place=place, real=str(real))
-            )
-            (root / "bin/ptxas").chmod(0o755)
+        log = folder / "log"
+        _plant_spies(folder, nvcc, log)
 
         base = without("CUDA_ROOT", "CUDA_DIR", "XLA_FLAGS", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
         base.update(PATH=str(folder / "path/bin"), JAX_SKIP_CUDA_CONSTRAINTS_CHECK="1")
 
         def probe(**variables: str) -> dict[str, Any]:
             log.write_text("")
-            done = attempt(python, "-c", PROBE, env={**base, **variables})
-            result = {"error": last_line(done)} if done.returncode else json.loads(done.stdout.splitlines()[-1])
-            return {**result, "ptxas": sorted(set(log.read_text().split()))}
+            done = attempt(python, PROBES / "compile_kernel.py", CAPABILITY, env={**base, **variables})
+            return {**probe_result(done), "ptxas": sorted(set(log.read_text().split()))}
 
         found = {"default": probe()}
         if found["default"]["error"] and not found["default"]["ptxas"]:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import collections
 import concurrent.futures
 import pathlib
 import re
-import struct
 import sys
 from typing import Any
 
-from tools.audit.common import attempt, last_line, releases, remembered, run, scratch, tool, uv, without
+from tools.audit import gpu_code
+from tools.audit.common import attempt, last_line, releases, run, scratch, tool, uv, without
+from tools.audit.store import remembered
 
 MATH = ("nvjitlink", "cublas", "cusparse", "cusolver", "cufft")
 SUFFIXES = ("-cu12", "")  # CUDA 13's wheels have none.
 # Every NCCL is read, since its targets come and go: CUDA 11's gained 9.0 and lost it again.
-NCCL = ("nvidia-nccl-cu12", "nvidia-nccl-cu11")
+NCCL = ("nvidia-nccl-cu12", "nvidia-nccl-cu11", "nvidia-nccl-cu13")
+# cuDNN's wheels are many and large, so only enough are read to place each change in the watched targets.
 BISECTED = ("nvidia-cudnn-cu12", "nvidia-cudnn-cu11", "nvidia-cudnn-cu13")
 WATCHED = {35, 50, 60, 70, 90, 100, 120}
 # The library of each wheel that JAX cannot do without; cuSOLVER's multi-GPU one, for instance, is never loaded.
@@ -27,28 +28,6 @@ LOADS += [f"torch=={version}" for version in ("2.1.2", "2.3.1", "2.4.1", "2.5.1"
 LOADS += [f"nvidia-cusolver-cu12==11.7.4.40 nvidia-cublas-cu12=={version}" for version in ("12.8.5.5", "12.9.0.13")]
 LOADS += [f"nvidia-cusparse-cu12==12.5.7.53 nvidia-nvjitlink-cu12=={version}" for version in ("12.6.85", "12.8.61")]
 LOADS += [f"nvidia-cusolver==12.1.0.51 nvidia-cublas=={version}" for version in ("13.0.2.14", "13.1.0.3")]
-
-
-def gpu_code(path: pathlib.Path) -> dict[str, dict[int, int]]:
-    """How many images of machine code ("sass") and of PTX a library holds for each target."""
-    found: dict[str, dict[int, int]] = {"sass": collections.Counter(), "ptx": collections.Counter()}
-    section = re.search(r" \.nv_fatbin +\w+ +\w+ (\w+) (\w+)", run(tool("readelf"), "-SW", path))
-    at, end = (int(section[1], 16), int(section[1], 16) + int(section[2], 16)) if section else (0, 0)
-    with path.open("rb") as file:
-        while at < end:
-            file.seek(at)
-            magic, _, header, size = struct.unpack("<IHHQ", file.read(16))
-            if magic != 0xBA55ED50:  # Padding between containers.
-                at += 8
-                continue
-            entry, at = at + header, at + header + size
-            while entry < at:
-                file.seek(entry)
-                kind, _, header, size, target = struct.unpack("<HHIQ12xI", file.read(32))
-                if kind in (1, 2):  # Other kinds are input for the linker, which no GPU runs.
-                    found["ptx" if kind == 1 else "sass"][target] += 1
-                entry += header + size
-    return found
 
 
 def _install(folder: pathlib.Path, *pins: str) -> list[pathlib.Path]:
@@ -71,7 +50,7 @@ def wheel(work: pathlib.Path, package: str, version: str) -> dict[str, Any]:
                         imports.add(name)
                     elif kind not in "Uwv" and re.search("cublas|cusparse|nvjitlink", package):
                         defines.add(name)
-            code = {path.name: gpu_code(path) for path in paths}
+            code = {path.name: gpu_code.read(path) for path in paths}
         return {"imports": sorted(imports), "defines": sorted(defines), "needed": sorted(needed), "code": code}
 
     return dict(remembered(work, "wheels", f"{package}-{version}", read))
@@ -79,8 +58,12 @@ def wheel(work: pathlib.Path, package: str, version: str) -> dict[str, Any]:
 
 def targets(work: pathlib.Path, package: str, version: str) -> dict[str, list[int]]:
     """The targets for which a wheel's main libraries hold code."""
-    code = [found for name, found in wheel(work, package, version)["code"].items() if MAIN.match(name)]
-    return {kind: sorted({int(target) for found in code for target in found[kind]}) for kind in ("sass", "ptx")}
+    found: dict[str, set[int]] = {"sass": set(), "ptx": set()}
+    for filename, code in wheel(work, package, version)["code"].items():
+        if MAIN.match(filename):
+            for kind in found:
+                found[kind].update(int(target) for target in code[kind])
+    return {kind: sorted(found[kind]) for kind in found}
 
 
 def bisect(work: pathlib.Path, package: str) -> dict[str, dict[str, list[int]]]:
@@ -96,6 +79,18 @@ def bisect(work: pathlib.Path, package: str) -> dict[str, dict[str, list[int]]]:
     return {versions[index]: seen[index] for index in sorted(seen)}
 
 
+def _oldest_defining(work: pathlib.Path, package: str, symbols: set[str]) -> dict[str, Any]:
+    oldest = None
+    newer_but_lacking = []
+    for version in releases(work, package):
+        complete = symbols <= set(wheel(work, package, version)["defines"])
+        if complete and oldest is None:
+            oldest = version
+        if not complete and oldest is not None:
+            newer_but_lacking.append(version)
+    return {"oldest": oldest, "newer_but_lacking": newer_but_lacking}
+
+
 def floors(work: pathlib.Path, part: str, suffix: str, version: str) -> dict[str, Any]:
     """For each wheel that a release links to, the oldest one that defines all the symbols it takes from there."""
     user = wheel(work, f"nvidia-{part}{suffix}", version)
@@ -105,14 +100,7 @@ def floors(work: pathlib.Path, part: str, suffix: str, version: str) -> dict[str
             continue
         package = f"nvidia-{provider}{suffix}"
         wanted = {name for name in user["imports"] if f"@lib{provider}" in name.lower()}
-        lacks = {v: sorted(wanted - set(wheel(work, package, v)["defines"])) for v in releases(work, package)}
-        versions = list(lacks)
-        first = next((index for index, v in enumerate(versions) if not lacks[v]), len(versions))
-        found[package] = {
-            "oldest": versions[first] if first < len(versions) else None,
-            "newer_but_lacking": [v for v in versions[first:] if lacks[v]],
-            "previous_lacks": lacks[versions[first - 1]][:5] if first else [],
-        }
+        found[package] = _oldest_defining(work, package, wanted)
     return found
 
 
@@ -125,11 +113,14 @@ def load(work: pathlib.Path, *requirements: str) -> dict[str, Any]:
             uv(folder, "pip", "compile", "--python-version", "3.11", "-o", folder / "out", folder / "in.txt")
             listing = (folder / "out").read_text()
             pins = dict(re.findall(rf"^(nvidia-(?:{'|'.join(MATH)})(?:-cu12)?)==(\S+)", listing, re.M))
+            assert pins, f"{requirements} bring none of the maths libraries"
             paths = _install(folder, *(f"{name}=={version}" for name, version in pins.items()))
             # Old wheels cannot find their neighbours unaided, and a system toolkit must not stand in for them.
             env = {**without(), "LD_LIBRARY_PATH": ":".join(sorted({str(path.parent) for path in paths}))}
+            main = [path for path in paths if MAIN.match(path.name)]
+            assert len(main) >= len(pins), f"some of {pins} hold no library to load"
             errors = {}
-            for path in (path for path in paths if MAIN.match(path.name)):
+            for path in main:
                 done = attempt(sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", path, env=env)
                 if done.returncode:
                     errors[path.name] = re.sub(r"\S*/", "", last_line(done))
@@ -141,8 +132,8 @@ def load(work: pathlib.Path, *requirements: str) -> dict[str, Any]:
 def measure(work: pathlib.Path) -> dict[str, Any]:
     """Read every maths wheel for CUDA 12 and 13 and every NCCL, bisect cuDNN, and load some sets. Returns:
 
-    - "floors": `{package: {version: {linked package: {"oldest": version | None, "newer_but_lacking": [version],
-      "previous_lacks": [symbol]}}}}`, from the dynamic symbol tables.
+    - "floors": `{package: {version: {linked package: {"oldest": version | None, "newer_but_lacking": [version]}}}}`,
+      from the dynamic symbol tables.
     - "targets": `{package: {version: {"sass": [int], "ptx": [int]}}}`, oldest release first, with 7.5 written 75.
       For cuDNN, its ops library, and only the releases that the bisection opened.
     - "loads": `{requirements joined by spaces: {"versions": {package: version}, "errors": {library: message}}}`.

@@ -1,4 +1,4 @@
-"""Detect real toolkits, install for them with `--libs local`, and verify."""
+"""Have jaxfix detect real toolkits, install for them with `--libs local`, and run its smoke test."""
 
 from __future__ import annotations
 
@@ -6,84 +6,118 @@ import functools
 import os
 import pathlib
 import shutil
+import sys
 from typing import Any, NamedTuple
 
-from tools.audit.common import remembered, run, scratch, tool, uv
-from tools.audit.stacks import jaxfix, new_environment, variables, verify
+from tools.audit import command
+from tools.audit.command import Jaxfix
+from tools.audit.common import new_environment, run, scratch, tool, uv
+from tools.audit.store import remembered_until_changed
 
-_PARTS = ("cublas", "cuda-cupti", "cuda-nvcc", "cuda-runtime", "cufft", "cusolver", "cusparse")
-_WHEELS = {
-    "cuda-11.8": [*(f"nvidia-{part}-cu11" for part in _PARTS), "nvidia-nccl-cu11", "nvidia-cudnn-cu11==8.9.6.50"],
-    "cuda-12.9": [*(f"nvidia-{part}-cu12" for part in _PARTS), "nvidia-nccl-cu12", "nvidia-cudnn-cu12==9.10.2.21"],
-    "bare-12.9": [f"nvidia-{part}-cu12" for part in _PARTS],
-}
-_CONDA = ("cuda-version=12.6", "cuda-cudart", "cuda-cupti", "cuda-nvcc-tools", "cuda-nvvm-tools", "cuda-nvrtc",
-          "libcublas", "libcufft", "libcusolver", "libcusparse", "cudnn=9", "nccl")  # fmt: skip
+SOURCES = [*command.SOURCES, pathlib.Path(__file__)]
+
+
+class Toolkit(NamedTuple):
+    """A CUDA toolkit that the audit lays out on disk, and what jaxfix should read from it."""
+
+    folder: str
+    cuda: str
+    cudnn: str | None  # The leading numbers of its version.
+    packages: tuple[str, ...]
+    from_conda: bool = False
 
 
 class Case(NamedTuple):
-    toolkits: dict[str, tuple[str, str | None]]  # folder: (CUDA, the start of its cuDNN's version)
-    arguments: tuple[str, ...]
-    outcome: str  # the backend, or the cause of the refusal
+    """A machine with some toolkits, and the back end that jaxfix should choose there or the cause it should refuse."""
+
+    name: str
+    toolkits: tuple[Toolkit, ...]
+    arguments: tuple[str, ...] = ()
+    backend: str | None = None
+    refusal: str | None = None
 
 
-_BOTH: dict[str, tuple[str, str | None]] = {"cuda-11.8": ("11.8", "8.9.6"), "cuda-12.9": ("12.9", "9.10.2")}
-CASES = {
-    "CUDA 11 with cuDNN 8": Case({"cuda-11.8": ("11.8", "8.9.6")}, (), "cuda11"),
-    "CUDA 12 with cuDNN 9": Case({"cuda-12.9": ("12.9", "9.10.2")}, (), "cuda12"),
-    "no cuDNN": Case({"bare-12.9": ("12.9", None)}, ("--cuda", "12"), "cudnn-mismatch"),
-    "side by side, driver 550": Case(_BOTH, ("--driver", "550"), "cuda12"),
-    "side by side, driver 470": Case(_BOTH, ("--driver", "470"), "cuda11"),
-    "conda-forge": Case({"conda": ("12.6", "9.")}, (), "cuda12"),
-}
+def _wheels(major: int, *more: str) -> tuple[str, ...]:
+    parts = ("cublas", "cuda-cupti", "cuda-nvcc", "cuda-runtime", "cufft", "cusolver", "cusparse")
+    return (*(f"nvidia-{part}-cu{major}" for part in parts), *more)
 
 
-def lay_out(shared: pathlib.Path, name: str) -> pathlib.Path:
-    """A toolkit in the shape of NVIDIA's installer, made from its wheels; or conda-forge's."""
-    root, wheels = shared / name, shared / "wheels"
+_CONDA_PACKAGES = (
+    "cuda-version=12.6", "cuda-cudart", "cuda-cupti", "cuda-nvcc-tools", "cuda-nvvm-tools", "cuda-nvrtc",
+    "libcublas", "libcufft", "libcusolver", "libcusparse", "cudnn=9", "nccl",
+)  # fmt: skip
+_CUDA_11 = Toolkit("cuda-11.8", "11.8", "8.9.6", _wheels(11, "nvidia-nccl-cu11", "nvidia-cudnn-cu11==8.9.6.50"))
+_CUDA_12 = Toolkit("cuda-12.9", "12.9", "9.10.2", _wheels(12, "nvidia-nccl-cu12", "nvidia-cudnn-cu12==9.10.2.21"))
+_NO_CUDNN = Toolkit("bare-12.9", "12.9", None, _wheels(12))
+_CONDA = Toolkit("conda", "12.6", "9", _CONDA_PACKAGES, from_conda=True)
+
+CASES = (
+    Case("CUDA 11 with cuDNN 8", (_CUDA_11,), backend="cuda11"),
+    Case("CUDA 12 with cuDNN 9", (_CUDA_12,), backend="cuda12"),
+    Case("side by side, driver 550", (_CUDA_11, _CUDA_12), ("--driver", "550"), backend="cuda12"),
+    Case("side by side, driver 470", (_CUDA_11, _CUDA_12), ("--driver", "470"), backend="cuda11"),
+    Case("no cuDNN", (_NO_CUDNN,), ("--cuda", "12"), refusal="cudnn-mismatch"),
+    Case("conda-forge", (_CONDA,), backend="cuda12"),
+)
+
+
+def _lay_out(shared: pathlib.Path, toolkit: Toolkit) -> pathlib.Path:
+    """Make conda-forge's toolkit, or one in the shape of NVIDIA's installer out of NVIDIA's wheels."""
+    root = shared / toolkit.folder
     if root.exists():
         return root
-    if name == "conda":
-        create = ["create", "--yes", "--quiet", "--root-prefix", shared / "mamba", "--prefix", root]
-        run(tool("micromamba"), *create, "--channel", "conda-forge", *_CONDA)
+    if toolkit.from_conda:
+        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+        folders = ["--root-prefix", shared / "mamba", "--prefix", root]
+        run(tool("micromamba"), "create", *options, *folders, *toolkit.packages)
         return root
-    uv(shared, "pip", "install", "--target", wheels, *_WHEELS[name])
-    for path in wheels.glob("nvidia/*/*/**/*"):
+    wheels = shared / "wheels"
+    uv(shared, "pip", "install", "--python", sys.executable, "--target", wheels, *toolkit.packages)
+    for path in list(wheels.glob("nvidia/*/*/**/*")):
         top, *rest = path.relative_to(wheels).parts[2:]
+        if top == "lib":
+            top = "lib64"
         if path.is_file() and path.suffix not in (".py", ".pyc"):
-            place = root.joinpath("lib64" if top == "lib" else top, *rest)
+            place = root.joinpath(top, *rest)
             place.parent.mkdir(parents=True, exist_ok=True)
             os.replace(path, place)
     shutil.rmtree(wheels)
     return root
 
 
-def _one(shared: pathlib.Path, case: Case) -> dict[str, Any]:
-    roots = [lay_out(shared, name) for name in case.toolkits]
-    # One is named by a variable and the other is on PATH, as modules would leave them.
-    found_by = {"CONDA_PREFIX" if roots[0].name == "conda" else "CUDA_HOME": str(roots[0])}
-    found_by["PATH"] = os.pathsep.join([*(str(root / "bin") for root in roots[1:]), os.environ["PATH"]])
-    with variables(found_by):
-        detected = {os.path.basename(kit["root"]): kit for kit in jaxfix(shared, "detect")["toolkits"]}
-        problems = []
-        for name, (cuda, cudnn) in case.toolkits.items():
-            kit = detected.get(name, {})
-            if kit.get("cuda") != cuda or kit.get("missing") or not str(kit.get("cudnn")).startswith(str(cudnn)):
-                problems.append(f"{name} was read as {kit}")
-        python = new_environment(shared, 12)
-        options = ["--libs", "local", "--gpu", "a100", "--installer", "uv", "--no-verify", "--legacy-index", "none"]
-        plan = jaxfix(shared, "install", "--python", python, *options, *case.arguments)
-        outcome = plan.get("backend") or plan["error"]["cause"]
-        problems += [f"planned {outcome}, not {case.outcome}"] * (outcome != case.outcome)
-        if "error" in plan:
-            return {"refused": plan["error"]["message"], "problems": problems}
-        _, result = verify(python, "8.0")
-    problems += [f"{check.name}: {check.detail}" for check in result.checks if not check.passed]
-    problems += [f"pip's {name} was installed" for name in plan["pins"] if name.startswith("nvidia-")]
-    return {"level": result.level, "pins": plan["pins"], "problems": problems}
+def _variables(shared: pathlib.Path, case: Case) -> dict[str, str]:
+    """The first toolkit is named by a variable and any other is on PATH, as environment modules would leave them."""
+    first, *others = [_lay_out(shared, toolkit) for toolkit in case.toolkits]
+    path = os.pathsep.join([*(str(root / "bin") for root in others), os.environ["PATH"]])
+    if case.toolkits[0].from_conda:
+        return {"PATH": path, "CONDA_PREFIX": str(first)}
+    return {"PATH": path, "CUDA_HOME": str(first)}
 
 
-def measure(work: pathlib.Path) -> dict[str, dict[str, Any]]:
-    """`{case: {"problems", and "refused" or "level" and "pins"}}`."""
+def _install(shared: pathlib.Path, case: Case) -> dict[str, Any]:
+    jaxfix = Jaxfix(shared, _variables(shared, case))
+    with scratch(shared) as folder:
+        python = new_environment(folder, sys.executable)
+        result = {
+            "toolkits": {os.path.basename(found["root"]): found for found in jaxfix.detect()["toolkits"]},
+            "install": jaxfix.install(python, ["--libs", "local", "--gpu", "8.0", *case.arguments]),
+        }
+        if "error" not in result["install"]:
+            result["verify"] = jaxfix.verify(python, command.two_gpus("8.0"))
+        return result
+
+
+def measure(work: pathlib.Path) -> dict[Case, dict[str, Any]]:
+    """Try each case. A result holds:
+
+    - "toolkits": what `jaxfix detect` found, by the name of each toolkit's folder.
+    - "install": the JSON of `jaxfix install`.
+    - "verify": the JSON of `jaxfix verify`, unless the install was refused.
+    """
+    results = {}
     with scratch(work) as shared:
-        return {name: remembered(work, "local", name, functools.partial(_one, shared, c)) for name, c in CASES.items()}
+        for case in CASES:
+            install = functools.partial(_install, shared, case)
+            results[case] = remembered_until_changed(work, "local", case.name, SOURCES, install)
+            print(f"  tried {case.name}", flush=True)
+    return results

@@ -12,7 +12,8 @@ import json
 import pathlib
 from typing import Any
 
-from tools.audit.common import attempt, last_line, remembered, run, scratch, tool, uv, without
+from tools.audit.common import PROBES, attempt, probe_result, run, scratch, tool, uv, without
+from tools.audit.store import remembered
 
 # jaxlib: its Python, and the jax releases to try on it. Those older than their jaxlib's day place the boundaries.
 JAXLIBS = {
@@ -28,21 +29,6 @@ NUMPY = ("2", "1.26", "1.25", "1.24", "1.23", "1.22")
 SCIPY = (None, "1.13", "1.12", "1.11", "1.10", "1.9")
 REPORTED = ("numpy", "scipy", "ml-dtypes", "absl-py", "flatbuffers", "etils", "opt-einsum", "typing-extensions")
 
-CHECK = """
-import jax, jax.numpy as jnp, numpy
-import jax.scipy.linalg, jax.scipy.signal, jax.scipy.special, jax.scipy.stats
-x = jax.random.uniform(jax.random.PRNGKey(0), (4, 4)) + 4 * jnp.eye(4)
-host = numpy.asarray(x)
-def same(got, expected):
-    numpy.testing.assert_allclose(numpy.asarray(got), expected, rtol=1e-3, atol=1e-3)
-same(jax.jit(lambda a: a @ a)(x), host @ host)
-same(jax.lax.conv(x[None, None], x[None, None], (1, 1), "VALID").ravel(), [(host * host).sum()])
-same(jnp.fft.fft(x), numpy.fft.fft(host))
-same(jnp.linalg.solve(x, x), numpy.eye(4))
-same(jax.grad(lambda a: (a * a).sum())(x), 2 * host)
-same(jnp.ones(2, jnp.bfloat16).astype("float32"), [1, 1])
-"""
-
 
 def create(prefix: pathlib.Path, folder: pathlib.Path, jaxlib: str) -> list[str]:
     """Make an environment with conda-forge's jaxlib, and return that jaxlib's requirements."""
@@ -57,11 +43,13 @@ def create(prefix: pathlib.Path, folder: pathlib.Path, jaxlib: str) -> list[str]
     return list(email.message_from_string(metadata.read_text()).get_all("Requires-Dist", []))
 
 
-class Bench:
-    """One jaxlib's environment, made on first use so that a finished audit downloads nothing."""
+class JaxlibEnvironment:
+    """Where releases of jax are tried on one jaxlib. It is made on first use, so a finished audit fetches nothing."""
 
     def __init__(self, work: pathlib.Path, folder: pathlib.Path, jaxlib: str) -> None:
-        self.work, self.folder, self.jaxlib = work, folder, jaxlib
+        self.work = work
+        self.folder = folder
+        self.jaxlib = jaxlib
         self.prefix = folder / jaxlib
 
     @functools.cached_property
@@ -79,9 +67,9 @@ class Bench:
             options = ["--python", python, "--upgrade", "--only-binary", "numpy,scipy,ml-dtypes"]
             uv(self.folder, "pip", "install", *options, *wanted)
             listing = json.loads(uv(self.folder, "pip", "list", "--python", python, "--format", "json"))
-            done = attempt(python, "-E", "-s", "-c", CHECK)
+            done = attempt(python, "-E", "-s", PROBES / "compute.py")
             versions = {item["name"]: item["version"] for item in listing if item["name"] in REPORTED}
-            return {"error": last_line(done) if done.returncode else None, "versions": versions}
+            return {"error": probe_result(done)["error"], "versions": versions}
 
         return {"caps": pins, **remembered(self.work, "old", "-".join([self.jaxlib, jax, *pins]), compute)}
 
@@ -113,7 +101,8 @@ def measure(work: pathlib.Path) -> dict[str, Any]:
     found = {}
     for jaxlib, (python, jaxes) in JAXLIBS.items():
         with scratch(work) as folder:
-            bench = Bench(work, folder, jaxlib)
-            requires = remembered(work, "old", jaxlib, functools.partial(getattr, bench, "requires"))
-            found[jaxlib] = {"python": python, "requires_dist": requires, "jax": {v: bench.ceilings(v) for v in jaxes}}
+            environment = JaxlibEnvironment(work, folder, jaxlib)
+            requires = remembered(work, "old", jaxlib, functools.partial(getattr, environment, "requires"))
+            results = {jax: environment.ceilings(jax) for jax in jaxes}
+            found[jaxlib] = {"python": python, "requires_dist": requires, "jax": results}
     return found
