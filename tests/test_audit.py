@@ -11,7 +11,7 @@ from tools.audit import catalog, command, compare, experiments, forbidden, inter
 from tools.audit import libraries as library_part
 from tools.audit.catalog import JaxRelease
 from tools.audit.experiments import Evidence, State
-from tools.audit.forbidden import Observed, Outcome
+from tools.audit.forbidden import Answer, Observed, Outcome
 from tools.audit.stacks import Combination
 
 
@@ -249,20 +249,21 @@ def test_ceilings_must_be_both_sufficient_and_necessary():
 # Forbidden sets
 
 
-def judged(bad=State.FAILS, good=State.WORKS, offers_bad=False, offers_good=True):
-    outcome = Outcome("a set", Observed(offers_bad, Evidence(bad)), Observed(offers_good, Evidence(good)))
+def judged(bad=State.FAILS, good=State.WORKS, for_bad=Answer.REFUSES, for_good=Answer.OFFERS):
+    outcome = Outcome("a set", Observed(for_bad, Evidence(bad)), Observed(for_good, Evidence(good)))
     return list(compare.forbidden({"kind": [outcome]})), list(compare.unproved({"kind": [outcome]}))
 
 
 def test_a_forbidden_set_must_fail_and_be_refused_while_its_neighbour_works():
     assert judged() == ([], [])
     assert "and works" in only(judged(bad=State.WORKS)[0])
-    assert "the planner offers it" in only(judged(offers_bad=True)[0])
+    assert "the planner offers it" in only(judged(for_bad=Answer.OFFERS)[0])
+    assert "no answer" in only(judged(for_bad=Answer.HANGS)[0])
     assert "beside it fails" in only(judged(good=State.FAILS)[0])
     assert "no limit" in only(compare.forbidden({"kind": []}))
 
 
-@pytest.mark.parametrize("change", [{"bad": State.ONLY_PTX}, {"good": State.ONLY_PTX}, {"offers_good": False}])
+@pytest.mark.parametrize("change", [{"bad": State.ONLY_PTX}, {"good": State.ONLY_PTX}, {"for_good": Answer.REFUSES}])
 def test_a_trial_that_shows_less_is_called_unproved(change):
     contradictions, unproved = judged(**change)
     assert (len(contradictions), len(unproved)) == (0, 1)
@@ -312,7 +313,7 @@ def test_a_trial_moves_with_its_rule(supplies, monkeypatch):
     assert trial.allowed.pins == {"jax": "0.4.29", "jaxlib": "0.4.29", "numpy": "1.26.4"}
 
 
-def test_the_real_planner_is_asked_about_both_sides(tmp_path):
+def test_the_real_planner_is_asked_about_both_sides(tmp_path, monkeypatch):
     def side(cudnn):
         target = ["--offline", "--machine", str(machine), "--cuda", "12", "--libs", "pip", "--gpu", "7.0"]
         return forbidden.Side({"nvidia-cudnn-cu12": cudnn}, target, lambda: Evidence(State.WORKS))
@@ -321,11 +322,14 @@ def test_the_real_planner_is_asked_about_both_sides(tmp_path):
     machine.write_text(json.dumps({"format": 1, "os": "linux", "arch": "x86_64", "glibc": "2.35"}))
 
     class OnPython312(command.Jaxfix):
-        def plan(self, arguments):
-            return super().plan([*arguments, "--python-version", "3.12"])
+        def plan(self, arguments, seconds):
+            return super().plan([*arguments, "--python-version", "3.12"], seconds)
 
-    outcome = forbidden.try_both(OnPython312(tmp_path), forbidden.Trial("", side("9.11.0.98"), side("9.10.2.21")))
-    assert (outcome.forbidden.planned, outcome.allowed.planned) == (False, True)
+    trial = forbidden.Trial("", side("9.11.0.98"), side("9.10.2.21"))
+    outcome = forbidden.try_both(OnPython312(tmp_path), trial)
+    assert (outcome.forbidden.answer, outcome.allowed.answer) == (Answer.REFUSES, Answer.OFFERS)
+    monkeypatch.setattr(forbidden, "PLAN_SECONDS", 0.001)
+    assert forbidden.try_both(OnPython312(tmp_path), trial).forbidden.answer is Answer.HANGS
 
 
 # What is stored
@@ -343,21 +347,21 @@ def test_a_changed_rule_discards_stored_installs(part, rules_copy, tmp_path, mon
 
     def install(shared, what):
         installs.append(what)
-        return {"run": len(installs)}
+        return {"install": {}, "run": len(installs)}
 
     def measure():
         if part is stacks:
-            return stacks.measure(tmp_path / "work", [CUDA])[CUDA]
-        return local.measure(tmp_path / "work")[SERVED]
+            return stacks.measure(tmp_path / "work", [CUDA])[CUDA]["run"]
+        return local.measure(tmp_path / "work")[SERVED]["run"]
 
     monkeypatch.setattr(part, "SOURCES", [rules_copy.parent])
     monkeypatch.setattr(part, "_install", install)
-    monkeypatch.setattr(stacks, "_drop_jax_wheels", lambda shared: None)
+    monkeypatch.setattr(stacks, "_trim_cache", lambda shared, out_of_use: None)
     monkeypatch.setattr(local, "CASES", [SERVED])
-    assert [measure(), measure()] == [{"run": 1}, {"run": 1}]
+    assert [measure(), measure()] == [1, 1]
     with (rules_copy / "gpus.py").open("a") as file:
         file.write("GENERATIONS = ()\n")
-    assert [measure(), measure()] == [{"run": 2}, {"run": 2}]
+    assert [measure(), measure()] == [2, 2]
 
 
 def test_a_result_is_not_stored_if_a_source_changed_while_it_was_measured(rules_copy, tmp_path):
@@ -389,6 +393,19 @@ def test_releases_can_be_chosen_and_a_refusal_fails_the_run(tmp_path, monkeypatc
     monkeypatch.setattr(stacks, "measure", lambda work, wanted: dict.fromkeys(wanted, refused("gpu-too-old")))
     assert audit.main(["stacks", "--jax", "0.5.3"]) == 1
     assert "stacks: 3 contradictions" in capsys.readouterr().out
+
+
+def test_every_comparison_reaches_the_report(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("JAXFIX_AUDIT_DIR", str(tmp_path))
+    for part in (stacks, local, forbidden, audit.compilers, audit.old_releases):
+        monkeypatch.setattr(part, "measure", lambda *arguments: {})
+    monkeypatch.setattr(library_part, "measure", lambda work: {"floors": {}, "targets": {}, "loads": {}})
+    comparisons = ("coverage", "stacks", "local", "links", "gpu_ranges", "loads", "forbidden", "compilers", "ceilings")
+    for name in comparisons:
+        monkeypatch.setattr(compare, name, lambda measured, name=name: [name])
+    assert audit.main([]) == 1
+    lines = capsys.readouterr().out.splitlines()
+    assert [name for name in comparisons if f"  CONTRADICTION: {name}" not in lines] == []
 
 
 @pytest.mark.parametrize("arguments", [["stack"], ["stacks", "--jax", "0.4.99"]])

@@ -9,7 +9,7 @@ import sys
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from tools.audit import internals
-from tools.audit.common import PROBES, attempt, probe_result
+from tools.audit.common import PROBES, TIME_LIMIT, attempt, probe_result
 
 _JAXFIX = (sys.executable, "-m", "jaxfix")
 _DONE, _REFUSED, _TEST_FAILED = 0, 3, 4
@@ -38,8 +38,8 @@ class Jaxfix(NamedTuple):
         env["UV_PYTHON_DOWNLOADS"] = "never"
         return {**env, **self.variables}
 
-    def _document(self, *arguments: object) -> dict[str, Any]:
-        done = attempt(*_JAXFIX, *arguments, env=self._environment())
+    def _document(self, *arguments: object, seconds: float = TIME_LIMIT) -> dict[str, Any]:
+        done = attempt(*_JAXFIX, *arguments, env=self._environment(), seconds=seconds)
         # A failed download or a mistake in the arguments is no finding, so it must not be stored as one.
         if done.returncode not in (_DONE, _REFUSED, _TEST_FAILED):
             raise RuntimeError(f"{' '.join(done.args)} exited {done.returncode}:\n{done.stderr[-2000:]}")
@@ -48,10 +48,11 @@ class Jaxfix(NamedTuple):
     def detect(self) -> dict[str, Any]:
         return self._document("detect", "--json")
 
-    def plan(self, arguments: Sequence[str]) -> dict[str, Any]:
-        """The plan for an empty environment of the Python that runs the audit."""
+    def plan(self, arguments: Sequence[str], seconds: float) -> dict[str, Any]:
+        """The plan for an empty environment of the Python that runs the audit. It may raise TimeoutExpired."""
         python = f"3.{sys.version_info.minor}"
-        return self._document("plan", "--json", "--legacy-index", "none", "--python-version", python, *arguments)
+        options = ["--legacy-index", "none", "--python-version", python]
+        return self._document("plan", "--json", *options, *arguments, seconds=seconds)
 
     def install(self, python: pathlib.Path, arguments: Sequence[str]) -> dict[str, Any]:
         options = ["--legacy-index", "none", "--installer", "uv", "--no-verify", "--python", python]

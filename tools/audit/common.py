@@ -17,6 +17,7 @@ from packaging.version import Version
 from tools.audit.store import remembered
 
 PROBES = pathlib.Path(__file__).with_name("probes")
+TIME_LIMIT = 900  # Seconds for any one command.
 
 
 def tool(name: str) -> str:
@@ -27,10 +28,12 @@ def tool(name: str) -> str:
     return path
 
 
-def attempt(*command: object, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+def attempt(
+    *command: object, env: Mapping[str, str] | None = None, seconds: float = TIME_LIMIT
+) -> subprocess.CompletedProcess[str]:
     """Run a command whose failure is a result. `env` replaces the environment."""
     words = [str(word) for word in command]
-    return subprocess.run(words, env=env, capture_output=True, text=True, errors="replace", timeout=900)
+    return subprocess.run(words, env=env, capture_output=True, text=True, errors="replace", timeout=seconds)
 
 
 def run(*command: object, env: Mapping[str, str] | None = None) -> str:

@@ -11,7 +11,7 @@ from jaxfix.rules import builds, cuda, libraries, releases
 from jaxfix.rules.basis import REPORTED
 from tools.audit import gpu_code, predictions
 from tools.audit.experiments import State, compiled
-from tools.audit.forbidden import Outcome
+from tools.audit.forbidden import PLAN_SECONDS, Answer, Outcome
 from tools.audit.local import Case, Toolkit
 from tools.audit.stacks import PLUGIN_LIBRARIES, Combination
 from tools.audit.versions import admits, dotted, numbers
@@ -316,8 +316,10 @@ def forbidden(outcomes: Mapping[str, Sequence[Outcome]]) -> Iterator[str]:
         for name, bad, good in of_kind:
             if bad.evidence.state is State.WORKS:
                 yield f"{name} is forbidden, and works. {bad.evidence.detail}".strip()
-            if bad.planned:
+            if bad.answer is Answer.OFFERS:
                 yield f"{name} is forbidden, and the planner offers it"
+            if Answer.HANGS in (bad.answer, good.answer):
+                yield f"{name}: the planner gave no answer in {PLAN_SECONDS} seconds"
             if good.evidence.state is State.FAILS:
                 yield f"{name} is forbidden, and the allowed set beside it fails: {good.evidence.detail}"
 
@@ -330,5 +332,5 @@ def unproved(outcomes: Mapping[str, Sequence[Outcome]]) -> Iterator[str]:
                 yield f"{name} might run by way of PTX: {bad.evidence.detail}"
             if good.evidence.state is State.ONLY_PTX:
                 yield f"{name}: the allowed set beside it has only PTX for that GPU"
-            if not good.planned:
+            if good.answer is Answer.REFUSES:
                 yield f"{name}: the planner refuses the allowed set too, so its refusal may have another cause"

@@ -6,8 +6,10 @@ limit. The allowed one must work, which shows that the other fails because of th
 
 from __future__ import annotations
 
+import enum
 import functools
 import pathlib
+import subprocess
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from jaxfix.rules import builds, cuda, libraries, releases
@@ -19,6 +21,7 @@ from tools.audit.experiments import Evidence, Laboratory, State
 from tools.audit.versions import admits, numbers, split
 
 _COMMON_GPU = "8.0"
+PLAN_SECONDS = 40  # A plan takes about one, and the first of a run may spend twenty on refreshing its index.
 
 
 class Side(NamedTuple):
@@ -38,10 +41,18 @@ class Trial(NamedTuple):
     operator: str = "=="  # How the planner is asked for the pins.
 
 
+class Answer(enum.Enum):
+    """What the planner did when it was asked for a set."""
+
+    OFFERS = enum.auto()
+    REFUSES = enum.auto()  # Or, for a known-bad release, chooses another.
+    HANGS = enum.auto()
+
+
 class Observed(NamedTuple):
     """What became of one side of a trial."""
 
-    planned: bool  # The planner agreed to install it.
+    answer: Answer
     evidence: Evidence
 
 
@@ -248,15 +259,19 @@ def _requirements(pins: Mapping[str, str], operator: str = "==") -> list[str]:
     return [f"{package}{operator}{version}" for package, version in pins.items()]
 
 
-def _observe(jaxfix: Jaxfix, side: Side, operator: str) -> Observed:
-    plan = jaxfix.plan(["jax", *_requirements(side.pins, operator), *side.target])
-    planned = side.pins.items() <= plan.get("pins", {}).items()
-    return Observed(planned, side.experiment())
+def _ask(jaxfix: Jaxfix, side: Side, operator: str) -> Answer:
+    try:
+        plan = jaxfix.plan(["jax", *_requirements(side.pins, operator), *side.target], PLAN_SECONDS)
+    except subprocess.TimeoutExpired:
+        return Answer.HANGS
+    if side.pins.items() <= plan.get("pins", {}).items():
+        return Answer.OFFERS
+    return Answer.REFUSES
 
 
 def try_both(jaxfix: Jaxfix, trial: Trial) -> Outcome:
-    forbidden = _observe(jaxfix, trial.forbidden, trial.operator)
-    allowed = _observe(jaxfix, trial.allowed, trial.operator)
+    forbidden = Observed(_ask(jaxfix, trial.forbidden, trial.operator), trial.forbidden.experiment())
+    allowed = Observed(_ask(jaxfix, trial.allowed, trial.operator), trial.allowed.experiment())
     print(f"  tried {trial.name}: {forbidden.evidence.detail}", flush=True)
     return Outcome(trial.name, forbidden, allowed)
 

@@ -6,7 +6,8 @@ import concurrent.futures
 import functools
 import os
 import pathlib
-from typing import Any, Iterator, NamedTuple, Sequence
+import threading
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 from tools import pythons
 from tools.audit import catalog, command, gpu_code, predictions
@@ -31,6 +32,8 @@ _BORROWED_MAJORS = {"0.4.26": (11,), "0.4.27": (11,)}
 _COMMON_GPU = "8.0"
 _MAX_WORKERS = 4
 _INSTALLS_PER_CLEANUP = 16  # Each release leaves about a gigabyte of its own wheels in uv's cache.
+# Two installs at once would each fetch and keep their own copy of a wheel. The slow step, the smoke test, overlaps.
+_ONE_INSTALL_AT_A_TIME = threading.Lock()
 
 
 class Combination(NamedTuple):
@@ -82,7 +85,8 @@ def _install(shared: pathlib.Path, combination: Combination) -> dict[str, Any]:
         libs = ["--libs", "pip"]
     with scratch(shared) as folder:
         python = new_environment(folder, _python_for(release))
-        result = {"install": jaxfix.install(python, [f"jax=={release.jax}", *target, *libs])}
+        with _ONE_INSTALL_AT_A_TIME:
+            result = {"install": jaxfix.install(python, [f"jax=={release.jax}", *target, *libs])}
         if "error" in result["install"]:
             return result
         result["verify"] = jaxfix.verify(python, target)
@@ -99,9 +103,13 @@ def _result(work: pathlib.Path, shared: pathlib.Path, combination: Combination) 
     return dict(result)
 
 
-def _drop_jax_wheels(shared: pathlib.Path) -> None:
-    """NVIDIA's wheels stay in the cache, since the next releases will want them."""
-    packages = ["jax", "jaxlib"]
+def _packages(results: Iterable[dict[str, Any]]) -> set[str]:
+    return {package for result in results for package in result["install"].get("pins", ())}
+
+
+def _trim_cache(shared: pathlib.Path, out_of_use: Iterable[str]) -> None:
+    """Drop JAX's own wheels and those no longer in use. The next releases will want the others."""
+    packages = ["jax", "jaxlib", *out_of_use]
     for major in catalog.CUDA_MAJORS:
         packages += [catalog.plugin_name(major), f"jax-cuda{major}-pjrt"]
     uv(shared, "cache", "clean", *packages)
@@ -120,6 +128,7 @@ def measure(work: pathlib.Path, wanted: Sequence[Combination]) -> dict[Combinati
     with scratch(work) as shared, concurrent.futures.ThreadPoolExecutor(workers) as pool:
         for start in range(0, len(wanted), _INSTALLS_PER_CLEANUP):
             batch = wanted[start : start + _INSTALLS_PER_CLEANUP]
-            results.update(zip(batch, pool.map(functools.partial(_result, work, shared), batch)))
-            _drop_jax_wheels(shared)
+            latest = list(pool.map(functools.partial(_result, work, shared), batch))
+            results.update(zip(batch, latest))
+            _trim_cache(shared, _packages(results.values()) - _packages(latest))
     return results
