@@ -9,7 +9,7 @@ import fake_driver
 import pytest
 from harness import Venv, jaxfix
 
-from jaxfix.pip.with_uv import find_uv
+from jaxfix.pip.programs import find_uv
 from tools import pythons
 
 pytestmark = pytest.mark.heavy

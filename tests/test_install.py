@@ -8,7 +8,7 @@ import pytest
 import wheels
 from harness import Venv, jaxfix
 
-from jaxfix.pip.with_uv import find_uv
+from jaxfix.pip.programs import find_uv
 
 INSTALLERS = ["pip", pytest.param("uv", marks=pytest.mark.skipif(not find_uv(), reason="no uv"))]
 BACKEND = """\

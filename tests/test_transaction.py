@@ -10,7 +10,7 @@ import pytest
 import wheels
 from harness import wait_for
 
-from jaxfix.pip.with_uv import find_uv
+from jaxfix.pip.programs import find_uv
 
 UPGRADE = ("install", "--no-verify", "-U", "jax", "numpy", "tool", "--cuda", "13")
 # Holds pip still at the moment it writes a chosen file.

@@ -9,10 +9,10 @@ from typing import Iterable, Tuple
 
 Numbers = Tuple[int, ...]
 
-_USERINFO = re.compile(r"(://)[^/\s]{1,2048}@")
-_BARE_USERINFO = re.compile(r"(proxy[= ]'?)[^/\s:]{1,256}:[^/\s]{1,2048}@")
-_QUERY = re.compile(r"(://[^\s?'\"]{1,2048}\?)[^\s#'\")]+")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
+_USERINFO = r"(://)[^/\s]{1,2048}@"
+_BARE_USERINFO = r"(proxy[= ]'?)[^/\s:]{1,256}:[^/\s]{1,2048}@"
+_QUERY = r"(://[^\s?'\"]{1,2048}\?)[^\s#'\")]+"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]"
 
 
 @lru_cache(maxsize=None)
@@ -36,15 +36,18 @@ def dotted(version: Iterable[int]) -> str:
 def redact(text: str) -> str:
     """Hide the user, password and query of every URL: any of them can be a token."""
     if "@" in text:
-        text = _BARE_USERINFO.sub(r"\1****@", _USERINFO.sub(r"\1****@", text))
+        text = re.sub(_BARE_USERINFO, r"\1****@", re.sub(_USERINFO, r"\1****@", text))
     if "?" in text:
-        text = _QUERY.sub(r"\1****", text)
+        text = re.sub(_QUERY, r"\1****", text)
     return text
 
 
 def printable(text: str) -> str:
     """Outside text made safe for a terminal or a log."""
-    return _CONTROL.sub("?", redact(text))
+    text = redact(text)
+    if text.isprintable():
+        return text
+    return re.sub(_CONTROL, "?", text)
 
 
 def one_line(text: str) -> str:

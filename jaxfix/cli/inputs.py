@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxfix.cli.invocation import Invocation, set_tone
-from jaxfix.detect import machine_file
 from jaxfix.environment.survey import survey
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
@@ -81,7 +80,12 @@ def _refuse_what_cannot_be_undone(merged: Settings, typed: Settings) -> None:
 
 
 def machines_on_file(invocation: Invocation) -> tuple[Machine, ...]:
-    return tuple(map(machine_file.read, invocation.arguments.given.every("machine")))
+    paths = invocation.arguments.given.every("machine")
+    if not paths:
+        return ()
+    from jaxfix.detect import machine_file  # most runs start sooner without it
+
+    return tuple(map(machine_file.read, paths))
 
 
 def task(invocation: Invocation, reading: Reading) -> Task:

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 
-_EXTRA_MARKER = re.compile(r"""extra *== *["']([^"']+)""")
+_EXTRA_MARKER = r"""extra *== *["']([^"']+)"""
 
 
 def active_extras(
@@ -44,7 +44,7 @@ def _evident_extras(dist: Dist, present: Mapping[str, Dist], markers: Mapping[st
     """An extra such as tensorflow[and-cuda] shows in that all of its NVIDIA wheels are there as it pins them."""
     grouped: dict[str, list[str]] = {}
     for line in dist.requires:
-        extra = line.startswith("nvidia") and _EXTRA_MARKER.search(line)
+        extra = line.startswith("nvidia") and re.search(_EXTRA_MARKER, line)
         if extra:
             grouped.setdefault(extra[1], []).append(line)
 

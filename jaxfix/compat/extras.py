@@ -11,9 +11,9 @@ from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.stack import Libs
 from jaxfix.rules import builds
 
-_CUDA = re.compile(r"cuda-?(?:(\d\d)\d?)?(?:-cudnn\d+)?(?:-(pip|local))?")
-_LIKE_CUDA = re.compile(r"(?:cuda|cu)-?(\d\d)|cud|gpu|nvidia")
-_VENDOR = re.compile(r"tpu|rocm|oneapi|metal")
+_CUDA = r"cuda-?(?:(\d\d)\d?)?(?:-cudnn\d+)?(?:-(pip|local))?"
+_LIKE_CUDA = r"(?:cuda|cu)-?(\d\d)|cud|gpu|nvidia"
+_VENDOR = r"tpu|rocm|oneapi|metal"
 _TOOLS = ("k8s", "xprof", "ci", "minimum-jaxlib", "australis")
 
 
@@ -63,16 +63,16 @@ def _major_named_by(need: Need) -> int | None:
 def _with_extra(intent: Intent, extra: str) -> Intent:
     if extra == "cpu":
         return intent._replace(cpu=True)
-    known = _CUDA.fullmatch(extra)
+    known = re.fullmatch(_CUDA, extra)
     if known:
         if known[2]:
             intent = intent._replace(libs=Libs(known[2]))
         return _with_gpu(intent, known[1])
     if extra in _TOOLS:
         return intent._replace(for_pip=(*intent.for_pip, extra))
-    if _VENDOR.match(extra):
+    if re.match(_VENDOR, extra):
         return intent._replace(vendor=True, for_pip=(*intent.for_pip, extra))
-    guess = _LIKE_CUDA.search(extra)
+    guess = re.search(_LIKE_CUDA, extra)
     if guess:
         warning = remark(Topic.EXTRA_READ_AS_GPU, extra=extra)
         return _with_gpu(intent._replace(warnings=(*intent.warnings, warning)), guess[1])

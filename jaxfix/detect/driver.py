@@ -16,8 +16,8 @@ from jaxfix.rules.gpus import capability_of
 _NVML, _SMI = "NVML", "nvidia-smi"
 _NVML_DRIVER_NOT_LOADED = 9
 _STATES_WITHOUT_DRIVER = (GpuState.NO_GPU, GpuState.NO_DRIVER, GpuState.NOT_EXPOSED)
-_SAFE_TO_QUOTE = re.compile(r"[0-9A-Za-z, ]{0,20}|-1")  # never a UUID
-_CUT_WORD = re.compile(r"[0-9A-Za-z]*\.\.\.$")
+_SAFE_TO_QUOTE = r"[0-9A-Za-z, ]{0,20}|-1"  # never a UUID
+_CUT_WORD = r"[0-9A-Za-z]*\.\.\.$"
 
 
 class _Version(NamedTuple):
@@ -77,7 +77,7 @@ def _hides_every_gpu(visible_devices: str | None, listing: _Listing) -> bool:
 
 def _hidden(visible_devices: str) -> Verdict:
     setting = "CUDA_VISIBLE_DEVICES"
-    if _SAFE_TO_QUOTE.fullmatch(visible_devices):
+    if re.fullmatch(_SAFE_TO_QUOTE, visible_devices):
         setting += f"={visible_devices!r}"
     return Verdict(GpuState.HIDDEN, f"{setting} hides every GPU")
 
@@ -157,7 +157,7 @@ def _managed_twin(device: Device, evidence: Evidence) -> Device:
 def _gpu(device: Device, twin: Device, in_use: bool) -> Gpu:
     name = one_line(device.name or "")
     # A name that nvidia-smi cut short may end in the middle of the model number.
-    capability = device.capability or twin.capability or capability_of(_CUT_WORD.sub("", name))
+    capability = device.capability or twin.capability or capability_of(re.sub(_CUT_WORD, "", name))
     # libcuda tells free memory only to a process that takes some. The twin of a MIG slice is the whole card.
     memory = device
     if twin.free_mib is not None and " MIG " not in name:

@@ -15,7 +15,7 @@ HOW_TO_WRITE = "`jaxfix detect --json > machine.json` writes a machine file; run
 
 _VERSION = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,4}")
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{}]', re.S)
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udc7f\udd00-\udfff]")  # not the bytes of file names
+_UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udc7f\udd00-\udfff]"  # not the bytes of file names
 
 
 class TypedNumber(str):
@@ -43,7 +43,7 @@ class JsonObject:
             return None
         if not isinstance(value, str):
             self.reject(key, "text")
-        return _UNSAFE.sub("?", value)
+        return re.sub(_UNSAFE, "?", value)
 
     def required_text(self, key: str) -> str:
         value = self.text(key)

@@ -10,10 +10,10 @@ from jaxfix.base.text import dotted
 from jaxfix.rules.cuda import decode_version
 
 _VERSION = r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,3}"
-_DRIVER = re.compile(rf"\b(?:Driver|KMD) Version *: *({_VERSION})", re.I)
-_CUDA = re.compile(rf"\bCUDA (?:UMD )?Version *: *({_VERSION}|N/A)", re.I)
-_TABLE_ROW = re.compile(r"^\| +[0-9]+  (\S[^|\n]{0,80}?) +(?:On|Off|N/A|TCC|WDDM|MCDM) *\|[^|\n]*\|", re.M)
-_PRODUCT = re.compile(r"^ +Product Name +: (.*\S)", re.M)
+_DRIVER = rf"(?i)\b(?:Driver|KMD) Version *: *({_VERSION})"
+_CUDA = rf"(?i)\bCUDA (?:UMD )?Version *: *({_VERSION}|N/A)"
+_TABLE_ROW = r"(?m)^\| +[0-9]+  (\S[^|\n]{0,80}?) +(?:On|Off|N/A|TCC|WDDM|MCDM) *\|[^|\n]*\|"
+_PRODUCT = r"(?m)^ +Product Name +: (.*\S)"
 
 
 class SmiError(StrEnum):
@@ -101,7 +101,7 @@ def uuid(text: str) -> str | None:
 def smi(text: str) -> Smi:
     """nvidia-smi's table, `-q` or `--version`, or its complaint."""
     cuda = _capture(_CUDA, text)
-    names = _TABLE_ROW.findall(text) or _PRODUCT.findall(text)
+    names = re.findall(_TABLE_ROW, text) or re.findall(_PRODUCT, text)
     return Smi(
         driver=_capture(_DRIVER, text),
         cuda=version(cuda or ""),

@@ -17,7 +17,7 @@ ROOT_VARIABLES = (
 _BELOW_ROOT = re.compile(r"(?:/targets/[^/]+|/extras/CUPTI)?(?:/(?:bin|lib|lib64|lib/[^/]+-linux-gnu))?$")
 _BELOW_DEBIAN_ROOT = re.compile(r"(?<=/usr)/lib/(?:cuda|nvidia-cuda-toolkit)$")
 _PIP_FOLDER = re.compile(r"-packages/nvidia(?:/|$)|/nvidia/cuda_(?:runtime|nvcc)$")
-_EXEC_LINE = re.compile(r"^exec +\"?(/[^\s\"]+)", re.M)
+_EXEC_LINE = r"(?m)^exec +\"?(/[^\s\"]+)"
 
 
 class _Lead(NamedTuple):
@@ -76,7 +76,7 @@ def _wrapped_programs(program: str) -> list[str]:
     start = host.head(program)
     if not start.startswith("#!") or "\0" in start:
         return []
-    return _EXEC_LINE.findall(start)
+    return re.findall(_EXEC_LINE, start)
 
 
 def _is_runtime(file_name: str) -> bool:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import getpass
 import os
 import re
-import socket
 from functools import lru_cache
 
 from jaxfix.base.text import printable
@@ -24,6 +22,9 @@ def _user_pattern(user: str) -> str:
 
 @lru_cache(maxsize=None)
 def _replacements() -> list[tuple[str, str]]:
+    import getpass  # these two would slow an install that has nothing to report
+    import socket
+
     found = [(r"\b(GPU|MIG)-[0-9a-f]{8}[0-9a-f-]*", r"\1-…")]
     home = os.path.expanduser("~").rstrip("/\\")
     if len(home) > 1:

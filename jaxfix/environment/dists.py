@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import os
-from typing import Iterable, Iterator
+from functools import lru_cache
+from typing import Iterable, Iterator, Mapping
 
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
@@ -84,13 +85,18 @@ def _from_folder_name(info: str) -> Dist | None:
     return Dist(names.normalise(name), version, info=info, damage=("METADATA",))
 
 
-def recorded(dist: Dist) -> dict[str, int | None]:
+def recorded(dist: Dist) -> Mapping[str, int | None]:
     """A distribution's files, relative to its site folder, with their sizes where recorded."""
     if dist.info.endswith(".egg-info"):
         lines = read_or_empty(os.path.join(dist.info, "installed-files.txt")).splitlines()
         return {os.path.normpath(os.path.join(os.path.basename(dist.info), line)): None for line in lines if line}
+    return _parse_record(read_or_empty(os.path.join(dist.info, "RECORD")))
+
+
+@lru_cache(maxsize=64)  # one command reads the stack's records several times, and NumPy's and SciPy's are long
+def _parse_record(text: str) -> Mapping[str, int | None]:
     try:
-        rows = list(csv.reader(read_or_empty(os.path.join(dist.info, "RECORD")).splitlines()))
+        rows = list(csv.reader(text.splitlines()))
     except csv.Error:
         return {}
     files: dict[str, int | None] = {}

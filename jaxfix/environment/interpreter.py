@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 import sys
 from typing import Any, Mapping, NamedTuple
 
@@ -14,6 +13,7 @@ from jaxfix.model.environment import Layout
 from jaxfix.model.errors import BadInput
 from jaxfix.model.platforms import Platform
 from jaxfix.system import process
+from jaxfix.system.files import which
 
 _SYSTEMS = {"darwin": "macos", "win32": "windows"}
 _ARCHITECTURES = {"amd64": "x86_64"}
@@ -43,7 +43,7 @@ def choose_python(given: str | None) -> str:
         return _interpreter_at(active)
     own = os.path.dirname(sys.executable)
     path = os.pathsep.join(folder for folder in os.get_exec_path() if not _same(folder, own))
-    found = shutil.which("python", path=path) or shutil.which("python3", path=path)
+    found = which("python", path=path) or which("python3", path=path)
     if not found:
         raise BadInput("No environment is active.", "Activate one, or name it with --python PATH.")
     return found
@@ -62,9 +62,10 @@ def _is_tool_environment() -> bool:
 
 def _interpreter_at(given: str) -> str:
     inside = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
-    for path in (given, *(os.path.join(given, name) for name in inside), shutil.which(given)):
-        if path and os.path.isfile(path):
-            return os.path.abspath(path)
+    candidates = (given, *(os.path.join(given, name) for name in inside))
+    found = next(filter(os.path.isfile, candidates), None) or which(given)
+    if found:
+        return os.path.abspath(found)
     raise BadInput(f"There is no Python at {given}.", "Give --python an interpreter or the folder of an environment.")
 
 

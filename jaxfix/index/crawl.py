@@ -9,7 +9,7 @@ from jaxfix.index import legacy, metadata, pages
 from jaxfix.index.web import SIMPLE, Unreachable, Web
 from jaxfix.model import names
 from jaxfix.model.links import Link, link_to
-from jaxfix.model.releases import File, Index, Release
+from jaxfix.model.releases import File, Files, Index, Release
 from jaxfix.rules import cuda
 from jaxfix.system import process
 from jaxfix.system.urls import as_url, local_path
@@ -139,7 +139,7 @@ def _release(links: list[Link], old: Release | None, web: Web, keep_urls: bool) 
         requires_python=sample.requires_python or release.requires_python,
         yanked=yanked,
         date=min((link.date for link in links if link.date), default=release.date),
-        files=tuple(files),
+        files=Files.of(*files),
     )
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Iterator
 
 from jaxfix.base.text import Numbers, numbers
-from jaxfix.model.releases import File, Index, Release
+from jaxfix.model.releases import File, Files, Index, Release
 
 PAGE = "https://storage.googleapis.com/jax-releases/jax_cuda_releases.html"
 
@@ -84,7 +84,8 @@ def _releases(_name: str) -> Iterator[Release]:
         requires = tuple(line for line, span in _REQUIRES.items() if _within(version, span))
         for tag, span in _TAGS.items():
             if _within(version, span):
-                yield Release("jaxlib", f"{version}+{tag}", requires=requires, files=tuple(_files(version, tag)))
+                files = Files(partial(_files, version, tag))
+                yield Release("jaxlib", f"{version}+{tag}", requires=requires, files=files)
 
 
 def bundled() -> Index:

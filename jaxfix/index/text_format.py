@@ -1,7 +1,7 @@
 """The text format that the bundled snapshot and the cached index share.
 
 The first line is a JSON header with the format number and a checksum of the rest. Each further line is a project's name
-and one release as a JSON list, so that a diff shows what changed:
+and one release as a JSON list, so that a diff shows what changed. A project's lines stand together.
 
     NAME [version, requires-python, [requirement, ...], yanked, date, [[file name, sha256, size], ...]]
 """
@@ -12,7 +12,7 @@ import json
 import zlib
 from typing import Any, Iterator, Mapping
 
-from jaxfix.model.releases import File, Index, Release
+from jaxfix.model.releases import File, Files, Index, Release
 
 FORMAT = 1
 _MAX_HEADER_BYTES = 1000
@@ -35,15 +35,27 @@ def load(data: bytes) -> Index:
         body = body.replace(b"\r\n", b"\n")
     if not isinstance(header, dict) or (header.get("format"), header.get("crc32")) != (FORMAT, zlib.crc32(body)):
         raise ValueError("not an intact index of this format")
-    rows: dict[str, list[bytes]] = {}
-    for line in body.split(b"\n")[:-1]:
-        name, _, row = line.partition(b" ")
-        rows.setdefault(name.decode(), []).append(row)
+    spans = _project_spans(body)
 
     def parse(name: str) -> Iterator[Release]:
-        return (_release(name, row) for row in json.loads(b"[" + b",".join(rows[name]) + b"]"))
+        rows = [line.partition(b" ")[2] for line in body[spans[name]].split(b"\n")]
+        return (_release(name, row) for row in json.loads(b"[" + b",".join(rows) + b"]"))
 
-    return Index(rows, parse)
+    return Index(spans, parse)
+
+
+def _project_spans(body: bytes) -> dict[str, slice]:
+    """Where each project's lines lie, found without copying them."""
+    spans: dict[str, slice] = {}
+    start = 0
+    while start < len(body):
+        prefix = body[start : body.index(b" ", start) + 1]
+        end = body.index(b"\n", start)
+        while body.startswith(prefix, end + 1):
+            end = body.index(b"\n", end + 1)
+        spans[prefix.decode().strip()] = slice(start, end)
+        start = end + 1
+    return spans
 
 
 def _row(release: Release) -> list[object]:
@@ -53,7 +65,10 @@ def _row(release: Release) -> list[object]:
 
 def _release(name: str, row: Any) -> Release:
     version, requires_python, requires, yanked, date, file_rows = row
-    files = [File(filename=filename, sha256=sha256, size=size) for filename, sha256, size in file_rows]
+
+    def files() -> Iterator[File]:
+        return (File(filename=filename, sha256=sha256, size=size) for filename, sha256, size in file_rows)
+
     return Release(
         name=name,
         version=version,
@@ -61,5 +76,5 @@ def _release(name: str, row: Any) -> Release:
         requires=tuple(requires),
         yanked=yanked,
         date=date,
-        files=tuple(files),
+        files=Files(files),
     )

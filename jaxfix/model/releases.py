@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterable, NamedTuple
+from typing import Callable, Iterable, Iterator, NamedTuple
 
 from jaxfix.model import names
 
@@ -16,6 +16,29 @@ class File(NamedTuple):
     url: str | None = None  # only for a file outside the index; never stored
 
 
+class Files:
+    """The files of a release. A plan looks at those of few releases, so they are made on first use."""
+
+    def __init__(self, make: Callable[[], Iterable[File]] = tuple) -> None:
+        self._make = make
+        self._made: tuple[File, ...] | None = None
+
+    @classmethod
+    def of(cls, *files: File) -> Files:
+        return cls(lambda: files)
+
+    def __iter__(self) -> Iterator[File]:
+        if self._made is None:
+            self._made = tuple(self._make())
+        return iter(self._made)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Files) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+
 class Release(NamedTuple):
     """One version of one project, as an index describes it."""
 
@@ -25,7 +48,7 @@ class Release(NamedTuple):
     requires: tuple[str, ...] = ()
     yanked: bool = False
     date: str = ""
-    files: tuple[File, ...] = ()
+    files: Files = Files()
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
@@ -63,6 +86,8 @@ class Index:
             return self
 
         def load(name: str) -> Iterable[Release]:
+            if name not in other.projects:
+                return self.releases(name)
             merged = {release.version: release for release in self.releases(name)}
             for release in other.releases(name):
                 if release.version in merged:
@@ -76,4 +101,4 @@ class Index:
 def _merge(first: Release, second: Release) -> Release:
     taken = {file.filename for file in second.files}
     rest = tuple(file for file in first.files if file.filename not in taken)
-    return second._replace(files=second.files + rest, date=second.date or first.date)
+    return second._replace(files=Files.of(*second.files, *rest), date=second.date or first.date)

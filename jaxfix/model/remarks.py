@@ -9,6 +9,10 @@ from typing import NamedTuple, Union
 class Topic(Enum):
     """Everything that planning can have to say. `wording.templates` shows the facts that go with each."""
 
+    @staticmethod
+    def _generate_next_value_(name: str, *_: object) -> str:
+        return name  # auto()'s own counting takes quadratic time, which shows at start-up
+
     # Parts of sentences.
     SENTENCES = auto()
     ONLY_REPORTED = auto()

@@ -14,7 +14,7 @@ from jaxfix.rules.causes import Cause
 from jaxfix.system.process import Finished
 
 _MAX_LINES, _MAX_LINE_LENGTH = 25, 400
-_ERROR_LINE = re.compile(r"\s*(ERROR|error)\b")
+_ERROR_LINE = r"\s*(ERROR|error)\b"
 _TRACEBACK_LINES = (" ", "Traceback", "During handling", "ERROR: Exception")
 
 
@@ -70,7 +70,7 @@ def unusable_wheel(package: PinnedPackage, problem: str) -> FetchFailed:
 def _last_words(done: Finished) -> str:
     """A tool's output from its first error on, less any traceback."""
     lines = [line for line in (done.out + done.err).splitlines() if line.strip()]
-    errors = (position for position, line in enumerate(lines) if _ERROR_LINE.match(line))
+    errors = (position for position, line in enumerate(lines) if re.match(_ERROR_LINE, line))
     lines = lines[next(errors, -8) :]
     if any(line.startswith("Traceback") for line in lines):
         lines = [line for line in lines if not line.startswith(_TRACEBACK_LINES)]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Protocol, Sequence
 
+from jaxfix.model.environment import Environment
+from jaxfix.model.errors import BadInput
 from jaxfix.model.options import InstallerName
 from jaxfix.model.wheels import PinnedPackage, Wheelhouse
+from jaxfix.pip.programs import find_uv
 from jaxfix.pip.runner import Pip
-from jaxfix.pip.with_pip import PipInstaller
-from jaxfix.pip.with_uv import UvInstaller, find_uv
 
 
 class Installer(Protocol):
@@ -22,8 +23,22 @@ class Installer(Protocol):
         """`replacing` means that earlier versions may still be there."""
 
 
-def choose_installer(named: InstallerName | None, pip: Pip) -> Installer:
-    lacks_pip = "pip" not in pip.environment.dists and not pip.environment.user
-    if named is InstallerName.UV or (named is None and lacks_pip and find_uv()):
+def choose(named: InstallerName | None, environment: Environment) -> InstallerName:
+    lacks_pip = "pip" not in environment.dists and not environment.user
+    if named is None and lacks_pip and find_uv():
+        return InstallerName.UV
+    if named is InstallerName.UV and not find_uv():
+        raise BadInput("--installer uv needs uv, and there is none on PATH.", "Install uv, or leave the option out.")
+    if named is InstallerName.UV and environment.user:
+        raise BadInput("uv cannot install into the user site.", "Use --installer pip, or a virtual environment.")
+    return named or InstallerName.PIP
+
+
+def create(name: InstallerName, pip: Pip) -> Installer:
+    # Imported here, since an install with nothing to do needs neither.
+    from jaxfix.pip.with_pip import PipInstaller
+    from jaxfix.pip.with_uv import UvInstaller
+
+    if name is InstallerName.UV:
         return UvInstaller(pip.environment, pip.options, pip.scratch, pip.progress)
     return PipInstaller(pip)

@@ -1,4 +1,4 @@
-"""Find a pip that can work on the target environment."""
+"""Find a pip that can work on the target environment, and find uv."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from jaxfix.base.text import Numbers, dotted, numbers
 from jaxfix.model import names
 from jaxfix.model.environment import Environment
 from jaxfix.system import process
+from jaxfix.system.files import which
 
 # Not `-m pip`: that would run a pip.py in the working folder, and could not find a pip that is off sys.path.
 _RUN = (
@@ -62,6 +63,10 @@ def at_hand(environment: Environment) -> Iterator[PipProgram]:
     bundled = glob.glob(os.path.join(glob.escape(environment.stdlib), "ensurepip/_bundled/pip-*.whl"))
     for wheel in sorted(bundled, reverse=True):
         yield from_wheel(python, wheel)
+
+
+def find_uv() -> str | None:
+    return which("uv") or which("uv", path=os.path.dirname(sys.executable))
 
 
 def default_index_url() -> str | None:

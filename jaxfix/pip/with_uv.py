@@ -4,38 +4,26 @@ from __future__ import annotations
 
 import os
 import shutil
-import sys
 from typing import Sequence
 
 from jaxfix.environment import dists
 from jaxfix.model.environment import Dist, Environment
-from jaxfix.model.errors import BadInput
 from jaxfix.model.options import InstallerName, PipOptions
 from jaxfix.model.progress import Progress
 from jaxfix.model.wheels import PinnedPackage, WheelContents, Wheelhouse
 from jaxfix.pip.arguments import requirement_line, requirements_file
 from jaxfix.pip.failures import FetchFailed, Operation, ToolFailed
+from jaxfix.pip.programs import find_uv
 from jaxfix.system import process
 from jaxfix.system.scratch import Scratch
 from jaxfix.system.urls import as_url, escaped
-
-
-def find_uv() -> str | None:
-    return shutil.which("uv") or shutil.which("uv", path=os.path.dirname(sys.executable))
 
 
 class UvInstaller:
     """An `Installer` that fills uv's cache, and then installs from it with no network."""
 
     def __init__(self, environment: Environment, options: PipOptions, scratch: Scratch, progress: Progress) -> None:
-        uv = find_uv()
-        if not uv:
-            raise BadInput(
-                "--installer uv needs uv, and there is none on PATH.", "Install uv, or leave the option out."
-            )
-        if environment.user:
-            raise BadInput("uv cannot install into the user site.", "Use --installer pip, or a virtual environment.")
-        self._uv = uv
+        self._uv = find_uv() or "uv"
         self._environment, self._options, self._scratch, self._progress = environment, options, scratch, progress
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from itertools import chain
 from typing import Iterable, NamedTuple, Sequence
 
 from jaxfix.model.errors import JaxfixError
@@ -33,12 +35,20 @@ class Choice(NamedTuple):
     kept: bool  # its jax is the installed one
 
 
-class Rejection(NamedTuple):
-    """An option that cannot work, or that lost to a better one."""
+class Rejection:
+    """An option that cannot work, or that lost to a better one.
 
-    option: Option
-    objections: tuple[Objection, ...]
-    reached_resolver: bool = False  # it passed every check but the resolver's
+    One objection is enough to reject it. The others are worked out only if it is one of the few that get explained.
+    """
+
+    def __init__(self, option: Option, objections: Iterable[Objection], reached_resolver: bool = False) -> None:
+        self.option = option
+        self.reached_resolver = reached_resolver  # it passed every check but the resolver's
+        self._objections = objections
+
+    @cached_property
+    def objections(self) -> tuple[Objection, ...]:
+        return tuple(dict.fromkeys(self._objections))
 
 
 class Outcome(NamedTuple):
@@ -120,19 +130,22 @@ class _Search:
         return objection.hard and not waived
 
     def _consider(self, option: Option, keeping: bool) -> None:
-        found = limits.objections(option, self._target, self._finder)
-        binding = tuple(filter(self._binds, found))
-        if binding:
-            self.rejections.append(Rejection(option, binding))
-            return
+        found: list[Objection] = []
+        unchecked = limits.objections(option, self._target, self._finder)
+        for objection in unchecked:
+            if self._binds(objection):
+                self.rejections.append(Rejection(option, chain([objection], filter(self._binds, unchecked))))
+                return
+            if objection not in found:
+                found.append(objection)
         settled = keeping and all(map(self._finder.is_installed, option.releases))
         if self.best and _cost(found, settled) >= self.best.cost:
-            self.rejections.append(Rejection(option, tuple(found)))
+            self.rejections.append(Rejection(option, found))
             return
         try:
             resolution = resolve(option, self._target, self._finder)
         except Unresolvable as failure:
-            self.rejections.append(Rejection(option, (failure.objection,), reached_resolver=True))
+            self.rejections.append(Rejection(option, [failure.objection], reached_resolver=True))
             return
         found += resolution.objections
         choice = Choice(option, resolution, tuple(found), _cost(found, settled), keeping)

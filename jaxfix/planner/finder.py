@@ -36,6 +36,7 @@ class ReleaseFinder:
         self._offered: dict[str, list[Release]] = {}
         self._admitted: dict[tuple[str, frozenset[str]], list[Release]] = {}
         self._usable: dict[tuple[str, str], bool] = {}
+        self._objections: dict[tuple[str, str], Objection] = {}
 
     def offered(self, name: str) -> list[Release]:
         """What is listed or installed, newest first, less what pip would pass over unless told."""
@@ -121,6 +122,15 @@ class ReleaseFinder:
         forced = self.inputs.request.forces(dist.name) and not dist.conda and dist not in self.inputs.incoming
         return not dist.damage and not forced
 
+    def objection_to(self, release: Release) -> Objection | None:
+        """Why one release cannot be installed, or None if it can."""
+        if self.usable(release):
+            return None
+        key = release.name, release.version
+        if key not in self._objections:
+            self._objections[key] = self.why_unusable([release])
+        return self._objections[key]
+
     def why_unusable(self, releases: list[Release]) -> Objection:
         """Why none of these, all of one project, can be installed."""
         for_this_python = list(filter(self._takes_this_python, releases))
@@ -136,6 +146,7 @@ class ReleaseFinder:
         return _why_no_wheel(label, self.platform, endings)
 
 
+@lru_cache(maxsize=None)
 def _tags_ending(filename: str) -> str:
     """The part of a wheel's name that many releases share, such as -cp312-cp312-win_amd64.whl."""
     return "-" + "-".join(filename.rsplit("-", 3)[1:])

@@ -17,21 +17,19 @@ from jaxfix.rules.causes import Cause
 _SAFEST_MAJOR = 12
 
 
-def objections(option: Option, target: Target, finder: ReleaseFinder) -> list[Objection]:
-    found = [
-        *_missing_wheel(option, finder),
-        *limits.package_objections(option, finder.demands),
-        *_older_jaxlib(option),
-        *_risky_major(option, target, finder.demands),
-        *limits.machine_objections(option, target.machines),
-    ]
-    return list(dict.fromkeys(found))
+def objections(option: Option, target: Target, finder: ReleaseFinder) -> Iterator[Objection]:
+    yield from _missing_wheel(option, finder)
+    yield from limits.package_objections(option, finder.demands)
+    yield from _older_jaxlib(option)
+    yield from _risky_major(option, target, finder.demands)
+    yield from limits.machine_objections(option, target.machines)
 
 
 def _missing_wheel(option: Option, finder: ReleaseFinder) -> Iterator[Objection]:
     for release in option.releases:
-        if not finder.usable(release):
-            yield finder.why_unusable([release])
+        objection = finder.objection_to(release)
+        if objection:
+            yield objection
             return
 
 

@@ -38,6 +38,7 @@ class Provider(_Base):
     def __init__(self, finder: ReleaseFinder, option: Option, target: Target, needs: Iterable[Need]) -> None:
         self.finder, self._option, self._target = finder, option, target
         self.wishes = list(requirements.wishes(option, target))
+        self._given_a_version = {need.name for need in finder.demands.needs if need.spec}
         self.constraints: dict[str, list[Need]] = {}
         for need in needs:
             if not need.installs:
@@ -48,11 +49,17 @@ class Provider(_Base):
             return requirement_or_candidate.name, requirement_or_candidate.extras
         return requirement_or_candidate.release.name, requirement_or_candidate.extras
 
-    def get_preference(self, identifier: Identifier, *_: Any, **__: Any) -> Any:
-        # What is installed is settled first, so that it stays; last come those on which others set bounds.
+    def get_preference(
+        self, identifier: Identifier, *_: Any, backtrack_causes: Sequence[Any] = (), **__: Any
+    ) -> tuple[object, ...]:
+        """Which project to settle next; lower comes first."""
         name, _extras = identifier
+        # A clash that is found late is met again under every combination of the projects before it. So those that
+        # have clashed come first, and those that were given a version from outside come early.
+        clashed = any(cause.parent and cause.parent.release.name == name for cause in backtrack_causes)
         bounded_by_others = name == "numpy" or cuda.library_of(name) in ("nvjitlink", "cublas")
-        return not self.finder.staying(name), bounded_by_others, identifier
+        stays = self.finder.staying(name) is not None  # it can, if it is settled before others ask for more
+        return not clashed, not stays, bounded_by_others, name not in self._given_a_version, identifier
 
     def find_matches(
         self,

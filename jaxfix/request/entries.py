@@ -16,8 +16,8 @@ from jaxfix.model.request import Entry
 from jaxfix.request.parser import unpaste
 from jaxfix.system.urls import as_url, is_url, local_path
 
-_ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tar\.(gz|bz2|xz))(\[.*\])?$", re.IGNORECASE)
-_PATH = re.compile(r"[.~/]|[^@\[<>=! ]*[/\\]")
+_ARCHIVE = r"(?i)\.(whl|zip|tar|tgz|tar\.(gz|bz2|xz))(\[.*\])?$"
+_PATH = r"[.~/]|[^@\[<>=! ]*[/\\]"
 _OPENING_QUOTES, _CLOSING_QUOTES = ("“", "‘"), ("”", "’")
 
 
@@ -40,8 +40,8 @@ def parse_entry(typed: str, where: str = "", editable: bool = False) -> Entry:
     """`where` names the file and line, to begin an error with."""
     text = _unquoted(typed)
     place = _before_marker(text)
-    is_archive = bool(_ARCHIVE.search(place))
-    if editable or is_url(text) or _PATH.match(place) or (is_archive and "@" not in place):
+    is_archive = bool(re.search(_ARCHIVE, place))
+    if editable or is_url(text) or re.match(_PATH, place) or (is_archive and "@" not in place):
         return _from_place(text, place, where, editable)
     parsed = names.requirement(text)
     if parsed:

@@ -30,8 +30,8 @@ _FILE_OPTIONS = [HASH] + [
         *("config-settings", "global-option", "all-releases", "only-final"),
     )
 ]
-_VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
-_COMMENT = re.compile(r"(?:^|\s)#")
+_VARIABLE = r"\$\{([A-Z0-9_]+)\}"
+_COMMENT = r"(?:^|\s)#"
 
 FetchText = Callable[[str, Sources], str]
 
@@ -55,7 +55,7 @@ class RequirementsReader:
         for number, line in _logical_lines(text):
             where = f"{location}, line {number}: "
             try:
-                values, requirement = _split(_VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), line))
+                values, requirement = _split(re.sub(_VARIABLE, lambda match: os.environ.get(match[1], match[0]), line))
             except BadInput as error:
                 raise BadInput(f"{where}{error.message}", error.remedy) from None
             if not requirement and "editable" not in values:
@@ -125,7 +125,7 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
         elif line.rstrip().endswith("\\"):
             continued.append(line.rstrip()[:-1])
             continue
-        whole = _COMMENT.split("".join(continued) + line, maxsplit=1)[0].strip(" \t\u00a0\ufeff\x1a")
+        whole = re.split(_COMMENT, "".join(continued) + line, maxsplit=1)[0].strip(" \t\u00a0\ufeff\x1a")
         if whole:
             yield number - len(continued), whole
         continued = []

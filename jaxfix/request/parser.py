@@ -11,17 +11,19 @@ from jaxfix.request.table import ALIASES, Handling, Option
 
 _PASTED = str.maketrans({"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "\u00a0": " ", "\u200b": None,
                          "［": "[", "］": "]", "＝": "=", "，": ","})  # fmt: skip
-_LONG_DASH = re.compile(r"[–—−]-?([A-Za-z][\w-]*)")
+_LONG_DASH = r"[–—−]-?([A-Za-z][\w-]*)"
 
 
 def unpaste(word: str) -> str:
     """Undo what a blog or a word processor does to a command: curly quotes and long dashes."""
+    if word.isascii():
+        return word
     plain = word.translate(_PASTED)
     if plain != word:
         plain = plain.strip()
         if plain[:1] in "'\"" and plain[-1:] == plain[:1]:
             plain = plain[1:-1]
-    dash = _LONG_DASH.match(plain)
+    dash = re.match(_LONG_DASH, plain)
     if not dash:
         return plain
     if len(dash[1]) == 1:

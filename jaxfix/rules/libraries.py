@@ -59,9 +59,12 @@ GPU_RANGES = (
     GpuRange("cudnn", (11,), "0", "5.0", "<8.8", "cuDNN 8.8 dropped Kepler", _CODE),
     GpuRange("cudnn", (12,), "10.0", "99", ">=9.7", "cuDNN has code for Blackwell from 9.7", _CODE),
     GpuRange("nccl", (12,), "0", "6.0", "<2.28", "NCCL 2.28 dropped Maxwell", _CODE, several_gpus_only=True),
-    GpuRange("nccl", (12,), "10.0", "99", ">2.26.2", "NCCL has code for Blackwell after 2.26.2", _CODE, True),
+    GpuRange(
+        "nccl", (12,), "10.0", "99", ">=2.25.1.post1,!=2.26.2",
+        "NCCL has code for Blackwell from 2.25.1.post1, except in 2.26.2", _CODE, several_gpus_only=True,
+    ),
     GpuRange("nccl", (11,), "9.0", "99", "<2.17", "NCCL for CUDA 11 lost its Hopper code after 2.16", _CODE, True),
-)
+)  # fmt: skip
 
 # Libraries that must come from a toolkit that knows the GPU. Their versions follow the toolkit's.
 NEED_THE_GPUS_TOOLKIT = ("ptxas", "nvjitlink", "cudart", "cublas")

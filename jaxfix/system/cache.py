@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import zlib
 
 from jaxfix.base.text import redact
@@ -13,6 +14,8 @@ def folder() -> str:
     chosen = os.environ.get("JAXFIX_CACHE_DIR")
     if chosen:
         return os.path.abspath(chosen)
+    if sys.platform == "linux" and not os.environ.get("XDG_CACHE_HOME"):
+        return os.path.expanduser("~/.cache/jaxfix")  # what platformdirs says, without the time it takes to import
     import platformdirs
 
     return platformdirs.user_cache_dir("jaxfix", appauthor=False)

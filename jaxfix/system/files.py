@@ -79,6 +79,20 @@ def nearest_existing(path: str) -> str:
     return path
 
 
+# These two import shutil on first use: it brings every compression library with it, and a plan needs neither.
+def remove_tree(path: str) -> None:
+    """Remove as much of a folder as can be removed."""
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def which(program: str, path: str | None = None) -> str | None:
+    import shutil
+
+    return shutil.which(program, path=path)
+
+
 def write_atomically(path: str, text: str) -> None:
     """Replace a file in one step, keeping its permissions and any link that points at it."""
     path = os.path.realpath(path)

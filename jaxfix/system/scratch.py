@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-import shutil
 import threading
+
+from jaxfix.system.files import remove_tree
 
 
 class Scratch:
@@ -19,7 +20,7 @@ class Scratch:
 
     def __exit__(self, *_: object) -> None:
         if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            remove_tree(self._folder)
 
     @property
     def in_use(self) -> bool:

@@ -9,12 +9,11 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import shutil
 from typing import Iterable, NamedTuple
 
 from jaxfix.model.errors import JaxfixError
 from jaxfix.rules.causes import Cause
-from jaxfix.system.files import write_atomically
+from jaxfix.system.files import remove_tree, write_atomically
 
 FORMAT = 1
 FOLDER = ".jaxfix-transaction"
@@ -98,4 +97,4 @@ def discard(site: str) -> None:
     """Make the present state final. Removing the journal is the one step that decides."""
     with contextlib.suppress(FileNotFoundError):
         os.unlink(location(site))
-    shutil.rmtree(folder(site), ignore_errors=True)
+    remove_tree(folder(site))

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import shutil
 from typing import Iterable, Iterator
 
 from jaxfix.base.text import counted, listed
-from jaxfix.environment import dists, survey
+from jaxfix.environment import dists
 from jaxfix.model import names
 from jaxfix.model.environment import Dist, Environment
-from jaxfix.model.errors import BadInput, JaxfixError
+from jaxfix.model.errors import JaxfixError
 from jaxfix.model.wheels import Wheelhouse
 from jaxfix.pip import arguments, space
 from jaxfix.pip.failures import Operation
@@ -19,41 +18,10 @@ from jaxfix.pip.installers import Installer
 from jaxfix.pip.runner import NO_CHANGES, Pip
 from jaxfix.rules.causes import Cause
 from jaxfix.system import cache
-from jaxfix.transaction import journal, lock, recovery, repair, rollback
+from jaxfix.transaction import repair
 from jaxfix.transaction.change import Transaction
 from jaxfix.transaction.inventory import Footprint
 from jaxfix.workflows.changeset import ChangeSet
-from jaxfix.workflows.task import Services, Task
-
-
-@contextlib.contextmanager
-def exclusive(task: Task, services: Services) -> Iterator[Task]:
-    """Lock the environment and undo any install that was killed. The block gets the task with a fresh survey."""
-    environment, site = task.environment, task.environment.layout.purelib
-    _check_that_it_may_be_changed(task)
-    os.makedirs(site, exist_ok=True)
-    with lock.held(site, services.progress):
-        if journal.pending(site):
-            if Cause.INTERRUPTED_INSTALL not in task.request.allow:
-                recovery.refuse_if_superseded(survey.reread(environment))
-            services.progress.warn("An earlier install was cut off. Restoring the environment first.")
-        rollback.restore(site)
-        yield task._replace(environment=survey.reread_if_changed(environment))
-
-
-def _check_that_it_may_be_changed(task: Task) -> None:
-    environment = task.environment
-    if task.options.require_virtualenv and not environment.virtual:
-        raise BadInput(
-            "pip is set to require a virtual environment, and this is none.", "Activate one, or use --python."
-        )
-    if environment.managed_by is not None and not task.options.break_system_packages:
-        raise BadInput(
-            f"{environment.executable} is managed by the system (PEP 668). {environment.managed_by}".strip(),
-            "Make an environment with `python3 -m venv .venv`, then add --python .venv. "
-            "--break-system-packages overrides this, as it does with pip.",
-            Cause.EXTERNALLY_MANAGED,
-        )
 
 
 def fetch(changes: ChangeSet, installer: Installer, pip: Pip) -> Wheelhouse:

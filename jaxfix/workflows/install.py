@@ -17,15 +17,19 @@ from jaxfix.model.plan import Plan
 from jaxfix.model.stack import CPU_BACKEND
 from jaxfix.model.verification import Verification
 from jaxfix.model.wheels import Wheelhouse
-from jaxfix.pip.installers import choose_installer
+from jaxfix.pip import installers
 from jaxfix.rules.causes import Cause
 from jaxfix.verify import memory
-from jaxfix.workflows import change, changeset, examine
+from jaxfix.workflows import access
 from jaxfix.workflows.planning import MetadataDiffers, Proposal, plan_and_try
 from jaxfix.workflows.task import Services, Task
 
-# Imported on first use elsewhere, which is too late once pip may be replacing them.
-_NEEDED_LATER = ("jaxfix.doctor.logs", "platformdirs", "packaging.markers", "textwrap", "difflib")
+# An install with nothing to do is quick because much is imported on first use. Once pip may be replacing jaxfix or its
+# dependencies, that would be too late.
+_NEEDED_LATER = (
+    *("jaxfix.workflows.examine", "jaxfix.doctor.logs"),
+    *("platformdirs", "packaging.markers", "textwrap", "difflib"),
+)
 
 
 class InstallResult(NamedTuple):
@@ -40,7 +44,7 @@ def install(
     task: Task, options: InstallOptions, host: Machine, services: Services, on_plan: Callable[[Plan, Task], None]
 ) -> InstallResult:
     """`on_plan` hears of each plan before it is tried."""
-    with change.exclusive(task._replace(fetching=True), services) as task:
+    with access.exclusive(task._replace(fetching=True), services) as task:
         attempts = _Attempts(task, options, host, services, on_plan)
         return plan_and_try(task, services, attempts.attempt)
 
@@ -65,11 +69,11 @@ class _Attempts:
         on_plan: Callable[[Plan, Task], None],
     ) -> None:
         self._task, self._options, self._host, self._services, self._on_plan = task, options, host, services, on_plan
+        self._installer_name = installers.choose(options.installer, task.environment)
         self._wheelhouse = Wheelhouse()
 
     def attempt(self, proposal: Proposal) -> InstallResult:
-        plan, pip, task = proposal.plan, proposal.pip, self._task
-        installer = choose_installer(self._options.installer, pip)
+        plan, task = proposal.plan, self._task
         if self._options.require_gpu and plan.backend == CPU_BACKEND:
             raise Refusal(
                 Cause.GPU_NOT_EXPOSED,
@@ -79,6 +83,13 @@ class _Attempts:
         self._on_plan(plan, task)
         if plan.is_satisfied:
             return InstallResult(plan, self._prove(plan, task.environment, may_recall=True))
+        return self._change(proposal)
+
+    def _change(self, proposal: Proposal) -> InstallResult:
+        from jaxfix.workflows import change, changeset
+
+        plan, pip, task = proposal.plan, proposal.pip, self._task
+        installer = installers.create(self._installer_name, pip)
         changes = changeset.of_plan(plan, task.request.entries, proposal.catalog.pages_of, task.options.only_deps)
         if changes.to_fetch != self._wheelhouse.packages:
             self._wheelhouse = change.fetch(changes, installer, pip)
@@ -101,6 +112,8 @@ class _Attempts:
             remembered = memory.recall(installation)
             if remembered:
                 return remembered
+        from jaxfix.workflows import examine
+
         # An install's own journal is no finding.
         ignoring = [Cause.INTERRUPTED_INSTALL]
         result = examine.prove(installation, self._options.require_gpu, self._services.progress, ignoring)

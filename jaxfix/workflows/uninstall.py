@@ -14,14 +14,14 @@ from jaxfix.model.wheels import PinnedPackage
 from jaxfix.pip.runner import Pip
 from jaxfix.pip.with_pip import PipInstaller
 from jaxfix.transaction import repair
-from jaxfix.workflows import change
+from jaxfix.workflows import access, change
 from jaxfix.workflows.changeset import ChangeSet
 from jaxfix.workflows.task import Services, Task
 
 
 def uninstall(task: Task, pip_words: Sequence[str], services: Services) -> int:
     """pip's exit status. It runs on the user's own terminal, since it asks for confirmation."""
-    with change.exclusive(task, services) as task:
+    with access.exclusive(task, services) as task:
         before = task.environment
         nvidia_files = [
             path for dist in before.dists.values() if names.is_nvidia(dist.name) for path in dists.paths(dist)

@@ -239,7 +239,7 @@ def known_bad(supplies: Supplies) -> Iterator[Trial]:
     for bad in releases.KNOWN_BAD:
         later = [jax for jax in sound if numbers(jax) > numbers(bad)]
         good = next(iter(later), sound[-1])
-        needs_cuda = bad in releases.BAD_ONLY_WITH_CUDA
+        needs_cuda = releases.KNOWN_BAD[bad].cuda_only
         yield Trial(f"jax {bad}", side(bad, needs_cuda), side(good, needs_cuda), operator="<=")
 
 

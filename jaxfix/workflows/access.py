@@ -1,0 +1,43 @@
+"""Get the sole right to change an environment."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Iterator
+
+from jaxfix.environment import survey
+from jaxfix.model.errors import BadInput
+from jaxfix.rules.causes import Cause
+from jaxfix.transaction import journal, lock, recovery, rollback
+from jaxfix.workflows.task import Services, Task
+
+
+@contextlib.contextmanager
+def exclusive(task: Task, services: Services) -> Iterator[Task]:
+    """Lock the environment and undo any install that was killed. The block gets the task with a fresh survey."""
+    environment, site = task.environment, task.environment.layout.purelib
+    _check_that_it_may_be_changed(task)
+    os.makedirs(site, exist_ok=True)
+    with lock.held(site, services.progress):
+        if journal.pending(site):
+            if Cause.INTERRUPTED_INSTALL not in task.request.allow:
+                recovery.refuse_if_superseded(survey.reread(environment))
+            services.progress.warn("An earlier install was cut off. Restoring the environment first.")
+        rollback.restore(site)
+        yield task._replace(environment=survey.reread_if_changed(environment))
+
+
+def _check_that_it_may_be_changed(task: Task) -> None:
+    environment = task.environment
+    if task.options.require_virtualenv and not environment.virtual:
+        raise BadInput(
+            "pip is set to require a virtual environment, and this is none.", "Activate one, or use --python."
+        )
+    if environment.managed_by is not None and not task.options.break_system_packages:
+        raise BadInput(
+            f"{environment.executable} is managed by the system (PEP 668). {environment.managed_by}".strip(),
+            "Make an environment with `python3 -m venv .venv`, then add --python .venv. "
+            "--break-system-packages overrides this, as it does with pip.",
+            Cause.EXTERNALLY_MANAGED,
+        )
