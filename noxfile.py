@@ -43,6 +43,14 @@ def lint(session):
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+    session.run("python", "-m", "tools.structure")
+
+
+@nox.session(python=pythons.find(12) or "3.12")
+def mutants(session):
+    """Break each decision of the planner, the verifier and the transaction, and see that a test notices."""
+    session.install("-e", ".", *TEST_TOOLS)
+    session.run("python", "-m", "tools.mutants", *session.posargs)
 
 
 @nox.session

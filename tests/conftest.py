@@ -16,7 +16,7 @@ from harness import Venv, machine
 def pytest_sessionstart(session):
     # Where Python may not write bytecode, every run of jaxfix would compile it anew.
     if not hasattr(session.config, "workerinput"):
-        compileall.compile_dir(str(session.config.rootpath / "jaxfix"), quiet=2, force=True)
+        compileall.compile_dir(str(session.config.rootpath / "jaxfix"), quiet=2)
 
 
 def pytest_collection_modifyitems(items):

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 from harness import jaxfix
-from jaxfix.commands.help import COMMAND_PAGES
 
 from jaxfix import cli
 from jaxfix.base.text import redact
+from jaxfix.cli.help import COMMAND_PAGES
 from jaxfix.environment import interpreter
 from jaxfix.model.errors import BadInput
 from jaxfix.request import parser

@@ -43,6 +43,8 @@ class JsonObject:
             return None
         if not isinstance(value, str):
             self.reject(key, "text")
+        if value.isprintable():
+            return str(value)
         return re.sub(_UNSAFE, "?", value)
 
     def required_text(self, key: str) -> str:

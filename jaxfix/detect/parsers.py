@@ -57,7 +57,7 @@ class Smi(NamedTuple):
     failure: str | None = None  # how the run went wrong, for a note
 
 
-def _capture(pattern: str | re.Pattern[str], text: str) -> str | None:
+def _capture(pattern: str, text: str) -> str | None:
     """The first group of the first match."""
     match = re.search(pattern, text)
     if not match:

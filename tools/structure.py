@@ -1,0 +1,167 @@
+"""Check the shape of the source: who imports whom, and a few marks of dense code. The lint session runs it."""
+
+from __future__ import annotations
+
+import ast
+import pathlib
+import sys
+from typing import Iterator, NamedTuple
+
+PACKAGE = pathlib.Path(__file__).resolve().parent.parent / "jaxfix"
+
+_FOUNDATION = ("base", "rules", "model")
+_WITH_SYSTEM = (*_FOUNDATION, "system")
+# Each package, and the others that it may import. A package is listed after all of those, which rules out a circle.
+LAYERS: dict[str, tuple[str, ...]] = {
+    "base": (),
+    "rules": ("base",),
+    "model": ("base", "rules"),
+    "compat": _FOUNDATION,
+    "planner": (*_FOUNDATION, "compat"),
+    "wording": _FOUNDATION,
+    "system": _FOUNDATION,
+    "probes": (),
+    "detect": _WITH_SYSTEM,
+    "environment": _WITH_SYSTEM,
+    "request": _WITH_SYSTEM,
+    "pip": (*_WITH_SYSTEM, "environment"),
+    "index": (*_WITH_SYSTEM, "environment", "pip"),
+    "transaction": (*_WITH_SYSTEM, "environment"),
+    "verify": (*_WITH_SYSTEM, "compat", "wording", "detect", "environment"),
+    "doctor": (*_WITH_SYSTEM, "compat", "wording", "transaction"),
+    "export": (*_WITH_SYSTEM, "wording"),
+    "workflows": (
+        *_WITH_SYSTEM,
+        *("compat", "planner", "detect", "environment", "pip", "index", "transaction", "verify", "doctor", "export"),
+    ),
+    "cli": (
+        *_WITH_SYSTEM,
+        *("wording", "detect", "environment", "request", "pip", "index", "transaction", "verify", "doctor", "export"),
+        "workflows",
+    ),
+}
+TOP_MODULES = ("__init__", "__main__")
+# These work on records alone.
+PURE = (*_FOUNDATION, "compat", "planner", "wording")
+_OUTSIDE_WORLD = ("subprocess", "socket", "shutil", "tempfile", "glob", "pathlib", "threading", "time", "httpx")
+
+MAX_LINES = 340
+MAX_CONDITIONALS_IN_1000_LINES = 8
+
+
+class Module(NamedTuple):
+    """One source file."""
+
+    path: pathlib.PurePosixPath  # below the package
+    tree: ast.Module
+    lines: int
+
+    @property
+    def layer(self) -> str:
+        return pathlib.PurePosixPath(self.path.parts[0]).stem
+
+
+def read(package: pathlib.Path) -> Iterator[Module]:
+    for path in sorted(package.rglob("*.py")):
+        text = path.read_text(encoding="utf-8")
+        relative = pathlib.PurePosixPath(path.relative_to(package).as_posix())
+        yield Module(relative, ast.parse(text), len(text.splitlines()))
+
+
+def _imports(tree: ast.Module) -> Iterator[tuple[int, list[str]]]:
+    """The line and the dotted name of each import, wherever it stands. A relative one begins with an empty part."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield node.lineno, alias.name.split(".")
+        elif isinstance(node, ast.ImportFrom) and node.level:
+            yield node.lineno, [""]
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                yield node.lineno, f"{node.module}.{alias.name}".split(".")
+
+
+def order_problems(layers: dict[str, tuple[str, ...]]) -> Iterator[str]:
+    earlier: set[str] = set()
+    for layer, allowed in layers.items():
+        for other in sorted(set(allowed) - earlier):
+            yield f"{layer} may import {other}, which is not listed before it"
+        earlier.add(layer)
+
+
+def import_problems(module: Module) -> Iterator[str]:
+    if module.layer in TOP_MODULES:
+        return
+    if module.layer not in LAYERS or len(module.path.parts) == 1:
+        yield f"{module.path}: it is in no package that LAYERS lists"
+        return
+    allowed = {module.layer, *LAYERS[module.layer], "__version__"}
+    for line, (top, *below) in _imports(module.tree):
+        if not top:
+            yield f"{module.path}:{line}: a relative import hides which package it reaches"
+        elif top == "jaxfix" and (module.layer == "probes" or not allowed.issuperset(below[:1])):
+            yield f"{module.path}:{line}: {module.layer} may not import {'.'.join([top, *below[:1]])}"
+        elif top in _OUTSIDE_WORLD and module.layer in PURE:
+            yield f"{module.path}:{line}: {module.layer} is pure, and may not import {top}"
+
+
+def _is_truth_value(node: ast.expr) -> bool:
+    if isinstance(node, ast.UnaryOp):
+        return isinstance(node.op, ast.Not)
+    if isinstance(node, ast.Call):
+        return isinstance(node.func, ast.Name) and node.func.id in ("bool", "any", "all", "isinstance")
+    return isinstance(node, (ast.Compare, ast.BoolOp))
+
+
+def _is_text_or_list(node: ast.expr) -> bool:
+    if isinstance(node, ast.Constant):
+        return isinstance(node.value, (str, bytes))
+    return isinstance(node, (ast.JoinedStr, ast.List, ast.Tuple))
+
+
+def _is_conditional_product(node: ast.AST) -> bool:
+    """Such as `["--user"] * wanted`. A literal repeated by a plain number is fine."""
+    if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Mult):
+        return False
+    if _is_truth_value(node.left) or _is_truth_value(node.right):
+        return True
+    return _is_text_or_list(node.left) and not isinstance(node.right, ast.Constant)
+
+
+def style_problems(module: Module) -> Iterator[str]:
+    if module.lines > MAX_LINES:
+        yield f"{module.path}: {module.lines} lines is more than one job; the limit is {MAX_LINES}"
+    for node in ast.walk(module.tree):
+        if isinstance(node, ast.ClassDef) and not ast.get_docstring(node):
+            yield f"{module.path}:{node.lineno}: say what {node.name} is for"
+        elif isinstance(node, ast.BinOp) and _is_conditional_product(node):
+            yield f"{module.path}:{node.lineno}: write an if statement, not a product"
+
+
+def conditionals_in_1000_lines(modules: list[Module]) -> float:
+    count = sum(isinstance(node, ast.IfExp) for module in modules for node in ast.walk(module.tree))
+    return 1000 * count / sum(module.lines for module in modules)
+
+
+def problems(modules: list[Module]) -> Iterator[str]:
+    yield from order_problems(LAYERS)
+    for module in modules:
+        yield from import_problems(module)
+        yield from style_problems(module)
+    density = conditionals_in_1000_lines(modules)
+    if density > MAX_CONDITIONALS_IN_1000_LINES:
+        yield f"{density:.1f} conditional expressions in 1,000 lines; the limit is {MAX_CONDITIONALS_IN_1000_LINES}"
+
+
+def main() -> int:
+    modules = list(read(PACKAGE))
+    found = list(problems(modules))
+    for problem in found:
+        print(problem)
+    density = conditionals_in_1000_lines(modules)
+    print(f"{len(modules)} modules, {len(found)} problems, {density:.1f} conditional expressions in 1,000 lines")
+    return int(bool(found))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
