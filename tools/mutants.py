@@ -36,7 +36,8 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "planner": Part(("compat/*.py", "planner/*.py"), ("test_planner_*_rules.py", "test_planner.py")),
+    "compat": Part(("compat/*.py",), ("test_compat_*.py",)),
+    "planner": Part(("planner/*.py",), ("test_choosing_*.py", "test_planner.py")),
     "verifier": Part(("verify/*.py",), ("test_verifier_*.py", "test_gpu_level.py")),
     "transaction": Part(("transaction/*.py",), ("test_journal*.py",)),
     "workflows": Part(("workflows/planning.py", "workflows/install.py"), ("test_workflow_*.py",)),
