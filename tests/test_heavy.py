@@ -1,5 +1,6 @@
 """Real CUDA wheels, by the gigabyte, on a machine with no GPU. Run by `nox -s heavy`."""
 
+import getpass
 import os
 import shutil
 import subprocess
@@ -53,21 +54,14 @@ def diagnose_and_mend(venv, cause, *target, **variables):
     """Doctor names the cause first, and the first command of its remedy mends it."""
     finding = venv.jaxfix("doctor", "--json", *target, code=4, **variables).json["findings"][0]
     assert finding["cause"] == cause, finding
-    words = finding["remedy"].split("`")[1].split()[1:]
+    command = finding["remedy"].split("`")[1].replace("${USER}", getpass.getuser())  # as a shell would
+    words = [os.path.expanduser(word) for word in command.split()[1:]]
     if words[0] == "install":
         jaxfix(*words, "--no-verify", **variables)
-    prefix = (
-        words[:-1] if words[0] == "run" else ["run", "--python", venv.python, "--"] * ("ptxas" in finding["remedy"])
-    )
-    jaxfix(
-        *prefix,
-        *[sys.executable, "-m", "jaxfix"] * bool(prefix),
-        "doctor",
-        "--python",
-        venv.python,
-        *target,
-        **variables,
-    )
+    doctor = ["doctor", "--python", venv.python, *target]
+    if words[0] == "run" or "ptxas" in finding["remedy"]:
+        doctor = ["run", "--python", venv.python, "--", sys.executable, "-m", "jaxfix", *doctor]
+    jaxfix(*doctor, **variables)
 
 
 def test_a_v100_from_a_machine_without_one(fresh):

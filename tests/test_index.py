@@ -41,6 +41,11 @@ def test_it_is_refreshed_daily_at_most_or_on_demand(index):
     assert newest()["pins"]["jax"] == "0.8.2"
 
 
+@pytest.mark.parametrize("option", ["--timeout", "--cuda"])
+def test_refresh_rejects_a_mistyped_option(index, option):
+    assert jaxfix("refresh", option, "abc", "--json", code=2).cause == "bad-input"
+
+
 def test_a_failed_refresh_costs_a_warning(index):
     index.login = "somebody:else"
     plan = newest()

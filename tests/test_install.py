@@ -2,13 +2,17 @@
 
 import hashlib
 import os
+import platform
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import wheels
 from harness import Venv, jaxfix
 
 from jaxfix.pip.programs import find_uv
+from jaxfix.system import cache
 
 INSTALLERS = ["pip", pytest.param("uv", marks=pytest.mark.skipif(not find_uv(), reason="no uv"))]
 BACKEND = """\
@@ -62,6 +66,23 @@ def test_the_plugin_stands_in_when_the_legacy_page_fails(venv, index, broken):
     plan = venv.install("--cuda", "11", "--legacy-index", page).json
     assert venv.versions()["jax-cuda11-plugin"] == venv.versions()["jaxlib"] == "0.4.25"
     assert any("+cuda" in warning for warning in plan["warnings"])
+
+
+@pytest.mark.parametrize("belied, code", [(2, 0), (3, 3)])
+def test_wheels_that_belie_the_table_are_fetched_a_few_times_at_most(venv, index, belied, code):
+    tag = f"cp3{sys.version_info.minor}-cp3{sys.version_info.minor}-manylinux2014_{platform.machine()}"
+    tagged = []
+    for count, version in enumerate(["0.4.21", "0.4.20", "0.4.19", "0.4.18"]):
+        requires = ["numpy>=2.1"] if count < belied else ["numpy"]
+        wheels.build(index.folder, "jax", version, ["numpy"])
+        tagged.append(wheels.build(index.folder / "cuda11", "jaxlib", f"{version}+cuda11.cudnn86", requires, tag=tag))
+    page = index.legacy_page(*tagged)
+    result = venv.install("--cuda", "11", "--legacy-index", page, "jax<0.4.22", "numpy<2", code=code)
+    assert len({name for name in index.downloads() if "cudnn86" in name}) == 3
+    if code:
+        assert "and 0.4.19+cuda11.cudnn86 each" in result.json["error"]["message"] and not venv.versions()
+    else:
+        assert venv.versions()["jaxlib"] == "0.4.19+cuda11.cudnn86"
 
 
 def test_a_command_from_an_old_blog_post(venv, index):
@@ -133,7 +154,9 @@ def test_of_two_plugins_one_survives_whole(venv, index, on, installer):
 
 def test_uninstall_repairs_shared_files(venv, index):
     venv.pip("install", "nvidia-nccl-cu12", "nvidia-nccl-cu13", "nvidia-cudnn-cu13")
+    kept = wheels.build(Path(cache.path_for("wheels", str(venv.site))), "jax", "0.8.0")  # by an install that failed
     venv.jaxfix("uninstall", "-y", "nvidia-nccl-cu12")
+    assert kept.exists()
     assert sorted(venv.versions()) == ["nvidia-cudnn-cu13", "nvidia-nccl-cu13"] and not venv.missing_files()
 
 

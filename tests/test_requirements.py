@@ -52,6 +52,13 @@ def test_check(index, tmp_path, made_for, target, cause):
     assert result.json.get("error", {}).get("cause") == cause
 
 
+@pytest.mark.parametrize("naming", [["-r"], ["r.txt", "-c"]])
+def test_a_file_with_hashes_can_be_named_as_pip_names_it(index, tmp_path, monkeypatch, naming):
+    monkeypatch.chdir(tmp_path)
+    jaxfix("requirements", "--cuda", "12", "--generate-hashes", "-o", "r.txt")
+    assert "suits the target" in jaxfix("requirements", "--cuda", "12", "--check", *naming, "r.txt").text
+
+
 def test_it_never_overwrites_an_input(index, tmp_path):
     (tmp_path / "top.txt").write_text("-r inner.txt\n")
     (tmp_path / "inner.txt").write_text("jax\n")

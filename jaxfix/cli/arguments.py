@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 
 from jaxfix.model.errors import BadInput
 from jaxfix.request import parser, settings
-from jaxfix.request.settings import Settings
+from jaxfix.request.settings import Settings, means_true
 from jaxfix.request.table import COMMAND_OPTIONS, OWN_OPTIONS, PIP_OPTIONS, Option
 
 
@@ -81,5 +81,5 @@ def with_separator(words: list[str]) -> list[str]:
 
 def asks_for_json(words: Sequence[str]) -> bool:
     """A first guess, so that even an error in the options comes as JSON."""
-    by_variable = os.environ.get("JAXFIX_JSON", "").lower() in ("1", "true", "yes", "on")
+    by_variable = means_true(os.environ.get("JAXFIX_JSON", ""))
     return by_variable or "--json" in before_separator(words)

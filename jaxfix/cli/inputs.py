@@ -19,7 +19,7 @@ from jaxfix.workflows.task import Services, Task
 
 
 class Reading(NamedTuple):
-    """The command's environment, and all that it was told."""
+    """What a command has read before it starts work: its environment, its settings and its requirements."""
 
     environment: Environment
     settings: Settings  # pip's configuration, the variables, the command line and the files' option lines
@@ -31,7 +31,7 @@ def services(invocation: Invocation) -> Services:
     return Services(invocation.scratch, invocation.console)
 
 
-def look(invocation: Invocation) -> Reading:
+def without_requirements(invocation: Invocation) -> Reading:
     """The environment and the options, for a command that takes no requirements."""
     given, interpreter = invocation.arguments.given, invocation.inspection.interpreter()
     configured = settings.configured(interpreter.prefix, "isolated" in given)
@@ -46,11 +46,11 @@ def look(invocation: Invocation) -> Reading:
     return Reading(environment, merged)
 
 
-def read(invocation: Invocation) -> Reading:
+def with_requirements(invocation: Invocation) -> Reading:
     """The same, with the requirements from the command line and from files."""
-    environment, merged, _, _ = look(invocation)
+    environment, merged, _, _ = without_requirements(invocation)
     set_tone(invocation.console, merged)
-    _refuse_what_cannot_be_undone(merged, invocation.arguments.typed)
+    _refuse_unsupported_options(merged, invocation.arguments.typed)
     typed = [entries.parse_entry(word) for word in entries.rejoined(invocation.arguments.words)]
     typed += (entries.parse_entry(word, editable=True) for word in merged.every("editable"))
     reader = requirements_reader(merged)
@@ -71,8 +71,9 @@ def _fetch_requirements(url: str, sources: Sources) -> str:
     return fetch_requirements(url, sources)
 
 
-def _refuse_what_cannot_be_undone(merged: Settings, typed: Settings) -> None:
-    for name, instead in table.INSTEAD.items():
+def _refuse_unsupported_options(merged: Settings, typed: Settings) -> None:
+    for name in (option.name for option in table.PIP_OPTIONS if option.handling is table.Handling.REFUSED):
+        instead = table.INSTEAD[name]
         if name in typed:
             raise BadInput(f"jaxfix cannot take --{name}.", instead)
         if name in merged:

@@ -2,41 +2,41 @@
 
 from __future__ import annotations
 
-import re
 from typing import Iterable, Sequence
 
-from jaxfix.base.text import command_line
 from jaxfix.cli.console import Colour, Console
 from jaxfix.doctor import privacy
 from jaxfix.model.findings import Finding, Severity, first_fault
 from jaxfix.model.verification import Verification
 from jaxfix.request.settings import Settings
+from jaxfix.rules.remedies import Command, Remedy
 
 EXIT_FAULT = 4
 _COLOURS = {Severity.FAULT: Colour.RED, Severity.WARNING: Colour.YELLOW}
-# A remedy marks each command to paste with backticks.
-_OWN_COMMAND = re.compile(r"`jaxfix (install|run)([^`]*)`")
 _TARGET_OPTIONS = ("machine", "cuda", "driver", "gpu")
 
 
 def for_pasting(findings: Iterable[Finding], typed: Settings) -> tuple[Finding, ...]:
     """Make each suggested command name the same environment and target as this one did, and hide what is private."""
+    ready = []
+    for found in findings:
+        remedy = found.remedy
+        if isinstance(remedy, Remedy):
+            remedy = remedy.completed(lambda command: _with_our_options(command, typed))
+        ready.append(privacy.scrubbed(found._replace(remedy=remedy)))
+    return tuple(ready)
 
-    def with_our_options(match: re.Match[str]) -> str:
-        command, rest = match.groups()
-        its_own = rest.split()
-        carried = ["python"]
-        if command == "install" and "--cpu" not in its_own:
-            carried += _TARGET_OPTIONS
-        words = ["jaxfix", command]
-        for name in carried:
-            if f"--{name}" not in its_own:
-                for value in typed.every(name):
-                    words += [f"--{name}", value]
-        return f"`{command_line(*words)}{rest}`"
 
-    completed = (found._replace(remedy=_OWN_COMMAND.sub(with_our_options, found.remedy)) for found in findings)
-    return tuple(map(privacy.scrubbed, completed))
+def _with_our_options(command: Command, typed: Settings) -> Command:
+    carried = ["python"]
+    if command.name == "install" and "--cpu" not in command.words:
+        carried += _TARGET_OPTIONS
+    words = []
+    for name in carried:
+        if f"--{name}" not in command.words:
+            for value in typed.every(name):
+                words += [f"--{name}", value]
+    return command._replace(words=(*words, *command.words))
 
 
 def presentable(result: Verification, typed: Settings) -> Verification:
@@ -78,9 +78,9 @@ def show_findings(console: Console, findings: Sequence[Finding]) -> None:
 
 
 def verification_json(result: Verification) -> dict[str, object]:
-    checks = [{"name": name, "passed": True, "detail": "", "unproved": None} for name in result.remembered]
+    checks = [{"name": name, "passed": True, "detail": "", "unproven": None} for name in result.remembered]
     for check in result.checks:
-        checks.append({"name": check.name, "passed": check.passed, "detail": check.detail, "unproved": check.unproved})
+        checks.append({"name": check.name, "passed": check.passed, "detail": check.detail, "unproven": check.unproven})
     return {
         "level": result.level,
         "passed": result.passed,

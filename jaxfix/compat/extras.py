@@ -51,7 +51,7 @@ def read(needs: Iterable[Need]) -> Intent:
 
 def _major_named_by(need: Need) -> int | None:
     """The CUDA major of a plugin that is to be installed, or of a tagged jaxlib."""
-    if "!=" in need.spec:
+    if "!=" in names.operators(need.spec):
         return None
     if need.name == "jaxlib":
         return builds.tag_major(need.spec)

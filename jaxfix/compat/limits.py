@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from jaxfix.base.text import numbers
+from jaxfix.base.text import dotted, numbers
 from jaxfix.compat import hardware, toolkits
 from jaxfix.compat.demands import Demands
 from jaxfix.model import names
@@ -69,7 +69,8 @@ def _driver(stack: Stack, build: Build, machine: Machine) -> Iterator[Objection]
     elif build.full_driver and stack.libs is Libs.PIP and ceiling and ceiling < libraries.CUDA_11_WHEELS:
         yield Objection(Cause.DRIVER_TOO_OLD, remark(Topic.DRIVER_BEFORE_WHEELS), basis=cuda.TOOLKITS_BASIS)
     elif numbers(stack.jax.version) > releases.LAST_JAX_FOR_SHAKY_DRIVERS and hardware.has_shaky_driver(machine):
-        why = remark(Topic.SHAKY_DRIVER)
+        drivers, jax = releases.SHAKY_DRIVERS, dotted(releases.LAST_JAX_FOR_SHAKY_DRIVERS)
+        why = remark(Topic.SHAKY_DRIVER, jax=jax, first=drivers.start, last=drivers[-1], sound=drivers.stop)
         yield Objection(Cause.DRIVER_TOO_OLD, why, hard=False, basis=releases.SHAKY_DRIVERS_BASIS)
 
 

@@ -8,7 +8,7 @@ from typing import Iterator, Mapping
 from jaxfix.base.text import Numbers, dotted, numbers
 from jaxfix.compat import toolkits
 from jaxfix.model import names
-from jaxfix.model.machine import Library, Machine
+from jaxfix.model.machine import FoundBy, Library, Machine
 from jaxfix.model.needs import Objection
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.rules import builds, cuda, libraries
@@ -47,7 +47,7 @@ def library_problems(machine: Machine, build: Build, jaxlib: Numbers, pins: Mapp
         if copy.name == "ptxas" or copy.name in seen or not wheel or not _same_soname(copy, build):
             continue
         seen.add(copy.name)
-        wins = copy.found_by == "LD_PRELOAD" or copy.name == "nvjitlink" or jaxlib < builds.FIRST_WITH_RPATH
+        wins = copy.found_by == FoundBy.LD_PRELOAD or copy.name == "nvjitlink" or jaxlib < builds.FIRST_WITH_RPATH
         oldest = _oldest(copy.name, build, pins)[:2]
         if wins and copy.version and numbers(copy.version)[:2] < oldest:
             why = remark(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from functools import partial
-from typing import Any, Mapping, NoReturn, Sequence
+from typing import Any, Mapping, NoReturn, Sequence, TypeVar
 
 from jaxfix.base.text import listed, numbers, one_line
 from jaxfix.model.errors import BadInput
@@ -16,6 +16,8 @@ HOW_TO_WRITE = "`jaxfix detect --json > machine.json` writes a machine file; run
 _VERSION = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,4}")
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{}]', re.S)
 _UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udc7f\udd00-\udfff]"  # not the bytes of file names
+
+_Choice = TypeVar("_Choice", bound=str)
 
 
 class TypedNumber(str):
@@ -57,7 +59,7 @@ class JsonObject:
         """Text whose case and surrounding space do not matter. It is empty if absent."""
         return (self.text(key) or "").strip().lower()
 
-    def choice(self, key: str, choices: Sequence[str]) -> str | None:
+    def choice(self, key: str, choices: Sequence[_Choice]) -> _Choice | None:
         typed = self.word(key)
         if not typed:
             return None

@@ -8,7 +8,7 @@ from typing import Iterable
 
 from jaxfix.base.text import Numbers, numbers
 from jaxfix.detect.search import Loader, programs, same_file
-from jaxfix.model.machine import Library
+from jaxfix.model.machine import FoundBy, Library
 from jaxfix.rules.cuda import SONAMES
 
 _NAME_BY_STEM = {stem: name for name, (stem, _) in SONAMES.items()}
@@ -33,7 +33,7 @@ def series_of(path: str) -> int:
     return numbers(suffix_of(path))[0]
 
 
-def in_folder(folder: str, file_names: Iterable[str], found_by: str) -> list[Library]:
+def in_folder(folder: str, file_names: Iterable[str], found_by: FoundBy) -> list[Library]:
     """Those of a folder's files that the loader could ask for by name, newest first."""
     found = []
     for file_name in file_names:
@@ -67,13 +67,13 @@ def in_loaders_reach(name: str, loader: Loader) -> list[Library]:
             continue
         path = loader.find_unaided(file_name)
         if path:
-            found += in_folder(os.path.dirname(path), [file_name], found_by="loader")
+            found += in_folder(os.path.dirname(path), [file_name], found_by=FoundBy.LOADER)
     return found
 
 
 def shadowing(loader: Loader) -> list[Library]:
     """The copies that environment variables put ahead of any other, in search order, still without versions."""
-    compilers = [Library("ptxas", path, found_by="PATH") for path in programs("ptxas")]
+    compilers = [Library("ptxas", path, found_by=FoundBy.PATH) for path in programs("ptxas")]
     return [
         *_without_aliases(_preloaded(loader)),
         *_without_aliases(_on_library_path(loader)),
@@ -84,7 +84,7 @@ def shadowing(loader: Loader) -> list[Library]:
 def _on_library_path(loader: Loader) -> list[Library]:
     found = []
     for folder in loader.folders:
-        found += in_folder(folder, loader.names(folder), found_by="LD_LIBRARY_PATH")
+        found += in_folder(folder, loader.names(folder), found_by=FoundBy.LD_LIBRARY_PATH)
     return found
 
 
@@ -93,14 +93,14 @@ def _preloaded(loader: Loader) -> list[Library]:
     for path in loader.preloaded:
         name = identify(os.path.basename(path)) or identify(os.path.basename(os.path.realpath(path)))
         if name:
-            found.append(Library(name, _soname_path(path, loader), found_by="LD_PRELOAD"))
+            found.append(Library(name, _soname_path(path, loader), found_by=FoundBy.LD_PRELOAD))
     return found
 
 
 def _soname_path(path: str, loader: Loader) -> str:
     """A preloaded library answers to its soname, whichever of its names the variable gives."""
     folder = os.path.dirname(path)
-    for sibling in in_folder(folder, loader.names(folder), found_by="LD_PRELOAD"):
+    for sibling in in_folder(folder, loader.names(folder), found_by=FoundBy.LD_PRELOAD):
         if same_file(sibling.path, path):
             return sibling.path
     return path

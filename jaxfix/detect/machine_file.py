@@ -13,7 +13,7 @@ from typing import Any
 from jaxfix.base.text import dotted, listed, numbers, one_line
 from jaxfix.detect.json_object import HOW_TO_WRITE, JsonObject, parse
 from jaxfix.model.errors import BadInput
-from jaxfix.model.machine import Driver, Gpu, GpuState, Library, Machine, Toolkit
+from jaxfix.model.machine import Driver, FoundBy, Gpu, GpuState, Library, Machine, Toolkit
 from jaxfix.rules.cuda import TITLES
 from jaxfix.rules.gpus import capability_of
 from jaxfix.system import files
@@ -32,7 +32,6 @@ KNOWN_KEYS = frozenset({
 _TELLING_KEYS = ("os", "arch", "glibc", "driver", "gpus", "toolkits", "gpu_state")  # a machine file has one at least
 _SYSTEMS = ("linux", "macos", "windows")
 _SYSTEM_ALIASES = {"darwin": "macos", "win32": "windows"}
-_FOUND_BY = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PATH", "loader", "toolkit")
 
 
 def to_json(machine: Machine) -> dict[str, Any]:
@@ -256,7 +255,7 @@ def _read_libraries(holder: JsonObject, key: str) -> tuple[Library, ...]:
             name=entry.required_text("name").strip().lower(),
             path=entry.required_text("path"),
             version=entry.version("version", "12.4.127"),
-            found_by=entry.choice("found_by", _FOUND_BY),
+            found_by=entry.choice("found_by", tuple(FoundBy)),
         )
         if library.name in TITLES:  # like an unknown key, a library that only a later jaxfix knows is ignored
             libraries.append(library)

@@ -6,7 +6,7 @@ import os
 
 from jaxfix.detect import libraries, parsers
 from jaxfix.detect.search import Loader
-from jaxfix.model.machine import Library
+from jaxfix.model.machine import FoundBy, Library
 from jaxfix.system.files import read_or_empty
 
 _VERSION_FILES = ("version.json", "version.txt", "lib/cuda/version.txt")
@@ -43,7 +43,7 @@ def own_libraries(root: str, loader: Loader) -> list[Library]:
     """The libraries that lie inside the toolkit, without their versions."""
     found = []
     for folder in _library_folders(root, loader.arch):
-        found += libraries.in_folder(folder, loader.names(folder), found_by="toolkit")
+        found += libraries.in_folder(folder, loader.names(folder), found_by=FoundBy.TOOLKIT)
     return found
 
 

@@ -9,7 +9,7 @@ from jaxfix.base.text import dotted, numbers
 from jaxfix.detect import libraries, toolkit_layout
 from jaxfix.detect.search import Loader, same_file
 from jaxfix.detect.versions import VersionFinder, header_version
-from jaxfix.model.machine import Library, Toolkit
+from jaxfix.model.machine import FoundBy, Library, Toolkit
 from jaxfix.rules.cuda import NEWEST_MAJOR, SONAMES, wheel_series
 
 _PACKAGED_APART = ("cudnn", "nccl")  # not part of a toolkit, so they may lie anywhere
@@ -37,7 +37,7 @@ def describe(root: str, found_by: list[str], loader: Loader, versions: VersionFi
 
     contents = list(chosen.values())
     if ptxas:
-        contents.append(Library("ptxas", toolkit_layout.ptxas_path(root), ptxas, "toolkit"))
+        contents.append(Library("ptxas", toolkit_layout.ptxas_path(root), ptxas, FoundBy.TOOLKIT))
     return Toolkit(
         root=root,
         cuda=release,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
+from jaxfix.base.text import dotted
 from jaxfix.compat import bounds, limits, shadows
 from jaxfix.compat.demands import Demands, collect
 from jaxfix.model import names
@@ -13,10 +14,14 @@ from jaxfix.model.needs import Need, Objection, Origin
 from jaxfix.model.stack import Libs
 from jaxfix.rules import cuda, releases
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 from jaxfix.wording.sentences import say
 
 _OPTIONAL_LIBRARIES = ("nccl", "nvshmem", "nvrtc")  # JAX starts without them
-_SHAKY_DRIVER_REMEDY = "Run `jaxfix install 'jax<=0.4.33'`, or upgrade the driver to 535."
+_SHAKY_DRIVER_REMEDY = Remedy(
+    f"Run {{}}, or upgrade the driver to {releases.SHAKY_DRIVERS.stop}.",
+    install(f"jax<={dotted(releases.LAST_JAX_FOR_SHAKY_DRIVERS)}"),
+)
 
 
 def look(installation: Installation) -> Iterator[Finding]:
@@ -62,6 +67,10 @@ def _needs_of(stack: InstalledStack, installation: Installation, demands: Demand
         yield from bounds.implied(dist, stack, installation.targets)
 
 
+def _is_neighbours_pin(need: Need) -> bool:
+    return need.origin is Origin.NEIGHBOUR and not names.operators(need.spec).isdisjoint(("==", "==="))
+
+
 def _from_need(need: Need, installation: Installation, demands: Demands) -> Iterator[Finding]:
     dist = installation.environment.dists.get(need.name)
     cause = need.cause
@@ -71,7 +80,7 @@ def _from_need(need: Need, installation: Installation, demands: Demands) -> Iter
         if need.installs and cuda.library_of(need.name) not in _OPTIONAL_LIBRARIES:
             yield finding(cause, f"{say(need)}, and it is not installed", Severity.SUSPECT)
     elif not names.admits(need.spec, dist.version):
-        pins = [other for other in demands.on(need.name) if other.origin is Origin.NEIGHBOUR and "==" in other.spec]
+        pins = [other for other in demands.on(need.name) if _is_neighbours_pin(other)]
         if pins and names.is_nvidia(need.name):
             yield finding(Cause.FRAMEWORK_PINS_NVIDIA_WHEELS, f"{say(need)}, but {say(pins[0])}")
         else:

@@ -9,6 +9,7 @@ from jaxfix.model.findings import Finding, Severity, finding
 from jaxfix.model.installation import Installation
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import RUN, Remedy
 
 _LIBRARIES = (Cause.CUDNN_MISMATCH, Cause.CUDA_LIBRARY_MISMATCH, Cause.NVIDIA_WHEEL_DRIFT)
 _TOOLS = (Cause.PTXAS_OLD_OR_MISSING, Cause.LIBDEVICE_MISSING)
@@ -50,7 +51,7 @@ _EXPLAINS: dict[Cause, tuple[Cause, ...]] = {
 }
 _RANKS = {cause: rank for rank, cause in enumerate(_EXPLAINS)}
 _MAX_SYMPTOMS, _MAX_FAILED_CHECKS = 5, 3
-_USE_RUN = "Start programs with `jaxfix run -- COMMAND`, which puts the right one first. Reinstalling will not help."
+_USE_RUN = Remedy("Start programs with {}, which puts the right one first. Reinstalling will not help.", RUN)
 
 
 def findings(

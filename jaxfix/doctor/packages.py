@@ -12,6 +12,7 @@ from jaxfix.model.findings import Finding, Severity, finding
 from jaxfix.model.installation import Installation
 from jaxfix.rules import cuda, releases
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 from jaxfix.transaction import journal
 
 _IMPORTED_FROM_THE_WORKING_FOLDER = ("jax.py", "jaxlib.py", os.path.join("jax", "__init__.py"))
@@ -87,7 +88,7 @@ def _files(installation: Installation) -> Iterator[Finding]:
         files = dist.damage[0]
         if len(dist.damage) > 1:
             files += f" and {len(dist.damage) - 1} more"
-        remedy = "Run `jaxfix install`, which restores the files."
+        remedy = Remedy("Run {}, which restores the files.", install())
         yield finding(_damage_cause(dist), f"{files} of {dist}: missing, or not its own", remedy=remedy)
 
 

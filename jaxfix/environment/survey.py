@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import takewhile
 from typing import Sequence
 
 from jaxfix.base.text import one_line
@@ -49,39 +50,51 @@ def reread(environment: Environment) -> Environment:
     """The environment with the packages that it holds now."""
     read_at = _modification_times(environment.search_path)
     sites = environment.layout.sites
-    conda = {entry.rsplit("-", 2)[0] for entry in list_folder(os.path.join(environment.prefix, "conda-meta"))}
-    found: dict[str, Dist] = {}
-    shadowing_packages: list[str] = []
-    shadowing_records: list[str] = []
-    duplicates: list[Dist] = []
-    outsiders: set[str] = set()
-    ahead = True  # of this environment's own folders
+    ahead = list(takewhile(lambda folder: folder not in sites, environment.search_path))
+    census = _Census(environment.prefix)
     for folder in environment.search_path:
-        own = folder in sites
-        ahead = ahead and not own
-        if ahead:
-            shadowing_packages += [os.path.join(folder, name) for name in _JAX_FOLDERS if _is_package(folder, name)]
         for dist in dists.in_folder(folder):
-            if ahead:
-                outsiders.add(dist.name)
-                if names.is_jax(dist.name):
-                    continue
-            first = found.get(dist.name)
-            if first is None or (own and first.inherited):
-                found[dist.name] = dist._replace(inherited=not own, conda=own and _conda_owns(dist, conda))
-                if first and names.in_stack(dist.name) and first.version != dist.version:
-                    shadowing_records.append(first.info)
-            elif own and names.in_stack(dist.name):
-                duplicates.append(dist)
+            if folder in ahead:
+                census.add_outsider(dist)
+            else:
+                census.add(dist, own=folder in sites)
+    shadowing = (os.path.join(folder, name) for folder in ahead for name in _JAX_FOLDERS if _is_package(folder, name))
     return environment._replace(
-        dists=damage.noted(found),
+        dists=damage.noted(census.found),
         read_at=read_at,
-        shadowing_packages=tuple(shadowing_packages),
-        shadowing_records=tuple(shadowing_records),
-        outsiders=frozenset(outsiders),
-        duplicates=tuple(duplicates),
+        shadowing_packages=tuple(shadowing),
+        shadowing_records=tuple(census.shadowing_records),
+        outsiders=frozenset(census.outsiders),
+        duplicates=tuple(census.duplicates),
         leftovers=tuple(leftover for site in sites for leftover in _leftovers(site)),
     )
+
+
+class _Census:
+    """Takes the records on the search path in order, and settles which one counts for each project."""
+
+    def __init__(self, prefix: str) -> None:
+        self._conda = {entry.rsplit("-", 2)[0] for entry in list_folder(os.path.join(prefix, "conda-meta"))}
+        self.found: dict[str, Dist] = {}
+        self.shadowing_records: list[str] = []
+        self.duplicates: list[Dist] = []
+        self.outsiders: set[str] = set()
+
+    def add_outsider(self, dist: Dist) -> None:
+        """A record in a folder that comes before the environment's own, as those on PYTHONPATH do."""
+        self.outsiders.add(dist.name)
+        if not names.is_jax(dist.name):
+            self.add(dist, own=False)
+
+    def add(self, dist: Dist, own: bool) -> None:
+        """The first record counts, except that the environment's own goes before one that it inherits."""
+        first = self.found.get(dist.name)
+        if first is None or (own and first.inherited):
+            self.found[dist.name] = dist._replace(inherited=not own, conda=own and _conda_owns(dist, self._conda))
+            if first and names.in_stack(dist.name) and first.version != dist.version:
+                self.shadowing_records.append(first.info)
+        elif own and names.in_stack(dist.name):
+            self.duplicates.append(dist)
 
 
 def _with_sites(path: Sequence[str], sites: Sequence[str]) -> tuple[str, ...]:

@@ -114,11 +114,17 @@ def _useful(link: Link) -> bool:
     return bool(_USEFUL.search(link.filename)) or (link.name == "jax" and link.filename.endswith(".tar.gz"))
 
 
+def _installable(links: list[Link]) -> list[Link]:
+    """The files of one release that pip would choose among: wheels before sdists, and yanked ones as a last resort."""
+    links = [link for link in links if not link.yanked] or links
+    wheels = [link for link in links if link.is_wheel]
+    return sorted(wheels or links, key=lambda link: link.filename)
+
+
 def _release(links: list[Link], old: Release | None, web: Web, keep_urls: bool) -> Release:
     """One release from its files. `old` is what was known of it, and spares reading metadata if a file is unchanged."""
     yanked = all(link.yanked for link in links)
-    links = [link for link in links if yanked or not link.yanked]
-    links = sorted([link for link in links if link.is_wheel] or links, key=lambda link: link.filename)
+    links = _installable(links)
     sample = next((link for link in links if "linux" in link.filename and "x86_64" in link.filename), links[0])
     release = old or Release(sample.name, sample.version)
     unchanged = _unchanged_files(links, release)

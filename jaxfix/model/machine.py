@@ -9,8 +9,7 @@ from jaxfix.base.text import Numbers, numbers
 from jaxfix.rules import cuda, cuda_errors, gpus
 from jaxfix.rules.causes import CAUSES, Cause
 
-# The entry of Machine.sources["gpus"] for a list that came from the library that JAX itself asks.
-LIBCUDA = "libcuda"
+LIBCUDA = "libcuda"  # as a value of Machine.sources, and so part of the machine file's format
 _FIRST_L4T_FOR_THOR = (38,)
 
 
@@ -60,13 +59,23 @@ class Gpu(NamedTuple):
     in_use: bool = True  # False where a non-empty CUDA_VISIBLE_DEVICES leaves it out
 
 
+class FoundBy(StrEnum):
+    """The way in which a copy of a library comes within JAX's reach."""
+
+    LD_PRELOAD = "LD_PRELOAD"
+    LD_LIBRARY_PATH = "LD_LIBRARY_PATH"
+    PATH = "PATH"
+    LOADER = "loader"
+    TOOLKIT = "toolkit"
+
+
 class Library(NamedTuple):
     """One copy of a CUDA library, or of ptxas."""
 
     name: str  # a key of rules.cuda.SONAMES, or "ptxas"
     path: str
     version: str | None = None
-    found_by: str | None = None  # "LD_PRELOAD", "LD_LIBRARY_PATH", "PATH", "loader" or "toolkit"
+    found_by: FoundBy | None = None
 
 
 class Toolkit(NamedTuple):
@@ -118,6 +127,11 @@ class Machine(NamedTuple):
     @property
     def gpu_in_sight(self) -> bool:
         return self.gpu_state in (GpuState.READY, GpuState.HIDDEN)
+
+    @property
+    def listed_by_libcuda(self) -> bool:
+        """Whether the list of GPUs came from the library that JAX itself asks."""
+        return self.sources.get("gpus") == LIBCUDA
 
     @property
     def gpus_in_use(self) -> tuple[Gpu, ...]:

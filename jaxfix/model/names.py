@@ -98,6 +98,10 @@ def admits(specifier: str, candidate: str) -> bool:
     return not specifier or _specifier(specifier).contains(version(candidate), prereleases=True)
 
 
+def operators(specifier: str) -> set[str]:
+    return {clause.operator for clause in _specifier(specifier)}
+
+
 def floor(specifier: str) -> Numbers:
     """The oldest version that a specifier names as acceptable, or () if it names none."""
     clauses = _specifier(specifier)

@@ -49,9 +49,9 @@ class PipOptions(NamedTuple):
     warn_conflicts: bool = True
     break_system_packages: bool = False
     require_virtualenv: bool = False
-    names_src: bool = False  # --src was given
-    names_files: bool = False  # -r was given, though the files may be empty
-    names_groups: bool = False  # --group or a script adds requirements that only pip can read
+    has_src: bool = False  # --src was given
+    has_files: bool = False  # -r was given, though the files may be empty
+    has_groups: bool = False  # --group or a script adds requirements that only pip can read
     variables: Mapping[str, str] = {}  # the PIP_* settings for every pip that jaxfix runs
     build_flags: tuple[str, ...] = ()  # for a pip that builds packages outside the stack
     resolve_flags: tuple[str, ...] = ()  # for the pip that resolves them

@@ -146,6 +146,8 @@ class Topic(Enum):
     BREAKS_PACKAGE = auto()
     PLANNED_WITHOUT = auto()
     PLANNED_WITHOUT_EXTRA = auto()
+    METADATA_KEEPS_DIFFERING = auto()
+    PIN_THE_JAXLIB = auto()
     FELL_BACK_ON_PLUGIN = auto()
     FELL_BACK_ON_JAXLIB = auto()
 

@@ -54,7 +54,7 @@ class Check(NamedTuple):
     cause: Cause | None = None  # where the check itself can tell
     facts: Mapping[str, Any] = {}  # what the probe saw
     outside_packages: bool = False
-    unproved: str | None = None  # what a check that passed could not establish
+    unproven: str | None = None  # what a check that passed could not establish
 
     @property
     def name(self) -> str:

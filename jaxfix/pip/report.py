@@ -31,7 +31,7 @@ def ask(
     pip.program(oldest=_FIRST_WITH_REPORT)
     path = pip.scratch.path("report.json")
     words = ["install", "--dry-run", "--report", path, *pip.options.resolve_flags, *_destination(pip, imagined)]
-    if not pip.options.names_src:
+    if not pip.options.has_src:
         words.append(f"--src={pip.scratch.path('src')}")
     if pip.options.require_hashes:  # every dependency is listed already
         words.append("--no-deps")

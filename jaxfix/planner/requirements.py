@@ -58,7 +58,7 @@ def wishes(option: Option, target: Target) -> Iterator[Need]:
     if option.build is None or option.build.major != 12:
         return
     if any(map(hardware.has_shaky_driver, target.machines)):
-        why = remark(Topic.CUDNN_ON_SHAKY_DRIVER)
+        why = remark(Topic.CUDNN_ON_SHAKY_DRIVER, first=releases.SHAKY_DRIVERS[0], last=releases.SHAKY_DRIVERS[-1])
         yield bounds.rule("nvidia-cudnn-cu12", "<9.4", why, Cause.DRIVER_TOO_OLD, releases.SHAKY_DRIVERS_BASIS)
     if target.gpu_unknown:
         oldest = builds.oldest_gpu(numbers(option.jaxlib.version))

@@ -19,7 +19,7 @@ from jaxfix.system.urls import as_url
 
 _NUMBERS = {"timeout": r"\d*\.?\d+", "retries": r"\d+", "resume-retries": r"\d+"}
 # These add or drop requirements, so only the pip that resolves may see them.
-_ADD_REQUIREMENTS = ("group", "requirements-from-script", "only-deps")
+_CHANGE_REQUIREMENTS = ("group", "requirements-from-script", "only-deps")
 # jaxfix acts on these for the stack, and pip must do the same for the other packages.
 _SHAPE_RESOLUTION = (
     *("upgrade", "force-reinstall", "ignore-installed", "no-deps", "pre"),
@@ -28,17 +28,14 @@ _SHAPE_RESOLUTION = (
 
 
 def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
-    libs = _libs(settings)
-    for name, pattern in _NUMBERS.items():
-        if not re.fullmatch(pattern, settings.one(name) or "0"):
-            raise BadInput(f"--{name} cannot be {settings.one(name)!r}.", "Give a number.")
+    _check_numbers(settings)
     request = Request(
         entries,
         cpu="cpu" in settings,
         cuda=_cuda(settings.one("cuda")),
         driver=_driver(settings.one("driver")),
         gpus=tuple(parse_gpu(name) for value in settings.every("gpu") for name in value.split(",")),
-        libs=libs,
+        libs=_libs(settings),
         allow=frozenset(_cause(word) for value in settings.every("allow") for word in value.replace(",", " ").split()),
         upgrade="upgrade" in settings,
         eager=settings.choice("upgrade-strategy", "eager", "only-if-needed", "to-satisfy-only") == "eager",
@@ -86,11 +83,11 @@ def pip_options_of(settings: Settings, entries: Sequence[Entry] = ()) -> PipOpti
         warn_conflicts="no-warn-conflicts" not in settings,
         break_system_packages="break-system-packages" in settings,
         require_virtualenv="require-virtualenv" in settings,
-        names_src="src" in settings,
-        names_files="requirement" in settings,
-        names_groups="group" in settings or "requirements-from-script" in settings,
+        has_src="src" in settings,
+        has_files="requirement" in settings,
+        has_groups="group" in settings or "requirements-from-script" in settings,
         variables=dict(_variables(settings)),
-        build_flags=tuple(_flags(settings, (option for option in building if option.name not in _ADD_REQUIREMENTS))),
+        build_flags=tuple(_flags(settings, (option for option in building if option.name not in _CHANGE_REQUIREMENTS))),
         resolve_flags=tuple(_flags(settings, [*building, *(BY_NAME[name] for name in _SHAPE_RESOLUTION)])),
     )
 
@@ -125,6 +122,12 @@ def with_python_version(platform: Platform, typed: str) -> Platform:
     if patch:
         return platform.with_python(int(minor), int(patch), bool(free_threaded))
     return platform.with_python(int(minor), free_threaded=bool(free_threaded))
+
+
+def _check_numbers(settings: Settings) -> None:
+    for name, pattern in _NUMBERS.items():
+        if not re.fullmatch(pattern, settings.one(name) or "0"):
+            raise BadInput(f"--{name} cannot be {settings.one(name)!r}.", "Give a number.")
 
 
 def _values_in_force(settings: Settings, option: Option) -> tuple[str, ...]:

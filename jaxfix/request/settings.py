@@ -48,10 +48,14 @@ class Settings:
         return Settings({**self.values, **changes})
 
 
+def means_true(text: str) -> bool:
+    return text.strip().lower() in _TRUE
+
+
 def truth(name: str, text: str) -> bool:
     if text.strip().lower() not in _TRUE + _FALSE:
         raise BadInput(f"{name} is {text!r}, which is neither true nor false.", "Set it to 1 or 0.")
-    return text.strip().lower() in _TRUE
+    return means_true(text)
 
 
 def with_variables(typed: Settings) -> Settings:

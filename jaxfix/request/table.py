@@ -34,6 +34,14 @@ def _options(handling: Handling, spec: str) -> list[Option]:
     return [Option(name, bool(value), handling, short, bool(many)) for short, name, value, many in found]
 
 
+_USE_A_VENV = "It could not see what is there, undo the change or test it. Make a venv there and give it to --python."
+_DESCRIBE_IT = "Describe the other machine with --machine FILE and --python-version, on plan, requirements or download."
+# The options of pip that jaxfix refuses, and what to do in their place.
+INSTEAD = {
+    **dict.fromkeys(("target", "prefix", "root"), _USE_A_VENV),
+    **dict.fromkeys(("platform", "implementation", "abi"), _DESCRIBE_IT),
+    "report": "Use --json.",
+}
 PIP_OPTIONS = (
     *_options(
         Handling.READ,
@@ -60,13 +68,6 @@ PIP_OPTIONS = (
     ),
     *_options(Handling.REFUSED, "t:target= prefix= root= platform=* implementation= abi=* report="),
 )
-_USE_A_VENV = "It could not see what is there, undo the change or test it. Make a venv there and give it to --python."
-_DESCRIBE_IT = "Describe the other machine with --machine FILE and --python-version, on plan, requirements or download."
-INSTEAD = {
-    **dict.fromkeys(("target", "prefix", "root"), _USE_A_VENV),
-    **dict.fromkeys(("platform", "implementation", "abi"), _DESCRIBE_IT),
-    "report": "Use --json.",
-}
 OWN_OPTIONS = _options(
     Handling.OWN,
     """python= python-version= machine=* cuda= driver= gpu=* cpu libs= legacy-index= allow=* offline installer=

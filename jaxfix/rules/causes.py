@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxfix.base.enums import StrEnum
+from jaxfix.rules.remedies import RUN, Remedy, install
 
 
 class Cause(StrEnum):
@@ -66,66 +67,91 @@ class Explanation(NamedTuple):
     outside_packages: bool = False  # reinstalling cannot help, so a failed smoke test is no reason to roll back
 
 
-_NO_REINSTALL = " Reinstalling JAX will not help."
-
-
 def _outside(summary: str, remedy: str) -> Explanation:
-    return Explanation(summary, remedy + _NO_REINSTALL, True)
+    if not isinstance(remedy, Remedy):
+        remedy = Remedy(remedy)
+    return Explanation(summary, remedy.followed_by("Reinstalling JAX will not help."), True)
 
 
 CAUSES: dict[Cause, Explanation] = {
     Cause.VERSION_SKEW: Explanation(
         "jax, jaxlib and the CUDA plugin come from different releases.",
-        "Run `jaxfix install` to put them on one release. Run it again after installing a package that moves jax.",
+        Remedy("Run {} to put them on one release. Run it again after installing a package that moves jax.", install()),
     ),
     Cause.PTXAS_OLD_OR_MISSING: Explanation(
         "The ptxas that XLA uses to compile kernels is missing, or is the wrong version for this JAX or GPU.",
-        "Run `jaxfix install --libs pip` for a ptxas that fits. If another on PATH still wins, start your program "
-        "with `jaxfix run -- COMMAND`.",
+        Remedy(
+            "Run {} for a ptxas that fits. If another on PATH still wins, start your program with {}.",
+            install("--libs", "pip"),
+            RUN,
+        ),
     ),
     Cause.CUDNN_MISMATCH: Explanation(
         "cuDNN is missing, or is not a version that this JAX can use.",
-        "Run `jaxfix install --libs pip` for the cuDNN that fits. If a system copy still loads, start your program "
-        "with `jaxfix run -- COMMAND`.",
+        Remedy(
+            "Run {} for the cuDNN that fits. If a system copy still loads, start your program with {}.",
+            install("--libs", "pip"),
+            RUN,
+        ),
     ),
     Cause.CUDA_LIBRARY_MISMATCH: Explanation(
         "A CUDA library is missing, or is not a version that this JAX can use.",
-        "Run `jaxfix install --libs pip` for libraries that fit, or `jaxfix install --libs local` for a JAX that "
-        "suits the toolkit you have.",
+        Remedy(
+            "Run {} for libraries that fit, or {} for a JAX that suits the toolkit you have.",
+            install("--libs", "pip"),
+            install("--libs", "local"),
+        ),
     ),
     Cause.NVIDIA_WHEEL_DRIFT: Explanation(
         "pip chose nvidia-* wheels that do not work with this JAX or with each other.",
-        "Run `jaxfix install`, which pins the whole set. If that changes nothing, run `jaxfix install -U`.",
+        Remedy("Run {}, which pins the whole set. If that changes nothing, run {}.", install(), install("-U")),
     ),
     Cause.WHEEL_NOT_RESOLVABLE: Explanation(
         "pip found no wheel for this Python, platform, index or extra.",
-        "Give the same requirement to `jaxfix install`. It understands the old CUDA extras and where their wheels "
-        "are, and names the limit when none can work.",
+        Remedy(
+            "Give the same requirement to {}. It understands the old CUDA extras and where their wheels are, and "
+            "names the limit when none can work.",
+            install(),
+        ),
     ),
     Cause.PYTHON_DEP_DRIFT: Explanation(
         "NumPy, SciPy, ml_dtypes or a library built on JAX is from a different era than the installed jax.",
-        "Run `jaxfix install`, which holds NumPy, SciPy and ml_dtypes to what your jax can use. For a library such "
-        "as flax, upgrade both together: `jaxfix install -U jax flax`.",
+        Remedy(
+            "Run {}, which holds NumPy, SciPy and ml_dtypes to what your jax can use. For a library such as flax, "
+            "upgrade both together: {}.",
+            install(),
+            install("-U", "jax", "flax"),
+        ),
     ),
     # Not counted as outside the packages: a JAX for an older CUDA may work with this driver.
     Cause.DRIVER_TOO_OLD: Explanation(
         "The NVIDIA driver is older than the CUDA that this JAX needs.",
-        "Run `jaxfix install` for a JAX that this driver can run, or upgrade the driver (525 for CUDA 12, 580 for "
-        "CUDA 13). A newer CUDA toolkit does not help, and neither does reinstalling the same JAX.",
+        Remedy(
+            "Run {} for a JAX that this driver can run, or upgrade the driver (525 for CUDA 12, 580 for CUDA 13). A "
+            "newer CUDA toolkit does not help, and neither does reinstalling the same JAX.",
+            install(),
+        ),
     ),
     Cause.SYSTEM_LIBS_SHADOW_PIP: _outside(
         "CUDA libraries from LD_LIBRARY_PATH, a module or an earlier import load ahead of the ones pip installed.",
-        "Start your program with `jaxfix run -- COMMAND`, or take the CUDA folders out of LD_LIBRARY_PATH.",
+        Remedy("Start your program with {}, or take the CUDA folders out of LD_LIBRARY_PATH.", RUN),
     ),
     Cause.CPU_ONLY_JAXLIB: Explanation(
         "The installed JAX has no CUDA support.",
-        "Run `jaxfix install`. Where no GPU is in sight, as in an image build or on a login node, run "
-        "`jaxfix install --cuda 12`.",
+        Remedy(
+            "Run {}. Where no GPU is in sight, as in an image build or on a login node, run {}.",
+            install(),
+            install("--cuda", "12"),
+        ),
     ),
     Cause.AARCH64_WHEEL_GAP: Explanation(
         "This ARM machine has no wheel of that release, or the wheel holds no code for its GPU.",
-        "On an ARM server, run `jaxfix install` for a release that has wheels. On a Jetson, use NVIDIA's build or "
-        "build jaxlib from source; `jaxfix install --cpu` works meanwhile.",
+        Remedy(
+            "On an ARM server, run {} for a release that has wheels. On a Jetson, use NVIDIA's build or build jaxlib "
+            "from source; {} works meanwhile.",
+            install(),
+            install("--cpu"),
+        ),
     ),
     Cause.NON_NVIDIA_ACCELERATOR: _outside(
         "The accelerator is not an NVIDIA GPU, so it needs its vendor's plugin and not CUDA.",
@@ -133,11 +159,11 @@ CAUSES: dict[Cause, Explanation] = {
     ),
     Cause.GPU_TOO_NEW: Explanation(
         "The GPU is newer than this JAX or its ptxas.",
-        "Run `jaxfix install -U` to raise JAX and ptxas together. Lift any pin that holds jax back.",
+        Remedy("Run {} to raise JAX and ptxas together. Lift any pin that holds jax back.", install("-U")),
     ),
     Cause.FRAMEWORK_PINS_NVIDIA_WHEELS: Explanation(
         "PyTorch or TensorFlow pins, or loads first, NVIDIA libraries that this JAX cannot use.",
-        "Run `jaxfix install` for a JAX that fits beside it. If none does, use its CPU build or two environments.",
+        Remedy("Run {} for a JAX that fits beside it. If none does, use its CPU build or two environments.", install()),
     ),
     Cause.GPU_NOT_EXPOSED: _outside(
         "This process cannot reach a GPU or its driver.",
@@ -146,12 +172,15 @@ CAUSES: dict[Cause, Explanation] = {
     ),
     Cause.NATIVE_WINDOWS: _outside(
         "JAX has no CUDA build for native Windows.",
-        "Run `wsl --install`, then `jaxfix install` inside WSL2. To stay on Windows, run `jaxfix install --cpu`.",
+        Remedy("Run `wsl --install`, then {} inside WSL2. To stay on Windows, run {}.", install(), install("--cpu")),
     ),
     Cause.CONDA_BUILD_OR_MIX: Explanation(
         "conda chose a JAX build that cannot work here, or conda and pip each own a part of JAX.",
-        "Leave it to one of them: `conda remove --force jax jaxlib` and then `jaxfix install`, or "
-        "`CONDA_OVERRIDE_CUDA=12.9 conda install -c conda-forge jax 'jaxlib=*=*cuda*'`.",
+        Remedy(
+            "Leave it to one of them: `conda remove --force jax jaxlib` and then {}, or `CONDA_OVERRIDE_CUDA=12.9 "
+            "conda install -c conda-forge jax 'jaxlib=*=*cuda*'`.",
+            install(),
+        ),
     ),
     Cause.DRIVER_NOT_READY: _outside(
         "The NVIDIA driver is installed but cannot start the GPU.",
@@ -165,13 +194,17 @@ CAUSES: dict[Cause, Explanation] = {
     ),
     Cause.LIBDEVICE_MISSING: Explanation(
         "XLA cannot find libdevice.10.bc, the GPU's maths library.",
-        "Run `jaxfix install --libs pip`, or point XLA at a toolkit: "
-        "`export XLA_FLAGS=--xla_gpu_cuda_data_dir=/usr/local/cuda`.",
+        Remedy(
+            "Run {}, or point XLA at a toolkit: `export XLA_FLAGS=--xla_gpu_cuda_data_dir=/usr/local/cuda`.",
+            install("--libs", "pip"),
+        ),
     ),
     Cause.DUAL_CUDA_PLUGINS: Explanation(
         "Two CUDA plugins are installed, and both try to register.",
-        "Run `jaxfix install`, which keeps one and repairs the files they shared. Add `--cuda 12` or `--cuda 13` "
-        "to choose.",
+        Remedy(
+            "Run {}, which keeps one and repairs the files they shared. Add `--cuda 12` or `--cuda 13` to choose.",
+            install(),
+        ),
     ),
     Cause.DRIVER_LIBRARY_MISMATCH: _outside(
         "The NVIDIA kernel module and libcuda come from different driver versions.",
@@ -185,12 +218,16 @@ CAUSES: dict[Cause, Explanation] = {
     ),
     Cause.MACOS: Explanation(
         "macOS has no CUDA, and jax-metal works with only a few jax releases.",
-        "Run `pip uninstall jax-metal` and `jaxfix install --cpu`, or install the jax that your jax-metal names.",
+        Remedy("Run `pip uninstall jax-metal` and {}, or install the jax that your jax-metal names.", install("--cpu")),
     ),
     Cause.GPU_TOO_OLD: Explanation(
         "The GPU is older than this JAX, CUDA or cuDNN supports.",
-        "Run `jaxfix install`, which picks the last CUDA and cuDNN that hold code for it. From another machine, "
-        "name the GPU: `jaxfix install --gpu v100`.",
+        Remedy(
+            "Run {}, which picks the last CUDA and cuDNN that hold code for it. From another machine, name the GPU: "
+            "{}.",
+            install(),
+            install("--gpu", "v100"),
+        ),
     ),
     Cause.ENV_HIDES_GPU: _outside(
         "An environment variable hides the GPU or names the wrong platform.",
@@ -199,19 +236,21 @@ CAUSES: dict[Cause, Explanation] = {
     ),
     Cause.NVIDIA_WHEEL_FILE_COLLISION: Explanation(
         "NVIDIA wheels for different CUDA versions share a folder, and one overwrote or deleted the other's files.",
-        "Run `jaxfix install`, which keeps one set and restores its files.",
+        Remedy("Run {}, which keeps one set and restores its files.", install()),
     ),
     Cause.GLIBC_TOO_OLD: Explanation(
         "The system's C or C++ library is older than these wheels need.",
-        "Run `jaxfix install` for the newest wheels that this system can load, or use a container with a newer one.",
+        Remedy(
+            "Run {} for the newest wheels that this system can load, or use a container with a newer one.", install()
+        ),
     ),
     Cause.JAX_NOT_INSTALLED: Explanation(
         "jax or jaxlib is not installed for this Python.",
-        "Run `jaxfix install` in the environment that runs your program.",
+        Remedy("Run {} in the environment that runs your program.", install()),
     ),
     Cause.DAMAGED_INSTALL: Explanation(
         "Files of an installed package are missing or damaged.",
-        "Run `jaxfix install`, which restores them. Delete any folder in site-packages whose name starts with ~.",
+        Remedy("Run {}, which restores them. Delete any folder in site-packages whose name starts with ~.", install()),
     ),
     Cause.STALE_JAX_SHADOWS: _outside(
         "Python imports another jax first, from the user site, PYTHONPATH or the working folder.",
@@ -220,12 +259,14 @@ CAUSES: dict[Cause, Explanation] = {
     ),
     Cause.INTERRUPTED_INSTALL: Explanation(
         "An install was cut off before it finished.",
-        "Run `jaxfix install` again.",
+        Remedy("Run {} again.", install()),
     ),
     Cause.SMOKE_TEST_FAILED: Explanation(
         "JAX failed the smoke test for a reason that jaxfix does not recognise.",
-        "Try `jaxfix install -U`. If it still fails, report it with the output of `jaxfix doctor` and "
-        "`jaxfix detect --json`.",
+        Remedy(
+            "Try {}. If it still fails, report it with the output of `jaxfix doctor` and `jaxfix detect --json`.",
+            install("-U"),
+        ),
     ),
     Cause.NCCL_FAILURE: _outside(
         "NCCL loaded, but could not connect the GPUs.",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 
 STUB_LIBRARY = 34
 INSUFFICIENT_DRIVER = 35
@@ -30,8 +31,11 @@ CUDA_ERRORS = {
     INSUFFICIENT_DRIVER: CudaError(
         "the driver is older than the CUDA that calls it",
         Cause.DRIVER_TOO_OLD,
-        "Upgrade the driver (525 for CUDA 12, 580 for CUDA 13), or run `jaxfix install` for a JAX that this one can "
-        "run. If even cuInit fails, a libcuda newer than the driver is on the library path: take it off.",
+        Remedy(
+            "Upgrade the driver (525 for CUDA 12, 580 for CUDA 13), or run {} for a JAX that this one can run. If "
+            "even cuInit fails, a libcuda newer than the driver is on the library path: take it off.",
+            install(),
+        ),
     ),
     46: CudaError(
         "the GPU is busy or unavailable",
@@ -43,7 +47,7 @@ CUDA_ERRORS = {
     222: CudaError(
         "the driver cannot compile PTX this new",
         Cause.DRIVER_TOO_OLD,
-        "Run `jaxfix install --libs pip` for a JAX and a ptxas that suit this driver, or upgrade the driver.",
+        Remedy("Run {} for a JAX and a ptxas that suit this driver, or upgrade the driver.", install("--libs", "pip")),
     ),
     302: CudaError("the driver's library did not load", Cause.GPU_NOT_EXPOSED),
     303: CudaError("the driver's library did not load", Cause.GPU_NOT_EXPOSED),

@@ -8,6 +8,7 @@ import shutil
 from typing import Iterable
 
 from jaxfix.environment import dists
+from jaxfix.model import names
 from jaxfix.model.environment import Dist, Layout
 
 
@@ -37,7 +38,7 @@ def remake_shared_files(layout: Layout, removed: Iterable[str]) -> None:
         return
     survivors = (dist for site in layout.sites for dist in dists.in_folder(site))
     for dist in survivors:
-        if not dist.name.startswith(("nvidia-", "jax-")):
+        if not names.is_nvidia(dist.name) and not dist.name.startswith("jax-"):
             continue
         for name, size in dists.recorded(dist).items():
             path = os.path.normpath(os.path.join(dist.site, name))

@@ -59,10 +59,10 @@ def _judged(check: Check, title: str, paths: Sequence[str], capabilities: Sequen
                     return _lacking(check, path, code, capability)
     if all_read and found_code:
         return check
-    unproved = (
+    unproven = (
         f"It is unproved that {title} has code for capability {listed(capabilities)}: its kernels cannot be read."
     )
-    return check._replace(unproved=unproved)
+    return check._replace(unproven=unproven)
 
 
 def _lacking(check: Check, path: str, code: binaries.GpuCode, capability: str) -> Check:

@@ -143,4 +143,7 @@ def _toolkit(kit: Toolkit) -> _Spelled:
 
 
 def _library(copy: Library) -> _Spelled:
-    return _Spelled("Library", name=copy.name, path=copy.path, version=copy.version, found_by=copy.found_by)
+    found_by = None
+    if copy.found_by:
+        found_by = copy.found_by.value
+    return _Spelled("Library", name=copy.name, path=copy.path, version=copy.version, found_by=found_by)

@@ -9,7 +9,6 @@ from jaxfix.base.text import listed
 from jaxfix.compat.hardware import driver_objection
 from jaxfix.model import names
 from jaxfix.model.installation import Installation
-from jaxfix.model.machine import LIBCUDA
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules import builds
 from jaxfix.rules.builds import Build
@@ -122,32 +121,38 @@ def _without_gpu(installation: Installation, build: Build) -> Verification:
     else:
         level = Level.COMPILE
         gap = f"Kernels compiled for capability {listed(capabilities)}, but nothing has run on a GPU or met a driver."
-    return Verification(level, tuple(checks), log=log, unproven=" ".join([gap, *_unproved(checks), _ON_THE_GPU]))
+    return Verification(level, tuple(checks), log=log, unproven=" ".join([gap, *_unproven(checks), _ON_THE_GPU]))
 
 
-def _unproved(checks: Sequence[Check]) -> list[str]:
-    return [check.unproved for check in checks if check.unproved]
+def _unproven(checks: Sequence[Check]) -> list[str]:
+    return [check.unproven for check in checks if check.unproven]
 
 
-def _on_gpu(installation: Installation, build: Build, require_gpu: bool) -> Verification:
+def _gpu_checks(installation: Installation, build: Build, absent: Sequence[str]) -> ProbeRun:
+    """Run the operations on this machine's GPUs. `absent` has the capabilities of the targets that are elsewhere."""
     checks, log = _probe(installation, _OPERATIONS, "gpu")
     checks = list(map(_with_device_file_hint, checks))
-    absent = [gpu for gpu in installation.capabilities if gpu not in installation.host.capabilities]
     imported = checks[0].passed
     # The GPU's own errors mislead, and a GPU that is elsewhere can be checked no other way.
     if imported and (absent or not all(check.passed for check in checks)):
         more = _off_the_gpu(installation, build, [Check(CheckKind.IMPORT)], absent).checks
         checks += (check for check in more if check.kind is not CheckKind.IMPORT)
+    return ProbeRun(checks, log)
 
+
+def _on_gpu(installation: Installation, build: Build, require_gpu: bool) -> Verification:
+    absent = [gpu for gpu in installation.capabilities if gpu not in installation.host.capabilities]
+    checks, log = _gpu_checks(installation, build, absent)
     gaps = []
     if absent:
-        gaps += [f"Nothing has run on a GPU of capability {listed(absent)}.", *_unproved(checks), _ON_THE_GPU]
+        gaps += [f"Nothing has run on a GPU of capability {listed(absent)}.", *_unproven(checks), _ON_THE_GPU]
     tested = sum(len(check.facts.get("devices", ())) for check in checks)
     visible = len(installation.host.gpus_in_use)
     if 0 < tested < visible:
-        gaps.append(f"JAX uses {tested} of the {visible} GPUs that the driver lists.")
+        shortfall = f"JAX uses {tested} of the {visible} GPUs that the driver lists."
+        gaps.append(shortfall)
         if require_gpu and _jax_should_see_every_gpu(installation):
-            checks.append(Check(CheckKind.EVERY_GPU).failing(gaps[-1]))
+            checks.append(Check(CheckKind.EVERY_GPU).failing(shortfall))
     elif tested > 1 and all(check.kind is not CheckKind.COLLECTIVE for check in checks):
         gaps.append("No collective was tried, since no two GPUs are alike.")
     return Verification(Level.GPU, tuple(checks), log=log, unproven=" ".join(gaps) or None)
@@ -162,4 +167,4 @@ def _with_device_file_hint(check: Check) -> Check:
 def _jax_should_see_every_gpu(installation: Installation) -> bool:
     """Only libcuda's own list is sure to be the one that JAX gets, and these two settings narrow it further."""
     narrowed = "MIG" in os.environ.get("CUDA_VISIBLE_DEVICES", "") or "JAX_CUDA_VISIBLE_DEVICES" in os.environ
-    return installation.host.sources.get("gpus") == LIBCUDA and not narrowed
+    return installation.host.listed_by_libcuda and not narrowed

@@ -35,7 +35,7 @@ TEMPLATES = {
     Topic.CUDNN_OF_BUILD: "{jaxlib} needs cuDNN {oldest} or a later {major}.x",
     Topic.NEXT_CUDA_MAJOR: "later ones belong to CUDA {major}",
     Topic.TOOLKIT_OF_GPU: "a GPU of capability {capability} needs CUDA {cuda}",
-    Topic.CUDNN_ON_SHAKY_DRIVER: "later ones are reported to fail on drivers 525 to 534",
+    Topic.CUDNN_ON_SHAKY_DRIVER: "later ones are reported to fail on drivers {first} to {last}",
     Topic.IN_CASE_OF_OLD_GPU: "the GPU is unknown, and {why}",
     Topic.CONDA_INSTALLED_IT: "conda installed it",
     # Objections: the packages.
@@ -69,7 +69,7 @@ TEMPLATES = {
     Topic.DRIVER_BEFORE_MAJOR: "CUDA {major} needs a driver made for it, and {driver}",
     Topic.DRIVER_BEFORE_WHEELS: "with pip's libraries it needs a driver for CUDA 11.8 (520 or later)",
     Topic.DRIVER_BEFORE_TOOLKIT: "it needs a driver as new as the toolkit at {root} (CUDA {cuda})",
-    Topic.SHAKY_DRIVER: "jax after 0.4.33 may fail on drivers 525 to 534, and works from 535",
+    Topic.SHAKY_DRIVER: "jax after {jax} may fail on drivers {first} to {last}, and works from {sound}",
     # Objections: the libraries and ptxas.
     Topic.BEFORE_PIP_LIBRARIES: "jaxlib before 0.4.7 cannot use pip's CUDA libraries",
     Topic.NO_TOOLKIT: "it needs a local CUDA {cuda} toolkit with cuDNN {cudnn}, and none was found",
@@ -146,6 +146,8 @@ TEMPLATES = {
     Topic.BREAKS_PACKAGE: "{dist} needs {requirement}, and this installs {coming}.",
     Topic.PLANNED_WITHOUT: "pip could not say what {requirements} needs, so the plan ignores it.",
     Topic.PLANNED_WITHOUT_EXTRA: "pip could not say what an extra of jax needs, so the plan ignores it.",
+    Topic.METADATA_KEEPS_DIFFERING: "jaxlib {versions} each turned out to need packages that do not fit here.",
+    Topic.PIN_THE_JAXLIB: "Name the one to use, as in jaxlib==VERSION+TAG, or leave them out with --legacy-index none.",
     Topic.FELL_BACK_ON_PLUGIN: "The +cuda wheel could not be fetched, so the plugin of jax {version} stands in for it.",
     Topic.FELL_BACK_ON_JAXLIB: "The +cuda wheel could not be fetched, so jaxlib {version} is used in its place.",
     # Refusals.

@@ -32,7 +32,8 @@ class Unsuitable(Refusal):
 def check(task: Task, files: Sequence[str], entries: Sequence[Entry], services: Services) -> Plan:
     """The plan that the `entries` of these files amount to. If they do not amount to one, Unsuitable is raised."""
     pinned = [entry for entry in entries if entry.ours]
-    task = for_empty_environment(task._replace(request=_request_from(pinned, task.request)))
+    options = task.options._replace(require_hashes=False)  # the versions are being checked, and nothing is fetched
+    task = for_empty_environment(task._replace(request=_request_from(pinned, task.request), options=options))
     try:
         plan = planning.plan(task, services)
     except NoPlan as refusal:

@@ -28,10 +28,10 @@ from jaxfix.workflows import preflight
 def gather(inputs: Inputs, pip: Pip, always_jax: bool) -> Plan:
     options = pip.options
     wanted = neighbours.applicable(inputs)
-    names_nothing = not (inputs.request.wanted or options.names_groups or options.names_files)
+    names_nothing = not (inputs.request.wanted or options.has_groups or options.has_files)
     jax_asked = always_jax or names_nothing or any(entry.ours and names.is_jax(entry.name) for entry in wanted)
     for_pip = _for_pip(wanted, jax_asked, options)
-    if for_pip or options.names_groups:
+    if for_pip or options.has_groups:
         return _with_others(inputs, pip, for_pip, jax_asked)
     if jax_asked:
         return _finished(planner.plan(inputs), [], inputs, pip)

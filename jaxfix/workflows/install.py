@@ -86,17 +86,17 @@ class _Attempts:
         return self._change(proposal)
 
     def _change(self, proposal: Proposal) -> InstallResult:
-        from jaxfix.workflows import change, changeset
+        from jaxfix.workflows import applying, changeset
 
         plan, pip, task = proposal.plan, proposal.pip, self._task
         installer = installers.create(self._installer_name, pip)
         changes = changeset.of_plan(plan, task.request.entries, proposal.catalog.pages_of, task.options.only_deps)
         if changes.to_fetch != self._wheelhouse.packages:
-            self._wheelhouse = change.fetch(changes, installer, pip)
+            self._wheelhouse = applying.fetch(changes, installer, pip, use_cache=not task.options.sources.no_cache)
         _check_guessed_metadata(proposal, self._wheelhouse)
         for module in _NEEDED_LATER:
             importlib.import_module(module)
-        with change.applied(changes, self._wheelhouse, installer, pip) as transaction:
+        with applying.applied(changes, self._wheelhouse, installer, pip) as transaction:
             result = self._prove(plan, survey.reread(task.environment), may_recall=False)
             restore = should_restore(result, task.environment, self._options)
             if not restore:

@@ -22,10 +22,12 @@ from jaxfix.pip.runner import Pip
 from jaxfix.planner.advice import NoPlan
 from jaxfix.planner.records import Inputs
 from jaxfix.rules import builds
+from jaxfix.rules.causes import Cause
 from jaxfix.workflows.gather import gather
 from jaxfix.workflows.task import Services, Task
 
 Result = TypeVar("Result")
+_MAX_CORRECTIONS = 3  # each costs the download of a jaxlib, about 200 MB
 
 
 class Proposal(NamedTuple):
@@ -57,6 +59,7 @@ class _Grounds(NamedTuple):
     catalog: Catalog
     ask_pip: bool = True
     abandoned: _Setback | None = None  # a plan whose +cuda wheel would not come
+    corrected: tuple[str, ...] = ()  # the jaxlibs that were fetched, and had other requirements than the catalog's
 
 
 class _Setback(NamedTuple):
@@ -76,12 +79,16 @@ def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], R
     grounds = _Grounds(catalog.load(task.options.sources, wheel_urls, task.fetching, services.progress.note))
     pip = _pip_for(task, grounds.catalog, services)
     while True:
-        chosen = None
         try:
             chosen = _plan(task, grounds, pip)
-            if grounds.abandoned:
-                services.progress.note(_replacement_note(grounds.abandoned, chosen))
-                grounds = grounds._replace(abandoned=None)
+        except JaxfixError as error:
+            grounds = _revised(task, grounds, _Setback(error, plan=None), services)
+            continue
+        if grounds.abandoned:
+            services.progress.note(_replacement_note(grounds.abandoned, chosen))
+            grounds = grounds._replace(abandoned=None)
+        _refuse_endless_downloads(chosen, grounds)
+        try:
             if _rests_on_the_bundled_list(chosen, task, grounds.catalog):
                 raise LegacyPageNeeded
             return attempt(Proposal(chosen, grounds.catalog, pip))
@@ -136,6 +143,14 @@ def _replacement_note(abandoned: _Setback, chosen: Plan) -> Wordable:
     return remark(Topic.FELL_BACK_ON_JAXLIB, version=chosen.pins["jaxlib"])
 
 
+def _refuse_endless_downloads(chosen: Plan, grounds: _Grounds) -> None:
+    jaxlib = chosen.pins.get("jaxlib", "")
+    is_another_guess = names.has_cuda_tag(jaxlib) and jaxlib not in grounds.corrected
+    if is_another_guess and len(grounds.corrected) >= _MAX_CORRECTIONS:
+        problem = remark(Topic.METADATA_KEEPS_DIFFERING, versions=grounds.corrected)
+        raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, problem, remark(Topic.PIN_THE_JAXLIB))
+
+
 def _revised(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds:
     """New grounds after a setback. If there are none, the error that the user should see is raised."""
     for revision in _REVISIONS:
@@ -169,9 +184,11 @@ def _drop_legacy_page(task: Task, grounds: _Grounds, setback: _Setback, services
 
 
 def _correct_metadata(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
-    if isinstance(setback.error, MetadataDiffers):
-        return grounds._replace(catalog=grounds.catalog.correcting(setback.error.corrected))
-    return None
+    if not isinstance(setback.error, MetadataDiffers):
+        return None
+    wheel = setback.error.corrected
+    services.progress.step(f"Planning again, with the requirements that jaxlib {wheel.version} itself declares")
+    return grounds._replace(catalog=grounds.catalog.correcting(wheel), corrected=(*grounds.corrected, wheel.version))
 
 
 def _do_without_pip(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:

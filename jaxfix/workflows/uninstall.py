@@ -14,7 +14,7 @@ from jaxfix.model.wheels import PinnedPackage
 from jaxfix.pip.runner import Pip
 from jaxfix.pip.with_pip import PipInstaller
 from jaxfix.transaction import repair
-from jaxfix.workflows import access, change
+from jaxfix.workflows import access, applying
 from jaxfix.workflows.changeset import ChangeSet
 from jaxfix.workflows.task import Services, Task
 
@@ -47,7 +47,9 @@ def _reinstall(hurt: Sequence[Dist], pip: Pip) -> None:
     pip.progress.step(f"Reinstalling {listed(map(str, hurt))}, whose files went too")
     changes, installer = ChangeSet(tuple(PinnedPackage(dist.name, dist.version) for dist in hurt)), PipInstaller(pip)
     try:
-        with change.applied(changes, change.fetch(changes, installer, pip), installer, pip) as transaction:
+        # The cache may hold the wheels of an install that failed, and they must stay there for its rerun.
+        wheelhouse = applying.fetch(changes, installer, pip, use_cache=False)
+        with applying.applied(changes, wheelhouse, installer, pip) as transaction:
             transaction.commit()
     except JaxfixError as error:
         pins = " ".join(f"{dist.name}=={dist.version}" for dist in hurt)

@@ -20,7 +20,7 @@ def main(invocation: Invocation) -> int:
     folder = os.path.abspath(os.path.expanduser(destination))
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise BadInput(f"{destination} is not a folder.", "Give -d a folder; it need not exist yet.")
-    task = inputs.task(invocation, inputs.read(invocation))
+    task = inputs.task(invocation, inputs.with_requirements(invocation))
     plan, wheels = download(task, folder, inputs.services(invocation), show.PlanPrinter(console).show)
     total = size(sum(map(os.path.getsize, wheels)))
     console.say(f"{len(wheels)} wheels, {total}, are in {destination}.", Colour.GREEN)

@@ -16,7 +16,7 @@ from jaxfix.workflows.task import Task
 
 
 def main(invocation: Invocation) -> int:
-    reading = inputs.read(invocation)
+    reading = inputs.with_requirements(invocation)
     if "dry-run" in reading.settings:
         return plan.dry_run(invocation, reading)
     if "python-version" in reading.settings:

@@ -16,7 +16,7 @@ from jaxfix.workflows.task import Task
 def main(invocation: Invocation) -> int:
     if invocation.arguments.command == "uninstall":
         return _uninstall(invocation)
-    reading = inputs.look(invocation)
+    reading = inputs.without_requirements(invocation)
     pip = Pip(reading.environment, pip_options_of(reading.settings), invocation.scratch, invocation.console)
     command = [*pip.program().command, *invocation.arguments.pip_words]
     if invocation.scratch.in_use:  # it holds a borrowed pip, and must be removed afterwards
@@ -27,6 +27,6 @@ def main(invocation: Invocation) -> int:
 def _uninstall(invocation: Invocation) -> int:
     from jaxfix.workflows.uninstall import uninstall  # the other commands should start at once
 
-    reading = inputs.read(invocation)
+    reading = inputs.with_requirements(invocation)
     task = Task(request_of(reading.settings), pip_options_of(reading.settings), (), reading.environment)
     return uninstall(task, invocation.arguments.pip_words, inputs.services(invocation))

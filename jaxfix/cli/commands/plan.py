@@ -10,7 +10,7 @@ from jaxfix.workflows.portable import for_a_dry_run
 
 
 def main(invocation: Invocation) -> int:
-    return dry_run(invocation, inputs.read(invocation))
+    return dry_run(invocation, inputs.with_requirements(invocation))
 
 
 def dry_run(invocation: Invocation, reading: Reading) -> int:

@@ -37,7 +37,7 @@ def main(invocation: Invocation) -> int:
 
 
 def _write(invocation: Invocation, output: str | None) -> None:
-    console, reading = invocation.console, inputs.read(invocation)
+    console, reading = invocation.console, inputs.with_requirements(invocation)
     as_constraints = reading.settings.choice("format", "requirements", "constraints") == "constraints"
     if output:
         _check_output(output, [*reading.files, *reading.settings.every("machine")])
@@ -91,7 +91,7 @@ def _check(invocation: Invocation, output: str | None) -> None:
     if path is None and arguments.words:
         *words, path = arguments.words
         invocation = invocation._replace(arguments=arguments._replace(words=tuple(words)))
-    reading = inputs.read(invocation)
+    reading = inputs.with_requirements(invocation)
     task = inputs.task(invocation, reading)
     files: Sequence[str]
     if path:

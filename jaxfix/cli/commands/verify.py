@@ -28,7 +28,7 @@ def main(invocation: Invocation) -> int:
 def installation_of(invocation: Invocation) -> Installation:
     """The installation that `verify`, `doctor` and `run` work on."""
     invocation.inspection.start(with_host=True)
-    environment = inputs.look(invocation).environment
+    environment = inputs.without_requirements(invocation).environment
     request = request_of(invocation.arguments.given)
     return examine.installation_of(
         environment, invocation.inspection.host(), inputs.machines_on_file(invocation), request

@@ -5,6 +5,7 @@ from __future__ import annotations
 from jaxfix.doctor.messages import readers
 from jaxfix.doctor.messages.rule import Clue, Rank, rule
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 
 _STACK = "{jaxlib|jax-cuda|jax=|jax<|jax~|jaxcuda|jaxall|nvidia-cu|nvidia-nccl|nvidia-nv}"
 _FRAMEWORK = "{torch|tensorflow}"
@@ -58,7 +59,7 @@ RULES = (
         Cause.WHEEL_NOT_RESOLVABLE, Rank.CERTAIN,
         "{-:zsh: }no matches found: jax{-:[cuda12]}",
         summary="The shell took the brackets for a file pattern, so pip never ran.",
-        remedy="Put the requirement in quotes: `jaxfix install 'jax[cuda12]'`.",
+        remedy=Remedy("Put the requirement in quotes: {}.", install("jax[cuda12]")),
     ),
     rule(
         Cause.FRAMEWORK_PINS_NVIDIA_WHEELS, Rank.CERTAIN,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from jaxfix.doctor.messages import readers
 from jaxfix.doctor.messages.rule import NO_DRIVER, Clue, Rank, rule
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 
 _WRONG_COPY = {
     Cause.SYSTEM_LIBS_SHADOW_PIP,
@@ -75,7 +76,7 @@ RULES = (
         Cause.NVIDIA_WHEEL_DRIFT, Rank.WARNING,
         "cuBLAS < 13.2 ({n:120901} found) has a known issue",
         summary="This cuBLAS can silently corrupt results on data-centre Blackwell GPUs.",
-        remedy="Run `jaxfix install -U --cuda 13` for cuBLAS 13.2 or later.",
+        remedy=Remedy("Run {} for cuBLAS 13.2 or later.", install("-U", "--cuda", "13")),
     ),
     rule(
         Cause.SYSTEM_LIBS_SHADOW_PIP, Rank.ROOT,
@@ -115,8 +116,10 @@ RULES = (
         "cuSolver has not been initialized",
         summary="cuSOLVER did not start: either cuBLAS and cuSOLVER do not match (jax 0.6.1 with cuBLAS 12.8 is a "
         "known case), or the GPU's memory is full.",
-        remedy="Run `jaxfix install` for a matching set. If that changes nothing, try "
-        "`export XLA_PYTHON_CLIENT_PREALLOCATE=false`.",
+        remedy=Remedy(
+            "Run {} for a matching set. If that changes nothing, try `export XLA_PYTHON_CLIENT_PREALLOCATE=false`.",
+            install(),
+        ),
         when={Clue.JETSON: Cause.AARCH64_WHEEL_GAP},
     ),
     rule(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from jaxfix.doctor.messages import readers
 from jaxfix.doctor.messages.rule import Clue, Rank, rule
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 
 _BROKEN_IMPORT = {
     Cause.VERSION_SKEW,
@@ -99,8 +100,10 @@ RULES = (
         Cause.DAMAGED_INSTALL, Rank.GUESS,
         "partially initialized module 'jax'{*:} has no attribute '{version|_src|core}{-:'}",
         summary="An earlier import of jax failed half-way, or its files are from two releases.",
-        remedy="Restart Python (or the notebook's kernel) and read the first error. If it persists, run "
-        "`jaxfix install`.",
+        remedy=Remedy(
+            "Restart Python (or the notebook's kernel) and read the first error. If it persists, run {}.",
+            install(),
+        ),
         follows=_BROKEN_IMPORT,
     ),
     rule(
@@ -128,14 +131,14 @@ RULES = (
         "{asarray|array}() got an unexpected keyword argument 'copy'",
         "{-:module 'numpy.dtypes' }has no attribute 'StringDType'",
         summary="NumPy is from a different era than jax or another compiled package. jax up to 0.4.25 needs NumPy 1.",
-        remedy="Run `jaxfix install`, which picks the NumPy that your jax can use.",
+        remedy=Remedy("Run {}, which picks the NumPy that your jax can use.", install()),
     ),
     rule(
         Cause.PYTHON_DEP_DRIFT, Rank.CERTAIN,
         "module 'scipy.linalg' has no attribute '{tril|triu|tri}'",
         "cannot import name '{tril|triu|trapz|cumtrapz|sph_harm|lpmn}' from 'scipy{-:.linalg'}",
         summary="SciPy is too new for this jax. jax up to 0.4.23 needs SciPy below 1.13.",
-        remedy="Run `jaxfix install`, which picks the SciPy that your jax can use.",
+        remedy=Remedy("Run {}, which picks the SciPy that your jax can use.", install()),
     ),
     rule(
         Cause.PYTHON_DEP_DRIFT, Rank.CERTAIN,
@@ -143,7 +146,7 @@ RULES = (
         "cannot import name '{name:float8_e3m4}' from 'ml_dtypes{-:'}",
         "JAX requires ml_dtypes version{-: 0.5 or newer; installed version is 0.3.2}",
         summary="ml_dtypes is not a version that this jax can use. TensorFlow often holds it back.",
-        remedy="Run `jaxfix install`, which picks a jax and an ml_dtypes that fit together.",
+        remedy=Remedy("Run {}, which picks a jax and an ml_dtypes that fit together.", install()),
     ),
     rule(
         Cause.PYTHON_DEP_DRIFT, Rank.LIKELY,
@@ -163,8 +166,12 @@ RULES = (
         "{-:'ArrayImpl' }object has no attribute 'device_buffer{-:'}",
         "{-:ShapedArray.__init__() }got an unexpected keyword argument '{named_shape|abstracted_axes}'",
         summary="A library, or your own code, uses a part of JAX that the installed release does not have.",
-        remedy="Upgrade the library named in the traceback together with jax, as in `jaxfix install -U jax flax`, "
-        "or go back to the jax it was written for: `jaxfix install 'jax==VERSION'`.",
+        remedy=Remedy(
+            "Upgrade the library named in the traceback together with jax, as in {}, or go back to the jax it was "
+            "written for: {}.",
+            install("-U", "jax", "flax"),
+            install("jax==VERSION"),
+        ),
         follows={Cause.VERSION_SKEW, Cause.DAMAGED_INSTALL, Cause.STALE_JAX_SHADOWS},
     ),
     rule(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from jaxfix.doctor.messages import readers
 from jaxfix.doctor.messages.rule import ANY_GPU_FAULT, Clue, Rank, rule
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 
 _NO_CUDA = {
     Clue.WINDOWS: Cause.NATIVE_WINDOWS,
@@ -36,7 +37,10 @@ RULES = (
         "Jax plugin configuration error: Exception when calling jax_plugins.xla_cuda{-:12.initialize()}",
         "CUDA backend failed to initialize",
         summary="JAX's CUDA support is installed but did not start, most often because a library did not load.",
-        remedy="Run `jaxfix doctor` on that machine to see which, or `jaxfix install --libs pip` for a full set.",
+        remedy=Remedy(
+            "Run `jaxfix doctor` on that machine to see which, or {} for a full set.",
+            install("--libs", "pip"),
+        ),
         follows=ANY_GPU_FAULT | {Cause.PYTHON_DEP_DRIFT},
     ),
     rule(
@@ -69,8 +73,11 @@ RULES = (
         Cause.NATIVE_WINDOWS, Rank.LIKELY,
         "DLL load failed while importing {xla_extension|_jax|cpu_feature_guard|_mlir}",
         summary="jaxlib's Windows build did not load, usually for want of Microsoft's C++ runtime. It has no CUDA.",
-        remedy="Install the Microsoft Visual C++ Redistributable for the CPU build. For the GPU, run `wsl --install` "
-        "and then `jaxfix install` inside WSL2.",
+        remedy=Remedy(
+            "Install the Microsoft Visual C++ Redistributable for the CPU build. For the GPU, run `wsl --install` "
+            "and then {} inside WSL2.",
+            install(),
+        ),
     ),
     rule(
         Cause.NATIVE_WINDOWS, Rank.CERTAIN,
@@ -88,7 +95,7 @@ RULES = (
         Cause.MACOS, Rank.CERTAIN,
         "jaxlib/{*:xla_extension.so' (mach-o file, but is an }incompatible architecture{-:)}",
         summary="Python and jaxlib were built for different processors.",
-        remedy="Make a new environment with an arm64 Python, and run `jaxfix install` in it.",
+        remedy=Remedy("Make a new environment with an arm64 Python, and run {} in it.", install()),
     ),
     rule(
         Cause.NON_NVIDIA_ACCELERATOR, Rank.LIKELY,

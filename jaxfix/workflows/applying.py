@@ -1,4 +1,4 @@
-"""Fetch a change set and apply it. Everything that changes an environment goes through here."""
+"""Fetch the wheels of a change set, and apply it in a transaction."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ from jaxfix.transaction.inventory import Footprint
 from jaxfix.workflows.changeset import ChangeSet
 
 
-def fetch(changes: ChangeSet, installer: Installer, pip: Pip) -> Wheelhouse:
+def fetch(changes: ChangeSet, installer: Installer, pip: Pip, use_cache: bool) -> Wheelhouse:
     packages, site = changes.to_fetch, pip.environment.layout.purelib
     if not packages:
         return Wheelhouse()
     folders = [pip.scratch.path("wheels")]
-    if not pip.options.sources.no_cache:  # wheels wait in the cache, so that a rerun finds those that had arrived
+    if use_cache:  # wheels wait in the cache, so that a rerun finds those that had arrived
         folders.insert(0, cache.path_for("wheels", site))
     folder = space.choose_folder(packages, site, folders)
     pip.progress.step(f"Fetching {counted(len(packages), 'wheel')}")
