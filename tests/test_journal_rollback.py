@@ -73,6 +73,14 @@ def test_a_sweep_spares_the_lock_and_the_files_of_other_packages(env):
     assert not env.has("space/mine")
 
 
+def test_a_sweep_spares_what_others_put_in_a_new_folder_outside_site_packages(env):
+    env.killed_while_changing("new", "1", "../share/new.txt", builds=True)
+    env.write("../share/new.txt")
+    env.install("other", "1", "../share/other.txt")
+    rollback.restore(env.site, sweep=True)
+    assert os.listdir(env.path("../share")) == ["other.txt"]
+
+
 def test_what_the_user_made_meanwhile_is_spared(env):
     made = ("notes.txt", "jax/notes.txt", "jax/new/notes.txt", "project/a.py", "../bin/script")
     with env.changing("jax", "2", "jax/new/a.py"):
