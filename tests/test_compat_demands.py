@@ -160,14 +160,30 @@ def test_a_neighbour_ties_the_environment_to_its_cuda_major(version, requirement
     assert ties(dist("torch", version, requirement)) == expected
 
 
+def test_a_neighbour_that_brings_a_plugin_is_not_said_to_ask_for_an_extra():
+    (tie,) = demands_of(incoming=[dist("app", "1", "jax-cuda12-plugin")]).ties
+    assert tie.why.requirement == "jax-cuda12-plugin"
+
+
 def test_the_user_ties_it_by_asking_for_a_wheel_and_not_by_a_constraint():
     assert ties(asked=["jax-cuda12-plugin"]) == [(12, Cause.DUAL_CUDA_PLUGINS, None, False)]
     assert ties(constraints=["jax-cuda12-plugin", "nvidia-cudnn-cu12<9"]) == []
     assert ties(asked=["jax[cuda12]"]) == []  # that is a declared target
 
 
+class Present(dict):
+    """Packages by name. A walk that goes round in a circle fails at once, where it would otherwise hang."""
+
+    lookups = 0
+
+    def __getitem__(self, name):
+        self.lookups += 1
+        assert self.lookups < 1000
+        return super().__getitem__(name)
+
+
 def by_name(installed):
-    return {each.name: each for each in installed}
+    return Present((each.name, each) for each in installed)
 
 
 def extras_in_force(*installed, asked=()):
@@ -182,6 +198,10 @@ def test_an_extra_is_in_force_if_the_user_or_another_package_asks_for_it():
     assert extras_in_force(app, lib, dist("jax"), asked=["App[all]"]) == {"app": {"all"}, "lib": {"gpu"}}
     assert extras_in_force(dist("lib"), dist("user", "1", "lib[a_b]")) == {"lib": {"a_b", "a-b"}}
     assert extras_in_force(dist("lib"), dist("jax", "1", "lib[gpu]")) == {}
+
+
+def test_two_packages_may_ask_for_each_others_extras():
+    assert extras_in_force(dist("hen", "1", "egg[a]"), dist("egg", "1", "hen[b]")) == {"egg": {"a"}, "hen": {"b"}}
 
 
 def test_an_extra_shows_in_that_all_of_its_nvidia_wheels_are_there_as_pinned():
