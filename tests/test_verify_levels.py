@@ -63,11 +63,44 @@ def test_cudnns_parts_and_jaxs_own_kernels_must_hold_code_too(rig):
     assert failures(result).keys() == {"load cudnn", "kernels"} and result["error"]["cause"] == "gpu-too-old"
 
 
+@pytest.mark.parametrize("code", [b"\xff" * 200, b""], ids=["corrupt", "absent"])
+def test_a_library_whose_gpu_code_cannot_be_read_is_reported_as_unproved(rig, code):
+    rig.set_library("cublas", code)
+    result = rig.verify("--gpu", "a100")
+    unproved = {check["name"]: check["unproved"] for check in result["checks"]}
+    admission = "It is unproved that cuBLAS has code for capability 8.0"
+    assert result["passed"] and unproved["load cublas"].startswith(admission)
+    assert unproved["load cusolver"] is None and "cuSOLVER" not in result["unproven"]
+    assert admission in result["unproven"]
+    assert admission in " ".join(rig.jaxfix("verify", "--gpu", "a100").out.split())
+
+
 def test_a_library_that_is_too_old_or_does_not_load_fails(rig):
     rig.set_library("cudnn", number=90100)
     rig.set_library("cublas", number=120001)
     rig.set_file("nvidia/cufft/lib/libcufft.so.11", b"not a library")
     assert failures(rig.verify("--cuda", "12", code=4)).keys() == {"load cudnn", "load cublas", "load cufft"}
+
+
+@pytest.mark.parametrize(
+    "error, log, cause",
+    [
+        (
+            "34",
+            "failed call to cuInit: CUDA_ERROR_STUB_LIBRARY: CUDA driver is a stub library",
+            "system-libs-shadow-pip",
+        ),
+        ("35", "CUDA driver version is insufficient for CUDA runtime version", "driver-too-old"),
+    ],
+    ids=["stub libcuda", "error 35"],
+)
+def test_an_error_from_cuinit_has_the_same_cause_live_as_in_a_log(rig, error, log, cause):
+    rig.plug_in("8.0")
+    from_log = rig.jaxfix("doctor", "--json", "--log", "-", stdin=log, code=4)
+    live = rig.jaxfix("doctor", "--json", code=4, FAKE_INIT=error)
+    # For an empty environment, since an installed CUDA build would keep its kind.
+    refused = rig.jaxfix("plan", "--json", "--offline", "--python-version", "3.12", code=3, FAKE_INIT=error)
+    assert [from_log.cause, live.cause, refused.cause] == [cause, cause, cause]
 
 
 def test_blackwell_needs_the_ptxas_of_cuda_12_8(rig):
