@@ -1,0 +1,195 @@
+"""When an install is tested, remembered, kept and undone. The installer and the smoke test are scripted."""
+
+import shutil
+
+import pytest
+from planning import box
+from workflow_world import CUDA_11, INDEX, NO_GPU, TAGGED, world_fixture  # noqa: F401
+
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.errors import Refusal
+from jaxfix.model.findings import Severity, finding
+from jaxfix.model.options import InstallerName, InstallOptions
+from jaxfix.model.platforms import Platform
+from jaxfix.model.verification import Check, CheckKind, Level, Verification
+from jaxfix.model.wheels import WheelContents, Wheelhouse
+from jaxfix.pip import installers
+from jaxfix.rules.causes import Cause
+from jaxfix.verify import smoke
+from jaxfix.workflows import install
+
+PASS = Verification(Level.CPU, (Check(CheckKind.JIT).passing(""),))
+FAILURE = Verification(Level.CPU, (Check(CheckKind.JIT).failing("no libdevice", Cause.LIBDEVICE_MISSING),))
+LOGIN_NODE = box(toolkits=CUDA_11.toolkits)
+
+
+class Installs:
+    """Runs installs, and stands in for their installer: each package is a record and nothing more."""
+
+    def __init__(self, world):
+        self.world = world
+        self.verdict = PASS
+        self.jaxlib_requires = ("numpy",)  # as the fetched wheel has it
+        self.fetched, self.tested, self.plans = [], [], []
+
+    def run(self, *requirements, machine=NO_GPU, options=None, **facts):
+        return self.run_task(self.world.task(*requirements, machine=machine, **facts), machine, **options or {})
+
+    def run_task(self, task, host, **options):
+        options = InstallOptions(InstallerName.PIP, **options)
+        return install.install(task, options, host, self.world.services, lambda plan, _: self.plans.append(plan))
+
+    def versions(self):
+        return dict(info.stem.split("-") for info in self.world.site.glob("*.dist-info"))
+
+    def smoke_test(self, installation, require_gpu):
+        self.tested.append(installation)
+        return self.verdict
+
+    def fetch(self, packages, folder):
+        self.fetched.append([package.name for package in packages])
+        contents = {}
+        for package in packages:
+            paths = tuple(str(self._info(package) / name) for name in ("METADATA", "RECORD"))
+            contents[package.name] = WheelContents(paths, 100, self._requires(package))
+        return Wheelhouse(folder, tuple(packages), contents)
+
+    def uninstall(self, names):
+        for name in names:
+            shutil.rmtree(next(self.world.site.glob(f"{name.replace('-', '_')}-*.dist-info")))
+
+    def install(self, packages, wheelhouse, replacing):
+        for package in packages:
+            info = self._info(package)
+            info.mkdir()
+            requires = "".join(f"Requires-Dist: {line}\n" for line in self._requires(package))
+            (info / "METADATA").write_text(f"Name: {package.name}\nVersion: {package.version}\n{requires}")
+            (info / "RECORD").write_text(f"{info.name}/METADATA,,\n{info.name}/RECORD,,\n")
+
+    def _info(self, package):
+        return self.world.site / f"{package.name.replace('-', '_')}-{package.version}.dist-info"
+
+    def _requires(self, package):
+        if package.name == "jaxlib":
+            return self.jaxlib_requires
+        return INDEX.get(package.name, package.version).requires
+
+
+@pytest.fixture
+def installs(world, monkeypatch):
+    scripted = Installs(world)
+    monkeypatch.setattr(installers, "create", lambda name, pip: scripted)
+    monkeypatch.setattr(smoke, "run", scripted.smoke_test)
+    return scripted
+
+
+def failed(*findings):
+    return FAILURE._replace(findings=findings)
+
+
+def test_a_failure_restores_an_earlier_jax_unless_kept_or_caused_outside_the_packages():
+    empty = Environment(Platform((3, 11, 9)))
+    with_jax = empty._replace(dists={name: Dist(name, "0.4.25") for name in ("jax", "jaxlib")})
+
+    def restores(result, before=with_jax, **options):
+        return install.should_restore(result, before, InstallOptions(**options))
+
+    inside, outside = finding(Cause.CUDNN_MISMATCH, ""), finding(Cause.ENV_HIDES_GPU, "")
+    assert restores(failed(inside)) and restores(failed())
+    assert not restores(PASS) and not restores(None)
+    assert not restores(failed(inside), keep=True) and not restores(failed(inside), before=empty)
+    for cause in ("driver-not-ready", "env-hides-gpu", "gpu-memory-exhausted", "system-libs-shadow-pip"):
+        assert not restores(failed(finding(Cause(cause), ""))), cause
+    assert not restores(failed(inside._replace(outside_packages=True)))
+    # Only the first fault counts.
+    assert restores(failed(inside, outside)) and not restores(failed(outside, inside))
+    assert restores(failed(outside._replace(severity=Severity.WARNING), inside))
+
+
+def test_a_first_install_that_fails_stays_and_an_upgrade_that_fails_is_undone(installs):
+    installs.verdict = FAILURE
+    assert not installs.run("jax==0.4.25").restored
+    result = installs.run("jax==0.4.26")
+    assert result.restored and installs.versions()["jax"] == "0.4.25"
+    assert installs.tested[-1].environment.dists["jax"].version == "0.4.26"
+    assert [found.cause for found in result.verification.findings] == [Cause.LIBDEVICE_MISSING]
+
+
+def test_require_gpu_refuses_a_cpu_plan_before_anything_is_fetched(installs):
+    with pytest.raises(Refusal) as caught:
+        installs.run(options={"require_gpu": True})
+    assert caught.value.cause is Cause.GPU_NOT_EXPOSED and not installs.fetched
+
+
+def test_nothing_is_tested_with_no_verify_without_jax_or_with_part_of_it(installs):
+    assert installs.run("flax").verification is None
+    task = installs.world.task("jax", machine=NO_GPU)
+    assert installs.run_task(task._replace(options=task.options._replace(no_deps=True)), NO_GPU).verification is None
+    assert installs.run(options={"verify": False}).verification is None
+    assert "jaxlib" in installs.versions() and not installs.tested
+
+
+def test_an_install_with_nothing_to_do_recalls_a_pass_and_a_reinstall_does_not(installs):
+    assert not installs.run().verification.remembered
+    assert installs.run().verification.remembered == ("jit",) and len(installs.tested) == 1
+    task = installs.world.task(machine=NO_GPU)
+    assert not installs.run_task(
+        task._replace(request=task.request._replace(force=True)), NO_GPU
+    ).verification.remembered
+
+
+def test_no_cache_dir_neither_stores_a_pass_nor_recalls_one(installs):
+    for no_cache in (True, False, True):
+        assert not installs.run(no_cache=no_cache).verification.remembered
+
+
+def test_require_gpu_takes_no_earlier_pass_and_its_failure_ends_that_pass(installs):
+    facts = {"machine": CUDA_11, "legacy_index": "none"}
+    installs.run(**facts)
+    installs.verdict = FAILURE
+    assert not installs.run(options={"require_gpu": True}, **facts).verification.passed
+    assert not installs.run(**facts).verification.passed
+
+
+@pytest.mark.parametrize(
+    "host, requirement, declared, from_file, expected",
+    [
+        (CUDA_11, "jax", {}, False, (False, False, ("8.0",))),
+        (CUDA_11, "jax", {"gpus": ("7.0",)}, False, (True, False, ("7.0",))),
+        (CUDA_11, "jax", {}, True, (True, False, ("8.0",))),
+        (LOGIN_NODE, "jax[cuda11_local]", {}, False, (True, False, ())),
+        (NO_GPU, "jax", {}, False, (False, True, ())),
+        (CUDA_11, "jax", {"cpu": True}, False, (False, True, ("8.0",))),
+    ],
+    ids=["this GPU", "--gpu", "--machine", "an extra with no GPU here", "no GPU", "--cpu"],
+)
+def test_the_smoke_test_is_told_the_target_of_the_plan(installs, host, requirement, declared, from_file, expected):
+    task = installs.world.task(requirement, machine=host, legacy_index="none")
+    installs.run_task(task._replace(request=task.request._replace(**declared), machines_from_files=from_file), host)
+    (tested,) = installs.tested
+    assert (tested.gpu_declared, tested.cpu_wanted, tested.capabilities) == expected
+
+
+@pytest.mark.parametrize(
+    "requires, numpy, plans, fetches",
+    [(("numpy",), "1.26.4", 1, 1), (("numpy>=1.22",), "1.26.4", 2, 1), (("numpy<1.26",), "1.25.2", 2, 2)],
+    ids=["as planned", "to no effect", "an older numpy"],
+)
+def test_a_cuda_wheels_own_requirements_correct_the_plan(installs, requires, numpy, plans, fetches):
+    installs.world.page("default", TAGGED)
+    installs.jaxlib_requires = requires
+    installs.run(machine=CUDA_11)
+    assert (installs.versions()["numpy"], len(installs.plans), len(installs.fetched)) == (numpy, plans, fetches)
+
+
+def test_the_indexs_word_on_a_plain_jaxlib_is_not_checked(installs):
+    installs.jaxlib_requires = ("numpy", 'pytest; extra == "test"')  # the index keeps no such line
+    installs.run()
+    assert len(installs.plans) == 1
+
+
+def test_a_cuda_wheel_that_stays_is_not_fetched_again(installs):
+    installs.world.page("default", TAGGED)
+    installs.run(machine=CUDA_11)
+    installs.run("jax", "numpy<1.26", machine=CUDA_11)
+    assert installs.fetched[-1] == ["numpy"] and installs.versions()["jaxlib"] == TAGGED
