@@ -37,6 +37,7 @@ def gpu(*majors, libs=None):
         ("jaxlib[cuda12]", gpu(12)),
         ("jaxlib==0.4.25+cuda11.cudnn86", gpu(11)),
         ("jaxlib!=0.4.25+cuda11.cudnn86", Intent()),
+        ("jax-cuda12-plugin!=0.4.36", Intent(gpu=True, majors=frozenset({12}))),
         ("jax-cuda12-plugin", gpu(12)),
         ("jax-cuda12-plugin[with_cuda]", gpu(12, libs=Libs.PIP)),
         ("other[cuda12,with-cuda]", Intent()),

@@ -218,6 +218,11 @@ def test_a_library_whose_soname_varies_is_known_by_its_stem():
     assert shadowed("0.4.8+cuda11.cudnn86", {"nvidia-cuda-cupti-cu11": "11.8.87"}, cupti) == [("11.4", "11.8")]
 
 
+def test_cuda_13_keeps_the_floors_of_the_sonames_that_it_shares_with_12():
+    cusparse = copy("libcusparse.so.12", "12.0.1", "LD_PRELOAD")
+    assert shadowed("0.12.1", {"nvidia-cusparse": "12.6.3"}, cusparse, major=13) == [("12.0.1", "12.2")]
+
+
 def test_a_shadowing_cudnn_is_held_to_the_builds_own():
     assert shadowed("0.6.2", PINS, copy("libcudnn.so.9", "9.7.1", "LD_PRELOAD")) == [("9.7.1", "9.8")]
     assert shadowed("0.6.2", PINS, copy("libcudnn.so.9", "9.8.0", "LD_PRELOAD")) == []

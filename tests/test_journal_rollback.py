@@ -252,3 +252,30 @@ def test_any_change_cut_off_anywhere_is_undone_byte_for_byte(tmp_path, monkeypat
     for _ in range(2):
         rollback.restore(env.site)
         assert env.contents() == before
+
+
+def test_a_folder_that_became_a_file_comes_back(env):
+    before = env.contents()
+    with env.changing("jax", "2", "jax"):
+        env.uninstall("jax")
+        env.install("jax", "2", "jax")
+    assert env.contents() == before
+
+
+def test_a_folder_that_the_new_version_made_again_gets_its_mode_back(env):
+    os.chmod(env.path("jax"), 0o700)
+    with env.changing("jax", "2", "jax/core.py"):
+        env.uninstall("jax")
+        env.install("jax", "2", "jax/core.py")
+    assert os.stat(env.path("jax")).st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("steps", range(8))
+def test_the_restore_of_a_build_can_be_repeated(env, steps):
+    before = env.contents()
+    env.killed_while_changing("my-app", "", builds=True)
+    env.install("my-app", "1", "app/a.py", "app/vendored-1.dist-info/METADATA", "../bin/app")
+    with cut_off_after(steps):
+        rollback.restore(env.site)
+    rollback.restore(env.site)
+    assert env.contents() == before

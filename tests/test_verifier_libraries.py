@@ -90,7 +90,7 @@ def test_cudnn_must_be_as_new_as_the_one_jax_was_built_with_and_for_the_same_cud
 )
 def test_a_library_must_hold_code_for_every_target(bench, code, gpus, cause, covers):
     check = judge(bench, "cublas", gpus=gpus, path=bench.write("libcublas.so.12", library(code)))
-    assert (check.passed, check.cause, check.unproved) == (cause is None, cause, None)
+    assert (check.passed, check.cause, check.unproven) == (cause is None, cause, None)
     assert covers in check.detail
 
 
@@ -111,7 +111,7 @@ def test_code_that_cannot_be_read_passes_as_unproved(bench, name, files, gpus, p
     path, *parts = (contents and bench.write(f"lib{number}.so", contents) for number, contents in enumerate(files))
     facts = {"version": 91002, "cuda": 12090} if name == "cudnn" else {}
     check = judge(bench, name, gpus=gpus, path=path, parts=parts, **facts)
-    assert check.passed and (check.unproved is None) == proved
+    assert check.passed and (check.unproven is None) == proved
 
 
 @pytest.mark.parametrize(
@@ -129,4 +129,4 @@ def test_jaxs_own_kernels_must_be_there_and_serve_the_target(bench, jaxlib, path
     bench.write(bench.site / path, library(code))
     installation = bench.installation(jaxlib, host=box(None, "8.0"))
     check = gpu_code.own_kernels(installation, installation.build)
-    assert (check.passed, check.cause, check.unproved) == (cause is None, cause, None)
+    assert (check.passed, check.cause, check.unproven) == (cause is None, cause, None)

@@ -29,6 +29,12 @@ def test_pips_libraries_go_first_with_nvjitlink_at_their_head(bench):
     assert paths.corrections(installation, corrected) == {}
 
 
+def test_an_environment_may_lie_in_a_folder_named_include(bench):
+    bench.site = bench.root / "include/env/site"
+    bench.add("nvidia-cublas-cu12", "12.9.1.4", {CUBLAS: ""})
+    assert paths.corrections(bench.installation(), {}) == {"LD_LIBRARY_PATH": f"{bench.site}/nvidia/cublas/lib"}
+
+
 def test_without_pips_libraries_the_local_toolkit_goes_first(bench):
     assert paths.corrections(bench.installation(host=WITH_TOOLKIT), {}) == {"LD_LIBRARY_PATH": "/kit/lib64"}
     assert paths.corrections(bench.installation(), {}) == {}

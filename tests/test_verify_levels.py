@@ -67,7 +67,7 @@ def test_cudnns_parts_and_jaxs_own_kernels_must_hold_code_too(rig):
 def test_a_library_whose_gpu_code_cannot_be_read_is_reported_as_unproved(rig, code):
     rig.set_library("cublas", code)
     result = rig.verify("--gpu", "a100")
-    unproved = {check["name"]: check["unproved"] for check in result["checks"]}
+    unproved = {check["name"]: check["unproven"] for check in result["checks"]}
     admission = "It is unproved that cuBLAS has code for capability 8.0"
     assert result["passed"] and unproved["load cublas"].startswith(admission)
     assert unproved["load cusolver"] is None and "cuSOLVER" not in result["unproven"]

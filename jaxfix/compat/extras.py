@@ -51,9 +51,9 @@ def read(needs: Iterable[Need]) -> Intent:
 
 def _major_named_by(need: Need) -> int | None:
     """The CUDA major of a plugin that is to be installed, or of a tagged jaxlib."""
-    if "!=" in names.operators(need.spec):
-        return None
     if need.name == "jaxlib":
+        if "!=" in names.operators(need.spec):  # a tag that is ruled out asks for nothing
+            return None
         return builds.tag_major(need.spec)
     if need.installs:
         return names.plugin_major(need.name)

@@ -74,9 +74,7 @@ def _oldest(library: str, build: Build, pins: Mapping[str, str]) -> Numbers:
     """The oldest copy of a library that works with this build and with the pinned wheels that link it."""
     if library == "cudnn":
         return numbers(build.cudnn)
-    floors: list[Numbers] = [(0,)]
-    if build.major < 13:
-        floors.append(numbers(libraries.floors(build.min_cuda).get(library, "0")))
+    floors = [numbers(libraries.floors(build.min_cuda).get(library, "0"))]
     for link in libraries.LINKS:
         links_it = link.name == cuda.wheel_name(library, build.major)
         if links_it and names.admits(link.versions, pins.get(link.package, "0")):

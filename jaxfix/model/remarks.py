@@ -9,8 +9,8 @@ from typing import NamedTuple, Union
 class Topic(Enum):
     """Everything that planning can have to say. `wording.templates` shows the facts that go with each."""
 
-    @staticmethod
-    def _generate_next_value_(name: str, *_: object) -> str:
+    # Not marked as static, since before Python 3.10 enum could not call it then.
+    def _generate_next_value_(name: str, *_: object) -> str:  # type: ignore[misc, override]
         return name  # auto()'s own counting takes quadratic time, which shows at start-up
 
     # Parts of sentences.

@@ -25,6 +25,7 @@ CUDA_11_WHEELS = (11, 8)  # the toolkit that the CUDA 11 floors amount to
 
 
 def floors(min_cuda: str) -> dict[str, str]:
+    """A toolkit that is newer than the table gets the last row, since no library went back in version."""
     row = _FLOORS.get(min_cuda) or _FLOORS.get(min_cuda.partition(".")[0]) or _FLOORS["12.3"]
     return dict(zip(_ORDER, row))
 

@@ -6,7 +6,8 @@ import contextlib
 import csv
 import os
 import shutil
-from typing import Sequence
+import stat
+from typing import Collection, Sequence
 
 from jaxfix.model.errors import JaxfixError
 from jaxfix.rules.causes import Cause
@@ -40,7 +41,7 @@ def _remove_what_is_new(record: Journal, sweep: bool) -> None:
     ours.update(record.creates)
     present = tree.watched(record.roots, record.touched) | ours
     new = present - set(record.before) - set(record.saved) - theirs
-    for path in sorted(new, reverse=True):  # a folder comes after what is in it
+    for path in _in_order_of_removal(new, record.roots):
         name = os.path.basename(path)
         unowned = path not in ours and name != lock.FILENAME
         goes_whole = _is_scrap(name) or tree.project_of(name) in record.versions or (sweep and unowned)
@@ -55,6 +56,13 @@ def _remove_what_is_new(record: Journal, sweep: bool) -> None:
                 os.rmdir(path)
 
 
+def _in_order_of_removal(paths: Collection[str], roots: Sequence[str]) -> list[str]:
+    """A folder comes after what is in it. The records come last, so that a repeat still knows which files are ours."""
+    records = tuple(path for path in paths if os.path.dirname(path) in roots and path.endswith(".dist-info"))
+    deepest_first = sorted(paths, reverse=True)
+    return sorted(deepest_first, key=lambda path: path.startswith(records))
+
+
 def _is_scrap(name: str) -> bool:
     """What installers and Python leave about, and no RECORD lists."""
     return name.startswith(("~", ".tmp")) or name.endswith((".pyc", ".tmp")) or tree.is_develop_file(name)
@@ -63,7 +71,10 @@ def _is_scrap(name: str) -> bool:
 def _remake_folders(record: Journal) -> None:
     for path, mode in sorted(record.folders.items()):
         if not os.path.isdir(path):
+            if os.path.lexists(path):  # the new version has a file in the folder's place
+                os.unlink(path)
             os.makedirs(path)
+        if stat.S_IMODE(os.stat(path).st_mode) != mode:
             os.chmod(path, mode)
 
 

@@ -66,7 +66,7 @@ def _age_problem(library: str, version: Numbers, described: str, build: Build) -
     oldest: Numbers = ()
     if library == "cudart":
         oldest = build.oldest_cuda
-    elif build.major == 12 and library != "cupti":  # before CUDA 13, CUPTI's number is a mere counter
+    elif build.major >= 12 and library != "cupti":  # before CUDA 13, CUPTI's number is a mere counter
         oldest = numbers(libraries.floors(build.min_cuda).get(library, ""))[:2]
     if version and version[:2] < oldest:
         return f"{described} is older than the {dotted(oldest)} needed"

@@ -33,7 +33,7 @@ def _chosen_files(installation: Installation) -> list[str]:
     if build is None:
         return []
     in_wheels = lookup.wheel_files(installation, build.major)
-    files = [path for path in in_wheels if "/include/" not in path and os.path.exists(path)]
+    files = [path for path in in_wheels if not path.endswith((".h", ".hpp")) and os.path.exists(path)]
     if not installation.environment.has_pip_libraries(build.major):
         kit = toolkits.best(build, installation.jaxlib, installation.host)
         if kit:
