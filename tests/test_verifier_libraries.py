@@ -62,6 +62,13 @@ def test_a_library_must_be_as_new_as_the_build_needs(bench, jaxlib, name, facts,
     assert (check.passed, check.cause) == (passes, None if passes else MISMATCH)
 
 
+@pytest.mark.parametrize("version, passes", [(12002, False), (12603, True)])
+def test_cuda_13_has_a_floor_for_the_cusparse_whose_soname_it_shares_with_12(bench, version, passes):
+    installation = bench.installation(plugin=13)
+    loaded = Check(CheckKind.LOAD, "cusparse", passed=True, facts={"version": version, "path": bench.write("x", SOUND)})
+    assert loading.judged(loaded, installation, installation.build).passed is passes
+
+
 @pytest.mark.parametrize(
     "facts, passes",
     [
