@@ -179,6 +179,11 @@ def test_an_installed_jax_keeps_a_jaxlib_that_it_accepts_and_otherwise_gets_its_
     assert pair(plan(offered, installed=installed)) == ("0.4.23", jaxlib)
 
 
+def test_a_jax_that_declares_its_jaxlibs_is_taken_at_its_word():
+    installed = [dist("jax 0.6.2", "jaxlib>=0.6.2,<=0.6.2"), dist("jaxlib 0.5.3")]
+    assert pair(plan(jax("0.6.2"), installed=installed)) == ("0.6.2", "0.6.2")
+
+
 def test_an_installed_jax_is_not_kept_by_fetching_a_jaxlib_that_it_was_not_released_with():
     offered = [*jax("0.6.2"), release("jax 0.4.23"), release("jaxlib 0.4.21")]
     assert pair(plan(offered, installed=[dist("jax 0.4.23")])) == ("0.6.2", "0.6.2")
@@ -197,7 +202,7 @@ def test_an_installed_cuda_build_keeps_its_major_and_form():
 
 
 def test_a_plugin_of_the_wrong_version_still_tells_which_major_to_keep():
-    installed = [*as_installed(jax("0.10.2")), dist("jax-cuda12-plugin 0.9.0"), dist("nvidia-cublas-cu12 12.9")]
+    installed = [*as_installed(jax("0.10.2")), dist("jax-cuda12-plugin 0.9.0")]
     assert plan(BOTH_MAJORS, on=DRIVER_580, installed=installed).backend.name == "cuda12"
 
 
@@ -230,6 +235,16 @@ CUBLAS = dist("nvidia-cublas-cu12 12.9")
 def test_auto_takes_a_toolkit_that_needs_no_effort_or_is_in_use_already(machine, settings, backend, libs):
     chosen = plan(BOTH_MAJORS, on=machine, **settings)
     assert (chosen.backend.name, chosen.libs, chosen.toolkit is not None) == (backend, libs, libs is Libs.LOCAL)
+
+
+def test_a_build_on_pips_libraries_does_not_fall_back_on_a_toolkit_that_needs_setting_up():
+    chosen = plan(BOTH_MAJORS, "-c nvidia-cudnn-cu12<9", on=OFF_THE_PATH, installed=[*CUDA_12, CUBLAS])
+    assert (chosen.backend.name, chosen.libs) == ("cuda13", Libs.PIP)
+
+
+def test_a_neighbours_wheels_of_another_major_do_not_stand_in_the_way_of_the_toolkit():
+    allow, torch = frozenset({Cause.FRAMEWORK_PINS_NVIDIA_WHEELS}), dist("torch 2.0", "nvidia-cublas-cu11")
+    assert plan(BOTH_MAJORS, on=WITH_TOOLKIT, installed=[torch], allow=allow).libs is Libs.LOCAL
 
 
 def test_pips_libraries_serve_from_0_4_7():
