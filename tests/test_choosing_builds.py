@@ -201,8 +201,9 @@ def test_an_installed_cuda_build_keeps_its_major_and_form():
     assert pair(plan(offered, on=DRIVER_580, installed=as_installed(jax("0.4.25", 12)))) == ("0.4.25", "0.4.25")
 
 
-def test_a_plugin_of_the_wrong_version_still_tells_which_major_to_keep():
-    installed = [*as_installed(jax("0.10.2")), dist("jax-cuda12-plugin 0.9.0")]
+@pytest.mark.parametrize("libraries", [[], [dist("nvidia-cublas-cu12 12.9")]])
+def test_a_plugin_of_the_wrong_version_still_tells_which_major_to_keep(libraries):
+    installed = [*as_installed(jax("0.10.2")), dist("jax-cuda12-plugin 0.9.0"), *libraries]
     assert plan(BOTH_MAJORS, on=DRIVER_580, installed=installed).backend.name == "cuda12"
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from planning import box, kit
-from tiny_index import DRIVER_575, as_installed, dist, facts, jax, plan, refusal, release, releases
+from tiny_index import DRIVER_530, DRIVER_575, as_installed, dist, facts, jax, plan, refusal, release
 
 from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Action
@@ -129,8 +129,14 @@ def test_a_pin_says_what_holds_it_back_where_that_would_surprise(offered, requir
 
 
 def test_a_limit_that_was_waived_does_not_hold_a_pin():
-    offered = [*jax("0.4.25", needs=("numpy<2.4",)), *releases("numpy", "2.3.0", "2.4.0")]
+    offered = [*jax("0.4.25", needs=("numpy<2.4",)), release("numpy 2.3.0"), release("numpy 2.4.0")]
     assert pins_of(plan(offered, allow=frozenset({Cause.PYTHON_DEP_DRIFT})))["numpy"].held_by is None
+
+
+def test_a_preference_that_has_yielded_does_not_hold_a_pin():
+    damaged = dist(f"{CUDNN_12} 9.10.2", damage=("libcudnn.so.9",))  # this driver would prefer one before 9.4
+    pin = pins_of(plan(jax("0.4.33", 12), on=DRIVER_530, installed=[damaged]))[CUDNN_12]
+    assert (pin.version, pin.held_by) == ("9.10.2", None)
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,14 @@ import planning
 import pytest
 import resolvelib
 from planning import box
-from tiny_index import DRIVER_530, DRIVER_575, dist, facts, jax, plan, refusal, release, releases, topics
+from tiny_index import DRIVER_530, DRIVER_575, dist, facts, inputs, jax, plan, refusal, release, releases, topics
 
 from jaxfix.model.errors import Refusal
 from jaxfix.model.needs import Origin
 from jaxfix.model.remarks import Topic
 from jaxfix.model.stack import Libs
 from jaxfix.planner import resolve
+from jaxfix.planner.choose import choose
 from jaxfix.rules.causes import Cause
 
 JAX = jax("0.6.2", 12)
@@ -107,6 +108,21 @@ def test_a_package_that_others_bound_is_settled_after_them_and_so_only_once(boun
     assert [pin for pin in pinned if pin.startswith(bounded)] == [f"{bounded} 1.0"]
 
 
+def test_a_package_that_was_settled_early_gives_way_to_the_newest_of_a_later_one():
+    offered = [
+        *JAX,
+        *releases("ml-dtypes", "0.4", "0.5"),
+        release("scipy 1.14"),
+        release("scipy 1.16", "ml-dtypes<0.5"),
+    ]
+    assert plan(offered, "ml-dtypes", "scipy").pins.items() >= {"ml-dtypes": "0.4", "scipy": "1.16"}.items()
+
+
+def test_a_release_that_leads_nowhere_is_given_up_for_an_older_one():
+    offered = [*jax("0.6.2", needs=("etils",)), release("etils 1.0"), release("etils 2.0", "zipp")]
+    assert versions(plan([*offered, release("zipp 3.0", "numpy>=9")]))["etils"] == "1.0"
+
+
 def test_a_constraint_binds_a_package_but_does_not_bring_it_in():
     chosen = plan([*JAX, release("scipy 1.16")], "-c numpy<2", "-c scipy<2", "-c nvidia-nvvm<14")
     assert (chosen.pins, chosen.unpinned) == ({"jax": "0.6.2", "jaxlib": "0.6.2", "numpy": "1.26.4"}, ())
@@ -198,8 +214,8 @@ def clashing(error):
 
 
 def test_a_clash_names_only_the_needs_that_cannot_hold_together():
-    offered = [*jax("0.4.25", needs=("numpy>=1.22", "scipy<1.20")), release("scipy 1.14")]
-    error = refusal(offered, "numpy>=2", "-c numpy<2.9")
+    offered = [*jax("0.4.25", needs=("numpy>=1.22",)), release("scipy 1.14")]
+    error = refusal(offered, "numpy>=2", "scipy<1.20", "-c numpy<2.9")
     assert clashing(error) == ([(Origin.USER, "numpy>=2"), (Origin.RULE, "numpy<2")], None)
     assert (error.cause, error.dead_end.unlisted) == (Cause.PYTHON_DEP_DRIFT, False)
 
@@ -218,6 +234,19 @@ def test_a_dependency_that_is_not_on_offer_is_no_clash(requirement, topic):
     assert (dead_end.objection.why.topic, dead_end.unlisted) == (topic, True)
 
 
+def test_a_clash_that_no_one_packages_bounds_explain_is_not_pinned_on_them():
+    offered = [*jax("0.6.2", needs=("ml-dtypes", "numpy", "scipy")), release("ml-dtypes 0.4")]
+    offered += [release("ml-dtypes 0.5", "numpy<2"), release("numpy 1.26.4", "scipy<1.16"), release("scipy 1.16")]
+    error = refusal([*offered, release("scipy 1.14", "ml-dtypes>=0.5", "numpy>=2")])
+    assert (error.dead_end.objection.why.topic, error.dead_end.unlisted) == (Topic.NOTHING_FITS, False)
+
+
+def test_a_damaged_small_dependency_that_cannot_be_fetched_again_is_named_with_its_version():
+    error = refusal(jax("0.6.2", needs=("etils",)), installed=[dist("etils 1.0", damage=("etils.py",))])
+    no_wheel = dict(error.dead_end.objection.why.facts)["parts"][-1]
+    assert dict(no_wheel.facts)["release"] == "etils 1.0"
+
+
 def test_a_bound_that_leaves_only_releases_without_a_wheel_blames_its_author():
     numpys = [release("numpy 1.26.4", tags="cp39-cp39-win_amd64"), release("numpy 2.3.0")]
     objection = refusal([*JAX, *numpys], installed=[dist("numba 0.59", "numpy<2")]).dead_end.objection
@@ -229,18 +258,31 @@ def test_the_resolver_gives_up_with_a_refusal(monkeypatch):
     assert refusal(SCIPYS).dead_end.objection.why.topic is Topic.DOES_NOT_SETTLE
 
 
-@pytest.mark.parametrize(
-    "pins",
-    [(f"{CUSOLVER}==11.7.4.40", f"{CUBLAS}==12.8.5.5"), (f"{CUSOLVER}>=11.7.4", f"{CUBLAS}<12.9")],
-)
-def test_a_clash_between_two_libraries_is_found_without_trying_every_version_of_the_others(pins, monkeypatch):
-    rounds = []
+@pytest.fixture
+def rounds(monkeypatch):
+    """An item for each round of the resolver. A search that wanders is stopped, since it could take minutes."""
+    counted = []
 
     def count(_reporter, index):
-        rounds.append(index)
-        assert len(rounds) <= 400, "the resolver is wandering"  # it takes about 100, the suggestions included
+        counted.append(index)
+        assert len(counted) <= 1000
 
     monkeypatch.setattr(resolvelib.BaseReporter, "starting_round", count)
+    return counted
+
+
+def test_a_package_that_has_clashed_is_settled_before_those_that_have_no_part_in_it(rounds):
+    bystanders = [release(f"{name} 1.{minor}") for name in ("absl-py", "etils") for minor in range(20)]
+    offered = [*jax("0.6.2", needs=("absl-py", "etils", "numpy", "scipy")), release("scipy 1.16", "numpy>=9")]
+    assert choose(inputs([*offered, *bystanders])).choice is None
+    assert 0 < len(rounds) < 100  # there are 400 pairs of bystanders
+
+
+@pytest.mark.parametrize(
+    "pins", [(f"{CUSOLVER}==11.7.4.40", f"{CUBLAS}==12.8.5.5"), (f"{CUSOLVER}>=11.7.4", f"{CUBLAS}<12.9")]
+)
+def test_a_clash_between_two_libraries_on_the_bundled_index_is_refused_after_little_work(pins, rounds):
     with pytest.raises(Refusal) as raised:
         planning.plan(DRIVER_575, "jax==0.12.1", *pins)
-    assert rounds and raised.value.cause is Cause.NVIDIA_WHEEL_DRIFT
+    assert raised.value.cause is Cause.NVIDIA_WHEEL_DRIFT
+    assert 0 < len(rounds) < 400  # about 100, with the trials of the ways out

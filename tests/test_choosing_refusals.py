@@ -2,12 +2,14 @@
 
 import pytest
 from planning import box, kit
-from tiny_index import DRIVER_470, DRIVER_575, DRIVER_580, dist, jax, refusal, release, releases, topics
+from tiny_index import DRIVER_470, DRIVER_575, DRIVER_580, dist, inputs, jax, refusal, release, releases, topics
 
 from jaxfix.model.errors import Change
 from jaxfix.model.releases import Index
 from jaxfix.model.remarks import Topic
 from jaxfix.model.stack import Libs
+from jaxfix.planner import trials
+from jaxfix.planner.choose import choose
 from jaxfix.rules.causes import Cause
 
 JAX = jax("0.10.2", 12, 13)
@@ -136,6 +138,30 @@ def test_only_changes_that_give_a_plan_are_suggested(offered, settings, expected
 def test_with_nothing_to_suggest_the_remedy_points_to_the_index():
     error = refusal([])
     assert (error.suggestions, error.remedy.topic) == ((), Topic.CHECK_THE_INDEX)
+
+
+def test_allow_is_not_offered_for_a_release_that_does_not_exist():
+    assert refusal(jax("0.6.2", needs=("numpy>=9",))).suggestions == ()
+
+
+@pytest.mark.parametrize(
+    "requirement, settings, tried",
+    [
+        ("jax==0.404", {"on": box(glibc="2.28"), "out_of_reach": Index()}, [(Change.UNPIN, "jax")]),
+        ("jax", {"on": box(glibc="2.17", os="windows")}, []),
+        (
+            "jax",
+            {"on": box("535.54", "8.0"), "cuda": 12, "libs": Libs.PIP},
+            [(Change.LIBS, "local"), (Change.CUDA, "13"), (Change.CUDA, "11"), (Change.DRIVER, "580")],
+        ),
+    ],
+)
+def test_a_change_that_cannot_help_costs_no_search(requirement, settings, tried):
+    given = inputs([], requirement, **settings)
+    groups = trials.smallest_first(given, choose(given), refusal([], requirement, **settings).dead_end.objection)
+    assert [
+        (trial.change, trial.value) for group in groups for trial in group if trial.change is not Change.PYTHON
+    ] == tried
 
 
 def test_three_suggestions_are_enough_beside_cpu_and_allow():
