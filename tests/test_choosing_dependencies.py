@@ -42,8 +42,9 @@ def test_a_new_numpy_major_is_for_a_jax_past_the_audit_that_came_after_it_or_req
     assert plan([*jax(version, needs=needs, date="2027-06-01"), *numpys], pre=True).pins["numpy"] == expected
 
 
-def test_a_jax_that_requires_a_far_numpy_major_gets_no_further_one():
-    numpys = [release("numpy 3.0"), release("numpy 4.0"), release("numpy 5.0")]
+@pytest.mark.parametrize("before", ["3.0", "2.3.0"])
+def test_a_jax_that_requires_a_far_numpy_major_gets_no_further_one(before):
+    numpys = [release(f"numpy {before}"), release("numpy 4.0"), release("numpy 5.0")]
     assert plan([*jax("0.13.0", needs=["numpy>=4"]), *numpys]).pins["numpy"] == "4.0"
 
 

@@ -69,6 +69,7 @@ def test_the_plugin_stands_in_when_the_legacy_page_fails(venv, index, broken):
 
 
 @pytest.mark.parametrize("belied, code", [(2, 0), (3, 3)])
+@pytest.mark.skipif(sys.version_info < (3, 9), reason="these releases had dropped Python 3.8")
 def test_wheels_that_belie_the_table_are_fetched_a_few_times_at_most(venv, index, belied, code):
     tag = f"cp3{sys.version_info.minor}-cp3{sys.version_info.minor}-manylinux2014_{platform.machine()}"
     tagged = []

@@ -39,7 +39,7 @@ def _newest_major(name: str, jax: Release, own: Sequence[Need], index: Index) ->
         is_final = not names.version(release.version).is_prerelease
         came_first = is_final and bool(release.date) and release.date < jax.date
         outgrown = not all(names.admits(need.spec, f"{major}.999") for need in own if need.name == name)
-        if came_first or (outgrown and its_major == major + 1):
+        if came_first or outgrown:
             major = max(major, its_major)
     return major
 
