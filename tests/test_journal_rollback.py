@@ -279,3 +279,12 @@ def test_the_restore_of_a_build_can_be_repeated(env, steps):
         rollback.restore(env.site)
     rollback.restore(env.site)
     assert env.contents() == before
+
+
+def test_a_folder_whose_mode_is_right_needs_no_right_to_change_it(env, monkeypatch):
+    before = env.contents()
+    env.killed_while_changing("jax", "2")
+    os.unlink(env.path("jax/core.py"))
+    monkeypatch.setattr(os, "chmod", failing_with(errno.EPERM))
+    rollback.restore(env.site)
+    assert env.contents() == before

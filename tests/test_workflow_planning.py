@@ -232,3 +232,40 @@ def test_no_cache_dir_does_not_make_pip_download_a_wheel_twice(world, monkeypatc
     task = world.task(requirement, machine=NO_GPU, no_cache=no_cache)
     env = planning.plan_and_try(task, world.services, lambda proposal: proposal.pip.run(["download"]))
     assert (env["PIP_CACHE_DIR"] == world.services.scratch.path("pip-cache")) == private
+
+
+def test_a_second_failed_download_is_final(world):
+    world.page("default", TAGGED)
+    spare = "0.4.25+cuda11.cudnn82"
+    second = not_fetched("jaxlib", spare)
+    attempts = Attempts(not_fetched("jaxlib", TAGGED), second)
+    with pytest.raises(JaxfixError) as caught:
+        attempts.on(world, find_links=world.folder(spare))
+    assert caught.value is second and world.topics == [Topic.FELL_BACK_ON_JAXLIB]
+
+
+@pytest.mark.parametrize(
+    "on_page, unfit, ends_with",
+    [(4, 2, "0.4.25+cuda11.cudnn84"), (3, 3, "0.4.25"), (4, 3, None)],
+    ids=["the third fits", "the plugin needs no guess", "a fourth would be fetched"],
+)
+def test_three_wheels_at_most_are_fetched_to_learn_their_requirements(world, on_page, unfit, ends_with):
+    page = world.page("own", *(f"0.4.25+cuda11.cudnn8{6 - count}" for count in range(on_page)))
+    fetched = []
+
+    def attempt(proposal):
+        version = proposal.plan.pins["jaxlib"]
+        if "+" not in version or version in fetched:
+            return version
+        fetched.append(version)
+        requires = ("numpy>=9",) if len(fetched) <= unfit else ("numpy>=1",)
+        raise planning.MetadataDiffers(proposal.catalog.listing().get("jaxlib", version)._replace(requires=requires))
+
+    task = world.task(fetching=True, legacy_index=page)
+    if ends_with:
+        assert planning.plan_and_try(task, world.services, attempt) == ends_with
+    else:
+        with pytest.raises(Refusal) as caught:
+            planning.plan_and_try(task, world.services, attempt)
+        assert caught.value.message == remark(Topic.METADATA_KEEPS_DIFFERING, versions=tuple(fetched))
+    assert len(fetched) == 3
