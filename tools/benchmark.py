@@ -22,6 +22,7 @@ from jaxfix.request.options import sources_of
 from jaxfix.request.settings import configured
 
 BIN = pathlib.Path(sys.executable).parent
+INDEX_ONLY = ("--legacy-index", "none")  # no timed install needs a +cuda wheel
 Job = Callable[[], float]
 # name: (driver, GPU, glibc, local toolkit, Python)
 MACHINES = {
@@ -103,7 +104,7 @@ def quick(work: pathlib.Path) -> None:
     for name in MACHINES:
         compare(f"plan, {name}", timed(BIN / "jaxfix", "plan", "--offline", *machine_file(work, name)), version, 21)
     python = new_environment(work / "cpu")
-    install = (BIN / "jaxfix", "install", "--cpu", "--python", python)
+    install = (BIN / "jaxfix", "install", *INDEX_ONLY, "--cpu", "--python", python)
     run(*install)
     compare("install, already satisfied", timed(*install), timed(python.parent / "pip", "install", "jax"), 21)
     print(f"smoke test, level cpu: {timed(BIN / 'jaxfix', 'verify', '--python', python)():.1f} s")
@@ -120,7 +121,8 @@ def install(work: pathlib.Path) -> None:
         os.sync()
 
     # For an A100, so that both sides fetch the same wheels.
-    ours = ("install", "--cuda", "12", "--gpu", "a100", "--libs", "pip", "--no-verify", "--python", python)
+    target = ("--cuda", "12", "--gpu", "a100", "--libs", "pip")
+    ours = ("install", *INDEX_ONLY, *target, "--no-verify", "--python", python)
     pairs = {
         "uv": (BIN / "uv", "pip", "install", "--python", python, "jax[cuda12]"),
         "pip": (python.parent / "pip", "install", "jax[cuda12]"),
