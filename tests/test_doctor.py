@@ -69,9 +69,9 @@ def test_a_log_is_read_without_this_machines_facts():
 def test_findings_are_safe_to_paste(monkeypatch):
     monkeypatch.setattr(getpass, "getuser", lambda: "alice")
     monkeypatch.setattr(socket, "gethostname", lambda: "node17.lab.example")
-    privacy._replacements.cache_clear()
+    privacy._private.cache_clear()
     text = privacy.scrub("/scratch/alice/env /home/bob/x on node17: GPU-8f3a91c2-77aa https://me:s3cr3t@h/")
-    privacy._replacements.cache_clear()
+    privacy._private.cache_clear()
     assert not [secret for secret in ("alice", "bob", "node17", "8f3a", "s3cr3t") if secret in text]
 
 

@@ -11,22 +11,25 @@ import pytest
 from jaxfix.environment import dists
 from jaxfix.model.environment import Layout
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.progress import Progress
 from jaxfix.rules.causes import Cause
 from jaxfix.transaction import inventory, journal, rollback
 from jaxfix.transaction.change import Transaction
 from jaxfix.transaction.inventory import Footprint
 
-MIB = 2**20
 
-
-class Tree:
+class Tree(Progress):
     """An environment laid out by hand. Names are relative to site-packages, as in a RECORD."""
 
     def __init__(self, root):
         self.root, self.site = str(root), str(root / "site")
         self.layout = Layout(self.site, self.site, str(root / "bin"), self.root)
+        self.notes = []
         os.makedirs(self.site)
         os.makedirs(self.layout.scripts)
+
+    def note(self, text):
+        self.notes.append(text)
 
     def path(self, name):
         return os.path.normpath(os.path.join(self.site, name))
@@ -66,10 +69,6 @@ class Tree:
         for name, text in wheel.items():
             self.write(name, text)
 
-    def uninstall(self, project):
-        for name in dists.recorded(self.dist(project)):
-            self.remove(name)
-
     def dist(self, project):
         return next(dist for dist in dists.in_folder(self.site) if dist.name == project)
 
@@ -79,7 +78,7 @@ class Tree:
         return Footprint({project: version}, leaving, arriving, builds)
 
     def changing(self, *wheel, **more):
-        return Transaction(self.layout, self.footprint(*wheel, **more))
+        return Transaction(self.layout, self.footprint(*wheel, **more), self)
 
     def killed_while_changing(self, *wheel, **more):
         """Open a transaction and never leave it."""
@@ -116,6 +115,18 @@ def failing_with(number):
     return fail
 
 
+def pretend_another_file_system(monkeypatch):
+    """No rename leads into or out of the folder of saved files."""
+    real = os.replace
+
+    def replace(source, destination):
+        if (journal.FOLDER in source) != (journal.FOLDER in destination):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        real(source, destination)
+
+    monkeypatch.setattr(os, "replace", replace)
+
+
 @pytest.fixture
 def env(tmp_path):
     tree = Tree(tmp_path / "env")
@@ -126,14 +137,12 @@ def env(tmp_path):
 def test_leaving_the_block_undoes_the_change(env):
     before = env.contents()
     with env.changing("jax", "2", "jax/new.py"):
-        env.uninstall("jax")
         env.install("jax", "2", "jax/new.py")
     assert env.contents() == before
 
 
 def test_a_commit_keeps_the_change_and_drops_the_saved_files(env):
     with env.changing("jax", "2", "jax/new.py") as transaction:
-        env.uninstall("jax")
         env.install("jax", "2", "jax/new.py")
         assert journal.pending(env.site)
         transaction.commit()
@@ -150,48 +159,67 @@ def test_a_committed_transaction_does_not_undo_the_next_one(env):
 
 def test_what_cannot_be_saved_is_not_replaced(env, monkeypatch):
     before = env.contents()
-    monkeypatch.setattr(os, "link", failing_with(errno.EPERM))
+    pretend_another_file_system(monkeypatch)
     monkeypatch.setattr(shutil, "copy2", failing_with(errno.ENOSPC))
     with pytest.raises(OSError, match="No space"), env.changing("jax", "2"):
         pytest.fail("the install began")
     assert env.contents() == before
 
 
-def test_saving_takes_no_space_where_there_are_hard_links(env):
+def test_saving_keeps_the_very_file_and_so_takes_no_space(env):
+    inode = os.stat(env.path("jax/core.py")).st_ino
     with env.changing("jax", "2"):
-        assert os.stat(env.path("jax/core.py")).st_nlink == 2
+        assert not env.has("jax") and not env.has("jax-1.dist-info")
+    assert os.stat(env.path("jax/core.py")).st_ino == inode
 
 
-@pytest.mark.parametrize(("size", "moved"), [(MIB, False), (MIB + 1, True)])
-def test_without_hard_links_a_large_file_is_moved_and_a_small_one_copied(env, monkeypatch, size, moved):
-    os.truncate(env.path("jax/core.py"), size)
+def test_files_and_dangling_links_are_copied_to_and_from_another_file_system(env, monkeypatch):
+    env.install("far", "1", "far.py", "link.py")
+    env.link("link.py", "nowhere")
     before = env.contents()
-    monkeypatch.setattr(os, "link", failing_with(errno.EPERM))
-    with env.changing("jax", "2"):
-        assert env.has("jax/core.py") is not moved
-        env.write("jax/core.py", "new")
+    pretend_another_file_system(monkeypatch)
+    with env.changing("far", "2", "far.py"):
+        assert not env.has("far.py") and not env.has("link.py")
+        env.write("far.py", "new")
     assert env.contents() == before
 
 
-def test_without_hard_links_a_dangling_link_is_saved_as_a_link(env, monkeypatch):
-    env.link("jax/core.py", "nowhere")
+def test_an_installer_that_writes_into_a_file_or_through_a_link_spoils_nothing(env):
+    env.write("../mine.txt", "the user's")
+    env.write("unowned.py", "nobody's")
+    env.link("link.py", "../mine.txt")
     before = env.contents()
-    monkeypatch.setattr(os, "link", failing_with(errno.EPERM))
-    with env.changing("jax", "2"):
-        env.uninstall("jax")
+    with env.changing("new", "1", "unowned.py", "link.py"):
+        for name in ("unowned.py", "link.py"):
+            with open(env.path(name), "w") as file:
+                file.write("new")
     assert env.contents() == before
 
 
-def test_a_pth_file_that_is_edited_in_place_comes_back(env):
+def test_a_file_that_no_wheel_replaced_after_all_is_there_after_a_commit(env):
+    env.write("kept.py", "nobody's")
+    env.write("replaced.py", "nobody's")
+    with env.changing("new", "1", "kept.py", "replaced.py") as transaction:
+        env.install("new", "1", "replaced.py")
+        transaction.return_unreplaced_files()
+        transaction.commit()
+    assert [env.contents()[f"site/{name}.py"][1] for name in ("kept", "replaced")] == [
+        b"nobody's",
+        b"replaced.py of new 1",
+    ]
+
+
+def test_a_path_file_that_a_build_edits_in_place_comes_back(env):
     env.write("easy-install.pth", "/old\n")
     before = env.contents()
     with env.changing("mine", "", builds=True), open(env.path("easy-install.pth"), "a") as file:
+        env.write("mine.egg-link", "/new\n.")
         file.write("/new\n")
     assert env.contents() == before
 
 
 def saved_for(env, *wheel, **more):
-    return env.names(inventory.take(env.layout, env.footprint(*wheel, **more)).saved)
+    return env.names(inventory.take(env.layout, env.footprint(*wheel, **more)).journal.saved)
 
 
 def test_an_upgrade_saves_what_leaves_what_is_overwritten_and_their_bytecode(env):
@@ -212,9 +240,9 @@ def test_the_journal_describes_only_the_places_that_the_install_writes_to(env):
     env.install("other", "1", "other/a.py")
     env.write("../share/doc/old.txt")
     arriving = [env.path(name) for name in ("jax/core.py", "jax/sub/new.so", "../bin/tool", "../share/jax/data")]
-    record = inventory.take(env.layout, Footprint({"jax": "2"}, [], arriving))
+    record = inventory.take(env.layout, Footprint({"jax": "2"}, [], arriving)).journal
     assert env.names(record.touched) == {"jax", "../bin/tool"}
-    assert env.names(record.creates) == {"jax/sub/new.so", "../bin/tool", "../share/jax", "../share/jax/data"}
+    assert env.names(record.creates) == {*env.names(arriving), "../share/jax"}
     assert env.names(path for path in record.folders if path.startswith(env.root)) == {"..", "../share", "jax"}
 
 
@@ -232,20 +260,19 @@ def test_a_build_leaves_the_systems_own_bin_out(env):
     assert saved_for(env, "mine", "", builds=True) == set()
 
 
-def test_the_files_of_setup_py_develop_are_saved_for_a_build_or_when_an_egg_leaves(env):
-    develop = {"easy-install.pth", "mine.egg-link"}
-    for name in (*develop, "other.pth"):
+def test_a_build_saves_the_small_files_at_the_top_of_site_packages_and_the_path_file(env):
+    for name in ("mine.egg-link", "other.pth"):
         env.write(name)
-    env.write("egg-1.egg-info", "Name: egg\nVersion: 1\n")
-    assert saved_for(env, "mine", "", builds=True) == develop
-    assert saved_for(env, "egg", "2") == {*develop, "egg-1.egg-info"}
-    assert not develop & saved_for(env, "jax", "2")
+    env.write("easy-install.pth", "/a/folder\n" * 999)
+    env.write("large.py", "x" * 4096)
+    assert saved_for(env, "mine", "", builds=True) == {"mine.egg-link", "other.pth", "easy-install.pth"}
+    assert not {"mine.egg-link", "easy-install.pth"} & saved_for(env, "jax", "2")
 
 
 def test_where_purelib_and_platlib_differ_a_wheel_may_go_to_either(env):
     env.layout = env.layout._replace(platlib=env.path("../site64"))
     arriving = [env.path("../site64/new/lib.so"), env.path("../bin/a-script")]
-    record = inventory.take(env.layout, Footprint({"new": "1"}, [], arriving))
+    record = inventory.take(env.layout, Footprint({"new": "1"}, [], arriving)).journal
     assert env.names(record.creates) == {"../site64", "../site64/new/lib.so", "new/lib.so", "../bin/a-script"}
 
 
@@ -253,7 +280,6 @@ def test_an_environment_can_be_moved_before_it_is_restored(env, tmp_path):
     env.install("tool", "1", "tool.py", "../bin/tool", "../site-data/tool.txt")
     before = env.contents()
     env.killed_while_changing("tool", "2")
-    env.uninstall("tool")
     os.rename(env.root, tmp_path / "moved")
     rollback.restore(str(tmp_path / "moved" / "site"))
     os.rename(tmp_path / "moved", env.root)
@@ -271,7 +297,6 @@ def test_an_environment_can_be_moved_before_it_is_restored(env, tmp_path):
 )
 def test_a_journal_that_cannot_be_read_is_reported_and_nothing_is_touched(env, spoil):
     env.killed_while_changing("jax", "2")
-    env.uninstall("jax")
     with open(journal.location(env.site)) as file:
         env.write(journal.location(env.site), spoil(json.load(file)))
     before = env.contents()

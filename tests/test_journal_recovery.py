@@ -143,35 +143,6 @@ def test_no_version_of_a_killed_build_is_a_surprise(env):
     assert not is_superseded(env, "mine", "7")
 
 
-def lay_egg(env):
-    env.write("egg.py")
-    env.write("egg-1.egg-info/PKG-INFO", "Name: egg\nVersion: 1\n")
-    env.write("egg-1.egg-info/installed-files.txt", "../egg.py\n")
-
-
-def test_only_a_dist_info_with_metadata_and_a_record_is_left_to_the_installer(env):
-    for project in ("sound", "nameless", "listless"):
-        env.install(project, "1")
-    env.remove("nameless-1.dist-info/METADATA")
-    env.remove("listless-1.dist-info/RECORD")
-    lay_egg(env)
-    projects = ("sound", "nameless", "listless", "egg")
-    assert [project for project in projects if repair.can_be_uninstalled(env.dist(project))] == ["sound"]
-
-
-def test_what_the_installer_left_is_removed_with_its_record(env):
-    env.install("gone", "1", "gone.py")
-    env.install("left", "1", "left.py", "lost.py")
-    env.remove("lost.py")
-    env.write("flat-1.egg-info", "Name: flat\nVersion: 1\n")
-    lay_egg(env)
-    leaving = [env.dist(project) for project in ("gone", "left", "flat", "egg")]
-    env.uninstall("gone")
-    env.write("notes.txt")
-    repair.remove_remains(leaving)
-    assert os.listdir(env.site) == ["notes.txt"]
-
-
 @pytest.mark.parametrize(
     ("survivor", "name", "size", "removed", "remade"),
     [

@@ -6,7 +6,7 @@ import os
 import random
 
 import pytest
-from test_journal import Tree, failing_with, wheel_of
+from test_journal import Tree, failing_with, pretend_another_file_system, wheel_of
 
 from jaxfix.model.errors import Interrupted, JaxfixError
 from jaxfix.rules.causes import Cause
@@ -23,7 +23,7 @@ def env(tmp_path, monkeypatch):
 
 def test_with_no_journal_a_restore_only_clears_away_saved_files(env):
     before = env.contents()
-    env.write(journal.saved_copy(env.site, 0))
+    env.write(f"{journal.FOLDER}/saved/0")
     rollback.restore(env.site)
     assert env.contents() == before
 
@@ -31,7 +31,7 @@ def test_with_no_journal_a_restore_only_clears_away_saved_files(env):
 def test_the_scraps_of_an_installer_are_removed(env):
     before = env.contents()
     with env.changing("jax", "2"):
-        for name in ("~ax/core.py", "~ax-1.dist-info/RECORD", ".tmpAb12/x", "jax/a.tmp", "jax/__pycache__/a.pyc"):
+        for name in ("~ax/core.py", "~ax-1.dist-info/RECORD", ".tmpAb12Cd/x", "jax/__pycache__/a.pyc"):
             env.write(name)
     assert env.contents() == before
 
@@ -41,8 +41,8 @@ def test_a_build_is_removed_by_its_record(env):
     with env.changing("my-app", "", builds=True):
         env.install("my-app", "1", "app/deep/er/a.py", "../bin/app")
         env.write("My.App-0.dist-info/half-written")
-        env.write("my-app.egg-link")
-        env.write("easy-install.pth")
+        env.write("my-app.egg-link", "/src/my-app\n.")
+        env.write("easy-install.pth", "/src/my-app\n")
     assert env.contents() == before
 
 
@@ -144,31 +144,20 @@ def test_a_folder_that_was_removed_comes_back_with_its_mode(env):
     os.chmod(env.path("../share/old"), 0o750)
     before = env.contents()
     with env.changing("old", ""):
-        env.uninstall("old")
+        assert not env.has("old") and not env.has("../share/old")
     assert env.contents() == before
 
 
 def test_a_file_comes_back_where_a_folder_took_its_place(env):
     before = env.contents()
     with env.changing("jax", "2"):
-        env.uninstall("jax")
         env.write("jax/core.py/inner.txt")
-    assert env.contents() == before
-
-
-def test_files_on_another_file_system_are_copied_back(env, monkeypatch):
-    before = env.contents()
-    with env.changing("jax", "2"):
-        env.uninstall("jax")
-        env.write("jax/core.py", "new")
-        monkeypatch.setattr(os, "replace", failing_with(errno.EXDEV))
     assert env.contents() == before
 
 
 def test_a_restore_that_fails_keeps_the_saved_files_for_another_try(env, monkeypatch):
     before = env.contents()
     env.killed_while_changing("jax", "2")
-    env.uninstall("jax")
     with monkeypatch.context() as patch, pytest.raises(JaxfixError) as failure:
         patch.setattr(os, "mkdir", failing_with(errno.EROFS))
         rollback.restore(env.site)
@@ -185,7 +174,7 @@ def test_a_walk_lists_what_exists_and_follows_no_link(env):
 
 
 def test_the_journals_own_folder_is_not_watched(env):
-    env.killed_while_changing("jax", "2")
+    env.killed_while_changing("new", "2")
     assert env.names(tree.watched([env.site], [])) == {"jax", "jax-1.dist-info"}
 
 
@@ -234,7 +223,7 @@ def test_any_change_cut_off_anywhere_is_undone_byte_for_byte(tmp_path, monkeypat
     chance, env = random.Random(seed), Tree(tmp_path)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     if seed % 4 == 0:
-        monkeypatch.setattr(os, "link", failing_with(errno.EPERM))
+        pretend_another_file_system(monkeypatch)
     lay_out_at_random(env, chance)
     before = env.contents()
 
@@ -242,7 +231,6 @@ def test_any_change_cut_off_anywhere_is_undone_byte_for_byte(tmp_path, monkeypat
     wheel = ("pkg", chance.choice("12"), *chance.sample(PLACES, 6))
     with cut_off_after(chance.randrange(50)):
         env.killed_while_changing(*wheel)
-        env.uninstall("pkg")
         for name, text in wheel_of(*wheel).items():
             env.write(name, f"{text}\n")
 
@@ -257,7 +245,6 @@ def test_any_change_cut_off_anywhere_is_undone_byte_for_byte(tmp_path, monkeypat
 def test_a_folder_that_became_a_file_comes_back(env):
     before = env.contents()
     with env.changing("jax", "2", "jax"):
-        env.uninstall("jax")
         env.install("jax", "2", "jax")
     assert env.contents() == before
 
@@ -265,7 +252,6 @@ def test_a_folder_that_became_a_file_comes_back(env):
 def test_a_folder_that_the_new_version_made_again_gets_its_mode_back(env):
     os.chmod(env.path("jax"), 0o700)
     with env.changing("jax", "2", "jax/core.py"):
-        env.uninstall("jax")
         env.install("jax", "2", "jax/core.py")
     assert os.stat(env.path("jax")).st_mode & 0o777 == 0o700
 
@@ -284,7 +270,6 @@ def test_the_restore_of_a_build_can_be_repeated(env, steps):
 def test_a_folder_whose_mode_is_right_needs_no_right_to_change_it(env, monkeypatch):
     before = env.contents()
     env.killed_while_changing("jax", "2")
-    os.unlink(env.path("jax/core.py"))
     monkeypatch.setattr(os, "chmod", failing_with(errno.EPERM))
     rollback.restore(env.site)
     assert env.contents() == before

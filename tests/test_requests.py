@@ -9,7 +9,6 @@ import pytest
 from harness import jaxfix
 
 from jaxfix import cli
-from jaxfix.base.text import redact
 from jaxfix.cli.help import COMMAND_PAGES
 from jaxfix.environment import interpreter
 from jaxfix.model.errors import BadInput
@@ -109,20 +108,6 @@ def test_variables_stand_for_options_and_yield_to_them(on):
 def test_help_fits_a_screen_and_has_an_example(command):
     lines = jaxfix(*filter(None, [command]), "--help").out.splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 80 and any(line.startswith("Example") for line in lines)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "https://me:s3cr3t@h/simple",
-        "https://s3cr3t@h/",
-        "https://me:s3@cr3t@h/",
-        "https://h/x.whl?token=s3cr3t",
-        "--proxy me:s3cr3t@h:1",
-    ],
-)
-def test_credentials_are_redacted(text):
-    assert "cr3t" not in redact(f"see {text} now") and redact(f"see {text} now").endswith(" now")
 
 
 def test_pep_668_is_honoured_before_anything_is_touched(monkeypatch, tmp_path, capsys, on):

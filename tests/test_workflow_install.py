@@ -1,6 +1,5 @@
 """When an install is tested, remembered, kept and undone. The installer and the smoke test are scripted."""
 
-import shutil
 
 import pytest
 from planning import box
@@ -54,11 +53,7 @@ class Installs:
             contents[package.name] = WheelContents(paths, 100, self._requires(package))
         return Wheelhouse(folder, tuple(packages), contents)
 
-    def uninstall(self, names):
-        for name in names:
-            shutil.rmtree(next(self.world.site.glob(f"{name.replace('-', '_')}-*.dist-info")))
-
-    def install(self, packages, wheelhouse, replacing):
+    def install(self, packages, wheelhouse):
         for package in packages:
             info = self._info(package)
             info.mkdir()

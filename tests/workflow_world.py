@@ -129,7 +129,7 @@ def world_fixture(tmp_path, monkeypatch):
 
     monkeypatch.setattr(legacy, "PAGE", (tmp_path / "default.html").as_uri())
     monkeypatch.setattr(store, "cached", lambda sources: INDEX)
-    monkeypatch.setattr(store, "current", lambda sources, held, warn: INDEX)
+    monkeypatch.setattr(store, "current", lambda *_: store.Listing(INDEX, may_be_stale=False))
     monkeypatch.setattr(planner, "plan", plan)
     monkeypatch.setattr(report, "ask", ask_pip)
     monkeypatch.setattr(Web, "get", get)

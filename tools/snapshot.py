@@ -11,6 +11,7 @@ from jaxfix.index import store, text_format
 from jaxfix.index.crawl import crawl
 from jaxfix.index.web import Web
 from jaxfix.model import releases
+from jaxfix.model.progress import Progress
 from jaxfix.request.options import sources_of
 from jaxfix.request.settings import configured
 from jaxfix.rules import builds
@@ -33,15 +34,17 @@ def changes(old: releases.Index, new: releases.Index) -> list[str]:
 def main() -> None:
     sources = sources_of(configured(sys.prefix))
     old = store.snapshot() if os.path.exists(store.SNAPSHOT) else releases.Index()
-    skipped: list[str] = []
     # Extra indexes are left out: they may hold private builds.
-    with Web(sources, patience=120, budget=3600) as web:
-        new = crawl([store.main_index_url(sources)], old, web, skipped)
+    with Web(sources._replace(timeout=120), Progress()) as web:
+        found = crawl([store.main_index_url(sources)], old, web)
+    if found.gaps:
+        sys.exit(f"Nothing was written, since the index could not be read whole: {found.gaps[0]}")
+    new = found.listing
     lines = changes(old, new)
     if lines:
         write_atomically(store.SNAPSHOT, text_format.dump(new, {"date": datetime.date.today().isoformat()}))
     print("\n".join(lines) or "The snapshot is up to date.")
-    for problem in skipped:
+    for problem in found.skipped:
         print(f"unreadable: {problem}")
     unaudited = [release.version for release in new.releases("jax") if numbers(release.version) > builds.LAST_AUDITED]
     if unaudited:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 import shlex
 from functools import lru_cache
-from typing import Iterable, Tuple
+from typing import Iterable, Sequence, Tuple
+
+from jaxfix.base import logins
 
 Numbers = Tuple[int, ...]
 
-_USERINFO = r"(://)[^/\s]{1,2048}@"
-_BARE_USERINFO = r"(proxy[= ]'?)[^/\s:]{1,256}:[^/\s]{1,2048}@"
-_QUERY = r"(://[^\s?'\"]{1,2048}\?)[^\s#'\")]+"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]"
 
 
@@ -33,18 +32,9 @@ def dotted(version: Iterable[int]) -> str:
     return ".".join(map(str, version))
 
 
-def redact(text: str) -> str:
-    """Hide the user, password and query of every URL: any of them can be a token."""
-    if "@" in text:
-        text = re.sub(_BARE_USERINFO, r"\1****@", re.sub(_USERINFO, r"\1****@", text))
-    if "?" in text:
-        text = re.sub(_QUERY, r"\1****", text)
-    return text
-
-
 def printable(text: str) -> str:
     """Outside text made safe for a terminal or a log."""
-    text = redact(text)
+    text = logins.hidden(text)
     if text.isprintable():
         return text
     return re.sub(_CONTROL, "?", text)
@@ -52,6 +42,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def excerpt(text: str, length: int = 200) -> str:
+    """The start of some outside text. A secret is hidden first, since half of one could not be recognised."""
+    return logins.hidden(text)[:length]
 
 
 def command_line(*words: str) -> str:
@@ -65,6 +60,13 @@ def listed(items: Iterable[str], last: str = "and") -> str:
     if len(words) < 2:
         return "".join(words)
     return f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def some_of(items: Sequence[str], limit: int = 10) -> str:
+    """The same for a list that may be long, which is cut short with a count of the rest."""
+    if len(items) <= limit:
+        return listed(items)
+    return listed([*items[:limit], f"{len(items) - limit} more"])
 
 
 def counted(count: int, noun: str) -> str:

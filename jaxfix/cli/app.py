@@ -5,6 +5,7 @@ What this module imports at the top must need nothing but the standard library: 
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import gc
 import importlib
@@ -13,7 +14,8 @@ import sys
 from typing import Sequence
 
 from jaxfix import __version__
-from jaxfix.cli import arguments
+from jaxfix.base import logins
+from jaxfix.cli import arguments, streams
 from jaxfix.cli.console import Console
 from jaxfix.cli.help import COMMAND_PAGES, OVERVIEW
 from jaxfix.model.errors import BadInput, Interrupted, JaxfixError
@@ -25,6 +27,7 @@ from jaxfix.wording.sentences import say
 
 _PIP_COMMANDS = ("uninstall", "freeze", "inspect", "list", "show", "check", "config", "search", "cache", "index",
                  "wheel", "hash", "completion", "debug", "lock")  # fmt: skip
+_HANGUP_STATUS = 129
 _HELP_FLAGS = frozenset({"-h", "--help"})
 
 
@@ -32,30 +35,58 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # Start-up makes many objects and no garbage; looking for some takes a tenth of a plan's time.
     gc.set_threshold(200_000)
+    streams.occupy_closed_descriptors()
     console = Console()
     console.as_json = arguments.asks_for_json(words)
-    calls.raise_on_stop_signals()
+    for text in (*words, *(word for value in os.environ.values() if "@" in value for word in value.split())):
+        logins.remember(text)
     try:
-        return _dispatch(words, console)
+        calls.raise_on_stop_signals()
+        status = _attempt(words, console)
+        calls.ignore_stop_signals()
     except Interrupted as stop:
         message = f"Stopped by {calls.signal_name(stop.number)}. No change was left half done."
         remedy = "Run the same command to go on; wheels that arrived are kept."
         _report(console, JaxfixError(Cause.INTERRUPTED, message, remedy))
-        return 128 + stop.number
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        status = 128 + stop.number
+    gc.freeze()  # spares the collection at exit
+    return _minding_lost_output(status, console)
+
+
+def _attempt(words: list[str], console: Console) -> int:
+    try:
+        return _dispatch(words, console)
     except Exception as error:
+        calls.ignore_stop_signals()
         if os.environ.get("JAXFIX_DEBUG") and not isinstance(error, JaxfixError):
             raise
         return _report(console, _as_failure(error))
-    finally:
-        gc.freeze()  # spares the collection at exit
+
+
+def _minding_lost_output(status: int, console: Console) -> int:
+    """A command whose answer did not arrive has failed. An install has not, and 1 would say that nothing changed."""
+    failure = console.stdout.failure
+    if failure is None or status != 0:
+        return status
+    problem = f"Standard output could not be written ({failure.strerror})."
+    if console.output_is_incidental:
+        console.warn(f"{problem} The install itself is complete.")
+        return status
+    if failure.errno == errno.EIO:  # the terminal is gone, whether or not its signal reached us
+        return _HANGUP_STATUS
+    if failure.errno != errno.EPIPE:  # a reader that has left, as `head` does, wants no more
+        console.error(Cause.FILE_SYSTEM, problem, "Send it somewhere else, and run this again.")
+    return JaxfixError.exit_code
 
 
 def _as_failure(error: Exception) -> JaxfixError:
     if isinstance(error, JaxfixError):
         return error
+    from jaxfix.workflows import rescue
+
+    with contextlib.suppress(JaxfixError, OSError):
+        if not isinstance(error, OSError) and rescue.sites_in_need():
+            return rescue.not_yet_rescued()
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return JaxfixError(Cause.DISK_FULL, f"{error}.", "Free some space and run it again.")
     if isinstance(error, OSError):
@@ -93,13 +124,20 @@ def _dispatch(words: list[str], console: Console) -> int:
         return 0
     if command not in COMMAND_PAGES and command not in _PIP_COMMANDS:
         raise _no_such_command(command)
-    if command == "install":
-        from jaxfix.workflows.rescue import rescue_own_environment
-
-        rescue_own_environment(console)
     if command in _PIP_COMMANDS:
         return _run("passthrough", arguments.for_pip(command, words), console)
-    return _run(command, arguments.parse(command, rest), console)
+    given = arguments.parse(command, rest)
+    if command == "install":
+        _rescue_own_environment(given, console)
+    return _run(command, given, console)
+
+
+def _rescue_own_environment(given: arguments.Arguments, console: Console) -> None:
+    from jaxfix.workflows import rescue
+
+    sites = rescue.sites_in_need()
+    if sites and not arguments.is_dry_run(given):
+        rescue.rescue(sites, console)
 
 
 def _run(module: str, given: arguments.Arguments, console: Console) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import NamedTuple, Sequence
 
 from jaxfix.model.errors import BadInput
@@ -54,6 +55,11 @@ def for_pip(command: str, words: Sequence[str]) -> Arguments:
     if "--break-system-packages" in pip_words:  # the repair after an uninstall needs it too
         own.append("--break-system-packages")
     return parse(command, own)._replace(pip_words=tuple(pip_words))
+
+
+def is_dry_run(arguments: Arguments) -> bool:
+    """For use before the target is known: pip's configuration is read as for jaxfix's own environment."""
+    return "dry-run" in arguments.given or "dry-run" in settings.configured(sys.prefix, "isolated" in arguments.given)
 
 
 def first_argument(words: Sequence[str]) -> int | None:

@@ -9,9 +9,11 @@ import re
 import sys
 import threading
 import time
-from typing import Mapping, TextIO
+from typing import Mapping
 
-from jaxfix.base.text import printable, redact, size
+from jaxfix.base import logins
+from jaxfix.base.text import printable, size
+from jaxfix.cli.streams import Stream
 from jaxfix.model.progress import Progress
 from jaxfix.model.remarks import Wordable
 from jaxfix.wording.sentences import say
@@ -37,6 +39,7 @@ class Console(Progress):
     def __init__(self) -> None:
         self.as_json = False
         self.stdout_taken = False  # by a file or a script, so words go to standard error
+        self.output_is_incidental = False  # the command has changed something, and its exit status must tell of that
         self.verbosity = 0
         self.colour = True
         self.bar = True
@@ -45,28 +48,27 @@ class Console(Progress):
         self._started: float | None = None
         self._logged = 0.0
         self._bar_shown = False
-        for stream in (sys.stdout, sys.stderr):
-            if hasattr(stream, "reconfigure"):
-                stream.reconfigure(errors="backslashreplace")
+        self._warned: set[str] = set()
+        self.stdout, self.stderr = Stream(sys.stdout), Stream(sys.stderr)
 
     @property
-    def _out(self) -> TextIO:
+    def _out(self) -> Stream:
         if self.as_json or self.stdout_taken:
-            return sys.stderr
-        return sys.stdout
+            return self.stderr
+        return self.stdout
 
-    def _write(self, stream: TextIO, text: str, colour: Colour | None = None, label: str = "") -> None:
+    def _write(self, stream: Stream, text: str, colour: Colour | None = None, label: str = "") -> None:
         """With a label, only that is coloured."""
-        text = printable(text)
-        if stream.isatty():
-            text = _wrapped(label + text, stream)[len(label) :]
+        text, width = printable(text), stream.width
+        if width:
+            text = _wrapped(label + text, min(width, _MAX_WIDTH))[len(label) :]
             if colour and self._may_colour() and label:
                 label = _painted(label, colour)
             elif colour and self._may_colour():
                 text = _painted(text, colour)
         with self._guard:
             self._clear_bar()
-            print(label + text, file=stream, flush=True)
+            stream.write(f"{label}{text}\n")
 
     def _may_colour(self) -> bool:
         return self.colour and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -87,26 +89,27 @@ class Console(Progress):
             self._write(self._out, f"  {line}")
 
     def warn(self, text: Wordable) -> None:
-        if self.verbosity >= -1:
-            self._write(sys.stderr, say(text), Colour.YELLOW, "warning: ")
+        """Each warning is given once, however many plans lead to it."""
+        words = say(text)
+        if self.verbosity >= -1 and words not in self._warned:
+            self._warned.add(words)
+            self._write(self.stderr, words, Colour.YELLOW, "warning: ")
 
     def note(self, text: Wordable) -> None:
         self.notes.append(say(text))
         self.warn(text)
 
     def error(self, cause: str, message: str, remedy: str) -> None:
-        self._write(sys.stderr, message, Colour.RED, f"error ({cause}): ")
-        self._write(sys.stderr, remedy)
+        self._write(self.stderr, message, Colour.RED, f"error ({cause}): ")
+        self._write(self.stderr, remedy)
 
     def document(self, content: Mapping[str, object]) -> None:
         if self.as_json:
-            print(json.dumps(_redacted({"format": _JSON_FORMAT, **content}), indent=2), flush=True)
+            self.stdout.write(json.dumps(_redacted({"format": _JSON_FORMAT, **content}), indent=2) + "\n")
 
-    def raw(self, text: str) -> None:
+    def raw(self, text: str, encoding: str = "utf-8") -> None:
         """A file or a script, exactly."""
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode("utf-8", "surrogateescape"))
-        sys.stdout.flush()
+        self.stdout.write(text.encode(encoding, "surrogateescape"))
 
     def transfer(self, done: int, total: int, finished: bool = False) -> None:
         """One redrawn line on a terminal, and a plain line now and then in a log."""
@@ -121,11 +124,11 @@ class Console(Progress):
         if finished:
             self._started = None
             self.say(text)
-        elif self.verbosity >= 0 and self.bar and self._out.isatty():
+        elif self.verbosity >= 0 and self.bar and self._out.width:
             filled = min(_BAR_WIDTH, _BAR_WIDTH * done // max(total, 1))
             bar = "".ljust(filled, "#").ljust(_BAR_WIDTH)
             with self._guard:
-                print(f"\r  [{bar}]{text}\033[K", end="", file=self._out, flush=True)
+                self._out.write(f"\r  [{bar}]{text}\033[K")
                 self._bar_shown = True
         elif now - self._logged > max(_LOG_INTERVAL, elapsed / 4):
             self._logged = now
@@ -133,7 +136,7 @@ class Console(Progress):
 
     def _clear_bar(self) -> None:
         if self._bar_shown:
-            print("\r\033[K", end="", file=self._out, flush=True)
+            self._out.write("\r\033[K")
             self._bar_shown = False
 
 
@@ -147,15 +150,14 @@ def _redacted(value: object) -> object:
     if isinstance(value, (list, tuple)):
         return list(map(_redacted, value))
     if isinstance(value, str):
-        return redact(value)
+        return logins.hidden(value)
     return value
 
 
-def _wrapped(text: str, stream: TextIO) -> str:
+def _wrapped(text: str, width: int) -> str:
     """Break long lines between words, but not before a version or inside a command in backticks."""
     import textwrap
 
-    width = min(os.get_terminal_size(stream.fileno()).columns or 80, _MAX_WIDTH)
     lines = []
     for line in text.split("\n"):
         if len(line) <= width:

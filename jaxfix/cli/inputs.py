@@ -53,7 +53,7 @@ def with_requirements(invocation: Invocation) -> Reading:
     _refuse_unsupported_options(merged, invocation.arguments.typed)
     typed = [entries.parse_entry(word) for word in entries.rejoined(invocation.arguments.words)]
     typed += (entries.parse_entry(word, editable=True) for word in merged.every("editable"))
-    reader = requirements_reader(merged)
+    reader = requirements_reader(invocation, merged)
     for location in merged.every("requirement"):
         reader.read(location, constraint=False)
     for location in merged.every("constraint"):
@@ -61,14 +61,13 @@ def with_requirements(invocation: Invocation) -> Reading:
     return Reading(environment, reader.settings, (*typed, *reader.entries), tuple(reader.files))
 
 
-def requirements_reader(merged: Settings) -> RequirementsReader:
-    return RequirementsReader(merged, _fetch_requirements)
+def requirements_reader(invocation: Invocation, merged: Settings) -> RequirementsReader:
+    def fetch(url: str, sources: Sources) -> str:
+        from jaxfix.index.web import fetch_requirements  # rarely needed, and slow to import
 
+        return fetch_requirements(url, sources, invocation.console)
 
-def _fetch_requirements(url: str, sources: Sources) -> str:
-    from jaxfix.index.web import fetch_requirements  # rarely needed, and slow to import
-
-    return fetch_requirements(url, sources)
+    return RequirementsReader(merged, fetch)
 
 
 def _refuse_unsupported_options(merged: Settings, typed: Settings) -> None:

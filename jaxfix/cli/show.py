@@ -168,7 +168,7 @@ def plan_json(plan: Plan, notes: Sequence[str]) -> dict[str, object]:
         "remove": list(plan.remove),
         "download_bytes": plan.download_bytes,
         "reasons": list(map(say, plan.reasons)),
-        "warnings": warnings,
+        "warnings": list(dict.fromkeys(warnings)),
     }
 
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-import csv
 import os
+import re
+import zlib
 from functools import lru_cache
 from typing import Iterable, Iterator, Mapping
 
+from jaxfix.environment import develop
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
-from jaxfix.system.files import list_folder, read_or_empty
+from jaxfix.system.files import csv_rows, list_folder, read_whole
+
+_SCRIPT_SECTION = r"(?ms)^\[(?:console|gui)_scripts\]$(.*?)(?=^\[|\Z)"
+_SCRIPT_NAME = r"(?m)^[ \t]*([^\s=/]+)[ \t]*="
 
 
 def parse_headers(lines: Iterable[str]) -> dict[str, list[str]]:
@@ -49,62 +54,111 @@ def _section_marker(heading: str) -> str:
 
 
 def in_folder(folder: str) -> Iterator[Dist]:
-    for entry in list_folder(folder):
-        if entry.endswith((".dist-info", ".egg-info")) and not entry.startswith("~"):
-            dist = _read(os.path.join(folder, entry))
-            if dist:
-                yield dist
+    """Every record in a folder, of each kind that pip or setuptools has ever written."""
+    for name in list_folder(folder):
+        path, dist = os.path.join(folder, name), None
+        if name.startswith("~"):
+            continue
+        if name.endswith((".dist-info", ".egg-info")):
+            dist = _read(path) or _from_file_name(path, path)
+        elif name.endswith(".egg"):
+            dist = _egg(path)
+        elif name.endswith(".egg-link"):
+            dist = _developed(path)
+        if dist:
+            yield dist
 
 
-def _metadata_file(info: str) -> str:
-    if os.path.isfile(info):
-        return info
-    if info.endswith(".egg-info"):
-        return os.path.join(info, "PKG-INFO")
-    return os.path.join(info, "METADATA")
+def _egg(path: str) -> Dist | None:
+    info = os.path.join(path, "EGG-INFO")
+    dist = _read(info) or _from_file_name(path, info)
+    return dist and dist._replace(pointer=path)
+
+
+def _developed(link: str) -> Dist | None:
+    source, project = develop.link_target(link), names.normalise(os.path.basename(link)[: -len(".egg-link")])
+    if source is None:
+        return None
+    found = (_read(os.path.join(source, name)) for name in list_folder(source) if name.endswith(".egg-info"))
+    return next((dist._replace(pointer=link) for dist in found if dist and dist.name == project), None)
+
+
+def _text_in(info: str, name: str) -> str:
+    """One file of a record, which may lie in a zipped egg."""
+    egg = os.path.dirname(info)
+    if not egg.endswith(".egg") or not os.path.isfile(egg):
+        return read_whole(os.path.join(info, name))
+    import zipfile  # at the top, it would slow every plan
+
+    try:
+        with zipfile.ZipFile(egg) as archive:
+            return archive.read(f"EGG-INFO/{name}").decode("utf-8", "replace")
+    except (OSError, KeyError, zipfile.BadZipFile, zlib.error):
+        return ""
+
+
+def _headers(info: str) -> dict[str, list[str]]:
+    path = info  # distutils writes one file
+    if info.endswith(".dist-info"):
+        path = os.path.join(info, "METADATA")
+    elif not os.path.isfile(info):
+        return parse_headers(_text_in(info, "PKG-INFO").splitlines())
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return parse_headers(file)
+    except OSError:
+        return {}
 
 
 def _read(info: str) -> Dist | None:
-    try:
-        with open(_metadata_file(info), encoding="utf-8", errors="replace") as file:
-            fields = parse_headers(file)
-    except OSError:
-        fields = {}
+    fields = _headers(info)
     if "name" not in fields or "version" not in fields:
-        return _from_folder_name(info)
+        return None
     requires = fields.get("requires-dist", [])
-    if not requires and info.endswith(".egg-info"):
-        requires = parse_egg_requires(read_or_empty(os.path.join(info, "requires.txt")))
+    if not requires and not info.endswith(".dist-info"):
+        requires = parse_egg_requires(_text_in(info, "requires.txt"))
     return Dist(names.normalise(fields["name"][0]), fields["version"][0], tuple(requires), info)
 
 
-def _from_folder_name(info: str) -> Dist | None:
-    name, _, version = os.path.basename(info).rpartition(".")[0].partition("-")
-    if not version:
+def _from_file_name(path: str, info: str) -> Dist | None:
+    name, *more = os.path.splitext(os.path.basename(path))[0].split("-")
+    if not more or not more[0]:
         return None
-    return Dist(names.normalise(name), version, info=info, damage=("METADATA",))
+    return Dist(names.normalise(name), more[0], info=info, damage=("METADATA",))
 
 
 def recorded(dist: Dist) -> Mapping[str, int | None]:
     """A distribution's files, relative to its site folder, with their sizes where recorded."""
+    if dist.pointer:
+        return {}
     if dist.info.endswith(".egg-info"):
-        lines = read_or_empty(os.path.join(dist.info, "installed-files.txt")).splitlines()
+        lines = read_whole(os.path.join(dist.info, "installed-files.txt")).splitlines()
         return {os.path.normpath(os.path.join(os.path.basename(dist.info), line)): None for line in lines if line}
-    return _parse_record(read_or_empty(os.path.join(dist.info, "RECORD")))
+    return _parse_record(read_whole(os.path.join(dist.info, "RECORD")))
 
 
 @lru_cache(maxsize=64)  # one command reads the stack's records several times, and NumPy's and SciPy's are long
 def _parse_record(text: str) -> Mapping[str, int | None]:
-    try:
-        rows = list(csv.reader(text.splitlines()))
-    except csv.Error:
-        return {}
     files: dict[str, int | None] = {}
-    for row in rows:
-        if len(row) > 2 and row[0]:
-            files[row[0]] = int(row[2]) if row[2].isdecimal() else None
+    for row in csv_rows(text):
+        files[row[0]] = int(row[2]) if len(row) > 2 and row[2].isdecimal() else None
     return files
 
 
 def paths(dist: Dist) -> list[str]:
     return [os.path.normpath(os.path.join(dist.site, path)) for path in recorded(dist)]
+
+
+def script_names(dist: Dist) -> list[str]:
+    """The programs that it put in bin, which an egg's record lists nowhere else."""
+    return [
+        *entry_point_scripts(_text_in(dist.info, "entry_points.txt")),
+        *list_folder(os.path.join(dist.info, "scripts")),
+    ]
+
+
+def entry_point_scripts(text: str) -> Iterator[str]:
+    """The programs that an installer makes from an entry_points.txt."""
+    suffix = ".exe" if os.name == "nt" else ""
+    for section in re.findall(_SCRIPT_SECTION, text.replace("\r", "")):
+        yield from (name + suffix for name in re.findall(_SCRIPT_NAME, section))

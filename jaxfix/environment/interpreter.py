@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any, Mapping, NamedTuple
 
-from jaxfix.base.text import numbers, one_line
+from jaxfix.base.text import dotted, numbers, one_line
 from jaxfix.model.environment import Layout
 from jaxfix.model.errors import BadInput
 from jaxfix.model.platforms import Platform
@@ -78,9 +78,12 @@ def ask(executable: str) -> Interpreter:
         raise BadInput(
             f"{executable} is not a working Python 3.7 or later: {detail}.", "Name another with --python PATH."
         ) from None
-    user_layout = None
+    layout, user_layout = _layout(facts["paths"]), None
     if facts["user_paths"]:
         user_layout = _layout(facts["user_paths"])
+    if facts["virtual"]:  # sysconfig names the base Python's folder, and installers use this one
+        python = "python" + dotted(facts["python"][:2])
+        layout = layout._replace(headers=os.path.join(layout.data, "include", "site", python))
     return Interpreter(
         executable,
         _platform(facts),
@@ -88,7 +91,7 @@ def ask(executable: str) -> Interpreter:
         virtual=facts["virtual"],
         stdlib=facts["paths"]["stdlib"],
         search_path=tuple(map(os.path.realpath, facts["path"])),
-        layout=_layout(facts["paths"]),
+        layout=layout,
         user_layout=user_layout,
     )
 
@@ -105,5 +108,4 @@ def _platform(facts: Mapping[str, Any]) -> Platform:
 
 
 def _layout(paths: Mapping[str, str]) -> Layout:
-    real = os.path.realpath
-    return Layout(real(paths["purelib"]), real(paths["platlib"]), real(paths["scripts"]), real(paths["data"]))
+    return Layout(*(os.path.realpath(paths[name]) for name in ("purelib", "platlib", "scripts", "data", "include")))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
+from jaxfix.base import logins
 from jaxfix.base.text import numbers, one_line
 from jaxfix.model.plan import Pin, Plan
 from jaxfix.model.remarks import Topic
-from jaxfix.model.request import Entry
+from jaxfix.model.request import Entry, split_extras
 from jaxfix.rules import builds
-from jaxfix.system.urls import as_url, escaped
+from jaxfix.system.urls import as_url, escaped, is_url, local_path
 from jaxfix.wording.sentences import say
 
 _LAST_TAGGED = (0, 4, 29)
@@ -33,26 +35,28 @@ class PinFile(NamedTuple):
     hashes: Mapping[str, Sequence[str]] = {}
 
 
-def without_login(url: str) -> str:
-    """Credentials stay out of the file; a variable such as ${TOKEN} is no credential."""
-    return re.sub(r"://(?![^/\s@]*\$\{)[^/\s]*@", "://", url)
-
-
 def render(contents: PinFile, header: Sequence[str]) -> str:
     plan = contents.plan
     lines = _comments(header)
     if contents.carried:
         lines += _comments(["The requirements at the end are carried along as given: they are not pinned."])
     if contents.find_links:
-        lines += ["", f"--find-links {escaped(without_login(contents.find_links))}"]
+        lines += ["", f"--find-links {escaped(logins.removed(contents.find_links))}"]
     lines.append("")
     lines += _comments(say(reason) for reason in plan.reasons if reason.topic not in _NOT_IN_THE_HEADER)
     lines += _comments(f"Warning: {say(warning)}" for warning in plan.warnings)
     for pin in plan.changes:
         lines += _pin_lines(pin, contents.hashes.get(pin.name, ()))
     if plan.unpinned or contents.carried:
-        lines += ["", *plan.unpinned, *map(_carried_line, contents.carried)]
+        lines += ["", *plan.unpinned, *(_carried_line(entry, plan) for entry in contents.carried)]
+    if not all(line.isascii() for line in lines):  # before version 25, pip would read it in the locale's encoding
+        lines.insert(0, "# -*- coding: utf-8 -*-")
     return "\n".join(lines) + "\n"
+
+
+def has_lost_a_login(contents: PinFile) -> bool:
+    texts = [contents.find_links or "", *(entry.line or entry.text for entry in contents.carried)]
+    return any(logins.removed(text) != text for text in texts)
 
 
 def _comments(texts: Iterable[str]) -> list[str]:
@@ -73,13 +77,32 @@ def _pin_lines(pin: Pin, hashes: Sequence[str]) -> list[str]:
     return [*_comments(notes), " \\\n    ".join(words)]
 
 
-def _carried_line(entry: Entry) -> str:
+def _carried_line(entry: Entry, plan: Plan) -> str:
     if entry.line:
-        return without_login(entry.line)
-    text = without_login(" ".join(entry.text.splitlines()))
-    is_path = entry.requirement is None and "://" not in text
-    if is_path and re.search(r"""[\s#$'"]""", text):  # in a file, these would not stay part of the path
-        text = as_url(text)
+        return logins.removed(entry.line)
+    text = logins.removed(" ".join(entry.text.splitlines()))
     if entry.editable:
-        return f"-e {text}"
+        return f"-e {_path_for_a_file(text, None)}"
+    if entry.requirement is None:
+        return _path_for_a_file(text, plan)
     return text
+
+
+def _path_for_a_file(text: str, plan: Plan | None) -> str:
+    """Some characters would not stay part of a path in a file, and make it a URL. `plan` is None after -e."""
+    place, semicolon, marker = text.partition(";")
+    path, extras = split_extras(place.strip())
+    if is_url(text) or not re.search(r"""[\s#$'"\\]""", path):
+        return text
+    url, ending = as_url(path), f" ;{marker}" if semicolon else ""
+    if not extras or plan is None:
+        return url + extras + ending
+    # Without -e, extras may follow a URL only by way of the project's name.
+    name = next((other.dist.name for other in plan.others if _is_at(other.url, path)), None)
+    if name is None:
+        return text
+    return f"{name}{extras} @ {url}{ending}"
+
+
+def _is_at(url: str, path: str) -> bool:
+    return os.path.normpath(local_path(url) or "") == os.path.abspath(path)

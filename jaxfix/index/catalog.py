@@ -5,7 +5,7 @@ The modules that use the network are imported only when a page must be read, to 
 
 from __future__ import annotations
 
-from typing import Callable, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 from jaxfix.index import legacy, store
 from jaxfix.index.pages import links_in_folder
@@ -13,13 +13,14 @@ from jaxfix.model import names
 from jaxfix.model.errors import BadInput
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.options import Sources
+from jaxfix.model.progress import Progress
 from jaxfix.model.releases import Index, Release
+from jaxfix.model.request import Request
 from jaxfix.system.urls import as_url, local_path
 
-Warn = Callable[[str], None]
-
 _WHOLE_STACK = frozenset({"jax", "jaxlib", "numpy"})
-_BUDGET = 120  # seconds, for one page or for the metadata of its wheels
+# Many firewalls drop requests for JAX's own page, and there is a way on without it.
+_LEGACY_TIMEOUT, _LEGACY_RETRIES = 6, 1
 
 
 class Catalog(NamedTuple):
@@ -30,6 +31,7 @@ class Catalog(NamedTuple):
     indexed: Index = Index()
     tagged: Index = Index()  # the +cuda builds
     linked: Index = Index()  # from -f, and wheels given by path or URL
+    may_be_stale: bool = False  # reading the indexes now might give something other than `indexed`
     closed: bool = False  # no index counts, only links
     legacy_page: str | None = None  # None where it is turned off or has failed
     legacy_page_read: bool = False  # otherwise `tagged` is the bundled list, which has no URLs
@@ -53,11 +55,11 @@ class Catalog(NamedTuple):
         return self._replace(linked=self.linked.plus(Index.of([release])))
 
 
-def load(sources: Sources, wheel_urls: Sequence[str], fetching: bool, warn: Warn) -> Catalog:
+def load(sources: Sources, request: Request, fetching: bool, progress: Progress) -> Catalog:
     """`fetching` means that wheels will really be wanted, so that only those within reach count."""
     held = store.cached(sources)
     catalog = Catalog(sources, known=held or store.snapshot(), legacy_page=legacy_page_of(sources))
-    catalog = _with_links(catalog, wheel_urls, warn)
+    catalog = _with_links(catalog, [entry.wheel for entry in request.entries if entry.wheel], progress)
     closed = sources.no_index or (sources.offline and (fetching or catalog.linked.projects >= _WHOLE_STACK))
     if closed:
         page_counts = catalog.has_own_legacy_page and _within_reach(catalog.legacy_page or "", sources)
@@ -66,10 +68,22 @@ def load(sources: Sources, wheel_urls: Sequence[str], fetching: bool, warn: Warn
         page_counts = catalog.legacy_page is not None
         catalog = catalog._replace(indexed=catalog.known)
         if not sources.offline:
-            catalog = catalog._replace(indexed=store.current(sources, held, warn) or catalog.known)
+            listing = store.current(sources, held, progress, _named_with_prerelease(request))
+            catalog = catalog._replace(indexed=listing.releases, may_be_stale=listing.may_be_stale)
     if page_counts:
         return catalog._replace(tagged=legacy.bundled())
     return catalog
+
+
+def with_index_reread(catalog: Catalog, request: Request, progress: Progress) -> Catalog:
+    sources = catalog.sources
+    listing = store.reread(sources, store.cached(sources), progress, _named_with_prerelease(request))
+    return catalog._replace(indexed=listing.releases, may_be_stale=False)
+
+
+def _named_with_prerelease(request: Request) -> set[str]:
+    requirements = filter(None, (entry.requirement for entry in request.entries))
+    return {names.normalise(wanted.name) for wanted in requirements if names.names_a_prerelease(str(wanted.specifier))}
 
 
 def legacy_page_of(sources: Sources) -> str | None:
@@ -79,24 +93,33 @@ def legacy_page_of(sources: Sources) -> str | None:
     return sources.legacy_index or next(filter(legacy.is_page, sources.find_links), legacy.PAGE)
 
 
-def with_legacy_page_read(catalog: Catalog, warn: Warn) -> Catalog:
+def with_legacy_page_read(catalog: Catalog, progress: Progress) -> Catalog:
     """The catalog with what the page holds in place of the bundled list."""
     page, links = catalog.legacy_page, None
     if page and _within_reach(page, catalog.sources):
-        links = _links_at(page, catalog.sources, "Going on without the +cuda wheels", warn)
+        links = _links_at(page, _for_legacy_page(catalog), "Going on without the +cuda wheels", progress)
     tagged = [link for link in links or () if link.name == "jaxlib" and names.has_cuda_tag(link.version)]
     catalog = catalog._replace(legacy_page_read=True)
     if not page or not tagged:
         return catalog.without_legacy_page()
     pages_of = {**catalog.pages_of, **{link.url: as_url(page) for link in tagged}}
-    return catalog._replace(tagged=Index.of(_described(tagged, catalog, warn)), pages_of=pages_of)
+    return catalog._replace(tagged=Index.of(_described(tagged, catalog, progress)), pages_of=pages_of)
+
+
+def _for_legacy_page(catalog: Catalog) -> Sources:
+    sources = catalog.sources
+    if catalog.has_own_legacy_page:
+        return sources
+    if sources.retries is None:
+        sources = sources._replace(retries=_LEGACY_RETRIES)
+    return sources._replace(timeout=sources.timeout or _LEGACY_TIMEOUT)
 
 
 def _within_reach(location: str, sources: Sources) -> bool:
     return not sources.offline or local_path(as_url(location)) is not None
 
 
-def _with_links(catalog: Catalog, wheel_urls: Sequence[str], warn: Warn) -> Catalog:
+def _with_links(catalog: Catalog, wheel_urls: Sequence[str], progress: Progress) -> Catalog:
     sources = catalog.sources
     found: list[Link] = []
     readable: list[str] = []
@@ -104,13 +127,13 @@ def _with_links(catalog: Catalog, wheel_urls: Sequence[str], warn: Warn) -> Cata
     for location in sources.find_links:
         if legacy.is_page(location) or not _within_reach(location, sources):
             continue
-        links = _links_at(location, sources, f"Ignoring -f {location}", warn)
+        links = _links_at(location, sources, f"Ignoring -f {location}", progress)
         if links is not None:
             readable.append(location)
             found += (link for link in links if names.in_stack(link.name) or link.name in catalog.known.projects)
             pages_of.update((link.url, as_url(location)) for link in links)
     named = list(filter(None, map(link_to, wheel_urls)))
-    releases = _described(named + found, catalog, warn)
+    releases = _described(named + found, catalog, progress)
     usable_urls = {file.url for release in releases for file in release.files}
     for link in named:
         if link.url not in usable_urls:
@@ -119,7 +142,7 @@ def _with_links(catalog: Catalog, wheel_urls: Sequence[str], warn: Warn) -> Cata
     return catalog._replace(sources=sources, linked=Index.of(releases), pages_of=pages_of)
 
 
-def _links_at(location: str, sources: Sources, consequence: str, warn: Warn) -> list[Link] | None:
+def _links_at(location: str, sources: Sources, consequence: str, progress: Progress) -> list[Link] | None:
     """The files in a folder or on a page. If it cannot be read, warn of the consequence and give None."""
     in_folder = links_in_folder(location)
     if in_folder is not None:
@@ -128,22 +151,22 @@ def _links_at(location: str, sources: Sources, consequence: str, warn: Warn) -> 
     from jaxfix.index.web import Unreachable, Web
 
     try:
-        with Web(sources, patience=6, budget=_BUDGET) as web:
+        with Web(sources, progress) as web:
             return links_at(location, web)
     except Unreachable as error:
-        warn(f"{consequence}: cannot read {error}.")
+        progress.note(f"{consequence}: cannot read {error}.")
         return None
 
 
-def _described(links: Sequence[Link], catalog: Catalog, warn: Warn) -> list[Release]:
+def _described(links: Sequence[Link], catalog: Catalog, progress: Progress) -> list[Release]:
     if not links:
         return []
-    from jaxfix.index.crawl import releases_from
+    from jaxfix.index.crawl import Skipped, releases_from
     from jaxfix.index.web import Web
 
-    skipped: list[str] = []
-    with Web(catalog.sources, patience=10, budget=_BUDGET) as web:
+    skipped: list[Skipped] = []
+    with Web(catalog.sources, progress) as web:
         releases = releases_from(links, catalog.known.plus(legacy.bundled()), web, skipped)
     for problem in skipped[:3]:
-        warn(f"Ignoring {problem}.")
+        progress.note(f"Ignoring {problem}.")
     return releases

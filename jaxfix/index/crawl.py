@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable, Sequence
+from typing import Collection, Iterable, NamedTuple, Sequence
 
 from jaxfix.index import legacy, metadata, pages
-from jaxfix.index.web import SIMPLE, Unreachable, Web
+from jaxfix.index.project_pages import ProjectPages
+from jaxfix.index.web import Fault, Unreachable, Web
 from jaxfix.model import names
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.releases import File, Files, Index, Release
@@ -24,26 +25,73 @@ _USEFUL = re.compile(r"-(py2\.py3|py3\d*|cp3(?:[6-9]|\d\d))[\w.]*-[\w.]+-(any|(m
 _KEPT_EXTRA = re.compile(r"""extra *== *["'](with.cuda|epath|epy)["']""")
 
 
-def crawl(index_urls: Sequence[str], known: Index, web: Web, skipped: list[str]) -> Index:
-    """Everything the indexes offer. Requirements come from `known` where the files are the same."""
+class Skipped(NamedTuple):
+    """A project or a release that could not be read."""
+
+    what: str
+    error: Unreachable
+
+    def __str__(self) -> str:
+        return f"{self.what} ({self.error})"
+
+
+class Crawled(NamedTuple):
+    """What some indexes were found to offer."""
+
+    listing: Index
+    skipped: Sequence[Skipped]
+
+    @property
+    def gaps(self) -> list[Skipped]:
+        """What another reading might find. A listing with any must not be kept as the truth."""
+        return [skipped for skipped in self.skipped if not skipped.error.is_lasting]
+
+
+def crawl(index_urls: Sequence[str], known: Index, web: Web, old_prereleases: Collection[str] = ()) -> Crawled:
+    """Everything the indexes offer. Requirements come from `known` where the files are the same.
+
+    Superseded pre-releases are many, and each costs a request. They are read only for JAX and for `old_prereleases`.
+    """
+    indexes = [ProjectPages(url, web) for url in index_urls]
     listed: dict[str, list[Release]] = {}
+    skipped: list[Skipped] = []
 
     def visit(name: str) -> None:
-        links = [link for url in index_urls for link in _project_links(url, name, web)]
+        links = [link for index in indexes for link in index.links(name)]
+        if not names.is_jax(name) and name not in old_prereleases:
+            links = _without_old_prereleases(links, known)
         listed[name] = releases_from(links, known, web, skipped, keep_urls=False)
 
     # One request first, so that a dead index costs one wait.
     visit("jax")
     if not listed["jax"]:
-        raise Unreachable(index_urls[0], next(iter(skipped), "it lists no jax"))
+        errors = [*indexes[0].doubts().values(), *(each.error for each in skipped)]
+        raise next(iter(errors), Unreachable(index_urls[0], "it lists no jax", Fault.ABSENT))
     wanted = {*_SEEDS, *_SECOND_STEP, *filter(names.in_stack, known.projects), *legacy.DEPENDENCIES}
     wanted |= {cuda.wheel_name(library, 11) for library in (*cuda.SONAMES, "ptxas") if library != "nvjitlink"}
     while True:
         wanted |= {name for releases in listed.values() for release in releases for name in _dependencies(release)}
         fresh = sorted(wanted - set(listed))
         if not fresh:
-            return Index.of(release for releases in listed.values() for release in releases)
+            break
         process.in_parallel(visit, fresh, width=6)
+
+    doubts = {name: error for index in indexes for name, error in index.doubts().items()}
+    skipped += (Skipped(name, error) for name, error in doubts.items())
+    # What was known of a doubtful project is a better guess than nothing.
+    guessed = Index.of(release for name in doubts for release in known.releases(name))
+    return Crawled(guessed.plus(Index.of(release for releases in listed.values() for release in releases)), skipped)
+
+
+def _without_old_prereleases(links: Sequence[Link], known: Index) -> list[Link]:
+    versions = (names.version(link.version) for link in filter(_useful, links))
+    newest_final = max((version for version in versions if not version.is_prerelease), default=None)
+
+    def is_old_prerelease(link: Link) -> bool:
+        version = names.version(link.version)
+        return version.is_prerelease and newest_final is not None and version < newest_final
+
+    return [link for link in links if not is_old_prerelease(link) or known.get(link.name, link.version)]
 
 
 def _dependencies(release: Release) -> Iterable[str]:
@@ -53,20 +101,6 @@ def _dependencies(release: Release) -> Iterable[str]:
             yield name
 
 
-def _project_links(index_url: str, name: str, web: Web) -> list[Link]:
-    url = f"{as_url(index_url).rstrip('/')}/{name}/"
-    try:
-        reply = web.get(url, SIMPLE)
-        return [link for link in pages.parse(reply.body, reply.url) if link.name == name]
-    except ValueError as error:
-        raise Unreachable(url, error) from None
-    except Unreachable as error:
-        # Indexes served from object storage answer 403 for a project they lack.
-        if error.status in (403, 404):
-            return []
-        raise
-
-
 def links_at(location: str, web: Web) -> list[Link]:
     """The files that a page of links offers, or the one file that the location names."""
     url = as_url(location)
@@ -74,34 +108,31 @@ def links_at(location: str, web: Web) -> list[Link]:
     if single:
         return [single]
     reply = web.get(url, "text/html")
+    if pages.ending(reply.body) is not pages.Ending.CLOSED and not local_path(url):  # it may have been cut off
+        reply = max(reply, web.get(url, "text/html"), key=lambda each: len(each.body))
     base = reply.url
     if "@" in url:  # relative links need the login, which the reply's URL may have lost
         base = url
     try:
         return pages.parse(reply.body, base)
     except ValueError as error:
-        raise Unreachable(url, error) from None
+        raise Unreachable(url, error, Fault.UNUSABLE) from None
 
 
 def releases_from(
-    links: Iterable[Link], known: Index, web: Web, skipped: list[str], keep_urls: bool = True
+    links: Iterable[Link], known: Index, web: Web, skipped: list[Skipped], keep_urls: bool = True
 ) -> list[Release]:
     """Group links into releases. Those of an index keep no URL, since pip finds their files by name."""
     grouped: dict[tuple[str, str], dict[str, Link]] = {}
     for link in filter(_useful, links):
         grouped.setdefault((link.name, link.version), {}).setdefault(link.filename, link)
-    versions = [names.version(version) for _, version in grouped]
-    newest_final = max((version for version in versions if not version.is_prerelease), default=None)
     releases = []
     for (name, version), files in grouped.items():
-        parsed = names.version(version)
-        if not keep_urls and parsed.is_prerelease and newest_final and parsed < newest_final:
-            continue
         old = known.get(name, version)
         try:
             releases.append(_release(list(files.values()), old, web, keep_urls))
         except Unreachable as error:
-            skipped.append(f"{name} {version} ({error})")
+            skipped.append(Skipped(f"{name} {version}", error))
             if old and not keep_urls:
                 releases.append(old)
     return releases

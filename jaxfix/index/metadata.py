@@ -11,7 +11,7 @@ import zlib
 from typing import IO, TYPE_CHECKING
 
 from jaxfix.environment import dists
-from jaxfix.index.web import MAX_PAGE_BYTES, Unreachable, Web
+from jaxfix.index.web import MAX_PAGE_BYTES, Fault, Unreachable, Web
 from jaxfix.model.links import Link
 from jaxfix.pip import wheel_files
 from jaxfix.system.urls import local_path
@@ -59,14 +59,16 @@ def read(link: Link, web: Web) -> dict[str, list[str]]:
     path = local_path(link.url)
     if link.has_metadata:
         with contextlib.suppress(Unreachable):  # mirrors advertise more than they hold
-            return _fields(web.get(link.url + ".metadata").body)
+            fields = _fields(web.get(link.url + ".metadata").body)
+            if "version" in fields:
+                return fields
     try:
         if not link.is_wheel:
             return _of_sdist(io.BytesIO(web.get(link.url).body))
         with zipfile.ZipFile(path or _RemoteFile(web, link.url)) as wheel:
             return wheel_files.metadata(wheel)
     except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
-        raise Unreachable(link.url, f"unreadable ({error})") from None
+        raise Unreachable(link.url, f"unreadable ({error})", Fault.UNUSABLE) from None
 
 
 def _fields(data: bytes) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import json
 import os
 import re
@@ -14,6 +15,35 @@ from jaxfix.system.urls import as_url, local_path
 
 _TAG = r"""(?i)<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096})>"""
 _ATTRIBUTE = r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+)))?"""
+
+
+class Ending(enum.Enum):
+    """How a page ends. A server that gives no length can break off without any error."""
+
+    CLOSED = enum.auto()
+    UNCLOSED = enum.auto()  # cut between two links, or written with no closing tags
+    CUT = enum.auto()
+
+
+def ending(body: bytes) -> Ending:
+    text = body.strip().lower()
+    if text.startswith(b"{"):
+        return _json_ending(body)
+    if b"</html>" in text or b"</body>" in text:
+        return Ending.CLOSED
+    if not text or text.rfind(b"<") > text.rfind(b">") or text.rfind(b"<a ") > text.rfind(b"</a>"):
+        return Ending.CUT
+    return Ending.UNCLOSED
+
+
+def _json_ending(body: bytes) -> Ending:
+    try:
+        json.loads(body)
+    except ValueError:
+        return Ending.CUT
+    except RecursionError:
+        pass
+    return Ending.CLOSED
 
 
 def links_in_folder(location: str) -> list[Link] | None:

@@ -4,24 +4,35 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Callable, NamedTuple
+from typing import TYPE_CHECKING, Collection, NamedTuple
 
+from jaxfix.base.text import some_of
 from jaxfix.index import text_format
 from jaxfix.model.options import Sources
+from jaxfix.model.progress import Progress
 from jaxfix.model.releases import Index
 from jaxfix.pip.programs import default_index_url
 from jaxfix.system import cache
 
+if TYPE_CHECKING:
+    from jaxfix.index.crawl import Crawled
+
 SNAPSHOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "snapshot.txt")
 _DAY = 24 * 3600
-_RETRY_AFTER = 3600
+_QUIET_PERIOD = 300  # after an index gave no answer, so that not every command waits for it
+
+
+class Listing(NamedTuple):
+    """The releases of the user's indexes, as well as they are known."""
+
+    releases: Index
+    may_be_stale: bool  # reading the indexes now might give something else
 
 
 class Refreshed(NamedTuple):
     """The result of reading the user's indexes."""
 
-    listing: Index
-    skipped: list[str]  # releases whose requirements could not be read
+    found: Crawled
     stored: bool
 
 
@@ -49,43 +60,57 @@ def _younger_than(path: str, seconds: float) -> bool:
         return False
 
 
-def current(sources: Sources, held: Index | None, warn: Callable[[str], None]) -> Index | None:
+def current(sources: Sources, held: Index | None, progress: Progress, old_prereleases: Collection[str] = ()) -> Listing:
     """The cached index, refreshed first if it is a day old. `held` is the cached one."""
     path = _path(sources)
-    fresh = (held and _younger_than(path, _DAY)) or _younger_than(path + ".failed", _RETRY_AFTER)
-    if fresh and not sources.no_cache:
-        return held
-    from jaxfix.index.web import Unreachable
+    if not sources.no_cache and held and _younger_than(path, _DAY):
+        return Listing(held, may_be_stale=True)
+    if not sources.no_cache and _younger_than(path + ".failed", _QUIET_PERIOD):
+        return Listing(_fallback(held, "it gave no answer a few minutes ago", progress), may_be_stale=True)
+    return reread(sources, held, progress, old_prereleases)
+
+
+def reread(sources: Sources, held: Index | None, progress: Progress, old_prereleases: Collection[str] = ()) -> Listing:
+    """Read the indexes now. A failure costs a warning."""
+    from jaxfix.index.web import Fault, Unreachable
 
     try:
-        return refresh(sources, patience=4, budget=20).listing
+        found = refresh(sources, progress, old_prereleases).found
     except Unreachable as error:
-        copy = "cached" if held else "bundled"
-        warn(f"Could not refresh the wheel index ({error}); planning from the {copy} copy.")
-        if not sources.no_cache:
-            cache.store(path + ".failed", "")
-        return held
+        is_silent = error.fault is Fault.SILENT
+        if is_silent and not sources.no_cache:
+            cache.store(_path(sources) + ".failed", "")
+        return Listing(_fallback(held, str(error), progress), may_be_stale=not is_silent)
+    if found.gaps:
+        gaps = some_of([str(gap) for gap in found.gaps], limit=2)
+        progress.note(f"Part of the wheel index could not be read, so the plan may miss a release: {gaps}.")
+    return Listing(found.listing, may_be_stale=bool(found.gaps))
+
+
+def _fallback(held: Index | None, problem: str, progress: Progress) -> Index:
+    copy = "cached" if held else "bundled"
+    progress.note(f"Could not refresh the wheel index ({problem}); planning from the {copy} copy.")
+    return held or snapshot()
 
 
 def main_index_url(sources: Sources) -> str:
-    from jaxfix.index.web import Unreachable
+    from jaxfix.index.web import Fault, Unreachable
 
     url = sources.index_url or default_index_url()
     if url is None:
-        raise Unreachable("pip's default index", "pip did not name it; set --index-url")
+        raise Unreachable("pip's default index", "pip did not name it; set --index-url", Fault.REFUSED)
     return url
 
 
-def refresh(sources: Sources, patience: float, budget: float) -> Refreshed:
+def refresh(sources: Sources, progress: Progress, old_prereleases: Collection[str] = ()) -> Refreshed:
     from jaxfix.index.crawl import crawl
     from jaxfix.index.web import Web
 
     urls = (main_index_url(sources), *sources.extra_index_urls)
     known = snapshot().plus(cached(sources) or Index())
-    skipped: list[str] = []
-    with Web(sources, patience, budget) as web:
-        listing = crawl(urls, known, web, skipped)
-    return Refreshed(listing, skipped, stored=not sources.no_cache and keep(sources, listing))
+    with Web(sources, progress) as web:
+        found = crawl(urls, known, web, old_prereleases)
+    return Refreshed(found, stored=not found.gaps and not sources.no_cache and keep(sources, found.listing))
 
 
 def keep(sources: Sources, listing: Index) -> bool:

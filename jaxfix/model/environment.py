@@ -21,14 +21,20 @@ class Dist(NamedTuple):
     inherited: bool = False  # importable, but kept outside the folders that pip would change
     damage: tuple[str, ...] = ()  # files that are missing or not its own
     shares_files_with: tuple[str, ...] = ()
+    pointer: str = ""  # the .egg or .egg-link that stands for it in site-packages, where `info` lies elsewhere
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
     @property
     def site(self) -> str:
-        """The folder that holds it."""
+        """The folder from which it is imported."""
         return os.path.dirname(self.info)
+
+    @property
+    def entry(self) -> str:
+        """Its record in site-packages."""
+        return self.pointer or self.info
 
 
 class Layout(NamedTuple):
@@ -38,6 +44,7 @@ class Layout(NamedTuple):
     platlib: str
     scripts: str
     data: str
+    headers: str = ""  # each package has a folder in this one
 
     @property
     def sites(self) -> tuple[str, ...]:

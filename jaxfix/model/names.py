@@ -15,6 +15,7 @@ from jaxfix.rules import cuda
 
 NUMERIC = ("numpy", "scipy", "ml-dtypes")
 _PLUGIN = re.compile(r"jax-cuda(\d+)-(?:plugin|pjrt)")
+_PRERELEASE = re.compile(r"(?i)(?<![!<])(?:==|[>~]=?)v?[\d.]+[-_]?(a|b|c|rc|pre|dev)")
 _NAME = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)")
 
 
@@ -96,6 +97,11 @@ def _specifier(text: str) -> SpecifierSet:
 @lru_cache(maxsize=None)
 def admits(specifier: str, candidate: str) -> bool:
     return not specifier or _specifier(specifier).contains(version(candidate), prereleases=True)
+
+
+def names_a_prerelease(specifier: str) -> bool:
+    """Whether it asks for one, as ==0.9.0rc1 and >=0.9.dev0 do."""
+    return _PRERELEASE.search(specifier) is not None
 
 
 def operators(specifier: str) -> set[str]:

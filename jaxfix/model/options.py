@@ -18,9 +18,17 @@ class Sources(NamedTuple):
     offline: bool = False
     trusted_hosts: tuple[str, ...] = ()
     proxy: str | None = None
-    cert: str | None = None
+    cert: str | None = None  # the bundle or folder of authorities, from --cert or from the variables that pip reads
     client_cert: str | None = None
     no_cache: bool = False
+    no_proxy_env: bool = False
+    timeout: float | None = None  # None: pip's default
+    retries: int | None = None
+
+    @property
+    def ignores_proxy_variables(self) -> bool:
+        """As with pip, --proxy overrides them, and an empty one means no proxy."""
+        return self.no_proxy_env or self.proxy is not None
 
     @property
     def proxy_url(self) -> str | None:
@@ -41,6 +49,7 @@ class PipOptions(NamedTuple):
     keyring_provider: str | None = None
     upgrade: bool = False
     reinstall: bool = False
+    ignore_installed: bool = False
     no_deps: bool = False
     only_deps: bool = False
     require_hashes: bool = False  # by the option, or because a requirement has a hash
@@ -52,6 +61,7 @@ class PipOptions(NamedTuple):
     has_src: bool = False  # --src was given
     has_files: bool = False  # -r was given, though the files may be empty
     has_groups: bool = False  # --group or a script adds requirements that only pip can read
+    configuration: Mapping[str, str] = {}  # PIP_* variables that stand in for pip's files, where those would mislead
     variables: Mapping[str, str] = {}  # the PIP_* settings for every pip that jaxfix runs
     build_flags: tuple[str, ...] = ()  # for a pip that builds packages outside the stack
     resolve_flags: tuple[str, ...] = ()  # for the pip that resolves them

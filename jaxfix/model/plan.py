@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from typing import NamedTuple
+from typing import Mapping, NamedTuple
 
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
@@ -72,6 +72,7 @@ class PipChoice(NamedTuple):
     place: str | None  # its path, URL or repository, if it does not come from an index
     url: str
     sha256: str | None
+    origin: Mapping[str, object] | None = None  # what PEP 610 records of its place; None for an editable
 
 
 class Plan(NamedTuple):

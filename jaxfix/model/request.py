@@ -12,6 +12,14 @@ from jaxfix.model.stack import Libs
 from jaxfix.rules.causes import Cause
 
 
+def split_extras(place: str) -> tuple[str, str]:
+    """A path and the extras after it, brackets included: ./project and [gpu]."""
+    path, bracket, extras = place.rpartition("[")
+    if not path or not extras.endswith("]"):
+        return place, ""
+    return path, bracket + extras
+
+
 class Entry(NamedTuple):
     """One requirement or constraint, from the command line or from a file."""
 

@@ -19,6 +19,7 @@ class PinnedPackage(NamedTuple):
     hashes: tuple[str, ...] = ()  # the user's
     build: bool = False  # pip may have to build it
     page: str | None = None  # the page or folder that links to its file, if that is not on an index
+    named_by_url: bool = False  # the user gave this very file, by path or URL
 
     @property
     def requirement(self) -> str:

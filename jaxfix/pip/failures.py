@@ -6,7 +6,7 @@ import re
 from typing import Sequence
 
 from jaxfix.base.enums import StrEnum
-from jaxfix.base.text import printable
+from jaxfix.base.text import excerpt, printable
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.options import InstallerName
 from jaxfix.model.wheels import PinnedPackage
@@ -24,7 +24,6 @@ class Operation(StrEnum):
     RESOLVE = "resolve"
     FETCH = "fetch"
     BUILD = "build"
-    REMOVE = "remove"
     INSTALL = "install"
 
 
@@ -41,7 +40,7 @@ class ToolFailed(JaxfixError):
             message = f"{failed}: the server wants a login."
             cause, remedy = Cause.DOWNLOAD_FAILED, "Put the login in the index URL, in netrc or in a keyring."
         elif operation is Operation.FETCH:
-            cause, remedy = Cause.DOWNLOAD_FAILED, "Run it again; if a mirror has changed, `jaxfix refresh` first."
+            cause, remedy = Cause.DOWNLOAD_FAILED, "Check the connection and the index, and run it again."
         else:
             cause, remedy = (
                 Cause.PIP_FAILED,
@@ -76,4 +75,4 @@ def _last_words(done: Finished) -> str:
         lines = [line for line in lines if not line.startswith(_TRACEBACK_LINES)]
     if not lines:
         return f"  It {done.ending}."
-    return printable("\n".join(f"  {line[:_MAX_LINE_LENGTH]}" for line in lines[-_MAX_LINES:]))
+    return printable("\n".join(f"  {excerpt(line, _MAX_LINE_LENGTH)}" for line in lines[-_MAX_LINES:]))

@@ -9,11 +9,14 @@ import os
 import re
 import shutil
 import tempfile
-from typing import Sequence
+from typing import Iterable, Sequence
 
+from jaxfix.base import logins
 from jaxfix.model import names
 from jaxfix.model.links import link_to
 from jaxfix.model.options import InstallerName
+from jaxfix.model.progress import Progress
+from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.wheels import PinnedPackage
 from jaxfix.pip import arguments
 from jaxfix.pip.failures import FetchFailed, Operation, ToolFailed, unusable_wheel
@@ -25,6 +28,7 @@ from jaxfix.system.urls import local_path
 _OWN_PROCESS = 100 * 10**6  # pip hands over nothing until its whole job is done, so large wheels go alone
 _WIDTH = 4
 _RETRYING = re.compile(r"\s*WARNING: ((?:Retrying|Attempting to resume|Connection).{0,180})")
+_YANKED = r"is a yanked version: '([\w.-]+)'"
 
 
 def fetch(
@@ -40,6 +44,14 @@ def fetch(
     if missing:
         found.update(_download_all(missing, folder, pip, foreign_flags))
     return found
+
+
+def note_yanked(projects: Iterable[str], packages: Sequence[PinnedPackage], progress: Progress) -> None:
+    """Pass on an installer's warning. The plan has none if the release was yanked after the index was cached."""
+    yanked = set(map(names.normalise, projects))
+    for package in packages:
+        if package.name in yanked:
+            progress.note(remark(Topic.YANKED, release=f"{package.name} {package.version}"))
 
 
 def digest(path: str, algorithm: str = "sha256") -> str:
@@ -142,7 +154,7 @@ def _download(batch: list[PinnedPackage], job: str, folder: str, pip: Pip, flags
     listing = arguments.requirements_file(map(arguments.requirement_line, batch), pip.scratch)
 
     def relay(line: str) -> None:
-        retrying = _RETRYING.match(line)
+        retrying = _RETRYING.match(logins.hidden(line))
         if retrying:
             pip.progress.warn(retrying[1])
         else:
@@ -153,6 +165,7 @@ def _download(batch: list[PinnedPackage], job: str, folder: str, pip: Pip, flags
     if done.code != 0 or len(wheels) < len(batch):
         what = ", ".join(package.name for package in batch)
         raise FetchFailed(ToolFailed(InstallerName.PIP, Operation.FETCH, what, done), batch)
+    note_yanked(re.findall(_YANKED, done.out), batch, pip.progress)
     for filename in wheels.values():
         os.replace(os.path.join(out, filename), os.path.join(folder, filename))
     return {name: os.path.join(folder, filename) for name, filename in wheels.items()}

@@ -13,14 +13,11 @@ from jaxfix.pip.runner import Pip
 
 
 class Installer(Protocol):
-    """Fetches, removes and installs exact packages. It resolves nothing."""
+    """Fetches and installs exact packages. It resolves nothing, and removes nothing."""
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse: ...
 
-    def uninstall(self, names: Sequence[str]) -> None: ...
-
-    def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse, replacing: bool) -> None:
-        """`replacing` means that earlier versions may still be there."""
+    def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None: ...
 
 
 def choose(named: InstallerName | None, environment: Environment) -> InstallerName:

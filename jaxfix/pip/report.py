@@ -11,7 +11,7 @@ from jaxfix.model.environment import Dist
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.plan import PipChoice
 from jaxfix.model.platforms import Platform
-from jaxfix.model.request import Entry
+from jaxfix.model.request import Entry, split_extras
 from jaxfix.pip import arguments
 from jaxfix.pip.failures import Operation
 from jaxfix.pip.runner import Pip
@@ -33,7 +33,7 @@ def ask(
     words = ["install", "--dry-run", "--report", path, *pip.options.resolve_flags, *_destination(pip, imagined)]
     if not pip.options.has_src:
         words.append(f"--src={pip.scratch.path('src')}")
-    if pip.options.require_hashes:  # every dependency is listed already
+    if pip.options.require_hashes and not pip.options.only_deps:  # every dependency is listed already
         words.append("--no-deps")
     elif stand_in_jaxlibs:
         folder = pip.scratch.path("stand-ins")
@@ -82,7 +82,15 @@ def _choice(item: Any, entries: Sequence[Entry]) -> PipChoice:
         place=_place(item),
         url=download["url"],
         sha256=download.get("archive_info", {}).get("hashes", {}).get("sha256"),
+        origin=_origin(item),
     )
+
+
+def _origin(item: Any) -> dict[str, object] | None:
+    download: dict[str, Any] = item["download_info"]
+    if item.get("is_direct") and not download.get("dir_info", {}).get("editable"):
+        return download
+    return None
 
 
 def _place(item: Any) -> str | None:
@@ -101,7 +109,7 @@ def _typed_extras(url: str, entries: Sequence[Entry]) -> tuple[str, ...]:
     """The extras after a path, which the report of an older pip leaves out."""
     place = local_path(url)
     for entry in entries:
-        path, _, extras = entry.text.rstrip("]").rpartition("[")
-        if path and entry.requirement is None and place and os.path.realpath(path) == os.path.realpath(place):
-            return tuple(extra.strip() for extra in extras.split(","))
+        path, extras = split_extras(entry.text)
+        if extras and entry.requirement is None and place and os.path.realpath(path) == os.path.realpath(place):
+            return tuple(extra.strip() for extra in extras[1:-1].split(","))
     return ()

@@ -25,7 +25,8 @@ _NEUTRAL: Variables = {
     **dict.fromkeys(("PIP_CONSTRAINT", "PIP_REQUIREMENT"), os.devnull),
     **dict.fromkeys(("PIP_UPGRADE", "PIP_FORCE_REINSTALL", "PIP_IGNORE_INSTALLED", "PIP_NO_DEPS", "PIP_USER"), "0"),
     **dict.fromkeys(("PIP_REQUIRE_HASHES", "PIP_REQUIRE_VIRTUALENV", "PIP_DRY_RUN", "PIP_QUIET", "PIP_VERBOSE"), "0"),
-    **dict.fromkeys(("PIP_PYTHON", "PIP_NO_CACHE_DIR", "PIP_EDITABLE"), None),
+    **dict.fromkeys(("PIP_PYTHON", "PIP_NO_CACHE_DIR", "PIP_EDITABLE", "PIP_ONLY_DEPENDENCIES"), None),
+    "PIP_ONLY_DEPS": "0",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "PIP_ROOT_USER_ACTION": "ignore",
     "PIP_PROGRESS_BAR": "off",
@@ -76,19 +77,23 @@ class Pip:
         return programs.from_wheel(self.environment.executable, os.path.join(folder, os.listdir(folder)[0]))
 
     def install_arguments(self) -> list[str]:
-        """How to install into the target exactly what is named."""
-        arguments = ["install", "--no-deps", "--no-warn-conflicts", "--no-warn-script-location"]
+        """How to install into the target exactly what is named, and remove nothing: the transaction has done that."""
+        arguments = ["install", "--no-deps", "--ignore-installed", "--no-warn-conflicts", "--no-warn-script-location"]
         if self.environment.user:
             arguments.append("--user")
         if self.options.no_compile:
             arguments.append("--no-compile")
         return arguments
 
-    def outsiders_hidden(self) -> Variables:
-        """pip removes the first copy of a package that it finds, be that in the user site or on PYTHONPATH."""
-        if self.environment.user:
-            return {"PYTHONPATH": None, "PYTHONNOUSERSITE": None}
-        return {"PYTHONPATH": None, "PYTHONNOUSERSITE": "1"}
+    def move_aside(self) -> None:
+        """From now on run a copy of pip, since the install is about to replace the one in use."""
+        import shutil  # at the top, it would slow every plan
+
+        program, folder = self.program(), self.scratch.path("pip-copy")
+        source = os.path.join(program.location, "pip")
+        if os.path.isdir(source) and program.location != folder:
+            shutil.copytree(source, os.path.join(folder, "pip"))
+            self._program = program._replace(location=folder)
 
     def run(
         self, arguments: Sequence[str], variables: Variables = NO_CHANGES, on_line: Callable[[str], None] | None = None
@@ -113,7 +118,7 @@ class Pip:
     def _settings(self) -> Variables:
         """Settings travel as variables: they then hold for every pip command, and no password shows in `ps`."""
         options, sources = self.options, self.options.sources
-        settings: dict[str, str | None] = {}
+        settings: dict[str, str | None] = dict(options.configuration)
         if options.isolated:
             settings = {name: None for name in os.environ if name.startswith("PIP_")}
             settings["PIP_CONFIG_FILE"] = os.devnull
@@ -125,6 +130,8 @@ class Pip:
             settings["PIP_EXTRA_INDEX_URL"] = _NOTHING
         if options.timeout:
             settings["PIP_DEFAULT_TIMEOUT"] = options.timeout
+        if sources.proxy == "":  # an empty variable would say nothing
+            settings["PIP_NO_PROXY_ENV"] = "1"
         if sources.offline:
             settings["PIP_NO_INDEX"] = "1"
         if options.break_system_packages:

@@ -39,42 +39,33 @@ class PipInstaller:
 
     def _inspect(self, package: PinnedPackage, path: str) -> WheelContents:
         try:
-            return wheel_files.contents(path, self._pip.environment.layout)
+            return wheel_files.contents(path, package.name, self._pip.environment.layout)
         except (zipfile.BadZipFile, ValueError) as error:
             os.unlink(path)
             raise unusable_wheel(package, f"{os.path.basename(path)} is damaged: {error}.") from None
 
-    def uninstall(self, names: Sequence[str]) -> None:
-        hidden = self._pip.outsiders_hidden()
-        self._pip.check(["uninstall", "--yes", *names], Operation.REMOVE, "the old packages", hidden)
-
-    def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse, replacing: bool) -> None:
-        shares = [list(packages)]
-        if not replacing:
-            shares = _shared_among_cores(packages, wheelhouse.contents)
-        results = process.in_parallel(lambda share: self._install(share, wheelhouse, replacing), shares)
+    def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None:
+        shares = _shared_among_cores(packages, wheelhouse.contents)
+        results = process.in_parallel(lambda share: self._install(share, wheelhouse), shares)
         for share, done in zip(shares, results):
             # One pip can trip over another's half-written metadata; alone, the result is final.
             if done.code != 0 and len(shares) > 1:
-                done = self._install(share, wheelhouse, replacing)
+                done = self._install(share, wheelhouse)
             if done.code != 0:
                 raise ToolFailed(InstallerName.PIP, Operation.INSTALL, "the wheels", done)
 
-    def _install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse, replacing: bool) -> process.Finished:
+    def _install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> process.Finished:
         assert wheelhouse.folder
-        mode = "--force-reinstall" if replacing else "--ignore-installed"
         # By name, not by path: a path would be recorded, and `pip freeze` would print it.
         requirements = [package.requirement for package in packages]
         variables = {
-            **self._pip.outsiders_hidden(),
+            "PYTHONPATH": None,
             "PIP_NO_INDEX": "1",
             "PIP_FIND_LINKS": as_url(wheelhouse.folder),
             "PIP_NO_BINARY": ":none:",
             "PIP_UPLOADED_PRIOR_TO": None,
         }
-        return self._pip.run(
-            [*self._pip.install_arguments(), mode, "--ignore-requires-python", *requirements], variables
-        )
+        return self._pip.run([*self._pip.install_arguments(), "--ignore-requires-python", *requirements], variables)
 
 
 def _shared_among_cores(

@@ -92,7 +92,7 @@ def _nothing_offered(outcome: Outcome) -> DeadEnd:
         return _unlisted(no_match)
     jax = jaxes[0]
     if jax.yanked:
-        return _unlisted(sentences(no_match, remark(Topic.YANKED, jax=str(jax))))
+        return _unlisted(sentences(no_match, remark(Topic.YANKED, release=str(jax))))
 
     accepted = OptionLister(finder, target).accepted_range(jax)
     fitting = [release for release in finder.offered("jaxlib") if names.admits(accepted, public(release.version))]

@@ -15,7 +15,6 @@ from jaxfix.model.remarks import Topic, remark
 from jaxfix.planner.records import Inputs
 from jaxfix.rules.causes import Cause
 
-_NAMES_A_PRERELEASE = re.compile(r"[>=]=?[\d.]+(a|b|rc|dev)")
 _NAMES_ONE_VERSION = re.compile(r"==[^,*]+(,|$)")
 _ANY_GLIBC = (2, 99)
 
@@ -46,7 +45,7 @@ class ReleaseFinder:
 
     def _listed(self, name: str) -> list[Release]:
         specs = [need.spec for need in self.demands.on(name)]
-        takes_prereleases = self.inputs.request.pre or any(map(_NAMES_A_PRERELEASE.search, specs))
+        takes_prereleases = self._takes_prereleases(name)
         takes_yanked = any(map(_NAMES_ONE_VERSION.search, specs))
 
         def counts(release: Release) -> bool:
@@ -57,6 +56,15 @@ class ReleaseFinder:
         return [
             release for release in self.inputs.listing.releases(name) if counts(release) or self.is_installed(release)
         ]
+
+    def _takes_prereleases(self, name: str) -> bool:
+        """As with pip: on request, where one is named, and where there is nothing else."""
+        needs = self.demands.on(name)
+        if names.is_jax(name):  # they are released together
+            needs = list(self.demands.on_jax)
+        if self.inputs.request.pre or any(names.names_a_prerelease(need.spec) for need in needs):
+            return True
+        return all(names.version(release.version).is_prerelease for release in self.inputs.listing.releases(name))
 
     def _with_installed(self, name: str, listed: list[Release]) -> list[Release]:
         dist = self.installed.get(name)

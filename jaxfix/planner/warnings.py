@@ -8,6 +8,7 @@ from jaxfix.base.text import numbers
 from jaxfix.compat import shadows, toolkits
 from jaxfix.model import names
 from jaxfix.model.plan import Pin, Target
+from jaxfix.model.releases import Index
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.planner.choose import Choice, Outcome
 from jaxfix.planner.records import Inputs, Option
@@ -20,6 +21,7 @@ def warnings(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[
     option, target = choice.option, outcome.target
     yield from target.warnings
     yield from _about_the_choice(choice)
+    yield from _yanked(outcome.finder.inputs.listing, pins)
     yield from _about_the_environment(outcome.finder.inputs, option, pins)
     if option.build:
         yield from _guesses(option, option.build, target)
@@ -37,8 +39,13 @@ def _about_the_choice(choice: Choice) -> Iterator[Remark]:
             yield problem
     if numbers(option.jax.version) > builds.LAST_AUDITED:
         yield remark(Topic.JAX_UNAUDITED, jax=str(option.jax))
-    if option.jax.yanked:
-        yield remark(Topic.YANKED, jax=str(option.jax))
+
+
+def _yanked(listing: Index, pins: Sequence[Pin]) -> Iterator[Remark]:
+    for pin in pins:
+        release = listing.get(pin.name, pin.version)
+        if release and release.yanked:
+            yield remark(Topic.YANKED, release=str(release))
 
 
 def _about_the_environment(inputs: Inputs, option: Option, pins: Sequence[Pin]) -> Iterator[Remark]:

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from typing import Iterable
 
 from packaging.requirements import Requirement
 
-from jaxfix.base.text import redact
+from jaxfix.base.text import excerpt
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
 from jaxfix.model.links import Link, link_to
-from jaxfix.model.request import Entry
-from jaxfix.request.parser import unpaste
+from jaxfix.model.request import Entry, split_extras
+from jaxfix.request import addresses, pasted
 from jaxfix.system.urls import as_url, is_url, local_path
 
-_ARCHIVE = r"(?i)\.(whl|zip|tar|tgz|tar\.(gz|bz2|xz))(\[.*\])?$"
+_ARCHIVES = (".whl", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _PATH = r"[.~/]|[^@\[<>=! ]*[/\\]"
-_OPENING_QUOTES, _CLOSING_QUOTES = ("“", "‘"), ("”", "’")
+_LONGEST_PATH = 4096
 
 
 def rejoined(words: Iterable[str]) -> list[str]:
@@ -33,28 +34,38 @@ def rejoined(words: Iterable[str]) -> list[str]:
 
 
 def _has_open_quote(word: str) -> bool:
-    return word.startswith(_OPENING_QUOTES) and not word.endswith(_CLOSING_QUOTES + _OPENING_QUOTES)
+    is_open = word.startswith(pasted.OPENING_QUOTES) and not word.endswith(pasted.CLOSING_QUOTES)
+    return is_open and not os.path.lexists(split_extras(word)[0])
 
 
 def parse_entry(typed: str, where: str = "", editable: bool = False) -> Entry:
-    """`where` names the file and line, to begin an error with."""
-    text = _unquoted(typed)
+    """`where` names the file and line, to begin an error with. Text is straightened only if it is no good as it is."""
+    text = addresses.accept(_unquoted(typed))
+    try:
+        return _parse(text, where, editable)
+    except BadInput:
+        if pasted.may_be_pasted(text):
+            with contextlib.suppress(BadInput):
+                return _parse(_unquoted(pasted.straightened(text)), where, editable)
+        raise
+
+
+def _parse(text: str, where: str, editable: bool) -> Entry:
     place = _before_marker(text)
-    is_archive = bool(re.search(_ARCHIVE, place))
+    is_archive = split_extras(place)[0].lower().endswith(_ARCHIVES)
     if editable or is_url(text) or re.match(_PATH, place) or (is_archive and "@" not in place):
         return _from_place(text, place, where, editable)
     parsed = names.requirement(text)
     if parsed:
+        addresses.check(parsed.url or "", where)
         return _from_requirement(text, parsed)
     if is_archive:  # a file with @ in its name
         return _from_place(text, place, where, editable)
-    raise BadInput(f"{where}{redact(typed)[:200]!r} is not a requirement.", _hint(typed))
+    raise BadInput(f"{where}{excerpt(text)!r} is not a requirement.", _hint(text))
 
 
 def _unquoted(typed: str) -> str:
-    if not os.path.exists(typed):
-        typed = unpaste(typed)
-    text = typed.strip()
+    text = pasted.unquoted(typed).strip()
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         return text[1:-1]
     return text
@@ -67,11 +78,16 @@ def _before_marker(text: str) -> str:
 
 
 def _from_place(text: str, place: str, where: str, editable: bool) -> Entry:
-    path: str | None = re.sub(r"\[.*\]$", "", place)
+    addresses.check(place, where)
+    text = place + pasted.straightened(text[len(place) :])
+    path: str | None = split_extras(place)[0]
     if is_url(place):
-        path = local_path(place)
+        path = local_path(path or "")
     if path and not os.path.exists(path) and "#" not in path:
-        raise BadInput(f"{where}There is nothing at {place}.", "Check the path; it is relative to this folder.")
+        raise BadInput(
+            f"{where}There is nothing at {excerpt(place, _LONGEST_PATH)}.",
+            "Check the path; it is relative to this folder.",
+        )
     link = _stack_wheel(place)
     if link is None or editable:
         return Entry(text, editable=editable)

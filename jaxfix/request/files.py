@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shlex
 from typing import Callable, Iterator
 from urllib.parse import urljoin
 
-from jaxfix.base.text import redact
+from jaxfix.base.text import excerpt
 from jaxfix.model.errors import BadInput
 from jaxfix.model.options import Sources
 from jaxfix.model.request import Entry
-from jaxfix.request import parser
+from jaxfix.request import addresses, parser, pasted, words
 from jaxfix.request.entries import parse_entry
 from jaxfix.request.options import sources_of
 from jaxfix.request.settings import BY_NAME, Settings
 from jaxfix.request.table import HASH
-from jaxfix.system.files import read_input
+from jaxfix.system.files import decode_requirements, read_input
 from jaxfix.system.urls import is_url, local_path
 
 MAX_DEPTH = 32
@@ -32,6 +33,7 @@ _FILE_OPTIONS = [HASH] + [
 ]
 _VARIABLE = r"\$\{([A-Z0-9_]+)\}"
 _COMMENT = r"(?:^|\s)#"
+_OPTION_BEFORE_HARD_SPACE = r"(?<![^ \t])([-–—][\w-]+)\u00a0"
 
 FetchText = Callable[[str, Sources], str]
 
@@ -40,18 +42,24 @@ class RequirementsReader:
     """Collects the entries of requirements files, and adds their option lines to the settings."""
 
     def __init__(self, settings: Settings, fetch: FetchText) -> None:
-        self.settings = settings
+        self._given = settings
+        self._values = {name: list(values) for name, values in settings.values.items()}
         self.entries: list[Entry] = []
         self.files: list[str] = []
         self._fetch = fetch
 
+    @property
+    def settings(self) -> Settings:
+        return self._given.replacing(self._values)
+
     def read(self, location: str, constraint: bool, parents: tuple[str, ...] = ()) -> None:
+        addresses.check(location)
         location = local_path(location) or location
         identity = self._register(location, parents)
         if is_url(location):
             text = self._fetch(location, sources_of(self.settings))
         else:
-            text = read_input(location, "requirements file")
+            text = read_input(location, "requirements file", decode_requirements)
         for number, line in _logical_lines(text):
             where = f"{location}, line {number}: "
             try:
@@ -63,9 +71,9 @@ class RequirementsReader:
                 continue
             entry = parse_entry(requirement or values["editable"][0], where, editable=not requirement)
             hashes = tuple(_checked(digest, where) for digest in values.get("hash", ()))
-            if not line.isascii():
-                line = parser.unpaste(line)
-            self.entries.append(entry._replace(constraint=constraint, hashes=hashes, line=line))
+            if pasted.may_be_pasted(line):
+                line = _written_plainly(entry, values)
+            self.entries.append(entry._replace(constraint=constraint, hashes=hashes, line=addresses.accept(line)))
 
     def _register(self, location: str, parents: tuple[str, ...]) -> str:
         """Count a file against the limits, and give the name by which a cycle would show."""
@@ -90,15 +98,27 @@ class RequirementsReader:
         if "find-links" in values:
             values["find-links"] = [_find_links(location, link) for link in values["find-links"]]
         if "index-url" in values:  # as in pip, this line replaces every index named before it
-            self.settings = self.settings.replacing({"extra-index-url": []})
-        self.settings = self.settings.plus(values)
+            self._values["extra-index-url"] = []
+        for name, more in values.items():
+            self._values.setdefault(name, []).extend(more)
+
+
+def _written_plainly(entry: Entry, options: dict[str, list[str]]) -> str:
+    """A line as pip can read it."""
+    parts = [entry.text]
+    if entry.editable:
+        parts = ["-e", shlex.quote(entry.text)]
+    for name in ("hash", "config-settings", "global-option"):
+        parts += (f"--{name}={shlex.quote(value)}" for value in options.get(name, ()))
+    return " ".join(parts)
 
 
 def _beside(location: str, other: str) -> str:
     if is_url(other):
         return other
     if is_url(location):
-        return urljoin(location, other)
+        with contextlib.suppress(ValueError):
+            return urljoin(location, other)
     return os.path.join(os.path.dirname(location), other)
 
 
@@ -112,7 +132,7 @@ def _find_links(location: str, link: str) -> str:
 
 def _checked(digest: str, where: str) -> str:
     if not re.fullmatch(r"sha(256|384|512):[0-9a-fA-F]+", digest):
-        raise BadInput(f"{where}{digest[:80]!r} is not a hash.", "Write it as --hash=sha256:DIGEST.")
+        raise BadInput(f"{where}{excerpt(digest, 80)!r} is not a hash.", "Write it as --hash=sha256:DIGEST.")
     return digest.lower()
 
 
@@ -133,17 +153,13 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _split(line: str) -> tuple[dict[str, list[str]], str]:
     """A line's options, and the requirement before them."""
-    start = re.search(r"(?:^|\s)[-–—]", line)
+    start = re.search(r"(?:^|\s)(?:-|[–—]-?[A-Za-z])", line)
     if not start:
         return {}, line
-    tail = parser.unpaste(line[start.start() :].strip())
+    tail = re.sub(_OPTION_BEFORE_HARD_SPACE, r"\1 ", line[start.start() :].strip())
     if os.name == "nt":
         tail = tail.replace("\\", "\\\\")
-    try:
-        words = shlex.split(tail)
-    except ValueError:
-        raise BadInput("A quote is not closed.", "Close it.") from None
-    values, rest = parser.parse(words, _FILE_OPTIONS)
+    values, rest = parser.parse(words.split(tail), _FILE_OPTIONS)
     if rest:
-        raise BadInput(f"{redact(rest[0])[:80]!r} follows the options.", "Put each requirement on its own line.")
+        raise BadInput(f"{excerpt(rest[0], 80)!r} follows the options.", "Put each requirement on its own line.")
     return values, line[: start.start()].strip()

@@ -11,13 +11,14 @@ from jaxfix.model.options import InstallerName, InstallOptions, PipOptions, Sour
 from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry, Request
 from jaxfix.model.stack import Libs
+from jaxfix.request import addresses
 from jaxfix.request.gpu_names import parse_gpu
-from jaxfix.request.settings import BY_NAME, Settings
+from jaxfix.request.settings import BY_NAME, Settings, variable_for
 from jaxfix.request.table import PIP_OPTIONS, Handling, Option
 from jaxfix.rules.causes import CAUSES, Cause
 from jaxfix.system.urls import as_url
 
-_NUMBERS = {"timeout": r"\d*\.?\d+", "retries": r"\d+", "resume-retries": r"\d+"}
+_NUMBERS = {"timeout": r"(?:\d{0,9}\.)?\d{1,9}", "retries": r"\d{1,9}", "resume-retries": r"\d{1,9}"}
 # These add or drop requirements, so only the pip that resolves may see them.
 _CHANGE_REQUIREMENTS = ("group", "requirements-from-script", "only-deps")
 # jaxfix acts on these for the stack, and pip must do the same for the other packages.
@@ -29,6 +30,9 @@ _SHAPE_RESOLUTION = (
 
 def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
     _check_numbers(settings)
+    for name in addresses.URL_OPTIONS:
+        for value in settings.every(name):
+            addresses.check(value, f"--{name} ")
     request = Request(
         entries,
         cpu="cpu" in settings,
@@ -48,6 +52,8 @@ def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
 
 
 def sources_of(settings: Settings) -> Sources:
+    timeout, retries = _number(settings, "timeout"), _number(settings, "retries")
+    bundle = settings.one("cert") or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
     return Sources(
         index_url=settings.one("index-url"),
         extra_index_urls=tuple(dict.fromkeys(settings.every("extra-index-url"))),
@@ -57,9 +63,12 @@ def sources_of(settings: Settings) -> Sources:
         offline="offline" in settings,
         trusted_hosts=settings.every("trusted-host"),
         proxy=settings.one("proxy"),
-        cert=_path(settings.one("cert")),
+        cert=_path(bundle),
         client_cert=_path(settings.one("client-cert")),
         no_cache="no-cache-dir" in settings,
+        no_proxy_env="no-proxy-env" in settings,
+        timeout=float(timeout) if timeout else None,
+        retries=int(retries) if retries else None,
     )
 
 
@@ -75,6 +84,7 @@ def pip_options_of(settings: Settings, entries: Sequence[Entry] = ()) -> PipOpti
         keyring_provider=settings.one("keyring-provider"),
         upgrade="upgrade" in settings,
         reinstall=_reinstalls(settings),
+        ignore_installed="ignore-installed" in settings,
         no_deps="no-deps" in settings,
         only_deps="only-deps" in settings,
         require_hashes=has_hashes or "require-hashes" in settings,
@@ -86,6 +96,7 @@ def pip_options_of(settings: Settings, entries: Sequence[Entry] = ()) -> PipOpti
         has_src="src" in settings,
         has_files="requirement" in settings,
         has_groups="group" in settings or "requirements-from-script" in settings,
+        configuration=settings.in_place_of_files,
         variables=dict(_variables(settings)),
         build_flags=tuple(_flags(settings, (option for option in building if option.name not in _CHANGE_REQUIREMENTS))),
         resolve_flags=tuple(_flags(settings, [*building, *(BY_NAME[name] for name in _SHAPE_RESOLUTION)])),
@@ -125,9 +136,16 @@ def with_python_version(platform: Platform, typed: str) -> Platform:
 
 
 def _check_numbers(settings: Settings) -> None:
-    for name, pattern in _NUMBERS.items():
-        if not re.fullmatch(pattern, settings.one(name) or "0"):
+    for name in _NUMBERS:
+        if settings.one(name) and _number(settings, name) is None:
             raise BadInput(f"--{name} cannot be {settings.one(name)!r}.", "Give a number.")
+
+
+def _number(settings: Settings, name: str) -> str | None:
+    typed = settings.one(name) or ""
+    if re.fullmatch(_NUMBERS[name], typed):
+        return typed
+    return None
 
 
 def _values_in_force(settings: Settings, option: Option) -> tuple[str, ...]:
@@ -153,7 +171,7 @@ def _variables(settings: Settings) -> Iterator[tuple[str, str]]:
             continue
         if option.name in ("index-url", "extra-index-url"):
             values = tuple(as_url(value).replace(" ", "%20") for value in values)
-        yield "PIP_" + option.name.upper().replace("-", "_"), " ".join(values)
+        yield variable_for(option.name), " ".join(values)
 
 
 def _reinstalls(settings: Settings) -> bool:

@@ -2,33 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from typing import Iterable, Mapping, Sequence
+from typing import Iterable, Iterator, Mapping, Sequence
 
-from jaxfix.base.text import listed
+from jaxfix.base.text import excerpt, listed
 from jaxfix.model.errors import BadInput
-from jaxfix.request.table import ALIASES, Handling, Option
+from jaxfix.request import addresses, pasted
+from jaxfix.request.table import ALIASES, NEVER_A_PATH, Handling, Option
 
-_PASTED = str.maketrans({"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "\u00a0": " ", "\u200b": None,
-                         "［": "[", "］": "]", "＝": "=", "，": ","})  # fmt: skip
-_LONG_DASH = r"[–—−]-?([A-Za-z][\w-]*)"
-
-
-def unpaste(word: str) -> str:
-    """Undo what a blog or a word processor does to a command: curly quotes and long dashes."""
-    if word.isascii():
-        return word
-    plain = word.translate(_PASTED)
-    if plain != word:
-        plain = plain.strip()
-        if plain[:1] in "'\"" and plain[-1:] == plain[:1]:
-            plain = plain[1:-1]
-    dash = re.match(_LONG_DASH, plain)
-    if not dash:
-        return plain
-    if len(dash[1]) == 1:
-        return "-" + plain[dash.start(1) :]
-    return "--" + plain[dash.start(1) :]
+_LONGEST_NAME = 80
 
 
 def parse(words: Sequence[str], options: Iterable[Option]) -> tuple[dict[str, list[str]], list[str]]:
@@ -39,28 +20,42 @@ def parse(words: Sequence[str], options: Iterable[Option]) -> tuple[dict[str, li
     rest: list[str] = []
     queue = list(reversed(words))
     while queue:
-        typed = queue.pop()
-        word = unpaste(typed)
+        word = pasted.with_plain_dashes(queue.pop())
         if word == "--":
             rest += reversed(queue)
             break
         if not word.startswith("-") or word == "-":
-            rest.append(typed)
+            rest.append(word)
             continue
-        if word.startswith("--"):
-            option, value = _long_option(word, known)
-        else:
-            option, value = short.get(word[1]) or _lookup(word[:2], known), word[2:] or None
-            if value and not option.takes_value:  # flags run together, as in -qU
-                queue.append(f"-{value}")
-        if not option.takes_value:
-            value = "1"
-        elif value is None:
-            if not queue:
-                raise BadInput(f"--{option.name} needs a value.", "Add --help to see an example.")
-            value = unpaste(queue.pop())
-        values.setdefault(option.name, []).append(value)
-    return values, rest
+        for option, attached in _options_in(word, known, short):
+            values.setdefault(option.name, []).append(_value(option, attached, queue))
+    return addresses.accept_options(values), rest
+
+
+def _options_in(
+    word: str, known: Mapping[str, Option], short: Mapping[str, Option]
+) -> Iterator[tuple[Option, str | None]]:
+    """Each option in a word, with any value that is attached. Flags run together, as in -qU."""
+    if word.startswith("--"):
+        yield _long_option(word, known)
+        return
+    for at in range(1, len(word)):
+        option = short.get(word[at]) or _lookup(f"-{word[at]}", known)
+        if option.takes_value:
+            yield option, word[at + 1 :] or None
+            return
+        yield option, None
+
+
+def _value(option: Option, attached: str | None, queue: list[str]) -> str:
+    if not option.takes_value:
+        return "1"
+    if attached is None and not queue:
+        raise BadInput(f"--{option.name} needs a value.", "Add --help to see an example.")
+    value = queue.pop() if attached is None else attached
+    if option.name in NEVER_A_PATH:
+        return pasted.straightened(value)
+    return pasted.unquoted(value)
 
 
 def _long_option(word: str, known: Mapping[str, Option]) -> tuple[Option, str | None]:
@@ -75,6 +70,8 @@ def _long_option(word: str, known: Mapping[str, Option]) -> tuple[Option, str | 
 
 
 def _lookup(typed: str, known: Mapping[str, Option]) -> Option:
+    if len(typed) > _LONGEST_NAME:
+        typed = excerpt(typed, _LONGEST_NAME)
     name = typed.lower().replace("_", "-")
     name = ALIASES.get(name, name)
     if name in known:

@@ -7,19 +7,22 @@ import sys
 from typing import Mapping, Sequence
 
 from jaxfix.model.errors import BadInput
+from jaxfix.request import addresses
 from jaxfix.request.table import ALIASES, OWN_OPTIONS, PIP_OPTIONS
 from jaxfix.system.files import read_or_empty
 
 BY_NAME = {option.name: option for option in PIP_OPTIONS}
 _TRUE, _FALSE = ("1", "y", "yes", "t", "true", "on"), ("0", "n", "no", "f", "false", "off", "")
 _GPU_FACTS = ("cuda", "driver", "gpu")
+_COMMANDS_RUN = ("install", "download", "wheel")
 
 
 class Settings:
     """Option values by long name, before `options` gives them their types. A flag that is set has the value "1"."""
 
-    def __init__(self, values: Mapping[str, list[str]]) -> None:
+    def __init__(self, values: Mapping[str, list[str]], in_place_of_files: Mapping[str, str] = {}) -> None:
         self.values = values
+        self.in_place_of_files = in_place_of_files  # see `_as_variables`
 
     def __contains__(self, name: str) -> bool:
         return bool(self.values.get(name))
@@ -42,10 +45,10 @@ class Settings:
         return value.lower()
 
     def plus(self, later: Mapping[str, list[str]]) -> Settings:
-        return Settings({name: [*self.every(name), *later.get(name, ())] for name in {*self.values, *later}})
+        return self.replacing({name: [*self.every(name), *more] for name, more in later.items()})
 
     def replacing(self, changes: Mapping[str, list[str]]) -> Settings:
-        return Settings({**self.values, **changes})
+        return Settings({**self.values, **changes}, self.in_place_of_files)
 
 
 def means_true(text: str) -> bool:
@@ -75,25 +78,41 @@ def with_variables(typed: Settings) -> Settings:
             values[option.name] = text.split(os.pathsep)
         elif option.takes_value or truth(variable, text):
             values[option.name] = [text]
-    return Settings(values).replacing(typed.values)
+    return Settings(addresses.accept_options(values)).replacing(typed.values)
 
 
 def configured(prefix: str, isolated: bool = False) -> Settings:
     """What `pip install` would start from in the environment at `prefix`."""
-    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
+    sections: dict[str, dict[str, str]] = {name: {} for name in ("global", *_COMMANDS_RUN)}
     for path in _config_files(prefix, isolated):
         _read_config(path, sections)
-    layers = list(sections.values())
+    from_files = {**_not_empty(sections["global"]), **_not_empty(sections["install"])}
+    from_variables = {}
     if not isolated:
-        layers.append({_key(key[len("PIP_") :]): text for key, text in os.environ.items() if key.startswith("PIP_")})
-    values: dict[str, list[str]] = {}
-    for layer in layers:
-        for name, text in layer.items():
-            if name in BY_NAME and text.strip():
-                values[name] = _values_of(name, text.strip())
+        variables = {_key(key[len("PIP_") :]): text for key, text in os.environ.items() if key.startswith("PIP_")}
+        from_variables = _not_empty(variables)
+    texts = {**from_files, **from_variables}
+    values = {name: _values_of(name, text) for name, text in texts.items() if name in BY_NAME}
     if values.get("user") == []:  # set to false, which is more than not being set
         values["no-user"] = ["1"]
-    return Settings(values)
+    in_place_of_files = {}
+    if any(sections[command] for command in _COMMANDS_RUN):
+        in_place_of_files = _as_variables({name: from_files[name] for name in set(from_files) - set(from_variables)})
+    return Settings(addresses.accept_options(values), in_place_of_files)
+
+
+def _not_empty(texts: Mapping[str, str]) -> dict[str, str]:
+    return {name: text.strip() for name, text in texts.items() if text.strip()}
+
+
+def _as_variables(texts: Mapping[str, str]) -> dict[str, str]:
+    """`pip download` and `pip wheel` read their own sections. For an install they must get that of `pip install`."""
+    variables = {variable_for(name): text for name, text in texts.items() if name.replace("-", "").isalnum()}
+    return {**variables, "PIP_CONFIG_FILE": os.devnull}
+
+
+def variable_for(name: str) -> str:
+    return "PIP_" + name.upper().replace("-", "_")
 
 
 def _config_files(prefix: str, isolated: bool) -> list[str]:

@@ -81,6 +81,12 @@ COMMAND_OPTIONS = {
 }
 ALIASES = {
     "default-timeout": "timeout", "no-dependencies": "no-deps", "pypi-url": "index-url", "require-venv":
-    "require-virtualenv", "log-file": "log", "local-log": "log", "source": "src", "output-file": "output",
+    "require-virtualenv", "log-file": "log", "local-log": "log", "source": "src", "source-dir": "src",
+    "source-directory": "src", "only-dependencies": "only-deps", "output-file": "output",
 }  # fmt: skip
+# A pasted value of one of these is straightened. That of any other may be a path, and stays as it was typed.
+NEVER_A_PATH = frozenset({
+    "cuda", "driver", "gpu", "libs", "allow", "installer", "python-version", "format", "hash", "no-binary",
+    "only-binary", "all-releases", "only-final",
+})  # fmt: skip
 HASH = Option("hash", True, Handling.READ, repeats=True)

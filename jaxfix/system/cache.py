@@ -6,7 +6,7 @@ import os
 import sys
 import zlib
 
-from jaxfix.base.text import redact
+from jaxfix.base import logins
 from jaxfix.system.files import write_atomically
 
 
@@ -23,7 +23,7 @@ def folder() -> str:
 
 def path_for(kind: str, *subject: str) -> str:
     """A name that depends on its subject but gives none of it away."""
-    text = "\n".join(redact(part).replace("****@", "") for part in subject).encode("utf-8", "replace")
+    text = "\n".join(logins.masked(part).replace(f"{logins.MASK}@", "") for part in subject).encode("utf-8", "replace")
     return os.path.join(folder(), f"{kind}-{zlib.crc32(text):08x}{zlib.adler32(text):08x}")
 
 

@@ -51,26 +51,46 @@ def signal_name(number: int) -> str:
 
 def raise_on_stop_signals() -> None:
     """Turn the first stop signal into an exception, and ignore later ones so that clean-up can finish."""
-
-    def stop(number: int, _frame: object) -> None:
-        for other in _STOP_SIGNALS:
-            signal.signal(other, signal.SIG_IGN)
-        raise Interrupted(number)
-
     for number in _STOP_SIGNALS:
         under_nohup = number == getattr(signal, "SIGHUP", None) and signal.getsignal(number) == signal.SIG_IGN
         if not under_nohup:
-            signal.signal(number, stop)
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, _frame: object) -> None:
+    ignore_stop_signals()
+    raise Interrupted(number)
+
+
+def _caught_signals() -> list[int]:
+    return [number for number in _STOP_SIGNALS if signal.getsignal(number) is _stop]
+
+
+def ignore_stop_signals() -> None:
+    """From now on the command runs to its end."""
+    for number in _caught_signals():
+        signal.signal(number, signal.SIG_IGN)
 
 
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
-    before = [(number, signal.signal(number, signal.SIG_IGN)) for number in _STOP_SIGNALS]
+    """A stop signal takes effect after the block, unless that fails."""
+    caught, arrived = _caught_signals(), []
+    for number in caught:
+        signal.signal(number, lambda number, _frame: arrived.append(number))
     try:
         yield
     finally:
-        for number, handler in before:
-            signal.signal(number, handler)
+        for number in caught:
+            signal.signal(number, _stop)
+    if arrived:
+        _stop(arrived[0], None)
+
+
+def user_id() -> int | None:
+    if sys.platform == "win32":
+        return None
+    return os.geteuid()
 
 
 def lock_folder(path: str) -> int | None:
@@ -109,8 +129,6 @@ def is_running(pid: int) -> bool:
 
 def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
     """Replace this process with a command, so that its signals and exit code are the command's own."""
-    sys.stdout.flush()
-    sys.stderr.flush()
     if sys.platform == "win32":
         sys.exit(subprocess.call(command, env=env))
     # Python ignores these two, and exec would hand that on.

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import csv
+import io
 import os
+import re
+from typing import Callable
 
 from jaxfix.model.errors import BadInput
 
@@ -32,14 +36,30 @@ def sniff_encoding(head: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Text from any usual encoding. Bytes of a legacy code page survive, as they do in file names."""
+    """Text from any usual encoding. Bytes of a code page other than the locale's survive, as in file names."""
     encoding = sniff_encoding(data)
-    if encoding == "utf-8-sig":
-        return data.decode(encoding, "surrogateescape").lstrip("\ufeff")
-    return data.decode(encoding, "replace").lstrip("\ufeff")
+    if encoding != "utf-8-sig":
+        return data.decode(encoding, "replace").lstrip("\ufeff")
+    with contextlib.suppress(UnicodeDecodeError):
+        return data.decode(encoding).lstrip("\ufeff")
+    import locale
+
+    with contextlib.suppress(UnicodeDecodeError, LookupError):
+        return data.decode(locale.getpreferredencoding(False))
+    return data.decode(encoding, "surrogateescape").lstrip("\ufeff")
 
 
-def read_input(path: str, what: str) -> str:
+def decode_requirements(data: bytes) -> str:
+    """As with pip, a comment in the first two lines may name the encoding."""
+    for line in data[:1000].split(b"\n")[:2]:
+        named = re.match(rb"#.*?coding[:=]\s*([-\w.]+)", line)
+        if named:
+            with contextlib.suppress(UnicodeError, LookupError):
+                return data.decode(named[1].decode())
+    return decode(data)
+
+
+def read_input(path: str, what: str, decode: Callable[[bytes], str] = decode) -> str:
     """The text of a file that the user named."""
     try:
         with open(path, "rb") as file:
@@ -62,6 +82,23 @@ def read_or_empty(path: str) -> str:
             return decode(file.read(MAX_INPUT_BYTES))
     except (OSError, ValueError):
         return ""
+
+
+def read_whole(path: str) -> str:
+    """A list of files that an installer wrote, or "" if there is none. It has no limit: half a list is a wrong one."""
+    try:
+        with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
+            return file.read()
+    except (OSError, ValueError):
+        return ""
+
+
+def csv_rows(text: str) -> list[list[str]]:
+    """The rows that have a first field, or none if the text is not CSV."""
+    try:
+        return [row for row in csv.reader(io.StringIO(text, newline="")) if row and row[0]]
+    except csv.Error:
+        return []
 
 
 def list_folder(path: str) -> list[str]:

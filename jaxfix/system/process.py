@@ -161,7 +161,7 @@ def in_parallel(
 ) -> list[Result]:
     try:
         return _Jobs(work, items, width).results(tick)
-    except (Interrupted, BrokenPipeError):
+    except Interrupted:
         stop_all()
         raise
 

@@ -4,40 +4,69 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 from typing import Iterator
 
+from jaxfix.base.text import some_of
 from jaxfix.model.environment import Layout
+from jaxfix.model.errors import JaxfixError
+from jaxfix.model.progress import Progress
+from jaxfix.model.remarks import sentences
 from jaxfix.system import calls
-from jaxfix.transaction import inventory, journal, rollback
+from jaxfix.transaction import inventory, journal, moves, rights, rollback, tree
 from jaxfix.transaction.inventory import Footprint
-
-_CHEAP_TO_COPY = 2**20
+from jaxfix.transaction.rollback import NotRestored
 
 
 class Transaction:
-    """A block in which an environment is changed. Leaving the block undoes the change, unless `commit` was called."""
+    """A block in which an environment is changed. Leaving the block undoes the change, unless `commit` was called.
 
-    def __init__(self, layout: Layout, footprint: Footprint) -> None:
+    Entering it moves the distributions that leave, and any other file that a wheel would overwrite, out of the way.
+    """
+
+    def __init__(self, layout: Layout, footprint: Footprint, progress: Progress) -> None:
         self._site = layout.purelib
-        self._journal = inventory.take(layout, footprint)
+        self._progress = progress
+        self._inventory = found = inventory.take(layout, footprint)
+        self._signatures = {path: tree.signature(path) for path in found.journal.saved}
         self._open = False
         self._writing_unlisted = False
+        rights.require({journal.folder(self._site), *found.removal.files, *found.path_files, *footprint.arriving})
 
     def __enter__(self) -> Transaction:
         journal.discard(self._site)
         self._open = True
         try:
-            journal.write(self._site, self._journal)
-            for number, path in enumerate(self._journal.saved):
-                _save(path, journal.saved_copy(self._site, number))
-        except BaseException:
-            self._undo()
+            journal.write(self._inventory.journal)
+            self._clear_the_way()
+        except BaseException as error:
+            self._undo(error)
             raise
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._undo()
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        try:
+            self._undo(error)
+        finally:  # in case a signal came before the first attempt could hold them off
+            self._undo(error)
+
+    def _clear_the_way(self) -> None:
+        removal, in_the_way = self._inventory.removal, self._inventory.in_the_way
+        for path, copy in self._inventory.journal.saved.items():
+            if path in removal.files or path in in_the_way:
+                moves.move(path, copy)
+            else:
+                moves.copy(path, copy)
+        for path, contents in self._inventory.path_files.items():
+            moves.write(path, contents)
+        for folder in sorted(removal.folders, reverse=True):
+            with contextlib.suppress(OSError):  # something else is in it
+                os.rmdir(folder)
+
+    def return_unreplaced_files(self) -> None:
+        """Once the wheels are in, put back the files that were moved for them and that they did not need to replace."""
+        for path in self._inventory.in_the_way:
+            if not os.path.lexists(path) and os.path.isdir(os.path.dirname(path)):
+                moves.move(self._inventory.journal.saved[path], path)
 
     @contextlib.contextmanager
     def writing_unlisted_files(self) -> Iterator[None]:
@@ -47,27 +76,38 @@ class Transaction:
         self._writing_unlisted = False
 
     def commit(self) -> None:
+        # A signal could no longer undo anything, and would only hide that the install is done.
+        calls.ignore_stop_signals()
+        self._open = False
+        journal.discard(self._site)
+        stuck = sorted(self._inventory.removal.stuck_caches)
+        if stuck:
+            self._progress.note(f"Old bytecode stays in {some_of(stuck)}, which you may not write. Python ignores it.")
+
+    def _undo(self, reason: BaseException | None) -> None:
+        if not self._open:
+            return
         with calls.uninterrupted():
             self._open = False
-            journal.discard(self._site)
+            try:
+                self._restore_and_check()
+            except NotRestored as failure:
+                if isinstance(reason, JaxfixError):
+                    failure.message = sentences(reason.message, failure.message)
+                raise
 
-    def _undo(self) -> None:
-        with calls.uninterrupted():
-            if self._open:
-                self._open = False
-                rollback.restore(self._site, sweep=self._writing_unlisted)
+    def _restore_and_check(self) -> None:
+        outcome = rollback.restore(self._site, sweep=self._writing_unlisted)
+        gone = [path for path in self._inventory.journal.before if not os.path.lexists(path)]
+        changed = [path for path, was in self._signatures.items() if not _is_as_it_was(path, was)]
+        lost = {*outcome.lost, *changed, *gone}
+        outcome = outcome._replace(lost=tuple(sorted(path for path in lost if not tree.is_bytecode(path))))
+        if outcome.lost or not all(tree.BYTECODE_FOLDER in path.split(os.sep) for path in outcome.left):
+            raise NotRestored(outcome.problems, rollback.MEND_BY_HAND)
+        if outcome.left:
+            self._progress.note(outcome.problems)
 
 
-def _save(path: str, copy: str) -> None:
-    """Keep a file's contents by the cheapest means that works."""
-    # Installers unlink a file before writing it, so a second link keeps the old contents. Only .pth files are edited.
-    if not path.endswith(".pth") and not os.path.islink(path):
-        with contextlib.suppress(OSError):
-            os.link(path, copy)
-            return
-        if os.path.getsize(path) > _CHEAP_TO_COPY:
-            with contextlib.suppress(OSError):
-                os.rename(path, copy)
-                return
-    shutil.copy2(path, copy + ".part", follow_symlinks=False)
-    os.rename(copy + ".part", copy)
+def _is_as_it_was(path: str, was: tree.Signature | None) -> bool:
+    # The path file keeps the lines that others have added meanwhile.
+    return tree.signature(path) == was or rollback.is_path_file(path)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import stat
-from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import AbstractSet, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from jaxfix.environment import dists
+from jaxfix.environment import develop
 from jaxfix.model.environment import Dist, Layout
 from jaxfix.system.files import list_folder
-from jaxfix.transaction import tree
+from jaxfix.transaction import journal, removal, tree
 from jaxfix.transaction.journal import Journal
+from jaxfix.transaction.removal import Removal
 
 _LARGEST_SCRIPT = 4096
 
@@ -19,46 +20,74 @@ class Footprint(NamedTuple):
     """What an install is known to touch."""
 
     versions: Mapping[str, str]  # each distribution that changes, with the version to come or else ""
-    leaving: Sequence[Dist]  # the installed ones among those
+    leaving: Sequence[Dist]  # every record of those that is installed
     arriving: Sequence[str]  # the paths that the wheels will write
-    builds: bool = False  # pip will also build something, whose files cannot be listed beforehand
+    builds: bool = False  # pip will also install an editable, whose files cannot be listed beforehand
 
 
-def take(layout: Layout, footprint: Footprint) -> Journal:
+class Inventory(NamedTuple):
+    """The journal of an install, with what is to become of the files that it saves."""
+
+    journal: Journal
+    removal: Removal
+    in_the_way: frozenset[str]  # files that stay unless a wheel writes over them
+    path_files: Mapping[str, bytes]  # each easy-install.pth that changes, with its new contents
+
+
+def take(layout: Layout, footprint: Footprint) -> Inventory:
+    leaving = removal.plan(layout, footprint.leaving)
+    named = _in_either_site(footprint.arriving, layout)
+    arriving = set(map(tree.Resolver(), named))
+    bytecode = {path for path in tree.bytecode_of(arriving) if os.access(os.path.dirname(path), os.W_OK)}
+    in_the_way = set(filter(_is_file_or_link, arriving | bytecode)) - leaving.files
+    path_files = removal.path_files(layout, leaving)
+    caches = {os.path.join(os.path.dirname(path), tree.BYTECODE_FOLDER) for path in arriving if path.endswith(".py")}
+
+    saved = {*leaving.files, *in_the_way, *path_files}
+    if footprint.builds:
+        saved.update(_at_risk_from_a_build(layout))
+    changing = {*leaving.files, *map(tree.Resolver(), leaving.folders), *named, *arriving, *caches}
+    record = _journal(layout, footprint, changing, named | arriving, saved)
+    return Inventory(record, leaving, frozenset(in_the_way), path_files)
+
+
+def _journal(
+    layout: Layout, footprint: Footprint, changing: Iterable[str], arriving: AbstractSet[str], saved: AbstractSet[str]
+) -> Journal:
     roots = [*layout.sites, layout.scripts]
-    arriving = _in_either_site(footprint.arriving, layout)
-    files = arriving | _files_of(footprint.leaving)
-    files |= _bytecode_beside(files)
-
     touched: set[str] = set()
     outside: set[str] = set()  # data files and headers, with every folder above them
-    for path in files:
+    for path in changing:
         entries = list(_entries_holding(path, roots))
         touched.update(entries)
         if not entries:
-            outside.update(_upwards(path))
+            outside.update(tree.upwards(path))
     before = tree.watched(roots, touched) | set(filter(os.path.lexists, outside))
-    files |= _at_risk_unlisted(layout, footprint)
+    before.update(path for folder in outside if _is_cache(folder) for path in tree.walk(folder))
 
-    saved = []
     folders = {}
-    for path in filter(os.path.lexists, before | files):
-        mode = os.lstat(path).st_mode
-        if not stat.S_ISDIR(mode):
-            if path in files:
-                saved.append(path)
-        elif path in outside or touched.intersection(_entries_holding(path, roots)):
-            folders[path] = stat.S_IMODE(mode)
+    for path in filter(tree.is_folder, before):
+        if path in outside or touched.intersection(_entries_holding(path, roots)):
+            folders[path] = stat.S_IMODE(os.lstat(path).st_mode)
 
     return Journal(
+        site=layout.purelib,
         versions=dict(footprint.versions),
         roots=roots,
-        touched=sorted(touched),
+        touched=sorted(touched | set(filter(_is_cache, outside))),
         before=sorted(before),
         folders=folders,
-        creates=sorted(path for path in {*outside, *arriving, *roots} if not os.path.lexists(path)),
-        saved=sorted(saved),
+        creates=sorted(arriving | {path for path in (*outside, *roots) if not os.path.lexists(path)}),
+        saved=journal.places_for(sorted(saved), layout.purelib),
     )
+
+
+def _is_cache(path: str) -> bool:
+    return os.path.basename(path) == tree.BYTECODE_FOLDER
+
+
+def _is_file_or_link(path: str) -> bool:
+    return os.path.lexists(path) and not tree.is_folder(path)
 
 
 def _in_either_site(paths: Iterable[str], layout: Layout) -> set[str]:
@@ -69,35 +98,17 @@ def _in_either_site(paths: Iterable[str], layout: Layout) -> set[str]:
     return found
 
 
-def _files_of(leaving: Iterable[Dist]) -> set[str]:
-    return {path for dist in leaving for path in (*dists.paths(dist), *tree.walk(dist.info))}
-
-
-def _bytecode_beside(files: Iterable[str]) -> set[str]:
-    """Installers write and remove __pycache__ whether or not a RECORD lists it."""
-    caches = {os.path.join(os.path.dirname(path), "__pycache__") for path in files if path.endswith(".py")}
-    return caches | {path for cache in caches for path in tree.walk(cache)}
-
-
-def _at_risk_unlisted(layout: Layout, footprint: Footprint) -> set[str]:
-    """Files that no RECORD and no wheel names, and that the install may change all the same."""
-    found: set[str] = set()
-    if footprint.builds:  # its entry points may land on another package's script
-        found.update(_scripts(layout))
-    if footprint.builds or any(dist.info.endswith(".egg-info") for dist in footprint.leaving):
-        for site in layout.sites:
-            found.update(os.path.join(site, name) for name in list_folder(site) if tree.is_develop_file(name))
-    return found
-
-
-def _scripts(layout: Layout) -> Iterator[str]:
-    """The small regular files in an environment's own bin. The system's holds too much that is not Python's."""
-    if layout.scripts == "/usr/bin":
-        return
-    for name in list_folder(layout.scripts):
-        path = os.path.join(layout.scripts, name)
-        if os.path.isfile(path) and not os.path.islink(path) and os.path.getsize(path) < _LARGEST_SCRIPT:
-            yield path
+def _at_risk_from_a_build(layout: Layout) -> Iterator[str]:
+    """An editable consists of small files at the top of site-packages and of bin, which may land on others."""
+    folders = list(layout.sites)
+    if layout.scripts != "/usr/bin":  # the system's holds too much that is not Python's
+        folders.append(layout.scripts)
+    for folder in folders:
+        for name in list_folder(folder):
+            path = os.path.join(folder, name)
+            is_readable_file = os.path.isfile(path) and not os.path.islink(path) and os.access(path, os.R_OK)
+            if is_readable_file and (name == develop.PATH_FILE or os.path.getsize(path) < _LARGEST_SCRIPT):
+                yield path
 
 
 def _entries_holding(path: str, roots: Sequence[str]) -> Iterator[str]:
@@ -105,9 +116,3 @@ def _entries_holding(path: str, roots: Sequence[str]) -> Iterator[str]:
     for root in roots:
         if path.startswith(root + os.sep):
             yield os.path.join(root, path[len(root) + 1 :].partition(os.sep)[0])
-
-
-def _upwards(path: str) -> Iterator[str]:
-    while path != os.path.dirname(path):
-        yield path
-        path = os.path.dirname(path)

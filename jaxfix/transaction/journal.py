@@ -22,13 +22,21 @@ FOLDER = ".jaxfix-transaction"
 class Journal(NamedTuple):
     """All that is needed to undo an install. On disk its paths are relative, so the environment can be moved."""
 
+    site: str  # where it is kept
     versions: dict[str, str]  # the distributions that change, with the version to come where that is known
     roots: list[str]  # site-packages and the scripts folder
     touched: list[str]  # the entries of a root that the install writes under
     before: list[str]  # everything that existed in a root or under a touched entry
     folders: dict[str, int]  # the folders among those, with their modes
     creates: list[str]  # the files that the wheels bring, and new folders outside the roots
-    saved: list[str]  # file number N is kept as saved/N
+    saved: dict[str, str]  # each file that may change, and where it is kept: number N as saved/N
+
+    def copy_of(self, path: str) -> str | None:
+        """Where a file is kept, unless it was never saved or is back already."""
+        copy = self.saved.get(path)
+        if copy and os.path.lexists(copy):
+            return copy
+        return None
 
 
 def folder(site: str) -> str:
@@ -39,15 +47,17 @@ def location(site: str) -> str:
     return os.path.join(site, FOLDER, "journal.json")
 
 
-def saved_copy(site: str, number: int) -> str:
-    return os.path.join(site, FOLDER, "saved", str(number))
+def places_for(paths: Iterable[str], site: str) -> dict[str, str]:
+    return {path: os.path.join(site, FOLDER, "saved", str(number)) for number, path in enumerate(paths)}
 
 
 def pending(site: str) -> bool:
     return os.path.exists(location(site))
 
 
-def write(site: str, journal: Journal) -> None:
+def write(journal: Journal) -> None:
+    site = journal.site
+
     def relative(path: str) -> str:
         if path.startswith(site + os.sep):  # the usual case, and much quicker
             return path[len(site) + 1 :]
@@ -77,13 +87,14 @@ def read(site: str) -> Journal:
         if document["format"] != FORMAT:
             raise ValueError(f"format {document['format']} needs a later jaxfix")
         return Journal(
+            site=site,
             versions=dict(document["versions"]),
             roots=absolute(document["roots"]),
             touched=absolute(document["touched"]),
             before=absolute(document["before"]),
             folders=dict(zip(absolute(document["folders"]), document["folders"].values())),
             creates=absolute(document["creates"]),
-            saved=absolute(document["saved"]),
+            saved=places_for(absolute(document["saved"]), site),
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise JaxfixError(

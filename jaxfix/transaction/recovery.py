@@ -28,13 +28,14 @@ def refuse_if_superseded(environment: Environment) -> None:
 def _signs_of_later_work(environment: Environment, record: Journal) -> Iterator[str]:
     earlier = tree.versions_in(record.before)
     markers = environment.platform.markers()
+    before = set(record.before)
     for dist in environment.dists.values():
-        if dist.inherited:
+        if dist.inherited or dist.entry in before:
             continue
         if dist.name in record.versions:
             if _is_a_third_version(dist, record.versions[dist.name], earlier.get(dist.name)):
                 yield f"{dist} was installed"
-        elif dist.info not in record.before:
+        else:
             for wanted in names.active(dist.requires, markers):
                 name = names.normalise(wanted.name)
                 earlier_would_do = name in earlier and names.admits(str(wanted.specifier), earlier[name])

@@ -1,34 +1,13 @@
-"""Mend what an uninstall leaves behind, or takes that it should not."""
+"""Mend what an uninstall takes that it should not."""
 
 from __future__ import annotations
 
-import contextlib
 import os
-import shutil
 from typing import Iterable
 
 from jaxfix.environment import dists
 from jaxfix.model import names
-from jaxfix.model.environment import Dist, Layout
-
-
-def can_be_uninstalled(dist: Dist) -> bool:
-    """Whether its record is sound enough for pip or uv."""
-    return dist.info.endswith(".dist-info") and "METADATA" not in dist.damage and bool(dists.recorded(dist))
-
-
-def remove_remains(leaving: Iterable[Dist]) -> None:
-    """Remove what an uninstall cannot: a second record of a package, or one with no metadata."""
-    for dist in leaving:
-        if not os.path.lexists(dist.info):
-            continue
-        for path in dists.paths(dist):
-            with contextlib.suppress(OSError):
-                os.unlink(path)
-        if os.path.isdir(dist.info):
-            shutil.rmtree(dist.info)
-        else:
-            os.unlink(dist.info)
+from jaxfix.model.environment import Layout
 
 
 def remake_shared_files(layout: Layout, removed: Iterable[str]) -> None:

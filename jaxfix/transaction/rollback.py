@@ -3,57 +3,221 @@
 from __future__ import annotations
 
 import contextlib
-import csv
+import itertools
 import os
-import shutil
 import stat
-from typing import Collection, Sequence
+from typing import Collection, Iterator, NamedTuple, Sequence
 
+from jaxfix.base.text import command_line, some_of
+from jaxfix.environment import develop
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.progress import Progress
+from jaxfix.model.remarks import Wordable
 from jaxfix.rules.causes import Cause
-from jaxfix.system.files import list_folder, read_or_empty
-from jaxfix.transaction import journal, lock, tree
+from jaxfix.system import calls
+from jaxfix.transaction import journal, lock, moves, tree
 from jaxfix.transaction.journal import Journal
+from jaxfix.transaction.ownership import Ownership
+
+MEND_BY_HAND = "Everything else is as it was. Delete what is left over, and reinstall any package that has lost a file."
 
 
-def restore(site: str, sweep: bool = False) -> None:
+class NotRestored(JaxfixError):
+    """An install was undone as far as it could be, and the environment is not as it was."""
+
+    def __init__(self, message: Wordable, remedy: str) -> None:
+        super().__init__(Cause.INTERRUPTED_INSTALL, message, remedy)
+
+
+class Outcome(NamedTuple):
+    """How a restored environment still differs from what was there before."""
+
+    left: tuple[str, ...] = ()  # made by the install, and could not be deleted
+    lost: tuple[str, ...] = ()  # missing or changed, with no saved copy
+    set_aside: tuple[str, ...] = ()  # made since, in the place of something that came back; these are the new names
+
+    @property
+    def problems(self) -> str:
+        found = []
+        if self.lost:
+            found.append(f"The restore could not bring back {some_of(self.lost)}.")
+        if self.left:
+            found.append(f"The restore could not delete {some_of(self.left)}.")
+        if self.set_aside:
+            found.append(f"Newer files were in the way of the restore, and are now at {some_of(self.set_aside)}.")
+        return " ".join(found)
+
+
+def restore(site: str, sweep: bool = False, late: bool = False) -> Outcome:
     """Undo the pending install, if there is one. This can be repeated if it is cut short.
 
     A new file is removed only if the install is known to have made it or, with `sweep`, if no package owns it.
+    `late` means that the install was killed, and the user may have worked here since. A file that resists does not
+    stop the others. NotRestored is raised if a saved one could not be put back, and the journal then stays.
     """
-    try:
-        if journal.pending(site):
-            record = journal.read(site)
-            _remove_what_is_new(record, sweep)
-            _remake_folders(record)
-            _put_back_files(record, site)
-        journal.discard(site)
-    except OSError as error:
-        raise JaxfixError(
-            Cause.INTERRUPTED_INSTALL,
-            f"The environment could not be put back yet: {error}. Its files are safe in {journal.folder(site)}.",
-            "Mend that, then run `jaxfix install` again; it restores them first.",
-        ) from None
+    outcome = Outcome()
+    if journal.pending(site):
+        outcome = _Restore(journal.read(site), sweep, late).run()
+    journal.discard(site)
+    return outcome
 
 
-def _remove_what_is_new(record: Journal, sweep: bool) -> None:
-    ours, theirs = _claims(record)
-    ours.update(record.creates)
-    present = tree.watched(record.roots, record.touched) | ours
-    new = present - set(record.before) - set(record.saved) - theirs
-    for path in _in_order_of_removal(new, record.roots):
-        name = os.path.basename(path)
-        unowned = path not in ours and name != lock.FILENAME
-        goes_whole = _is_scrap(name) or tree.project_of(name) in record.versions or (sweep and unowned)
-        is_folder = os.path.isdir(path) and not os.path.islink(path)
-        if not is_folder:
-            if (goes_whole or path in ours) and os.path.lexists(path):
+def recover(site: str, progress: Progress) -> None:
+    """Undo an install that was killed, if there is one. The caller holds the lock."""
+    if journal.pending(site):
+        progress.warn("An earlier install was cut off. Restoring the environment first.")
+    with calls.uninterrupted():
+        problems = restore(site, late=True).problems
+        if problems:
+            progress.note(problems)
+
+
+def is_path_file(path: str) -> bool:
+    return os.path.basename(path) == develop.PATH_FILE
+
+
+class _Restore:
+    """One attempt to undo an install."""
+
+    def __init__(self, record: Journal, sweep: bool, late: bool) -> None:
+        self._record, self._sweep, self._late = record, sweep, late
+        self._owners = Ownership(record)
+        self._before = {*record.before, *record.saved}
+        self._touched = set(record.touched)
+        self._left: list[str] = []
+        self._set_aside: list[str] = []
+        self._failures: dict[str, OSError] = {}
+
+    def run(self) -> Outcome:
+        record = self._record
+        for root in record.roots:  # first, while the egg-links still say which lines are the install's
+            with self._noting_failure(os.path.join(root, develop.PATH_FILE)) as path:
+                self._restore_path_file(path)
+        self._remove_what_is_new()
+        above_the_site = set(tree.upwards(record.site))  # no install removes these, so their modes are the user's
+        folders = sorted(set(record.folders) - above_the_site)
+        for path in folders:
+            with self._noting_failure(path):
+                self._remake_folder(path)
+        for path in itertools.filterfalse(is_path_file, record.saved):
+            with self._noting_failure(path):
+                self._put_back(path)
+        for path in reversed(folders):  # last, since a mode may forbid writing
+            with self._noting_failure(path):
+                _set_mode(path, record.folders[path])
+        if self._failures:
+            raise self._unfinished()
+        lost = [path for path in record.saved if not os.path.lexists(path)]
+        return Outcome(tuple(filter(os.path.lexists, sorted(self._left))), tuple(lost), tuple(self._set_aside))
+
+    @contextlib.contextmanager
+    def _noting_failure(self, path: str) -> Iterator[str]:
+        try:
+            yield path
+        except OSError as error:
+            self._failures.setdefault(path, error)
+
+    def _unfinished(self) -> NotRestored:
+        folder, first = journal.folder(self._record.site), next(iter(self._failures.values()))
+        return NotRestored(
+            f"{some_of(list(self._failures))} could not be put back yet ({first.strerror or first}). "
+            f"The rest is back, and these are safe in {folder}.",
+            "Mend that, then run `jaxfix install` again; it restores them first. "
+            f"To do without them, run `{command_line('rm', '-r', folder)}`.",
+        )
+
+    def _restore_path_file(self, path: str) -> None:
+        """easy-install.pth is shared, so it gets its old lines back and keeps those that others have added."""
+        copy = self._record.copy_of(path)
+        if not copy and (path in self._before or not os.path.lexists(path)):
+            return
+        old = []
+        if copy:
+            old = develop.read_lines(copy)
+        known = {b"", *(line.strip() for line in old)}
+        present = develop.without(develop.read_lines(path), self._owners.our_sources, os.path.dirname(path))
+        added = [line for line in present if line.strip() not in known]
+        if added and not self._sweep:
+            moves.write(path, b"".join(line.rstrip(b"\r\n") + b"\n" for line in (*old, *added)))
+        elif not copy:
+            os.unlink(path)
+        elif tree.signature(copy) != tree.signature(path) or old != develop.read_lines(path):
+            moves.move(copy, path)
+
+    def _remove_what_is_new(self) -> None:
+        record, owners = self._record, self._owners
+        present = tree.watched(record.roots, record.touched) | owners.ours
+        for path in _in_order_of_removal(present - self._before - owners.theirs, record.roots):
+            is_swept = self._sweep and path not in owners.ours and not self._is_never_swept(path)
+            if is_swept or owners.is_scrap(path):
+                self._delete_all(path)
+            elif path in owners.ours or (tree.is_folder(path) and self._lies_where_we_wrote(path)):
+                self._delete(path)
+
+    def _is_never_swept(self, path: str) -> bool:
+        return os.path.basename(path) == lock.FILENAME or is_path_file(path)
+
+    def _lies_where_we_wrote(self, path: str) -> bool:
+        return path in self._touched or os.path.dirname(path) not in self._record.roots
+
+    def _delete(self, path: str) -> None:
+        """A file, or a folder that holds nothing of anybody else's."""
+        try:
+            if not tree.is_folder(path):
                 os.unlink(path)
-        elif goes_whole:
-            shutil.rmtree(path)
-        elif path in ours or path in record.touched or os.path.dirname(path) not in record.roots:
-            with contextlib.suppress(OSError):  # it holds somebody else's files
+            elif not os.listdir(path):
                 os.rmdir(path)
+        except (OSError, ValueError):
+            self._left.append(path)
+
+    def _delete_all(self, top: str) -> None:
+        for path in sorted(tree.walk(top), reverse=True):
+            self._delete(path)
+
+    def _make_way(self, path: str) -> None:
+        """Clear a place where a folder stands for a saved file, or a file for a folder."""
+        is_our_file = path in self._owners.ours and not tree.is_folder(path)
+        if is_our_file or not self._late:
+            self._delete_all(path)
+        elif tree.is_folder(path):
+            self._delete(path)
+        if os.path.lexists(path):
+            names = (f"{path}.set-aside-{number}" for number in itertools.count(1))
+            aside = next(itertools.filterfalse(os.path.lexists, names))
+            os.rename(path, aside)
+            self._set_aside.append(aside)
+
+    def _remake_folder(self, path: str) -> None:
+        if os.path.isdir(path) and not (os.path.islink(path) and path in self._owners.ours):
+            return
+        if os.path.lexists(path):
+            self._make_way(path)
+        os.makedirs(path)
+
+    def _put_back(self, path: str) -> None:
+        copy = self._record.copy_of(path)
+        if not copy:  # it was never saved, or is back already
+            return
+        if tree.is_folder(path):
+            self._make_way(path)
+        elif os.path.lexists(path) and self._may_stay(path, copy):
+            return
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        moves.move(copy, path)
+
+    def _may_stay(self, path: str, copy: str) -> bool:
+        """Whether the file that stands in a saved one's place is not the install's work."""
+        if path in self._owners.newcomers:
+            return True
+        saved_as_a_precaution = os.path.dirname(path) in self._record.roots and path not in self._touched
+        if not saved_as_a_precaution or path in self._owners.ours:
+            return False
+        return self._late or tree.signature(path) == tree.signature(copy)
+
+
+def _set_mode(folder: str, mode: int) -> None:
+    if stat.S_IMODE(os.stat(folder).st_mode) != mode:
+        os.chmod(folder, mode)
 
 
 def _in_order_of_removal(paths: Collection[str], roots: Sequence[str]) -> list[str]:
@@ -61,61 +225,3 @@ def _in_order_of_removal(paths: Collection[str], roots: Sequence[str]) -> list[s
     records = tuple(path for path in paths if os.path.dirname(path) in roots and path.endswith(".dist-info"))
     deepest_first = sorted(paths, reverse=True)
     return sorted(deepest_first, key=lambda path: path.startswith(records))
-
-
-def _is_scrap(name: str) -> bool:
-    """What installers and Python leave about, and no RECORD lists."""
-    return name.startswith(("~", ".tmp")) or name.endswith((".pyc", ".tmp")) or tree.is_develop_file(name)
-
-
-def _remake_folders(record: Journal) -> None:
-    for path, mode in sorted(record.folders.items()):
-        if not os.path.isdir(path):
-            if os.path.lexists(path):  # the new version has a file in the folder's place
-                os.unlink(path)
-            os.makedirs(path)
-        if stat.S_IMODE(os.stat(path).st_mode) != mode:
-            os.chmod(path, mode)
-
-
-def _put_back_files(record: Journal, site: str) -> None:
-    for number, path in enumerate(record.saved):
-        copy = journal.saved_copy(site, number)
-        if not os.path.lexists(copy):  # it was never saved, or is back already
-            continue
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        try:
-            os.replace(copy, path)
-        except OSError:  # another file system, or a folder in the file's place
-            shutil.rmtree(path, ignore_errors=True)
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(path)
-            shutil.copy2(copy, path, follow_symlinks=False)
-
-
-def _claims(record: Journal) -> tuple[set[str], set[str]]:
-    """The paths that the install's new distributions record, and those that all others do."""
-    ours: set[str] = set()
-    theirs: set[str] = set()
-    for root in record.roots:
-        for name in list_folder(root):
-            project = tree.project_of(name)
-            if project in record.versions:
-                _claim(ours, os.path.join(root, name), record.roots)
-            elif project:
-                _claim(theirs, os.path.join(root, name), record.roots)
-    return ours, theirs
-
-
-def _claim(claimed: set[str], info: str, roots: Sequence[str]) -> None:
-    """Add a .dist-info folder, the files in its RECORD, and their folders up to a root."""
-    claimed.update(tree.walk(info))
-    inside_a_root = tuple(root + os.sep for root in roots)
-    with contextlib.suppress(csv.Error):
-        for row in filter(None, csv.reader(read_or_empty(os.path.join(info, "RECORD")).splitlines())):
-            path = os.path.normpath(os.path.join(os.path.dirname(info), row[0]))
-            claimed.add(path)
-            folder = os.path.dirname(path)
-            while folder.startswith(inside_a_root) and folder not in claimed:
-                claimed.add(folder)
-                folder = os.path.dirname(folder)

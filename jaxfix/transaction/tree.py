@@ -4,10 +4,51 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterable, Iterator
+import stat
+from typing import Iterable, Iterator, NamedTuple
 
 from jaxfix.system.files import list_folder
 from jaxfix.transaction import journal
+
+BYTECODE_FOLDER = "__pycache__"
+_RECORD_SUFFIXES = (".dist-info", ".egg-info", ".egg", ".egg-link")
+
+
+class Resolver:
+    """Follows the links in the folders above a path, so that each file has one name. The file itself may be a link."""
+
+    def __init__(self) -> None:
+        self._folders: dict[str, str] = {}
+
+    def __call__(self, path: str) -> str:
+        folder, name = os.path.split(path)
+        if folder not in self._folders:
+            self._folders[folder] = os.path.realpath(folder)
+        return os.path.join(self._folders[folder], name)
+
+
+class Signature(NamedTuple):
+    """Enough of a file or link to tell whether it has been changed, without reading it."""
+
+    mode: int
+    size: int
+    modified: int = 0  # in whole seconds, which every file system keeps
+    target: str = ""
+
+
+def signature(path: str) -> Signature | None:
+    try:
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            return Signature(status.st_mode, 0, target=os.readlink(path))
+    except OSError:
+        return None
+    return Signature(status.st_mode, status.st_size, int(status.st_mtime))
+
+
+def is_folder(path: str) -> bool:
+    """A real one, and not a link to one."""
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def walk(top: str) -> Iterator[str]:
@@ -19,29 +60,55 @@ def walk(top: str) -> Iterator[str]:
             yield from (os.path.join(folder, name) for name in folders + files)
 
 
+def upwards(path: str) -> Iterator[str]:
+    """A path and every folder above it."""
+    while path != os.path.dirname(path):
+        yield path
+        path = os.path.dirname(path)
+
+
 def watched(roots: Iterable[str], touched: Iterable[str]) -> set[str]:
     """The entries of each root, and everything under the touched ones."""
     entries = {os.path.join(root, name) for root in roots for name in list_folder(root) if name != journal.FOLDER}
     return entries | {path for top in touched for path in walk(top)}
 
 
-def is_develop_file(name: str) -> bool:
-    """What `setup.py develop` leaves, and no RECORD lists."""
-    return name == "easy-install.pth" or name.endswith(".egg-link")
+def is_bytecode(path: str) -> bool:
+    """Whether it lies in a __pycache__, where Python writes whenever it likes."""
+    return os.path.basename(os.path.dirname(path)) == BYTECODE_FOLDER
+
+
+def bytecode_of(paths: Iterable[str]) -> set[str]:
+    """What any Python has compiled from the sources among these paths, whether or not a RECORD lists it."""
+    modules: dict[str, set[str]] = {}
+    for path in paths:
+        folder, name = os.path.split(path)
+        if name.endswith(".py"):
+            modules.setdefault(folder, set()).add(name.partition(".")[0])
+    found = set()
+    for folder, stems in modules.items():
+        for place in (folder, os.path.join(folder, BYTECODE_FOLDER)):
+            for name in list_folder(place):
+                if name.endswith((".pyc", ".pyo")) and name.partition(".")[0] in stems:
+                    found.add(os.path.join(place, name))
+    return found
 
 
 def project_of(name: str) -> str | None:
-    """The project that a .dist-info folder records. pip renames one to ~… while it replaces it."""
-    if not name.endswith(".dist-info") or name.startswith("~"):
+    """The project that an entry of site-packages is the record of. pip renames one to ~… while it replaces it."""
+    stem, suffix = os.path.splitext(name)
+    if suffix not in _RECORD_SUFFIXES or name.startswith("~"):
         return None
-    return re.sub(r"[_.]+", "-", name.partition("-")[0]).lower()
+    if suffix != ".egg-link":  # the one kind whose name has no version
+        stem = stem.partition("-")[0]
+    return re.sub(r"[-_.]+", "-", stem).lower()
 
 
 def versions_in(paths: Iterable[str]) -> dict[str, str]:
-    """The version of each project whose .dist-info is among these paths."""
+    """The version of each project whose record is among these paths, and has one in its name."""
     versions = {}
     for name in map(os.path.basename, paths):
-        project = project_of(name)
-        if project:
-            versions[project] = os.path.splitext(name)[0].partition("-")[2]
+        project, parts = project_of(name), os.path.splitext(name)[0].split("-")
+        if project and len(parts) > 1 and not name.endswith(".egg-link"):
+            versions[project] = parts[1]
     return versions

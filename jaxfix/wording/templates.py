@@ -126,7 +126,7 @@ TEMPLATES = {
     Topic.GPU_UNAUDITED: "A GPU of capability {capability} is newer than jaxfix's rules; trying the newest jax.",
     Topic.DESPITE: "{option}: {objection}.",
     Topic.JAX_UNAUDITED: "{jax} is newer than jaxfix's rules, so it is unaudited and planned from its own metadata.",
-    Topic.YANKED: "{jax} was yanked by its authors.",
+    Topic.YANKED: "{release} was yanked by its authors.",
     Topic.JAX_SHADOWED: (
         "Python finds {path} before this environment's copy. Remove it, or take its folder off PYTHONPATH."
     ),

@@ -20,11 +20,9 @@ def exclusive(task: Task, services: Services) -> Iterator[Task]:
     _check_that_it_may_be_changed(task)
     os.makedirs(site, exist_ok=True)
     with lock.held(site, services.progress):
-        if journal.pending(site):
-            if Cause.INTERRUPTED_INSTALL not in task.request.allow:
-                recovery.refuse_if_superseded(survey.reread(environment))
-            services.progress.warn("An earlier install was cut off. Restoring the environment first.")
-        rollback.restore(site)
+        if journal.pending(site) and Cause.INTERRUPTED_INSTALL not in task.request.allow:
+            recovery.refuse_if_superseded(survey.reread(environment))
+        rollback.recover(site, services.progress)
         yield task._replace(environment=survey.reread_if_changed(environment))
 
 

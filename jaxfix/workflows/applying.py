@@ -3,25 +3,47 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Mapping
 
+from jaxfix.base import logins
 from jaxfix.base.text import counted, listed
 from jaxfix.environment import dists
 from jaxfix.model import names
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import JaxfixError
-from jaxfix.model.wheels import Wheelhouse
-from jaxfix.pip import arguments, space
+from jaxfix.model.wheels import PinnedPackage, Wheelhouse
+from jaxfix.pip import arguments, direct, space
 from jaxfix.pip.failures import Operation
+from jaxfix.pip.fetch import digest
 from jaxfix.pip.installers import Installer
-from jaxfix.pip.runner import NO_CHANGES, Pip
+from jaxfix.pip.runner import Pip
+from jaxfix.pip.with_pip import PipInstaller
 from jaxfix.rules.causes import Cause
 from jaxfix.system import cache
-from jaxfix.transaction import repair
+from jaxfix.system.urls import local_path
+from jaxfix.transaction import removal, repair
 from jaxfix.transaction.change import Transaction
 from jaxfix.transaction.inventory import Footprint
 from jaxfix.workflows.changeset import ChangeSet
+
+
+def refuse_what_cannot_be_saved(changes: ChangeSet, pip: Pip) -> None:
+    """Like pip, do not replace a package that does not say which files are its own."""
+    if pip.options.ignore_installed:
+        return
+    planned = {*(package.name for package in changes.stack), *changes.remove}
+    for dist in _installed_among(changes.names, pip.environment):
+        # Installing over a damaged record is how it is mended, and each file that this overwrites is saved.
+        is_damaged = "METADATA" in dist.damage or (dist.name in planned and dist.info.endswith(".dist-info"))
+        if not is_damaged and not removal.can_be_listed(dist):
+            raise JaxfixError(
+                Cause.PIP_FAILED,
+                f"{dist} would be replaced, but {dist.entry} does not list its files. Nothing was changed.",
+                f"Remove it with the tool that installed it, or keep it by adding {dist.name}=={dist.version}. "
+                "--ignore-installed writes the new version over it, and leaves its other files behind.",
+            )
 
 
 def fetch(changes: ChangeSet, installer: Installer, pip: Pip, use_cache: bool) -> Wheelhouse:
@@ -42,80 +64,98 @@ def fetch(changes: ChangeSet, installer: Installer, pip: Pip, use_cache: bool) -
 def applied(changes: ChangeSet, wheelhouse: Wheelhouse, installer: Installer, pip: Pip) -> Iterator[Transaction]:
     """Make the changes. They are undone on leaving the block, unless the transaction was committed."""
     environment = pip.environment
-    with Transaction(environment.layout, _footprint(changes, wheelhouse, environment)) as transaction:
-        removed = _remove_old(changes, installer, pip)
+    built = _build(changes, pip)
+    footprint = _footprint(changes, (wheelhouse, built), environment)
+    old_files = [path for dist in footprint.leaving for path in dists.paths(dist)]
+    transaction = Transaction(environment.layout, footprint, pip.progress)
+    if "pip" in changes.names:
+        pip.move_aside()
+    if footprint.leaving:
+        pip.progress.step(f"Removing {listed(map(str, footprint.leaving))}")
+    with transaction:
         count = len(changes.to_fetch) + len(changes.direct_names)
         if count:
             pip.progress.step(f"Installing {counted(count, 'package')}")
-        if changes.stack:
-            installer.install(changes.stack, wheelhouse, replacing=False)
-        if changes.others:
-            installer.install(changes.others, wheelhouse, replacing=True)
-        if changes.direct:
+        if changes.to_fetch:
+            installer.install(changes.to_fetch, wheelhouse)
+        if built.packages:
+            PipInstaller(pip).install(built.packages, built)
+        transaction.return_unreplaced_files()
+        if changes.editables:
             with transaction.writing_unlisted_files():
-                _install_direct(changes, pip)
-        repair.remake_shared_files(environment.layout, removed)
-        _confirm(changes, environment)
+                _install_editables(changes, pip)
+        repair.remake_shared_files(environment.layout, old_files)
+        _confirm((*changes.to_fetch, *built.packages), environment)
+        _record_origins(changes, wheelhouse, environment)
         yield transaction
     if wheelhouse.folder:
         shutil.rmtree(wheelhouse.folder, ignore_errors=True)
 
 
+def _build(changes: ChangeSet, pip: Pip) -> Wheelhouse:
+    """Only a wheel says which files it will write, so paths, URLs and repositories become wheels first."""
+    if not changes.origins:
+        return Wheelhouse()
+    pip.progress.step(f"Building {listed(changes.origins)}")
+    packages = direct.wheels_for([entry for entry in changes.direct if not entry.editable], changes.origins, pip)
+    absent = set(changes.origins) - {package.name for package in packages}
+    if absent:
+        raise JaxfixError(Cause.PIP_FAILED, f"pip built no wheel for {listed(sorted(absent))}.", "-v shows its output.")
+    folder = pip.scratch.path("direct")
+    os.makedirs(folder, exist_ok=True)
+    return PipInstaller(pip).fetch(packages, folder)
+
+
 def _installed_among(projects: Iterable[str], environment: Environment) -> list[Dist]:
+    """Every record of these projects in the folders that pip would change, second ones included."""
     wanted = set(projects)
-    records = (*environment.dists.values(), *environment.duplicates)
-    return [dist for dist in records if dist.name in wanted and not dist.inherited]
+    return [dist for site in environment.layout.sites for dist in dists.in_folder(site) if dist.name in wanted]
 
 
-def _footprint(changes: ChangeSet, wheelhouse: Wheelhouse, environment: Environment) -> Footprint:
+def _footprint(changes: ChangeSet, wheelhouses: Iterable[Wheelhouse], environment: Environment) -> Footprint:
     versions = dict.fromkeys(changes.names, "")
     versions.update((package.name, package.version) for package in changes.to_fetch)
     return Footprint(
         versions,
         leaving=_installed_among(changes.names, environment),
-        arriving=[path for wheel in wheelhouse.contents.values() for path in wheel.paths],
-        builds=bool(changes.direct),
+        arriving=[path for house in wheelhouses for wheel in house.contents.values() for path in wheel.paths],
+        builds=bool(changes.editables),
     )
 
 
-def _remove_old(changes: ChangeSet, installer: Installer, pip: Pip) -> list[str]:
-    """Remove the conflicts and the old versions of the stack, and give the paths that they recorded."""
-    leaving = _installed_among([*(package.name for package in changes.stack), *changes.remove], pip.environment)
-    if not leaving:
-        return []
-    paths = [path for dist in leaving for path in dists.paths(dist)]
-    pip.progress.step(f"Removing {listed(map(str, leaving))}")
-    sound = {dist.name for dist in leaving if repair.can_be_uninstalled(dist)}
-    if sound:
-        installer.uninstall(sorted(sound))
-    repair.remove_remains(leaving)
-    return paths
+def _install_editables(changes: ChangeSet, pip: Pip) -> None:
+    words = [*pip.install_arguments(), *pip.options.build_flags, *arguments.for_entries(changes.editables, pip.scratch)]
+    pip.check(words, Operation.INSTALL, "the requirements")
 
 
-def _install_direct(changes: ChangeSet, pip: Pip) -> None:
-    words = [*pip.install_arguments(), *pip.options.build_flags]
-    if pip.options.reinstall:
-        words.append("--force-reinstall")
-    if pip.options.upgrade:
-        words.append("--upgrade")
-    words += arguments.for_entries(changes.direct, pip.scratch)
-    # A build may need what is on PYTHONPATH, so that is hidden only if pip would otherwise delete from it.
-    variables = NO_CHANGES
-    if pip.environment.outsiders.intersection(changes.direct_names):
-        variables = pip.outsiders_hidden()
-    pip.check(words, Operation.INSTALL, "the requirements", variables)
-
-
-def _confirm(changes: ChangeSet, environment: Environment) -> None:
+def _confirm(packages: Iterable[PinnedPackage], environment: Environment) -> None:
     """An exit status of 0 is not proof."""
     installed = (dist for site in environment.layout.sites for dist in dists.in_folder(site))
     there = {(dist.name, names.version(dist.version)) for dist in installed}
-    absent = [
-        package.name for package in changes.to_fetch if (package.name, names.version(package.version)) not in there
-    ]
+    absent = [package.name for package in packages if (package.name, names.version(package.version)) not in there]
     if absent:
         raise JaxfixError(
             Cause.PIP_FAILED,
             f"The installer reported success, but {listed(absent)} did not arrive in {environment.layout.purelib}.",
-            "Look for a setting that sends packages elsewhere with `pip config debug`.",
+            "Look for a setting that sends packages elsewhere, with `pip config debug` or in uv.toml.",
         )
+
+
+def _record_origins(changes: ChangeSet, wheelhouse: Wheelhouse, environment: Environment) -> None:
+    origins = dict(changes.origins)
+    for package in changes.stack:
+        if package.named_by_url:
+            origins[package.name] = _origin_of_wheel(package, wheelhouse)
+    if origins:
+        for dist in _installed_among(origins, environment):
+            direct.record_origin(dist, origins[dist.name])
+
+
+def _origin_of_wheel(package: PinnedPackage, wheelhouse: Wheelhouse) -> Mapping[str, object]:
+    url = package.file.url or ""
+    path = local_path(url) or os.path.join(wheelhouse.folder or "", package.file.filename)
+    archive: dict[str, object] = {}
+    if os.path.isfile(path):  # uv keeps no copy of a download
+        algorithm, _, value = digest(path).partition(":")
+        archive = {"hash": f"{algorithm}={value}", "hashes": {algorithm: value}}
+    return {"url": logins.removed(url), "archive_info": archive}

@@ -17,9 +17,14 @@ class ChangeSet(NamedTuple):
 
     stack: tuple[PinnedPackage, ...]
     others: tuple[PinnedPackage, ...] = ()
-    direct: tuple[Entry, ...] = ()  # paths, URLs and repositories, which pip installs from where they are
+    direct: tuple[Entry, ...] = ()  # paths, URLs and repositories
     direct_names: tuple[str, ...] = ()  # the projects that those turn out to be
+    origins: Mapping[str, Mapping[str, object]] = {}  # where each of them comes from, the editables aside
     remove: tuple[str, ...] = ()
+
+    @property
+    def editables(self) -> list[Entry]:
+        return [entry for entry in self.direct if entry.editable]
 
     @property
     def to_fetch(self) -> tuple[PinnedPackage, ...]:
@@ -40,6 +45,7 @@ def of_plan(
         others=tuple(_from_choice(choice, plan, entries) for choice in plan.others if not choice.place),
         direct=tuple(_direct_entries(from_places, entries, only_deps)),
         direct_names=tuple(choice.dist.name for choice in from_places),
+        origins={choice.dist.name: choice.origin for choice in from_places if choice.origin},
         remove=plan.remove,
     )
 
@@ -53,6 +59,7 @@ def _from_pin(pin: Pin, plan: Plan, entries: Sequence[Entry], pages_of: Mapping[
         hashes=hashes_for(pin.name, pin.version, entries, plan),
         build=file.filename.endswith(".tar.gz"),
         page=pages_of.get(file.url or ""),
+        named_by_url=any(entry.wheel and entry.wheel.partition("#")[0] == file.url for entry in entries),
     )
 
 

@@ -7,8 +7,7 @@ from typing import Callable, NamedTuple
 
 from jaxfix.base.text import counted
 from jaxfix.model.plan import Plan
-from jaxfix.pip import arguments, fetch, space
-from jaxfix.pip.failures import Operation
+from jaxfix.pip import arguments, direct, fetch, space
 from jaxfix.workflows import changeset
 from jaxfix.workflows.planning import Proposal, plan_and_try
 from jaxfix.workflows.portable import for_empty_environment
@@ -34,7 +33,7 @@ def download(task: Task, folder: str, services: Services, on_plan: Callable[[Pla
 
 def _fetch(proposal: Proposal, task: Task, folder: str) -> tuple[str, ...]:
     pip, platform = proposal.pip, proposal.plan.target.platform
-    changes = changeset.of_plan(proposal.plan, task.request.entries, proposal.catalog.pages_of)
+    changes = changeset.of_plan(proposal.plan, task.request.entries, proposal.catalog.pages_of, task.options.only_deps)
     flags = []
     if not task.environment.platform.stands_for(platform):
         flags = arguments.foreign_flags(platform)
@@ -45,6 +44,5 @@ def _fetch(proposal: Proposal, task: Task, folder: str) -> tuple[str, ...]:
     pip.progress.step(f"Fetching {counted(len(changes.to_fetch), 'wheel')}")
     wheels = fetch.fetch(changes.to_fetch, folder, pip, flags, borrow=False)
     if changes.direct:
-        words = ["wheel", "--no-deps", "--wheel-dir", folder, *pip.options.build_flags]
-        pip.check([*words, *arguments.for_entries(changes.direct, pip.scratch)], Operation.BUILD, "the requirements")
+        direct.build_into(folder, changes.direct, pip)
     return tuple(wheels.values())

@@ -59,6 +59,7 @@ class _Grounds(NamedTuple):
     catalog: Catalog
     ask_pip: bool = True
     abandoned: _Setback | None = None  # a plan whose +cuda wheel would not come
+    unfetched: _Setback | None = None  # a plan whose other wheels would not come, made before the index was reread
     corrected: tuple[str, ...] = ()  # the jaxlibs that were fetched, and had other requirements than the catalog's
 
 
@@ -75,8 +76,7 @@ def plan(task: Task, services: Services) -> Plan:
 
 def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], Result]) -> Result:
     """Give `attempt` the best plan and, as long as its failure teaches something, the next best."""
-    wheel_urls = [entry.wheel for entry in task.request.entries if entry.wheel]
-    grounds = _Grounds(catalog.load(task.options.sources, wheel_urls, task.fetching, services.progress.note))
+    grounds = _Grounds(catalog.load(task.options.sources, task.request, task.fetching, services.progress))
     pip = _pip_for(task, grounds.catalog, services)
     while True:
         try:
@@ -87,6 +87,8 @@ def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], R
         if grounds.abandoned:
             services.progress.note(_replacement_note(grounds.abandoned, chosen))
             grounds = grounds._replace(abandoned=None)
+        if grounds.unfetched:
+            _refuse_the_same_downloads(chosen, grounds.unfetched)
         _refuse_endless_downloads(chosen, grounds)
         try:
             if _rests_on_the_bundled_list(chosen, task, grounds.catalog):
@@ -143,6 +145,13 @@ def _replacement_note(abandoned: _Setback, chosen: Plan) -> Wordable:
     return remark(Topic.FELL_BACK_ON_JAXLIB, version=chosen.pins["jaxlib"])
 
 
+def _refuse_the_same_downloads(chosen: Plan, unfetched: _Setback) -> None:
+    assert unfetched.plan
+    before, now = ({(pin.name, pin.version) for pin in each.changes} for each in (unfetched.plan, chosen))
+    if now == before:  # the index still lists them, so it was not the plan that was wrong
+        raise unfetched.error
+
+
 def _refuse_endless_downloads(chosen: Plan, grounds: _Grounds) -> None:
     jaxlib = chosen.pins.get("jaxlib", "")
     is_another_guess = names.has_cuda_tag(jaxlib) and jaxlib not in grounds.corrected
@@ -157,13 +166,13 @@ def _revised(task: Task, grounds: _Grounds, setback: _Setback, services: Service
         revised = revision(task, grounds, setback, services)
         if revised:
             return revised
-    error = setback.error
+    error, is_offline = setback.error, task.options.sources.offline
     if isinstance(error, Refusal) and setback.plan is None:
         if grounds.abandoned:  # the download is what failed; this refusal merely follows from it
             raise grounds.abandoned.error from None
         if grounds.catalog.closed:
             error.hints.append(remark(Topic.FILL_A_FOLDER))
-        elif isinstance(error, NoPlan) and error.dead_end.unlisted and error.suggestions:
+        elif isinstance(error, NoPlan) and error.dead_end.unlisted and error.suggestions and is_offline:
             error.hints.append(remark(Topic.TRY_REFRESH))
     raise error
 
@@ -171,7 +180,7 @@ def _revised(task: Task, grounds: _Grounds, setback: _Setback, services: Service
 def _read_legacy_page(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
     page_may_help = isinstance(setback.error, NoPlan) and _may_read_own_page(task, grounds.catalog)
     if grounds.catalog.legacy_page_unread and (page_may_help or isinstance(setback.error, LegacyPageNeeded)):
-        return grounds._replace(catalog=catalog.with_legacy_page_read(grounds.catalog, services.progress.note))
+        return grounds._replace(catalog=catalog.with_legacy_page_read(grounds.catalog, services.progress))
     return None
 
 
@@ -181,6 +190,21 @@ def _drop_legacy_page(task: Task, grounds: _Grounds, setback: _Setback, services
     if any(names.has_cuda_tag(package.version) for package in setback.error.packages):
         return grounds._replace(catalog=grounds.catalog.without_legacy_page(), abandoned=setback)
     return None
+
+
+def _reread_index(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
+    """A refusal or a missing wheel may come of a listing that is out of date."""
+    if not grounds.catalog.may_be_stale:
+        return None
+    if isinstance(setback.error, FetchFailed) and setback.plan:
+        listed = {pin.name for pin in setback.plan.changes}
+        if not any(package.name in listed and not package.file.url for package in setback.error.packages):
+            return None
+        services.progress.step("A wheel did not arrive. Reading the index again")
+        grounds = grounds._replace(unfetched=setback)
+    elif not isinstance(setback.error, NoPlan):
+        return None
+    return grounds._replace(catalog=catalog.with_index_reread(grounds.catalog, task.request, services.progress))
 
 
 def _correct_metadata(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
@@ -205,4 +229,4 @@ def _do_without_pip(task: Task, grounds: _Grounds, setback: _Setback, services: 
     return grounds._replace(ask_pip=False)
 
 
-_REVISIONS = (_read_legacy_page, _drop_legacy_page, _correct_metadata, _do_without_pip)
+_REVISIONS = (_read_legacy_page, _drop_legacy_page, _reread_index, _correct_metadata, _do_without_pip)

@@ -30,16 +30,19 @@ def refresh(sources: Sources, progress: Progress) -> Census:
         raise BadInput("There is no index to refresh from with --offline or --no-index.", "Leave that option out.")
     progress.step("Reading the index")
     try:
-        listing, skipped, stored = store.refresh(sources, patience=30, budget=900)
+        found, stored = store.refresh(sources, progress)
     except Unreachable as error:
         remedy = "Check pip's index settings (`pip config list`). Planning still works from the copy jaxfix has."
         raise JaxfixError(Cause.DOWNLOAD_FAILED, f"Cannot read the index at {error}.", remedy) from None
-    for problem in skipped[:_MAX_SKIPPED_SHOWN]:
+    listing = found.listing
+    for problem in found.skipped[:_MAX_SKIPPED_SHOWN]:
         progress.note(f"Left out {problem}.")
-    if not stored:
+    if found.gaps:
+        progress.note("The index was not stored, since part of it could not be read. Run this again later.")
+    elif not stored:
         progress.note(f"The index was not stored: {cache.folder()} cannot be written, or caching is off.")
     unread = Catalog(sources, known=listing, legacy_page=catalog.legacy_page_of(sources))
-    tagged = catalog.with_legacy_page_read(unread, progress.note).tagged
+    tagged = catalog.with_legacy_page_read(unread, progress).tagged
     return Census(
         projects=len(listing.projects),
         releases=sum(len(listing.releases(name)) for name in listing.projects),

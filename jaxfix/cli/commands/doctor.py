@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import sys
 
+from jaxfix.base.text import excerpt
 from jaxfix.cli import results, show
 from jaxfix.cli.commands.verify import installation_of
 from jaxfix.cli.console import Colour
@@ -43,6 +45,8 @@ def _explain_log(path: str) -> list[Finding]:
     from jaxfix.doctor.logs import explain_stream  # its rules take long to load
 
     try:
+        if path == "-" and sys.stdin is None:
+            raise OSError(errno.EBADF, "standard input is closed")
         if path == "-":
             return explain_stream(sys.stdin.buffer)
         with open(path, "rb") as file:
@@ -50,7 +54,7 @@ def _explain_log(path: str) -> list[Finding]:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise BadInput(
-            f"Cannot read the log {path[:200]}: {reason}.", "Name a file, or pipe the text to --log -."
+            f"Cannot read the log {excerpt(path)}: {reason}.", "Name a file, or pipe the text to --log -."
         ) from None
 
 

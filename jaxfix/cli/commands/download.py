@@ -11,6 +11,7 @@ from jaxfix.cli.invocation import Invocation
 from jaxfix.model.errors import BadInput
 from jaxfix.model.plan import Plan
 from jaxfix.workflows.download import download
+from jaxfix.workflows.task import Task
 
 
 def main(invocation: Invocation) -> int:
@@ -25,15 +26,25 @@ def main(invocation: Invocation) -> int:
     total = size(sum(map(os.path.getsize, wheels)))
     console.say(f"{len(wheels)} wheels, {total}, are in {destination}.", Colour.GREEN)
     python = plan.target.platform.python_name
-    console.say(f"On the target, with Python {python}, run `{_install_command(plan, destination)}`.")
+    console.say(f"On the target, with Python {python}, run `{_install_command(plan, task, destination)}`.")
     console.document({**show.plan_json(plan, console.notes), "files": sorted(map(os.path.basename, wheels))})
     show.notice(console, plan)
     return 0
 
 
-def _install_command(plan: Plan, folder: str) -> str:
-    target = ["--cpu"]
+def _install_command(plan: Plan, task: Task, folder: str) -> str:
+    """One that gives this very plan, even if the folder holds the wheels of other downloads too."""
+    options = ["--cpu"]
     if plan.backend and plan.backend.cuda_major:
-        target = ["--cuda", str(plan.backend.cuda_major)]
-    others = [other.dist.name for other in plan.others if other.requested]
-    return command_line("jaxfix", "install", "--offline", "-f", folder, *target, "jax", *others)
+        options = ["--cuda", str(plan.backend.cuda_major), "--libs", str(plan.libs)]
+    for cause in sorted(task.request.allow):
+        options += ["--allow", cause]
+    if task.options.no_deps:
+        options.append("--no-deps")
+    named = {"jax", "jaxlib", *(entry.name for entry in task.request.entries)}
+    pins = [f"{pin.name}=={pin.version}" for pin in plan.packages if pin.name in named]
+    for other in plan.others:
+        if other.requested or other.dist.name in named or task.options.only_deps:
+            extras = f"[{','.join(other.extras)}]" if other.extras else ""
+            pins.append(f"{other.dist.name}{extras}=={other.dist.version}")
+    return command_line("jaxfix", "install", "--offline", "-f", folder, *options, *pins)

@@ -48,6 +48,7 @@ def _refuse_foreign_machines(paths: Sequence[str], machines: Sequence[Machine], 
 
 def _report(invocation: Invocation, result: InstallResult) -> int:
     console = invocation.console
+    console.output_is_incidental = True
     document = {**show.plan_json(result.plan, console.notes), "restored": result.restored, "verification": None}
     if result.verification:
         verification = results.presentable(result.verification, invocation.arguments.typed)

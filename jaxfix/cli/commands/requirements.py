@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Sequence
 
+from jaxfix.base import logins
 from jaxfix.base.text import command_line, listed
 from jaxfix.cli import inputs, show
 from jaxfix.cli.arguments import Arguments, options_of
@@ -52,6 +53,8 @@ def _write(invocation: Invocation, output: str | None) -> None:
     text = pinfile.render(contents, header)
     for warning in plan.warnings:
         console.warn(warning)
+    if pinfile.has_lost_a_login(contents):
+        console.note("A login in a URL was left out of the file. Put it in netrc, or write it as ${VARIABLE}.")
     if output:
         write_atomically(output, text)
         console.say(f"Wrote {output}: {show.headline(plan)}.")
@@ -80,8 +83,8 @@ def _command(arguments: Arguments) -> str:
         for value in values:
             words.append(f"--{name}")
             if takes_value[name]:
-                words.append(pinfile.without_login(value))
-    return command_line(*words, *map(pinfile.without_login, arguments.words))
+                words.append(logins.removed(value))
+    return command_line(*words, *map(logins.removed, arguments.words))
 
 
 def _check(invocation: Invocation, output: str | None) -> None:
@@ -95,7 +98,7 @@ def _check(invocation: Invocation, output: str | None) -> None:
     task = inputs.task(invocation, reading)
     files: Sequence[str]
     if path:
-        reader = inputs.requirements_reader(reading.settings)
+        reader = inputs.requirements_reader(invocation, reading.settings)
         reader.read(path, constraint=False)
         files, entries = (path,), reader.entries
     elif "requirement" in arguments.given:

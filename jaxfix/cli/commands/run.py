@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 
 from jaxfix.cli.commands.verify import installation_of
 from jaxfix.cli.invocation import Invocation
@@ -30,5 +31,6 @@ def main(invocation: Invocation) -> int:
     if console.as_json:
         console.document({"variables": changes})
     else:
-        console.raw("".join(f"export {name}={shlex.quote(value)}\n" for name, value in changes.items()))
+        script = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in changes.items())
+        console.raw(script, sys.getfilesystemencoding())
     return 0

@@ -1,0 +1,56 @@
+"""Standard output and error, either of which may be closed, full, or cut off from its reader."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+from typing import Iterator, TextIO
+
+
+def occupy_closed_descriptors() -> None:
+    """Otherwise the next file to be opened would take a standard stream's place."""
+    for descriptor in range(3):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            os.open(os.devnull, os.O_RDWR)
+
+
+class Stream:
+    """Never raises, since a failure to report must not stop an install. `failure` says afterwards what was lost."""
+
+    def __init__(self, file: TextIO | None) -> None:
+        self._file = file
+        self.failure: OSError | None = None
+        if file and hasattr(file, "reconfigure"):
+            file.reconfigure(errors="backslashreplace")
+
+    @property
+    def width(self) -> int | None:
+        """Its columns, or None if it is no terminal."""
+        with contextlib.suppress(OSError, ValueError):
+            if self._file and self._file.isatty():
+                return os.get_terminal_size(self._file.fileno()).columns or 80
+        return None
+
+    def write(self, data: str | bytes) -> None:
+        if self._file is None:
+            self.failure = self.failure or OSError(errno.EBADF, "It is closed")
+            return
+        with self._giving_up_on_failure(self._file):
+            if isinstance(data, bytes):
+                self._file.buffer.write(data)
+            else:
+                self._file.write(data)
+            self._file.flush()
+
+    @contextlib.contextmanager
+    def _giving_up_on_failure(self, file: TextIO) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure, self._file = error, None
+            # Python flushes once more as it exits, and would make a second failure into status 120.
+            with contextlib.suppress(OSError, ValueError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())

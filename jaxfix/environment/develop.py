@@ -1,0 +1,41 @@
+"""What `setup.py develop` and `setup.py install` leave in site-packages: egg-links, and lines in easy-install.pth.
+
+The rollback uses this, so it imports only the standard library.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Collection, Iterable
+
+from jaxfix.system.files import read_or_empty
+
+PATH_FILE = "easy-install.pth"
+
+
+def link_target(link: str) -> str | None:
+    """The source folder that an .egg-link names."""
+    for line in read_or_empty(link).splitlines():
+        if line.strip() and "\0" not in line:
+            return os.path.realpath(os.path.join(os.path.dirname(link), line.strip()))
+    return None
+
+
+def read_lines(path_file: str) -> list[bytes]:
+    """Its lines with their endings, or none if it is missing."""
+    try:
+        with open(path_file, "rb") as file:
+            return file.readlines()
+    except FileNotFoundError:
+        return []
+
+
+def without(lines: Iterable[bytes], places: Collection[str], site: str) -> list[bytes]:
+    """The lines of a site's path file, less those that name one of these real paths."""
+    return [line for line in lines if _place(line, site) not in places]
+
+
+def _place(line: bytes, site: str) -> str | None:
+    if b"\0" in line:
+        return None
+    return os.path.realpath(os.path.join(site, os.fsdecode(line.strip())))
