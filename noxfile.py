@@ -54,6 +54,13 @@ def mutants(session):
 
 
 @nox.session
+def thorough(session):
+    """The seeded and differential tests at full length. They need no more than CI's do."""
+    session.install("-e", ".", *TEST_TOOLS)
+    session.run("pytest", "-q", "-n", "auto", "-m", "thorough", *session.posargs)
+
+
+@nox.session
 def heavy(session):
     """The tests that install real CUDA wheels and torch: about 30 GB of downloads."""
     session.install("-e", ".", *TEST_TOOLS)

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import time
+import zipfile
 
 # A short run of pip spends a quarter of its time looking for garbage, while importing and again on leaving.
 _LESS_GC = "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)\n"
@@ -41,8 +42,9 @@ class Result:
         return self.json["error"]["cause"]
 
 
-def jaxfix(*arguments, code=0, stdin="", **variables):
-    command = [sys.executable, "-m", "jaxfix", *map(str, arguments)]
+def jaxfix(*arguments, code=0, stdin="", through=(), **variables):
+    """`through` is a command that runs the rest of its arguments."""
+    command = [*through, sys.executable, "-m", "jaxfix", *map(str, arguments)]
     done = subprocess.run(
         command, input=stdin, capture_output=True, encoding="utf-8", env={**os.environ, **variables}, timeout=1500
     )
@@ -98,6 +100,12 @@ class Venv:
         command = [sys.executable, "-m", "jaxfix", *map(str, arguments), "--python", self.python]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, env={**os.environ, **variables}, start_new_session=True, **streams)
+
+    def unpack(self, *wheels):
+        """Install wheels that have no scripts or data, in a hundredth of pip's time."""
+        for wheel in wheels:
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(self.site)
 
     def run(self, *arguments):
         done = subprocess.run([self.python, *map(str, arguments)], capture_output=True, text=True)

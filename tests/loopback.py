@@ -18,18 +18,23 @@ class _Server(ThreadingHTTPServer):
 class Index:
     """Serves the wheels in a folder at /simple/, and any file in it at /files/."""
 
-    def __init__(self, folder, port=0):
+    def __init__(self, folder, port=0, tls=None):
         self.folder = folder
         self.html = False
         self.metadata = False
         self.login = None
         self.faults = {}  # the start of a file name -> "404", "truncate", "corrupt" or "stall"
+        self.mishaps = {}  # the start of a path -> what befalls its next requests: a status, "slow", "drop" or "cut"
+        self.missing_status = 404  # for a project that it lacks
         self.details = {}  # the start of a file name -> more keys for its entry in a JSON page
         self.requests = []
         self.stalled, self.resume = threading.Event(), threading.Event()
         self._server = _Server(("127.0.0.1", port), type("Handler", (_Handler,), {"index": self}))
         self._server.handle_error = lambda *_: None
         self.root = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+            self.root = self.root.replace("http:", "https:")
         self.url = f"{self.root}/simple"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -54,10 +59,17 @@ class Index:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    is_cut = False
+
     def log_message(self, *_):
         pass
 
     def reply(self, status, body=b"", kind="application/octet-stream", length=None, **headers):
+        if self.is_cut:  # with no length, so that the client sees no error
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            return self.wfile.write(body[: body.rfind(b"<a ") if b"<a " in body else len(body) // 2])
         self.send_response(status)
         for name, value in {
             "Content-Type": kind,
@@ -74,6 +86,16 @@ class _Handler(BaseHTTPRequestHandler):
         index.requests.append((path, "Range" in self.headers or self.command == "HEAD"))
         if index.login and self.headers["Authorization"] != "Basic " + base64.b64encode(index.login.encode()).decode():
             return self.reply(401)
+        mishap = next(
+            (queue.pop(0) for start, queue in index.mishaps.items() if queue and path.startswith(start)), None
+        )
+        if isinstance(mishap, int):
+            return self.reply(mishap, **({"Retry_After": 3} if mishap == 429 else {}))
+        if mishap == "slow":
+            index.resume.wait(0.6)
+        if mishap == "drop":
+            return self.reply(200, b"half", length=99)
+        self.is_cut = mishap == "cut"
         if path.startswith("/simple/"):
             return self.project(path.split("/")[2])
         file = index.folder / path[len("/files/") :]
@@ -94,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
             for wheel in wheels
         ]  # fmt: skip
         if not files:
-            return self.reply(404)
+            return self.reply(self.index.missing_status)
         for file in files:
             for start, details in self.index.details.items():
                 if file["filename"].startswith(start):

@@ -15,13 +15,6 @@ from jaxfix.pip.programs import find_uv
 from jaxfix.system import cache
 
 INSTALLERS = ["pip", pytest.param("uv", marks=pytest.mark.skipif(not find_uv(), reason="no uv"))]
-BACKEND = """\
-import shutil
-def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
-    shutil.copy("project-1.0-py3-none-any.whl", wheel_directory)
-    return "project-1.0-py3-none-any.whl"
-build_editable = build_wheel
-"""
 
 
 @pytest.mark.parametrize("installer", INSTALLERS)
@@ -233,12 +226,7 @@ def test_hashes_are_enforced(venv, index, tmp_path):
 
 @pytest.mark.parametrize("form", ["path", "editable", "git"])
 def test_a_project_of_the_users_own(venv, index, tmp_path, form):
-    project = tmp_path / "my project"
-    wheels.build(project, "project", "1.0", ["jax<0.6", 'jax[cuda12]; extra == "gpu"'])
-    (project / "backend.py").write_text(BACKEND)
-    (project / "pyproject.toml").write_text(
-        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
-    )
+    project = wheels.project(tmp_path / "my project", "project", "1.0", ["jax<0.6", 'jax[cuda12]; extra == "gpu"'])
     for command in (
         ["init", "-q"],
         ["add", "."],

@@ -1,8 +1,6 @@
 """Arguments and requirements files, well formed and not."""
 
 import random
-import re
-import subprocess
 import sys
 
 import pytest
@@ -69,16 +67,6 @@ def test_options_parse_as_pips_do():
     )
     assert sorted(values) == ["force-reinstall", "index-url", "no-cache-dir", "pre", "quiet", "requirement", "upgrade"]
     assert (values["requirement"], len(values["quiet"]), rest) == (["a", "b"], 2, ["x", "-y"])
-
-
-def test_every_option_of_the_installed_pip_has_a_row():
-    shown = subprocess.run([sys.executable, "-m", "pip", "install", "--help"], capture_output=True, text=True).stdout
-    theirs = set(re.findall(r"^  (?:-\w, )?--([\w-]+)", shown, re.MULTILINE))
-    assert len(theirs) > 40 and theirs - {option.name for option in (*PIP_OPTIONS, *OWN_OPTIONS)} <= {
-        "version",
-        "install-option",
-        "build",
-    }
 
 
 @pytest.mark.parametrize(

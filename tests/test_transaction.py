@@ -221,6 +221,11 @@ def test_jaxfix_survives_the_loss_of_its_own_dependencies(venv, index, tmp_path)
     wait_for((tmp_path / "paused").exists)
     os.killpg(killed.pid, signal.SIGKILL)
     killed.wait()
+    before = venv.bytes()
+    for words, more in ((["--dry-run"], {}), ([], {"PIP_DRY_RUN": "1"})):
+        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", **more}
+        dry = subprocess.run([*command, *words], env=variables, cwd=tmp_path, capture_output=True)
+        assert json.loads(dry.stdout)["error"]["cause"] == "interrupted-install" and venv.bytes() == before
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 4 and "Restoring" in done.stderr, done.stderr
     assert json.loads(done.stdout)["verification"]["findings"] and venv.versions()["packaging"] == "2"

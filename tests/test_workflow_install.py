@@ -1,6 +1,5 @@
 """When an install is tested, remembered, kept and undone. The installer and the smoke test are scripted."""
 
-
 import pytest
 from planning import box
 from workflow_world import CUDA_11, INDEX, NO_GPU, TAGGED, world_fixture  # noqa: F401

@@ -167,7 +167,8 @@ def test_any_other_failure_of_an_attempt_is_final(world, error, facts):
 @pytest.mark.parametrize(
     "requirement, facts, expected",
     [
-        ("jax==0.4.99", {}, [Topic.TRY_REFRESH]),
+        ("jax==0.4.99", {"offline": True}, [Topic.TRY_REFRESH]),
+        ("jax==0.4.99", {}, []),  # the index has just been read
         ("jax", {"no_index": True}, [Topic.FILL_A_FOLDER]),
         ("jaxlib==0.4.26", {"machine": CUDA_11}, []),  # it is listed, and the driver is too old
         ("jax[cuda12]", {"machine": box(os="macos")}, []),

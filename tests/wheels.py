@@ -51,6 +51,26 @@ def retag(source, folder, tag):
     return folder / f"{name}-{version}+{tag}-{rest}"
 
 
+_BACKEND = """\
+import glob, shutil
+def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
+    (wheel,) = glob.glob("*.whl")
+    shutil.copy(wheel, wheel_directory)
+    return wheel
+build_editable = build_wheel
+"""
+
+
+def project(folder, *arguments, **options):
+    """A source folder whose build gives the wheel that `build` would."""
+    build(folder, *arguments, **options)
+    (folder / "backend.py").write_text(_BACKEND)
+    (folder / "pyproject.toml").write_text(
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    )
+    return folder
+
+
 def library(folder, name, version, requires=()):
     """One of NVIDIA's wheels. As with the real ones, cuDNN and NCCL of every major share a file."""
     part = name.split("-cu1")[0].replace("nvidia-", "").replace("-", "_")

@@ -119,7 +119,7 @@ def remember(url: str) -> None:
         _awkward_logins.add(parts.login)
     user, _, password = parts.login.partition(":")
     for secret, shortest in ((password, _SHORTEST_SECRET), (user, _SHORTEST_TOKEN)):
-        pieces = re.split(r"[/?#@]", secret)  # one that is taken for a host is printed in lower case
+        pieces = re.split(r"[/?#@:\[\]\s]", secret)  # one that is taken for a host is printed in lower case
         for form in (secret, unquote(secret), _encoded(secret), *pieces, *map(str.lower, pieces)):
             if len(form) >= shortest and not _may_be_a_word(form):
                 _secrets.add(form)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import AbstractSet, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import AbstractSet, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from packaging.requirements import Requirement
 
@@ -15,6 +15,8 @@ from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Entry
 from jaxfix.rules import cuda
 from jaxfix.rules.causes import Cause
+
+_ALWAYS_KEPT = 10
 
 
 class CudaTie(NamedTuple):
@@ -88,6 +90,38 @@ def collect(
     ties = (*_ties_by_build(neighbours), *_ties_by_name(needs), *_ties_by_extra(on_jax))
     held = {need.name for need in needs if names.is_nvidia(need.name) and _keeps_installed(need)}
     return Demands(tuple(needs), on_jax, ties, dependents.with_dependencies(held, present))
+
+
+def without_repeats(demands: Demands, versions_of: Callable[[str], AbstractSet[str]]) -> Demands:
+    """Of the many neighbours that may require one project, keep the first few, and any that rules out more than those.
+
+    A search weighs every need for every option, and a refusal names every need that is broken.
+    """
+    groups: dict[tuple[object, ...], list[Need]] = {}
+    for need in dict.fromkeys(demands.needs):
+        if need.origin is Origin.NEIGHBOUR:
+            groups.setdefault((need.name, need.extras, need.installs), []).append(need)
+    idle: set[Need] = set()
+    for group in groups.values():
+        if len(group) > _ALWAYS_KEPT:
+            idle.update(_idle_needs(group, versions_of(group[0].name)))
+    if not idle:
+        return demands
+    needs = tuple(need for need in demands.needs if need not in idle)
+    return demands._replace(needs=needs, on_jax=tuple(need for need in needs if names.is_jax(need.name)))
+
+
+def _idle_needs(group: Sequence[Need], versions: AbstractSet[str]) -> Iterator[Need]:
+    """Those that rule out nothing new. Up to a few that agree on a limit all count, so that each can be named."""
+    objectors = dict.fromkeys(versions, 0)
+    for position, need in enumerate(group):
+        ruled_out = [version for version in objectors if not names.admits(need.spec, version)]
+        if not ruled_out and position >= _ALWAYS_KEPT:
+            yield need
+        for version in ruled_out:
+            objectors[version] += 1
+            if objectors[version] == _ALWAYS_KEPT:
+                del objectors[version]
 
 
 def _is_neighbour(dist: Dist) -> bool:

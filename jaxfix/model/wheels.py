@@ -55,3 +55,4 @@ class Wheelhouse(NamedTuple):
     folder: str | None = None
     packages: tuple[PinnedPackage, ...] = ()
     contents: Mapping[str, WheelContents] = {}  # by package name
+    incidental: tuple[str, ...] = ()  # paths that the installer makes on the way, and may leave behind

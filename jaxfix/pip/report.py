@@ -33,7 +33,7 @@ def ask(
     words = ["install", "--dry-run", "--report", path, *pip.options.resolve_flags, *_destination(pip, imagined)]
     if not pip.options.has_src:
         words.append(f"--src={pip.scratch.path('src')}")
-    if pip.options.require_hashes and not pip.options.only_deps:  # every dependency is listed already
+    if pip.options.require_hashes:  # every dependency is listed already
         words.append("--no-deps")
     elif stand_in_jaxlibs:
         folder = pip.scratch.path("stand-ins")

@@ -9,7 +9,7 @@ from typing import Sequence
 
 from jaxfix.environment import dists
 from jaxfix.model import names
-from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.environment import Dist, Environment, Layout
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.options import InstallerName, PipOptions
 from jaxfix.model.progress import Progress
@@ -46,16 +46,11 @@ class UvInstaller:
             raise FetchFailed(ToolFailed(InstallerName.UV, Operation.FETCH, "the wheels", done), blamed)
         staged = {dist.name: dist for dist in dists.in_folder(stage)}
         _refuse_other_versions(packages, staged)
-        contents = {name: self._contents(dist) for name, dist in staged.items()}
         note_yanked(re.findall(_YANKED, done.out), packages, self._progress)
-        return Wheelhouse(folder, tuple(packages), contents)
-
-    def _contents(self, staged: Dist) -> WheelContents:
-        files = dists.recorded(staged)
-        paths = [
-            wheel_files.destination(_member(name, staged.site), staged.name, self._environment.layout) for name in files
-        ]
-        return WheelContents(tuple(paths), sum(filter(None, files.values())), staged.requires)
+        layout = self._environment.layout
+        contents = {name: _contents(dist, layout) for name, dist in staged.items()}
+        on_the_way = (path for dist in staged.values() for path in _first_places_of_data(dist, layout))
+        return Wheelhouse(folder, tuple(packages), contents, (os.path.join(layout.data, ".lock"), *on_the_way))
 
     def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None:
         flags = []
@@ -95,13 +90,26 @@ def _refuse_other_versions(packages: Sequence[PinnedPackage], staged: dict[str, 
             )
 
 
-def _member(name: str, stage: str) -> str:
+def _contents(staged: Dist, layout: Layout) -> WheelContents:
+    files = dists.recorded(staged)
+    paths = (wheel_files.destination(_member(name, staged), staged.name, layout) for name in files)
+    return WheelContents(tuple(paths), sum(filter(None, files.values())), staged.requires)
+
+
+def _first_places_of_data(staged: Dist, layout: Layout) -> list[str]:
+    """uv unpacks a wheel's .data folder into site-packages, and then moves its files on."""
+    members = (_member(name, staged) for name in dists.recorded(staged))
+    return [os.path.join(layout.platlib, member) for member in members if member.partition("/")[0].endswith(".data")]
+
+
+def _member(name: str, staged: Dist) -> str:
     """The name that a staged file has in its wheel. --target puts scripts, data and headers among the modules."""
-    path = os.path.join(stage, name)
+    path = os.path.join(staged.site, name)
     if os.path.islink(path):
         in_data_folder = re.search(_FROM_DATA_FOLDER, os.readlink(path))
         if in_data_folder:
             return in_data_folder[1]
     elif name.startswith("bin/"):
-        return f"wheel.data/scripts/{name[len('bin/') :]}"
+        stem = os.path.splitext(os.path.basename(staged.info))[0]
+        return f"{stem}.data/scripts/{os.path.basename(name)}"
     return name

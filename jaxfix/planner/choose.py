@@ -136,8 +136,8 @@ class _Search:
             if self._binds(objection):
                 self.rejections.append(Rejection(option, chain([objection], filter(self._binds, unchecked))))
                 return
-            if objection not in found:
-                found.append(objection)
+            found.append(objection)
+        found = list(dict.fromkeys(found))
         settled = keeping and all(map(self._finder.is_installed, option.releases))
         if self.best and _cost(found, settled) >= self.best.cost:
             self.rejections.append(Rejection(option, found))

@@ -26,9 +26,13 @@ class Inputs(NamedTuple):
     out_of_reach: Index | None = None  # the +cuda builds, where their page is turned off or cannot be read
 
     def demands(self, markers: Mapping[str, str]) -> Demands:
-        return demands.collect(
-            self.environment.dists, markers, self.request.entries, self.incoming, self.listing.projects
-        )
+        installed, projects = self.environment.dists, self.listing.projects
+        found = demands.collect(installed, markers, self.request.entries, self.incoming, projects)
+        return demands.without_repeats(found, self._versions_of)
+
+    def _versions_of(self, name: str) -> set[str]:
+        present = (*filter(None, [self.environment.dists.get(name)]), *self.incoming)
+        return {each.version for each in (*self.listing.releases(name), *present) if each.name == name}
 
     def asking(self, request: Request) -> Inputs:
         return self._replace(request=request)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple, Sequence
 
 import resolvelib
@@ -104,16 +105,9 @@ def _explain(provider: Provider, causes: list[Need], roots: list[Need]) -> Objec
     involved = dict.fromkeys((*roots, *causes, *provider.constraints.get(name, ())))
     needs = [need for need in involved if need.name == name]
 
-    def possible(subset: Sequence[Need]) -> bool:
-        return any(map(provider.finder.usable, provider.matching(name, subset)))
-
-    if possible(needs):
+    if any(map(provider.finder.usable, provider.matching(name, needs))):
         return Objection(Cause.WHEEL_NOT_RESOLVABLE, remark(Topic.NOTHING_FITS, name=name), waivable=False)
-    # A neighbour's need is dropped last, so that of two equal needs the one that the user can act on remains.
-    for need in sorted(needs, key=lambda need: need.origin is Origin.NEIGHBOUR):
-        if not possible([other for other in needs if other is not need]):
-            needs.remove(need)
-
+    needs = _fewest_that_rule_out_all(provider, name, needs)
     unusable = provider.matching(name, needs)
     if unusable:
         no_wheel = provider.finder.why_unusable(unusable)
@@ -126,6 +120,20 @@ def _explain(provider: Provider, causes: list[Need], roots: list[Need]) -> Objec
     needs.sort(key=lambda need: _ORDER_OF_BLAME.index(need.origin))
     why = remark(Topic.NEEDS_CLASH, needs=tuple(reversed(needs)))
     return Objection(needs[0].cause, why, basis=needs[0].basis, blames=_neighbour_among(needs))
+
+
+def _fewest_that_rule_out_all(provider: Provider, name: str, needs: Sequence[Need]) -> list[Need]:
+    """Drop each need in turn, if every release that it rules out is ruled out by another that remains."""
+    usable = {release.version for release in provider.matching(name, ()) if provider.finder.usable(release)}
+    ruled_out = {need: usable - {release.version for release in provider.matching(name, [need])} for need in needs}
+    objectors = Counter(version for versions in ruled_out.values() for version in versions)
+    dropped = set()
+    # A neighbour's need is dropped last, so that of two equal needs the one that the user can act on remains.
+    for need in sorted(needs, key=lambda need: need.origin is Origin.NEIGHBOUR):
+        if all(objectors[version] > 1 for version in ruled_out[need]):
+            objectors.subtract(ruled_out[need])
+            dropped.add(need)
+    return [need for need in needs if need not in dropped]
 
 
 def _neighbour_among(needs: Sequence[Need]) -> str | None:

@@ -19,8 +19,8 @@ from jaxfix.rules.causes import CAUSES, Cause
 from jaxfix.system.urls import as_url
 
 _NUMBERS = {"timeout": r"(?:\d{0,9}\.)?\d{1,9}", "retries": r"\d{1,9}", "resume-retries": r"\d{1,9}"}
-# These add or drop requirements, so only the pip that resolves may see them.
-_CHANGE_REQUIREMENTS = ("group", "requirements-from-script", "only-deps")
+# These add requirements, so only the pip that resolves may see them.
+_CHANGE_REQUIREMENTS = ("group", "requirements-from-script")
 # jaxfix acts on these for the stack, and pip must do the same for the other packages.
 _SHAPE_RESOLUTION = (
     *("upgrade", "force-reinstall", "ignore-installed", "no-deps", "pre"),
@@ -74,6 +74,8 @@ def sources_of(settings: Settings) -> Sources:
 
 def pip_options_of(settings: Settings, entries: Sequence[Entry] = ()) -> PipOptions:
     has_hashes = any(entry.hashes for entry in entries) and "no-require-hashes" not in settings
+    if "only-deps" in settings and "no-deps" in settings:
+        raise BadInput("--only-deps contradicts --no-deps.", "Give one or the other.")
     building = [option for option in PIP_OPTIONS if option.handling is Handling.BUILD]
     return PipOptions(
         sources=sources_of(settings),

@@ -46,8 +46,9 @@ PIP_OPTIONS = (
     *_options(
         Handling.READ,
         """r:requirement=* c:constraint=* e:editable=* U:upgrade upgrade-strategy= force-reinstall I:ignore-installed
-        no-deps pre user no-user dry-run compile no-compile require-hashes no-require-hashes no-warn-conflicts
-        break-system-packages require-virtualenv isolated q:quiet* v:verbose* no-color progress-bar=""",
+        no-deps only-deps pre user no-user dry-run compile no-compile require-hashes no-require-hashes
+        no-warn-conflicts break-system-packages require-virtualenv isolated q:quiet* v:verbose* no-color
+        progress-bar=""",
     ),
     *_options(
         Handling.NETWORK,
@@ -59,7 +60,7 @@ PIP_OPTIONS = (
         Handling.BUILD,
         """prefer-binary no-binary=* only-binary=* no-build-isolation use-pep517 no-use-pep517 src=
         check-build-dependencies C:config-settings=* global-option=* build-constraint=* no-clean ignore-requires-python
-        group=* requirements-from-script=* all-releases=* only-final=* uploaded-prior-to= only-deps""",
+        group=* requirements-from-script=* all-releases=* only-final=* uploaded-prior-to=""",
     ),
     *_options(
         Handling.IGNORED,

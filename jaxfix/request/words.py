@@ -8,7 +8,7 @@ from jaxfix.model.errors import BadInput
 
 _PIECE = r"""(?xs)
     (?P<space> [ \t\r\n]+ )
-  | (?<![^\s=]) [“„‘] (?P<curly> [^”“’]{0,4096} ) [”“’] (?=\s|$)
+  | (?<![^\s=]) [“„‘] (?P<curly> [^“„‘”’]* ) [”“’] (?=\s|$)
   | (?P<plain> [^ \t\r\n'"\\=]+ | = )
   | \\ (?P<escaped> . )
   | ' (?P<single> [^']* ) '

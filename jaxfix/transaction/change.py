@@ -30,7 +30,8 @@ class Transaction:
         self._signatures = {path: tree.signature(path) for path in found.journal.saved}
         self._open = False
         self._writing_unlisted = False
-        rights.require({journal.folder(self._site), *found.removal.files, *found.path_files, *footprint.arriving})
+        changing = {journal.folder(self._site), *found.removal.files, *found.path_files, *footprint.arriving}
+        rights.require(changing, found.removal.unreadable)
 
     def __enter__(self) -> Transaction:
         journal.discard(self._site)

@@ -23,6 +23,7 @@ class Footprint(NamedTuple):
     leaving: Sequence[Dist]  # every record of those that is installed
     arriving: Sequence[str]  # the paths that the wheels will write
     builds: bool = False  # pip will also install an editable, whose files cannot be listed beforehand
+    incidental: Sequence[str] = ()  # what the installer may make for its own use
 
 
 class Inventory(NamedTuple):
@@ -46,13 +47,15 @@ def take(layout: Layout, footprint: Footprint) -> Inventory:
     saved = {*leaving.files, *in_the_way, *path_files}
     if footprint.builds:
         saved.update(_at_risk_from_a_build(layout))
-    changing = {*leaving.files, *map(tree.Resolver(), leaving.folders), *named, *arriving, *caches}
-    record = _journal(layout, footprint, changing, named | arriving, saved)
+    incidental = {path for path in _in_either_site(footprint.incidental, layout) if not os.path.lexists(path)}
+    created = named | arriving | incidental
+    changing = {*leaving.files, *map(tree.Resolver(), leaving.folders), *created, *caches}
+    record = _journal(layout, footprint, changing, created, saved)
     return Inventory(record, leaving, frozenset(in_the_way), path_files)
 
 
 def _journal(
-    layout: Layout, footprint: Footprint, changing: Iterable[str], arriving: AbstractSet[str], saved: AbstractSet[str]
+    layout: Layout, footprint: Footprint, changing: Iterable[str], created: AbstractSet[str], saved: AbstractSet[str]
 ) -> Journal:
     roots = [*layout.sites, layout.scripts]
     touched: set[str] = set()
@@ -77,7 +80,7 @@ def _journal(
         touched=sorted(touched | set(filter(_is_cache, outside))),
         before=sorted(before),
         folders=folders,
-        creates=sorted(arriving | {path for path in (*outside, *roots) if not os.path.lexists(path)}),
+        creates=sorted(created | {path for path in (*outside, *roots) if not os.path.lexists(path)}),
         saved=journal.places_for(sorted(saved), layout.purelib),
     )
 

@@ -7,11 +7,11 @@ go without being saved, whatever the installer or its version.
 from __future__ import annotations
 
 import os
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Collection, Iterable, Iterator, NamedTuple, Sequence
 
 from jaxfix.environment import develop, dists
 from jaxfix.model.environment import Dist, Layout
-from jaxfix.system.files import list_folder, read_whole
+from jaxfix.system.files import list_folder, nearest_existing, read_whole
 from jaxfix.transaction import rights, tree
 
 
@@ -22,6 +22,7 @@ class Removal(NamedTuple):
     folders: frozenset[str]  # each goes if it is left empty
     off_the_path: frozenset[str]  # eggs and source folders, whose lines in easy-install.pth go
     stuck_caches: frozenset[str]  # the __pycache__ folders that may not be changed, and so keep their bytecode
+    unreadable: frozenset[str]  # other folders, whose contents should go and cannot even be listed
 
 
 def can_be_listed(dist: Dist) -> bool:
@@ -35,7 +36,9 @@ def plan(layout: Layout, leaving: Sequence[Dist]) -> Removal:
     named |= tree.bytecode_of(named)
     # As with pip, a record has no say over what lies outside the environment, or behind a link that leads out of it.
     inside = tuple(os.path.join(folder, "") for folder in (layout.data, layout.scripts, *layout.sites))
-    named = {path for path in named if os.path.lexists(path) and resolve(path).startswith(inside)}
+    named = {path for path in named if resolve(path).startswith(inside)}
+    unreadable = _unreadable_folders(named)
+    named = set(filter(os.path.lexists, named))
     # Python ignores stale bytecode, so a cache that root once wrote is no reason to stop.
     stuck = set(rights.locked_folders(filter(tree.is_bytecode, named)))
     named = {path for path in named if os.path.dirname(path) not in stuck}
@@ -49,7 +52,15 @@ def plan(layout: Layout, leaving: Sequence[Dist]) -> Removal:
         folders=frozenset(folder for folder in folders - kept if folder.startswith(inside)),
         off_the_path=frozenset(os.path.realpath(dist.site) for dist in leaving if dist.pointer),
         stuck_caches=frozenset(stuck),
+        unreadable=frozenset(unreadable),
     )
+
+
+def _unreadable_folders(paths: Collection[str]) -> Iterator[str]:
+    for folder in {*map(nearest_existing, set(map(os.path.dirname, paths))), *filter(tree.is_folder, paths)}:
+        is_cache = os.path.basename(folder) == tree.BYTECODE_FOLDER
+        if os.path.isdir(folder) and not is_cache and not os.access(folder, os.R_OK | os.X_OK):
+            yield folder
 
 
 def path_files(layout: Layout, removal: Removal) -> dict[str, bytes]:

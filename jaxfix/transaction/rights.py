@@ -22,9 +22,9 @@ def locked_folders(paths: Iterable[str]) -> list[str]:
     return sorted({folder for folder in folders if os.path.isdir(folder) and not os.access(folder, needed)})
 
 
-def require(paths: Collection[str]) -> None:
-    """Raise unless each of these files may be removed and written."""
-    blocked = _outermost([*locked_folders(paths), *_guarded_by_sticky_folders(paths)])
+def require(paths: Collection[str], unreadable: Iterable[str]) -> None:
+    """Raise unless each of these files may be removed and written, and no folder was found unreadable."""
+    blocked = _outermost([*unreadable, *locked_folders(paths), *_guarded_by_sticky_folders(paths)])
     if not blocked:
         return
     command = command_line(*blocked[:_MAX_IN_COMMAND])

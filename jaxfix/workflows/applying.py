@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from typing import Iterable, Iterator, Mapping
+from typing import Iterable, Iterator, Mapping, Sequence
 
 from jaxfix.base import logins
 from jaxfix.base.text import counted, listed
@@ -112,7 +112,7 @@ def _installed_among(projects: Iterable[str], environment: Environment) -> list[
     return [dist for site in environment.layout.sites for dist in dists.in_folder(site) if dist.name in wanted]
 
 
-def _footprint(changes: ChangeSet, wheelhouses: Iterable[Wheelhouse], environment: Environment) -> Footprint:
+def _footprint(changes: ChangeSet, wheelhouses: Sequence[Wheelhouse], environment: Environment) -> Footprint:
     versions = dict.fromkeys(changes.names, "")
     versions.update((package.name, package.version) for package in changes.to_fetch)
     return Footprint(
@@ -120,6 +120,7 @@ def _footprint(changes: ChangeSet, wheelhouses: Iterable[Wheelhouse], environmen
         leaving=_installed_among(changes.names, environment),
         arriving=[path for house in wheelhouses for wheel in house.contents.values() for path in wheel.paths],
         builds=bool(changes.editables),
+        incidental=[path for house in wheelhouses for path in house.incidental],
     )
 
 

@@ -36,14 +36,12 @@ class ChangeSet(NamedTuple):
         return {*(package.name for package in self.to_fetch), *self.direct_names, *self.remove}
 
 
-def of_plan(
-    plan: Plan, entries: Sequence[Entry] = (), pages_of: Mapping[str, str] = {}, only_deps: bool = False
-) -> ChangeSet:
+def of_plan(plan: Plan, entries: Sequence[Entry] = (), pages_of: Mapping[str, str] = {}) -> ChangeSet:
     from_places = [choice for choice in plan.others if choice.place]
     return ChangeSet(
         stack=tuple(_from_pin(pin, plan, entries, pages_of) for pin in plan.changes),
         others=tuple(_from_choice(choice, plan, entries) for choice in plan.others if not choice.place),
-        direct=tuple(_direct_entries(from_places, entries, only_deps)),
+        direct=tuple(_direct_entries(from_places, entries)),
         direct_names=tuple(choice.dist.name for choice in from_places),
         origins={choice.dist.name: choice.origin for choice in from_places if choice.origin},
         remove=plan.remove,
@@ -72,10 +70,10 @@ def _from_choice(choice: PipChoice, plan: Plan, entries: Sequence[Entry]) -> Pin
     return PinnedPackage(name, version, file, hashes=hashes_for(name, version, entries, plan), build=True)
 
 
-def _direct_entries(from_places: Sequence[PipChoice], entries: Sequence[Entry], only_deps: bool) -> list[Entry]:
+def _direct_entries(from_places: Sequence[PipChoice], entries: Sequence[Entry]) -> list[Entry]:
     """The user's own words where there are any, since they keep the credentials and options that pip's report drops."""
     typed = []
-    if not only_deps and any(choice.requested for choice in from_places):
+    if any(choice.requested for choice in from_places):
         typed = [entry for entry in entries if entry.direct and not entry.constraint]
     typed_names = {entry.name for entry in typed}
     some_are_nameless = any(not entry.name for entry in typed)

@@ -33,7 +33,7 @@ def download(task: Task, folder: str, services: Services, on_plan: Callable[[Pla
 
 def _fetch(proposal: Proposal, task: Task, folder: str) -> tuple[str, ...]:
     pip, platform = proposal.pip, proposal.plan.target.platform
-    changes = changeset.of_plan(proposal.plan, task.request.entries, proposal.catalog.pages_of, task.options.only_deps)
+    changes = changeset.of_plan(proposal.plan, task.request.entries, proposal.catalog.pages_of)
     flags = []
     if not task.environment.platform.stands_for(platform):
         flags = arguments.foreign_flags(platform)

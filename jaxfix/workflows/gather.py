@@ -121,7 +121,8 @@ def _beside(choices: Sequence[PipChoice], inputs: Inputs, pip: Pip) -> Plan:
 def _finished(plan: Plan, choices: Sequence[PipChoice], inputs: Inputs, pip: Pip) -> Plan:
     """The plan with those of pip's choices that the planner has not overruled, and checked as pip would check it."""
     options, environment = pip.options, inputs.environment
-    others = list(choices)
+    # pip is not given --only-deps: it would hide the projects, and with them what they ask of the stack.
+    others = [choice for choice in choices if not (options.only_deps and choice.requested)]
     if plan.backend:
         planned = {pin.name for pin in plan.changes}
         others = [choice for choice in others if choice.place or not _is_the_planners(choice, planned)]

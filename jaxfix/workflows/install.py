@@ -90,7 +90,7 @@ class _Attempts:
 
         plan, pip, task = proposal.plan, proposal.pip, self._task
         installer = installers.create(self._installer_name, pip)
-        changes = changeset.of_plan(plan, task.request.entries, proposal.catalog.pages_of, task.options.only_deps)
+        changes = changeset.of_plan(plan, task.request.entries, proposal.catalog.pages_of)
         applying.refuse_what_cannot_be_saved(changes, pip)
         if changes.to_fetch != self._wheelhouse.packages:
             self._wheelhouse = applying.fetch(changes, installer, pip, use_cache=not task.options.sources.no_cache)

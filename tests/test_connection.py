@@ -1,0 +1,133 @@
+"""Wherever pip gets through, by its proxies and its authorities, jaxfix and uv do too."""
+
+import shutil
+import ssl
+import subprocess
+
+import loopback
+import pytest
+from harness import jaxfix
+from test_replacing import needs_uv
+
+from jaxfix.index.connection import proxy_for
+from jaxfix.index.web import Fault, Unreachable, Web
+from jaxfix.model.progress import Progress
+from jaxfix.request.options import sources_of
+from jaxfix.request.settings import Settings
+
+DEAD = "127.0.0.1:9"
+
+
+@pytest.fixture(autouse=True)
+def no_proxies(monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+
+
+def get(url, **options):
+    settings = Settings({"retries": ["0"], **{name.replace("_", "-"): [value] for name, value in options.items()}})
+    with Web(sources_of(settings), Progress()) as web:
+        return web.get(url).body
+
+
+@pytest.mark.parametrize(
+    ("entries", "host", "bypassed"),
+    [("::1, fd00::/8", "fd00::5", True), ("[::1]", "::1", True), ("[::1]:81", "::1", True), ("::1,fd00::/8", "a.org", False),
+     ("10.0.0.0/8", "10.2.3.4", True), ("10.0.0.0/8", "11.2.3.4", False), ("x,.a.org", "b.A.org", True), ("a.org", "a.org", True),
+     ("a.org", "ba.org", False), ("*.a.org", "b.a.org", True), ("a.org:81", "a.org", True), ("a.org:82", "a.org", False), ("*", "a.org", True)],
+)  # fmt: skip
+def test_no_proxy(entries, host, bypassed):
+    assert proxy_for("http", host, 81, {"http": "proxy:1", "no": entries}) == (None if bypassed else "http://proxy:1")
+
+
+def test_a_socks_proxy_for_everything_else_is_no_obstacle(index, monkeypatch):
+    monkeypatch.setenv("all_proxy", f"socks5://{DEAD}")
+    monkeypatch.setenv("http_proxy", index.root)
+    monkeypatch.setenv("no_proxy", "::1,fd00::/8,10.0.0.0/8")
+    assert b"jax-0.8.0" in get(f"http://{DEAD}/simple/jax/")
+
+
+@pytest.mark.parametrize("way", [{"no_proxy_env": "1"}, {"proxy": ""}, "127.0.0.0/8"])
+def test_the_proxy_variables_can_be_overruled(index, monkeypatch, way):
+    monkeypatch.setenv("http_proxy", f"http://{DEAD}")
+    with pytest.raises(Unreachable):
+        get(f"{index.url}/jax/")
+    if isinstance(way, str):
+        monkeypatch.setenv("no_proxy", way)
+        way = {}
+    assert b"jax-0.8.0" in get(f"{index.url}/jax/", **way)
+
+
+@needs_uv
+def test_no_proxy_env_holds_for_uv(venv, index):
+    venv.install("--installer", "uv", "--no-proxy-env", http_proxy=f"http://{DEAD}")
+    assert venv.versions()["jax"] == "0.8.0"
+
+
+@pytest.fixture
+def private(index, tmp_path, monkeypatch):
+    """The index over TLS, under an authority with no keyUsage, as `openssl req -x509` makes them."""
+    if not shutil.which("openssl"):
+        pytest.skip("no openssl")
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
+    (tmp_path / "names").write_text("subjectAltName=IP:127.0.0.1\n")
+    for command in (
+        ["req", "-x509", *key, "-keyout", "ca.key", "-out", "ca.pem", "-subj", "/CN=authority"],
+        ["req", "-x509", *key, "-keyout", "other.key", "-out", "other.pem", "-subj", "/CN=other"],
+        ["req", *key, "-keyout", "host.key", "-out", "host.csr", "-subj", "/CN=host"],
+        ["x509", "-req", "-in", "host.csr", "-CA", "ca.pem", "-CAkey", "ca.key", "-set_serial", "1", "-extfile", "names", "-out", "host.pem"],
+    ):  # fmt: skip
+        subprocess.run(["openssl", *command], cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "host.pem", tmp_path / "host.key")
+    server = loopback.Index(index.folder, tls=context)
+    monkeypatch.setenv("PIP_INDEX_URL", server.url)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    yield server
+    server.close()
+
+
+def test_a_private_authority_is_trusted_even_by_a_strict_python(private, tmp_path, monkeypatch):
+    real = ssl.create_default_context
+
+    def as_in_python_3_13():
+        context = real()
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    assert b"jax-0.8.0" in get(f"{private.url}/jax/")
+    with pytest.raises(Unreachable) as failure:
+        get(f"{private.url}/jax/", cert=str(tmp_path / "other.pem"))
+    assert failure.value.fault is Fault.REFUSED
+    assert get(f"{private.url}/jax/", cert=str(tmp_path / "other.pem"), trusted_host="127.0.0.1")
+
+
+@needs_uv
+@pytest.mark.parametrize("own", [None, "other.pem"])
+def test_uv_gets_pips_bundle_of_authorities(venv, private, tmp_path, monkeypatch, own):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    if own:
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / own))
+    assert venv.install("--installer", "uv").json["pins"]["jax"] == venv.versions()["jax"] == "0.8.0"
+
+
+@needs_uv
+@pytest.mark.parametrize("where", ["config/uv", "project"])
+def test_uv_reads_the_users_uv_toml_and_not_a_projects_pins(venv, index, tmp_path, monkeypatch, where):
+    for folder in ("config/uv", "project/inner"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / where / "uv.toml").write_text("compile-bytecode = true\n")
+    (tmp_path / "project/inner/pyproject.toml").write_text('[tool.uv]\noverride-dependencies = ["numpy<2"]\n')
+    monkeypatch.chdir(tmp_path / "project/inner")
+    venv.install("--installer", "uv", XDG_CONFIG_HOME=str(tmp_path / "config"))
+    assert venv.versions()["numpy"] == "2.2.0" and (venv.site / "jax" / "__pycache__").exists()
+
+
+@needs_uv
+def test_an_override_in_uv_toml_is_found_before_any_change(venv, index, tmp_path, monkeypatch):
+    (tmp_path / "uv.toml").write_text('override-dependencies = ["numpy<2"]\n')
+    monkeypatch.chdir(tmp_path)
+    result = jaxfix("install", "--python", venv.python, "--installer", "uv", "--json", code=1)
+    assert "numpy 1.26.4" in result.json["error"]["message"] and not venv.versions()
