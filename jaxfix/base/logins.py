@@ -119,10 +119,9 @@ def remember(url: str) -> None:
         _awkward_logins.add(parts.login)
     user, _, password = parts.login.partition(":")
     for secret, shortest in ((password, _SHORTEST_SECRET), (user, _SHORTEST_TOKEN)):
-        pieces = re.split(r"[/?#@:\[\]\s]", secret)  # one that is taken for a host is printed in lower case
-        for form in (secret, unquote(secret), _encoded(secret), *pieces, *map(str.lower, pieces)):
+        for form in (secret, unquote(secret), _encoded(secret), *re.split(r"[/?#@:\[\]\s]", secret)):
             if len(form) >= shortest and not _may_be_a_word(form):
-                _secrets.add(form)
+                _secrets.update((form, form.lower()))  # a piece that is taken for a host is printed in lower case
 
 
 def _may_be_a_word(text: str) -> bool:

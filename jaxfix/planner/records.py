@@ -31,8 +31,9 @@ class Inputs(NamedTuple):
         return demands.without_repeats(found, self._versions_of)
 
     def _versions_of(self, name: str) -> set[str]:
-        present = (*filter(None, [self.environment.dists.get(name)]), *self.incoming)
-        return {each.version for each in (*self.listing.releases(name), *present) if each.name == name}
+        present = (self.environment.dists.get(name), *self.incoming)
+        listed = {release.version for release in self.listing.releases(name)}
+        return listed | {dist.version for dist in present if dist and dist.name == name}
 
     def asking(self, request: Request) -> Inputs:
         return self._replace(request=request)
