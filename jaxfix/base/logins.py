@@ -119,7 +119,7 @@ def remember(url: str) -> None:
         _awkward_logins.add(parts.login)
     user, _, password = parts.login.partition(":")
     for secret, shortest in ((password, _SHORTEST_SECRET), (user, _SHORTEST_TOKEN)):
-        for form in (secret, unquote(secret), _encoded(secret), *re.split(r"[/?#@:\[\]\s]", secret)):
+        for form in (secret, unquote(secret), _encoded(secret), *re.findall(r"[\w-]+", secret)):
             if len(form) >= shortest and not _may_be_a_word(form):
                 _secrets.update((form, form.lower()))  # a piece that is taken for a host is printed in lower case
 
