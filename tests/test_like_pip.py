@@ -1,6 +1,8 @@
 """The same lines through pip and through jaxfix leave the same packages, recorded in the same way."""
 
+import hashlib
 import json
+import pathlib
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -58,7 +60,11 @@ print(json.dumps([[option._long_opts + option._short_opts, option.takes_value()]
 def state(venv):
     origins = {path.parent.name: json.loads(path.read_text()) for path in venv.site.glob("*/direct_url.json")}
     for origin in origins.values():
-        origin.get("archive_info", {}).pop("hashes", None)  # an old pip writes only "hash"
+        archive = origin.get("archive_info", {})
+        if archive:  # an old pip gives no hash, so one is checked against the wheel instead
+            wheel = pathlib.Path("index", origin["url"].rpartition("/")[2])
+            assert archive["hash"] == f"sha256={hashlib.sha256(wheel.read_bytes()).hexdigest()}"
+            archive.clear()
     return venv.versions(), origins, venv.missing_files()
 
 

@@ -116,7 +116,7 @@ def test_a_rejected_login_is_not_shown(venv, index, login):
 def test_a_password_that_needs_escaping_works_and_reaches_no_file(venv, index, tmp_path):
     index.login = "me:Pass1/w0rd#x"
     root = index.root.replace("://", f"://{index.login}@")
-    tool, jax = wheels.build(index.folder, "tool", "1.0"), "jax-0.5.3-py3-none-any.whl"
+    tool, jax = wheels.build(index.folder, "tool", "1.0"), wheels.build(index.folder, "jax", "0.5.99", ["jaxlib"]).name
     arguments = ("--cpu", "-i", f"{root}/simple", f"tool @ {root}/files/{tool.name}", f"{root}/files/{jax}")
     written = jaxfix("requirements", "-o", tmp_path / "r.txt", *arguments)
     assert f"tool @ {index.root}/files/" in (tmp_path / "r.txt").read_text() and "left out of the file" in written.err
