@@ -24,7 +24,7 @@ class Index:
         self.metadata = False
         self.login = None
         self.faults = {}  # the start of a file name -> "404", "truncate", "corrupt" or "stall"
-        self.mishaps = {}  # the start of a path -> what befalls its next requests: a status, "slow", "drop" or "cut"
+        self.mishaps = {}  # the start of a path -> what befalls its next requests: a status, "slow", "drop", "cut" or "empty"
         self.missing_status = 404  # for a project that it lacks
         self.details = {}  # the start of a file name -> more keys for its entry in a JSON page
         self.requests = []
@@ -95,6 +95,8 @@ class _Handler(BaseHTTPRequestHandler):
             index.resume.wait(0.6)
         if mishap == "drop":
             return self.reply(200, b"half", length=99)
+        if mishap == "empty":
+            return self.reply(200, b"<html><body>Back soon</body></html>", "text/html")
         self.is_cut = mishap == "cut"
         if path.startswith("/simple/"):
             return self.project(path.split("/")[2])

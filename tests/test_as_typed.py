@@ -56,6 +56,13 @@ def test_what_is_no_path_is_still_straightened(tmp_path):
     assert [entries.parse_entry(word).text for word in typed] == ["jax[cuda12]==0.4.30", "./p[g]", './p ; os_name == "posix"']  # fmt: skip
 
 
+def test_a_no_break_space_beside_an_option_is_a_space(tmp_path):
+    (tmp_path / "r.txt").write_text("-f\u00a0a\u00a0b\u00a0--no-index\u00a0—pre\n", encoding="utf-8")
+    reader = RequirementsReader(Settings({}), None)
+    reader.read("r.txt", constraint=False)
+    assert reader.settings.values == {"find-links": ["a\u00a0b"], "no-index": ["1"], "pre": ["1"]}
+
+
 def test_option_lines_split_as_shlex_splits_them():
     chance = random.Random(5)
     for _ in range(3000):
@@ -170,11 +177,21 @@ def test_a_suggested_command_is_private_and_a_shell_makes_it_whole_again(monkeyp
 
 def test_the_command_that_download_suggests_installs_what_was_downloaded(venv, index, tmp_path):
     wheels.build(index.folder, "model", "1.0", ["jax", 'scipy; extra == "g"'])
+    wheels.build(index.folder, "kubernetes", "1.0")
+    wheels.build(index.folder, "jax", "0.5.3", ["jaxlib==0.5.3", "numpy", 'kubernetes; extra == "k8s"'])
     folder = tmp_path / "wheel house"
-    out = jaxfix("download", "-d", folder, "--cuda", "12", "jax==0.5.3", "numpy<2", "model[g]").out
+    out = jaxfix("download", "-d", folder, "--cuda", "12", "jax[k8s]==0.5.3", "numpy<2", "model[g]").out
     downloaded = dict(path.name.replace("_", "-").split("-py3")[0].rsplit("-", 1) for path in folder.iterdir())
-    wheels.small_world(folder)  # as after other downloads
+    wheels.jax(folder, "0.8.0")  # as after other downloads
+    wheels.build(folder, "numpy", "2.2.0")
     wheels.build(folder, "model", "2.0")
     command = shlex.split(re.search("`(.*)`", out)[1])
     venv.install(*command[2:])
-    assert venv.versions() == downloaded and "scipy" in downloaded
+    assert venv.versions() == downloaded and {"scipy", "kubernetes"} <= set(downloaded)
+
+
+@pytest.mark.thorough
+def test_the_command_for_a_download_without_dependencies_works_too(venv, index):
+    out = jaxfix("download", "-d", "w", "--no-deps", "jax").out
+    venv.run(*shlex.split(re.search("`(.*)`", out)[1])[1:])
+    assert venv.versions() == {"jax": "0.8.0"}

@@ -6,7 +6,7 @@ import subprocess
 
 import loopback
 import pytest
-from harness import jaxfix
+import wheels
 from test_replacing import needs_uv
 
 from jaxfix.index.connection import proxy_for
@@ -126,8 +126,25 @@ def test_uv_reads_the_users_uv_toml_and_not_a_projects_pins(venv, index, tmp_pat
 
 
 @needs_uv
-def test_an_override_in_uv_toml_is_found_before_any_change(venv, index, tmp_path, monkeypatch):
-    (tmp_path / "uv.toml").write_text('override-dependencies = ["numpy<2"]\n')
+@pytest.mark.parametrize(
+    ("setting", "code", "named"),
+    [('override-dependencies = ["numpy<2"]', 1, "numpy 1.26.4"), ("[pip]\ntarget = 'x'", 2, "sets target"), ("no-index = true", 1, "UV_NO_CONFIG")],
+)  # fmt: skip
+def test_a_uv_toml_that_would_spoil_the_install_is_named_before_any_change(venv, index, tmp_path, monkeypatch, setting, code, named):  # fmt: skip
+    (tmp_path / "uv.toml").write_text(setting)
     monkeypatch.chdir(tmp_path)
-    result = jaxfix("install", "--python", venv.python, "--installer", "uv", "--json", code=1)
-    assert "numpy 1.26.4" in result.json["error"]["message"] and not venv.versions()
+    error = venv.install("--installer", "uv", code=code).err
+    assert named in error and "uv.toml" in error and not venv.versions() and not (tmp_path / "x").exists()
+
+
+@needs_uv
+def test_pips_index_comes_before_one_in_uv_toml(venv, index, tmp_path, monkeypatch):
+    wheels.build(tmp_path / "other", "numpy", "2.2.0", files={"impostor.py": ""})
+    other = loopback.Index(tmp_path / "other")
+    (tmp_path / "uv.toml").write_text(f'[[index]]\nurl = "{other.url}"\n')
+    monkeypatch.chdir(tmp_path)
+    try:
+        venv.install("--installer", "uv")
+    finally:
+        other.close()
+    assert (venv.site / "numpy").exists() and other.requests

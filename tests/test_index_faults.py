@@ -86,15 +86,42 @@ def test_an_incomplete_read_leaves_the_cached_copy_as_it_was_and_fills_in_from_i
     assert not store.cached(reader.sources).get("jax", "0.8.1")
 
 
-def test_an_index_that_denies_what_it_lacks_or_holds_a_broken_wheel_is_cached(index, reader):
-    index.missing_status = 403
-    (index.folder / "jaxlib-0.9.0-py3-none-any.whl").write_text("not a zip")
-    assert reader.versions() == ALL and not reader.notes and store.cached(reader.sources)
+@pytest.mark.parametrize("oddity", ["denies what it lacks", "holds a broken wheel", "closes no page"])
+def test_a_lasting_oddity_is_believed_once_two_readings_agree(index, reader, monkeypatch, oddity):
+    if oddity == "denies what it lacks":
+        index.missing_status = 403
+    elif oddity == "holds a broken wheel":
+        (index.folder / "jaxlib-0.9.0-py3-none-any.whl").write_text("not a zip")
+    else:
+        monkeypatch.setattr(pages, "ending", lambda body: Ending.UNCLOSED)
+    assert [reader.listing().may_be_stale for _ in range(2)] == [True, False] and not reader.notes
+    index.requests.clear()
+    assert reader.versions() == ALL and not index.requests
 
 
-def test_an_index_that_never_closes_its_pages_is_cached(index, reader, monkeypatch):
-    monkeypatch.setattr(pages, "ending", lambda body: Ending.UNCLOSED)
-    assert reader.versions() == ALL and not reader.notes and store.cached(reader.sources)
+@pytest.mark.parametrize(("path", "mishap"), [("/simple/jaxlib/", 403), ("/simple/jaxlib/", "empty"), (WHEEL, 404)])
+def test_a_fault_that_looks_like_an_oddity_is_forgotten_too(index, reader, path, mishap):
+    index.missing_status, index.mishaps[path] = 403, [mishap] * 2
+    assert "0.8.0" not in reader.versions()
+    index.mishaps.clear()
+    assert reader.versions() == ALL
+
+
+def test_a_project_that_vanishes_oddly_is_warned_of_and_still_planned_with(index, reader):
+    reader.listing()
+    index.mishaps["/simple/jaxlib/"] = ["empty"] * 2
+    assert store.reread(reader.sources, store.cached(reader.sources), reader).releases.get("jaxlib", "0.8.0")
+    assert "jaxlib" in reader.notes[0]
+
+
+@pytest.mark.parametrize("fault", ["cut", "another hash"])
+def test_metadata_that_is_not_whole_is_read_from_the_wheel(index, reader, fault):
+    index.metadata, path = True, "/files/jax-0.8.0-py3-none-any.whl"
+    if fault == "cut":
+        index.mishaps[f"{path}.metadata"] = ["cut"]
+    else:
+        index.details["jax-0.8.0"] = {"core-metadata": {"sha256": "0" * 64}}
+    assert "opt-einsum" in reader.listing().releases.get("jax", "0.8.0").requires and (path, True) in index.requests
 
 
 def test_no_cut_of_a_page_looks_closed():

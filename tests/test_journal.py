@@ -224,11 +224,16 @@ def saved_for(env, *wheel, **more):
 
 def test_an_upgrade_saves_what_leaves_what_is_overwritten_and_their_bytecode(env):
     env.install("other", "1", "other/a.py", "shared/__init__.py", "shared/b.py")
-    for name in ("jax/__pycache__/core.pyc", "jax-1.dist-info/REQUESTED", "jax/notes.txt", "data/__pycache__/c.pyc"):
+    for name in (
+        "jax/__pycache__/core.cpython-39.pyc",
+        "jax-1.dist-info/REQUESTED",
+        "jax/notes.txt",
+        "data/__pycache__/c.pyc",
+    ):
         env.write(name)
     assert saved_for(env, "jax", "2", "shared/__init__.py", "data/table.txt") == {
         "jax/core.py",
-        "jax/__pycache__/core.pyc",
+        "jax/__pycache__/core.cpython-39.pyc",
         "jax-1.dist-info/METADATA",
         "jax-1.dist-info/RECORD",
         "jax-1.dist-info/REQUESTED",
@@ -247,11 +252,11 @@ def test_the_journal_describes_only_the_places_that_the_install_writes_to(env):
 
 
 def test_a_build_saves_the_small_scripts_that_its_entry_points_could_overwrite(env):
-    env.write("../bin/script", "x" * 4095)
-    env.write("../bin/program", "x" * 4096)
+    env.write("../bin/script", "x" * (2**16 - 1))
+    env.write("../bin/program", "x" * 2**16)
     env.link("../bin/python", "script")
     os.mkfifo(env.path("../bin/pipe"))
-    assert saved_for(env, "mine", "", builds=True) == {"../bin/script"}
+    assert saved_for(env, "mine", "", builds=True) == {"../bin/script", "../bin/python"}
     assert saved_for(env, "mine", "1") == set()
 
 
@@ -263,8 +268,8 @@ def test_a_build_leaves_the_systems_own_bin_out(env):
 def test_a_build_saves_the_small_files_at_the_top_of_site_packages_and_the_path_file(env):
     for name in ("mine.egg-link", "other.pth"):
         env.write(name)
-    env.write("easy-install.pth", "/a/folder\n" * 999)
-    env.write("large.py", "x" * 4096)
+    env.write("easy-install.pth", "/a/folder\n" * 9999)
+    env.write("large.py", "x" * 2**16)
     assert saved_for(env, "mine", "", builds=True) == {"mine.egg-link", "other.pth", "easy-install.pth"}
     assert not {"mine.egg-link", "easy-install.pth"} & saved_for(env, "jax", "2")
 

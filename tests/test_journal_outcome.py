@@ -6,12 +6,14 @@ import pathlib
 
 import old_installs
 import pytest
-from test_journal import Tree
+from test_journal import Tree, pretend_another_file_system
 from test_journal_removal import lay
 
+from jaxfix.model.environment import Environment
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.platforms import Platform
 from jaxfix.rules.causes import Cause
-from jaxfix.transaction import journal, rollback
+from jaxfix.transaction import inventory, journal, recovery, rollback
 from jaxfix.transaction.rollback import NotRestored
 
 
@@ -155,3 +157,80 @@ def test_a_late_restore_leaves_a_file_to_the_package_that_has_taken_it_over(env)
     env.install("other", "1", "../bin/jax")
     rollback.recover(env.site, env)
     assert read(env, "../bin/jax") == "../bin/jax of other 1"
+
+
+def test_an_egg_link_of_a_project_that_was_to_come_as_a_wheel_is_the_users(env):
+    env.killed_while_changing("tool", "1.0", "tool/new.py")
+    lay(old_installs.develop, env)
+    with pytest.raises(JaxfixError) as refusal:
+        recovery.refuse_if_superseded(Environment(Platform((3, 12, 0)), {"tool": env.dist("tool")}, layout=env.layout))
+    assert refusal.value.cause is Cause.INTERRUPTED_INSTALL
+    rollback.recover(env.site, env)
+    assert env.has("tool.egg-link") and "src/tool" in read(env, "easy-install.pth")
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_what_a_finished_build_made_without_recording_it_is_undone(env, late):
+    env.write("../bin/tool-old", "the user's")
+    env.write("../src/tool/setup.py")
+    before = env.contents()
+    transaction = env.changing("tool", "", builds=True).__enter__()
+    with transaction.writing_unlisted_files():
+        lay(old_installs.develop, env)
+        env.write("../bin/second")
+        env.write("unrecorded/deep/a.py")
+        env.write("jax/notes.txt")
+    env.write("../bin/later")
+    rollback.restore(env.site, late=late)
+    changed = {path for path, _ in env.contents().items() ^ before.items() if not path.startswith("src")}
+    assert changed == {"bin/later", "site/jax/notes.txt"}
+
+
+@pytest.mark.parametrize("place", ["../opt/theirs.txt", "../share/theirs.txt", "jax/notes.txt", "../bin/large"])
+def test_a_file_that_an_editable_may_have_overwritten_unsaved_is_named_and_not_deleted(env, monkeypatch, place):
+    monkeypatch.setattr(inventory, "_MOST_DATA_FILES", 2)
+    env.write(place, "x" * 2**16 * place.endswith("large"))
+    with pytest.raises(NotRestored) as failure, env.changing("mine", "", builds=True):
+        env.install("mine", "1", place, "../etc/new.txt")
+    assert failure.value.message.count(env.root) == 1 and env.path(place) in failure.value.message
+    assert env.has(place) and not env.has("../etc")
+
+
+def test_a_late_restore_keeps_an_edit_to_a_data_file_that_was_saved_as_a_precaution(env):
+    env.write("../etc/settings", "old")
+    env.killed_while_changing("mine", "", builds=True)
+    env.write("../etc/settings", "edited")
+    rollback.recover(env.site, env)
+    assert read(env, "../etc/settings") == "edited"
+
+
+def test_a_path_file_that_is_a_link_stays_one(env):
+    env.write("../paths.txt", "/another\n")
+    env.link("easy-install.pth", "../paths.txt")
+    lay(old_installs.egg, env)
+    before = env.contents()
+    with env.changing("tool", ""):
+        assert read(env, "../paths.txt") == "/another\n"
+    assert env.contents() == before
+
+
+def test_a_path_file_may_gain_lines_meanwhile_and_must_not_lose_any(env):
+    lay(old_installs.egg, env)
+    with env.changing("tool", ""):
+        lay(old_installs.develop, env, "mine")
+    assert len(read(env, "easy-install.pth").splitlines()) == 2
+    with pytest.raises(NotRestored), env.changing("tool", ""):
+        os.unlink(journal.read(env.site).copy_of(env.path("easy-install.pth")))
+
+
+@pytest.mark.skipif(os.geteuid(), reason="only root can give files away")
+def test_root_gives_everything_back_to_its_owner(env, monkeypatch):
+    lay(old_installs.egg, env)
+    paths = [env.path(name) for name in ("jax", "jax/core.py", "easy-install.pth")]
+    for path in paths:
+        os.chown(path, 1234, 4321)
+    pretend_another_file_system(monkeypatch)
+    for project in ("jax", "tool"):
+        with env.changing(project, ""):
+            assert os.stat(paths[2]).st_uid == 1234
+    assert {(os.stat(path).st_uid, os.stat(path).st_gid) for path in paths} == {(1234, 4321)}

@@ -74,13 +74,34 @@ def test_both_records_of_a_package_go(env):
 
 def test_top_level_names_spare_what_is_not_the_packages_own(env):
     lay(old_installs.egg_info_with_no_list, env)
-    env.write("tool-1.0-py3.9.egg-info/top_level.txt", "tool\nspace\nspeedups\n.\n..\n/\n../bin\n")
+    env.write("tool-1.0-py3.9.egg-info/top_level.txt", "tool\ncommon\nspace\nspeedups\n.\n..\n/\n../bin\n")
     env.write("tool-1.0-py3.9.egg-info/namespace_packages.txt", "space\n")
+    env.write("sibling-1.egg-info/top_level.txt", "common\n")
     env.install("plugin", "1", "tool/plugin.py")
-    for name in ("space/a.py", "speedups.cpython-39-x86_64-linux-gnu.so", "speedups.txt", "../bin/other"):
+    for name in (
+        "space/a.py",
+        "speedups.cpython-39-x86_64-linux-gnu.so",
+        "speedups.txt",
+        "../bin/other",
+        "tool.backup.py",
+        "common/a.py",
+    ):
         env.write(name)
     remove(env)
-    assert all(map(env.has, ("tool/plugin.py", "space/a.py", "speedups.txt", "../bin/other", "tool_util.py")))
+    assert all(
+        map(
+            env.has,
+            (
+                "tool/plugin.py",
+                "space/a.py",
+                "speedups.txt",
+                "../bin/other",
+                "tool_util.py",
+                "tool.backup.py",
+                "common/a.py",
+            ),
+        )
+    )
     assert not any(map(env.has, ("tool/__init__.py", "speedups.cpython-39-x86_64-linux-gnu.so")))
 
 

@@ -6,10 +6,11 @@ import pathlib
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pytest
 import wheels
-from harness import Venv
+from harness import Venv, jaxfix
 
 from jaxfix.pip.programs import own_pip
 from jaxfix.request import parser
@@ -20,7 +21,10 @@ JAX = "jax-0.5.99-py3-none-any.whl"
 QUICK = {
     "a superseded pre-release": ("", "jax==0.7.0rc1 numpy==2.0.0rc1"),
     "only the dependencies": ("", "--only-dependencies ./project[g]"),
-    "wheels by path and by URL": ("", f"index/{JAX} {{files}}/jaxlib-0.5.99-py3-none-any.whl ./project"),
+    "wheels by path and by URL": (
+        "",
+        f"index/{JAX} {{files}}/jaxlib-0.5.99-py3-none-any.whl ./linked odd-1.0+cu12-py3-none-any.whl",
+    ),
     "sections of pip.conf": ("[global]\nno-index=1\n[install]\nno-index=0\n[wheel]\nno-index=1", "jax tool"),
 }
 MORE = {
@@ -29,6 +33,7 @@ MORE = {
     "a floor at a pre-release": ("", "jax>=0.9.0rc1"),
     "--only-deps": ("", "--only-deps ./project"),
     "a named URL": ("", f"jax@{{files}}/{JAX}"),
+    "nothing but a pre-release": ("", "jax>0.8.0"),
     "an editable": ("", "--source-dir src -e ./project[g]"),
     "a project twice": ("", "./project", "--source-directory=src ./project"),
     "a tool by path": ("", "index/tool-1.0-py3-none-any.whl", "-U tool"),
@@ -62,7 +67,7 @@ def state(venv):
     for origin in origins.values():
         archive = origin.get("archive_info", {})
         if archive:  # an old pip gives no hash, so one is checked against the wheel instead
-            wheel = pathlib.Path("index", origin["url"].rpartition("/")[2])
+            wheel = next(pathlib.Path().rglob(unquote(origin["url"].rpartition("/")[2])))
             assert archive["hash"] == f"sha256={hashlib.sha256(wheel.read_bytes()).hexdigest()}"
             archive.clear()
     return venv.versions(), origins, venv.missing_files()
@@ -78,6 +83,8 @@ def test_the_end_state_is_pips(index, tmp_path, monkeypatch, case):
     for name, version in (("numpy", "2.0.0rc1"), ("tool", "1.0"), ("tool", "2.0")):
         wheels.build(index.folder, name, version)
     wheels.project(tmp_path / "project", "project", "1.0", ["jax<0.6", 'tool; extra == "g"'])
+    wheels.project(tmp_path / "linked", "linked", "1.0", [f"tool @ {index.root}/files/tool-1.0-py3-none-any.whl"])
+    wheels.build(tmp_path, "odd", "1.0").rename(tmp_path / "odd-1.0+cu12-py3-none-any.whl")
     for name, text in {"pip.conf": configuration, "r.txt": "jax\ntool # why", "c.txt": "jax<0.8\ntool<2"}.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
@@ -109,5 +116,8 @@ def test_every_spelling_of_every_option_of_the_installed_pip_is_known():
 
 def test_only_deps_plans_for_the_project_that_it_leaves_out_with_any_pip(venv, index, tmp_path, on):
     on("580.65", "8.0")
+    wheels.build(index.folder, "tool", "1.0")
     plan = venv.install("--only-deps", wheels.project(tmp_path / "project", "project", "1.0", ["jax<0.6"])).json
     assert (plan["backend"], venv.versions()["jax"]) == ("cuda12", "0.5.3") and "project" not in venv.versions()
+    written = jaxfix("requirements", "--only-deps", wheels.project(tmp_path / "p", "p", "1.0", ["tool"])).out
+    assert written.endswith("\ntool==1.0\n")

@@ -21,6 +21,10 @@ NO_LOGINS = [
     "https://example.org/_packaging/feed@Local/simple/",
     "http://mirror:8080/files/me@work.whl",
     "http://[::1]:8080/simple",
+    "http://127.0.0.1:81/files/me@corp.com/tool.whl",
+    "git+https://gitlab/group/repo@2024.01.15",
+    "git+https://${HOST}/group/repo@release.one/x",
+    "git+https://gitlab:8443/repo@release/1.x",
     "file:///home/me@example.org/wheels",
     "project @ https://example.org/project.zip",
 ]
@@ -42,6 +46,8 @@ def forgetful(monkeypatch):
         "https://me:12/cr3t@example.org/simple",
         "https://me:s@3/cr3t@example.org/simple",
         "https://s3/cr3t@example.org",
+        "git+https://me:12/cr3t@example.org/r",
+        "https://me:12/cr3t@mirror/simple",
         f"https://{'x' * 5000}cr3t@h/",
         "git+ssh://me:s3cr3t@h/repo@main",
         "https://h/x.whl?token=s3cr3t",
@@ -87,7 +93,24 @@ def test_no_piece_of_any_password_is_shown_or_written():
 def test_a_password_that_is_a_plain_word_does_not_blank_that_word_out():
     logins.remember("https://researcher:tensorflow@example.org/")
     logins.remember("https://me:9.10.2.21@example.org/")
-    assert logins.hidden("/home/researcher tensorflow 9.10.2.21") == "/home/researcher tensorflow 9.10.2.21"
+    logins.remember("https://the-machine-learning-team:myproject2@example.org/")
+    text = "/the-machine-learning-team/researcher/myproject2 tensorflow 9.10.2.21"
+    assert logins.hidden(text) == text
+
+
+def test_a_token_is_hidden_outside_its_url_too():
+    logins.remember("https://ghp_A1b2C3d4E5f6G7h8I9j0@example.org/")
+    assert logins.hidden("fatal: ghp_A1b2C3d4E5f6G7h8I9j0 was refused") == "fatal: **** was refused"
+
+
+def test_a_mended_password_goes_to_the_first_host_and_no_other():
+    assert logins.mended("https://me:a/b@h.org/u/me@corp.com/x") == "https://me:a%2Fb@h.org/u/me@corp.com/x"
+
+
+def test_a_url_that_may_hold_a_password_or_a_path_is_not_written(on):
+    never = "p @ https://me:12/s3cr3t@localhost/p.zip ; python_version < '3'"  # so nothing is fetched
+    result = jaxfix("requirements", "--offline", "--python-version", "3.12", never, code=2)
+    assert "%2F" in result.err and "s3cr3t" not in result.text
 
 
 @pytest.mark.parametrize(
@@ -96,6 +119,8 @@ def test_a_password_that_is_a_plain_word_does_not_blank_that_word_out():
         ("https://${USER}:${TOKEN}@h.org/x", None),
         ("https://me:${TOKEN}@h.org/x", None),
         ("https://${TOKEN}@h.org/x?key=${KEY}", None),
+        ("https://h.org/x?author=me&design=1&sha=0123456789abcdef0123456789abcdef", None),
+        ("https://h.org/x?jwt=s3&code=s3&X-Amz-Signature=s3&apikey=s3&t=A1b2C3d4E5f6G7h8I9j0", "https://h.org/x"),
         ("https://${USER}:s3cr3t@h.org/x", "https://h.org/x"),
         ("git+https://s3cr3t@h.org/x@main", "git+https://h.org/x@main"),
         ("p @ https://h.org/x?raw=1&private_token=s3#sha256=0 ; os_name=='a'", "p @ https://h.org/x?raw=1#sha256=0 ; os_name=='a'"),

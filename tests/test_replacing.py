@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import old_installs
 import pytest
@@ -70,6 +71,47 @@ def test_what_a_project_overwrites_is_saved(env, tmp_path):
     before = env.bytes()
     assert env.jaxfix("install", "--cpu", "--json", project, code=4).json["restored"]
     assert env.bytes() == before
+
+
+def test_what_an_editable_overwrites_is_saved(env, tmp_path):
+    (env.root / "etc").mkdir()
+    for name in ("etc/tool.json", "bin/tool"):
+        (env.root / name).write_text("the user's\n" * 999)
+    (env.root / "bin" / "tool2").symlink_to("tool")
+    files = {"p.pth": "\n", "p-1.0.data/data/etc/tool.json": "", "p-1.0.data/data/share/p/new.txt": ""}
+    project = wheels.project(tmp_path / "p", "p", "1.0", ["jax"], files, scripts=["tool", "tool2", "tool3"])
+    before = env.bytes()
+    assert env.jaxfix("install", "--cpu", "--json", "-e", project, code=4).json["restored"]
+    assert env.bytes() == before
+
+
+@pytest.mark.thorough
+@pytest.mark.registry
+@pytest.mark.parametrize("editable", [[], ["-e"]])
+def test_a_plain_setup_py_under_an_old_pip_is_installed_and_undone(tmp_path, on, editable):
+    if sys.version_info >= (3, 12):
+        pytest.skip("that pip needs an older Python")
+    env, links, project = Venv(tmp_path / "env"), tmp_path / "links", tmp_path / "p"
+    env.pip("install", "pip==23.0.1", "setuptools==65.5.0")
+    wheels.small_world(links)
+    env.pip("install", "--no-index", "-f", links, "jax==0.5.3")
+    project.mkdir()
+    (project / "p.py").touch()
+    (project / "setup.py").write_text("import setuptools\nsetuptools.setup(name='p', py_modules=['p'], entry_points={'console_scripts': ['p=p:m']})")  # fmt: skip
+    before, arguments = env.bytes(), ("--cpu", "--no-index", "-f", links, "jax==0.8.0", *editable, project)
+    assert env.jaxfix("install", "--json", *arguments, code=4).json["restored"] and env.bytes() == before
+    env.install(*arguments)
+    assert (env.root / "bin" / "p").exists()
+
+
+@needs_uv
+def test_uv_can_replace_itself(env, index):
+    env.unpack(wheels.build(index.folder, "uv", "1.0", files={"uv/__init__.py": ""}))
+    (env.root / "bin" / "uv").write_text(f'#!/bin/sh\nexec "{find_uv()}" "$@"\n')
+    (env.root / "bin" / "uv").chmod(0o755)
+    wheels.build(index.folder, "uv", "2.0", scripts=["uv"])
+    env.install("--installer", "uv", "uv==2.0", PATH=f"{env.root / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    assert env.versions()["uv"] == "2.0"
 
 
 def test_pip_can_replace_itself(env, index):

@@ -14,6 +14,7 @@ from tiny_index import DRIVER_580, dist, jax, releases
 from jaxfix.model.errors import BadInput
 from jaxfix.request.files import RequirementsReader
 from jaxfix.request.settings import Settings
+from jaxfix.rules.causes import Cause
 from jaxfix.wording.sentences import say
 
 PLAN = ("plan", "--offline", "--python-version", "3.12")
@@ -89,7 +90,7 @@ def test_a_dropped_terminal_undoes_the_install_and_exits_129(venv, index):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["file://[x", "p@http://[x/p.zip", "-i http://h:port/", "-f http://[x", "-r http://[x", "-e git+https://[x", "--legacy-index file://[x"],
+    ["file://[x", "p@http://[x/p.zip", "-i http://h:port/", "-f http://[x", "-r http://[x", "-e git+https://[x", "--legacy-index file://[x", "-r file:///a%00b"],
 )  # fmt: skip
 def test_a_malformed_url_is_bad_input(on, arguments):
     assert jaxfix(*PLAN, "--json", *arguments.split(), code=2).cause == "bad-input"
@@ -109,7 +110,7 @@ def growth(work, size):
 @pytest.mark.parametrize(
     ("start", "repeated"),
     [("-f ", "a"), ("-f '", "a b"), ("-f ", "‘a "), ("--", "x"), ("jax==1", " --hash=sha256:ab"), ("./", "["), ("", "a.whl["),
-     ("-i http://", "a@"), ("", "--trusted-host h\n")],
+     ("-i http://", "a@"), ("@ ", "proxy="), ("", "--trusted-host h\n")],
 )  # fmt: skip
 def test_the_time_to_read_a_file_is_linear(tmp_path, start, repeated):
     def read(size):
@@ -141,3 +142,10 @@ def test_the_one_package_that_binds_is_named_among_thousands():
     offered = [*jax("0.6.0"), *jax("0.5.3")]
     assert tiny_index.plan(offered, installed=installed).pins["jax"] == "0.5.3"
     assert "z 1.0" in say(tiny_index.refusal(offered, "jax>=0.6", installed=installed).message)
+
+
+def test_every_package_that_allow_lets_a_plan_break_is_named():
+    installed = [dist(f"p{number} 1.0", "jax<0.6") for number in range(30)]
+    allow = frozenset({Cause.PYTHON_DEP_DRIFT})
+    warnings = " ".join(map(say, tiny_index.plan(jax("0.6.0"), installed=installed, allow=allow).warnings))
+    assert all(f"p{number} 1.0" in warnings for number in range(30))

@@ -52,6 +52,9 @@ class Installs:
             contents[package.name] = WheelContents(paths, 100, self._requires(package))
         return Wheelhouse(folder, tuple(packages), contents)
 
+    def outlive(self, projects):
+        pass
+
     def install(self, packages, wheelhouse):
         for package in packages:
             info = self._info(package)

@@ -7,20 +7,32 @@ remembered, and are hidden wherever they turn up.
 
 from __future__ import annotations
 
+import enum
 import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 MASK = "****"
-_SHORTEST_SECRET, _SHORTEST_TOKEN = 8, 16  # anything shorter is hidden only in a URL: it may be a word of the output
-_SURELY_A_HOST = r"(?:(?:[\w-]+\.)+[A-Za-z]{2,}|[\d.]{7,15}|localhost|\[[0-9A-Fa-f:]+\])(?::\d+)?|[\w.-]+:\d+"
+_SHORTEST_PIECE, _SHORTEST_TOKEN = 8, 20  # anything shorter is hidden only in a URL: it may be a word of the output
 _VARIABLE = r"\$\{[A-Z0-9_]+\}"
-_HOST_AND_PORT = rf"(?:\[[:.%\w]+\]|[^\s:@\[\]]*)(?::\d*|:{_VARIABLE})?"
-_SECRET_PARAMETER = r"(?i)token|key|secret|sig|pass|auth|credential"
-_PROXY_IN_TEXT = r"(?<=proxy[= ])('?)([^\s/:]+:(?!//)\S*)"
+_PORT = rf"(?::\d*|:{_VARIABLE})?"
+_HOST_AND_PORT = rf"(?:\[[:.%\w]+\]|[^\s:@\[\]]*){_PORT}"
+_SURELY_A_HOST = rf"(?:(?:[\w-]+\.)+[A-Za-z]{{2,}}|(?:\d+\.){{3}}\d+|localhost|\[[0-9A-Fa-f:]+\]|{_VARIABLE}){_PORT}"
+_FILE_ENDINGS = (".whl", ".gz", ".zip", ".txt", ".html")
+_SECRET_PARAMETER = r"(?i)token|secret|passw|credential|signature|key$|(?:^|[-_])(?:sig|auth|jwt|code|pwd|pass)$"
+_PLAIN_PARAMETERS = ("sha", "ref", "path", "file", "filename", "id")  # their values can be as long as a token
+_PROXY_IN_TEXT = r"(?<=proxy[= ])('?)([^\s/:=]{1,256}:(?!//)\S*)"
 
 _secrets: set[str] = set()
 _awkward_logins: set[str] = set()  # those that text gives no sure way to find
+
+
+class Form(enum.Enum):
+    """How a URL holds its login, if it has one."""
+
+    SOUND = enum.auto()
+    MALFORMED = enum.auto()  # no program can use it as it stands
+    AMBIGUOUS = enum.auto()  # https://name:12/word@example.org has a port and a path, or else a password
 
 
 class Parts(NamedTuple):
@@ -29,7 +41,7 @@ class Parts(NamedTuple):
     start: str  # up to and with the ://
     login: str | None
     rest: str  # from the host on
-    is_malformed: bool = False  # no program can use it as it stands
+    form: Form = Form.SOUND
 
 
 def split(url: str) -> Parts:
@@ -37,35 +49,36 @@ def split(url: str) -> Parts:
     start = scheme + slashes
     if "@" not in body or scheme.endswith("file"):
         return Parts(start, None, body)
-    authority = _up_to_a_path(body)
+    authority = re.split(r"[/?#]", body, maxsplit=1)[0]
     host = authority.rpartition("@")[2]
-    # git@host:group/project is how ssh writes a path.
-    is_malformed = not re.fullmatch(_HOST_AND_PORT, host) and not (scheme.endswith("ssh") and "@" in authority)
-    # An @ further on is usually part of the path, or a revision in a repository.
-    may_go_on = is_malformed or not re.fullmatch(_SURELY_A_HOST, host) or (":" in authority and "+" not in scheme)
-    end = -1
-    if may_go_on:
-        end = _last_sign_before_a_host(body, len(authority))
-    if end < 0 and is_malformed:
-        end = body.find("@", len(authority))
+    is_ssh_path = scheme.endswith("ssh") and "@" in authority  # git@host:group/project
+    end, form = -1, Form.SOUND
+    if not re.fullmatch(_HOST_AND_PORT, host) and not is_ssh_path:
+        end, form = _sign_before_a_host(body, len(authority), any_name=False), Form.MALFORMED
+        if end < 0:
+            end = body.find("@", len(authority))
+    elif not re.fullmatch(_SURELY_A_HOST, host) and not is_ssh_path:
+        # In a repository's URL, what follows an @ is usually a revision.
+        any_name = ":" in authority and "+" not in scheme
+        end, form = _sign_before_a_host(body, len(authority), any_name), Form.AMBIGUOUS
     if end < 0:
-        end, is_malformed = authority.rfind("@"), False
+        end, form = authority.rfind("@"), Form.SOUND
     if end < 0:
         return Parts(start, None, body)
-    return Parts(start, body[:end], body[end + 1 :], is_malformed)
+    return Parts(start, body[:end], body[end + 1 :], form)
 
 
-def _up_to_a_path(text: str) -> str:
-    return re.split(r"[/?#]", text, maxsplit=1)[0]
-
-
-def _last_sign_before_a_host(body: str, start: int) -> int:
-    found = -1
-    for match in re.finditer(r"@([^@/?#\s]{1,255})(?=/|$)", body[start:]):
-        is_a_file = match.end() == len(body) - start and match[1].endswith((".whl", ".gz", ".zip", ".txt", ".html"))
-        if re.fullmatch(_SURELY_A_HOST, match[1]) and not is_a_file:
-            found = start + match.start()
-    return found
+def _sign_before_a_host(body: str, start: int, any_name: bool) -> int:
+    """The first @ after `start` that a host follows, or -1. With `any_name`, a bare word before a path will do too."""
+    fallback = -1
+    for match in re.compile(r"@([^@/?#\s]{1,255})(/|$)").finditer(body, start):
+        if not match[2] and match[1].endswith(_FILE_ENDINGS):
+            continue
+        if re.fullmatch(rf"{_SURELY_A_HOST}|[\w.-]+:\d+", match[1]):
+            return match.start()
+        if any_name and match[2]:
+            fallback = match.start()
+    return fallback
 
 
 def _is_secret(parts: Parts) -> bool:
@@ -78,7 +91,7 @@ def _is_secret(parts: Parts) -> bool:
 def mended(url: str) -> str:
     """The URL with its login percent-encoded, if it cannot be read otherwise."""
     parts = split(url)
-    if parts.login is None or not (parts.is_malformed or re.search(r"[\[\]\s]", parts.login)):
+    if parts.login is None or not (parts.form is Form.MALFORMED or re.search(r"[\[\]\s]", parts.login)):
         return url
     user, colon, password = parts.login.partition(":")
     return f"{parts.start}{_encoded(user)}{colon}{_encoded(password)}@{parts.rest}"
@@ -107,7 +120,8 @@ def _without_secret_parameters(query: str) -> str:
 
 def _is_secret_parameter(item: str) -> bool:
     name, _, value = item.partition("=")
-    return bool(re.search(_SECRET_PARAMETER, name)) and not re.fullmatch(_VARIABLE, value)
+    may_be_a_token = _may_be_a_token(value) and name not in _PLAIN_PARAMETERS
+    return (may_be_a_token or bool(re.search(_SECRET_PARAMETER, name))) and not re.fullmatch(_VARIABLE, value)
 
 
 def remember(url: str) -> None:
@@ -115,18 +129,18 @@ def remember(url: str) -> None:
     parts = split(url)
     if not parts.login or not _is_secret(parts):
         return
-    if re.search(r"[/?#\s]", parts.login):
-        _awkward_logins.add(parts.login)
     user, _, password = parts.login.partition(":")
-    for secret, shortest in ((password, _SHORTEST_SECRET), (user, _SHORTEST_TOKEN)):
-        for form in (secret, unquote(secret), _encoded(secret), *re.findall(r"[\w-]+", secret)):
-            if len(form) >= shortest and not _may_be_a_word(form):
-                _secrets.update((form, form.lower()))  # a piece that is taken for a host is printed in lower case
+    forms = [form for secret in (user, password) for form in (secret, unquote(secret), _encoded(secret))]
+    _secrets.update(filter(_may_be_a_token, forms))
+    if re.search(r"[/?#\[\]\s]", parts.login) or "@" in password:
+        _awkward_logins.add(parts.login)
+        pieces = [piece for piece in re.findall(r"[\w-]+", password or user) if len(piece) >= _SHORTEST_PIECE]
+        _secrets.update(pieces, map(str.lower, pieces))  # one that is taken for a host is printed in lower case
 
 
-def _may_be_a_word(text: str) -> bool:
-    """A password such as "password" or "tensorflow" must not blank out a package's name."""
-    return len(text) < _SHORTEST_TOKEN and bool(re.fullmatch(r"[a-z_-]+|[\d.]+\.\d+", text))
+def _may_be_a_token(text: str) -> bool:
+    """A password such as "tensorflow" or "myproject2" must not blank out the name of a package or a folder."""
+    return len(text) >= _SHORTEST_TOKEN and not re.fullmatch(r"[a-z._-]+", text)
 
 
 def hidden(text: str) -> str:

@@ -38,8 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     streams.occupy_closed_descriptors()
     console = Console()
     console.as_json = arguments.asks_for_json(words)
-    for text in (*words, *(word for value in os.environ.values() if "@" in value for word in value.split())):
-        logins.remember(text)
+    _remember_logins(words)
     try:
         calls.raise_on_stop_signals()
         status = _attempt(words, console)
@@ -51,6 +50,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = 128 + stop.number
     gc.freeze()  # spares the collection at exit
     return _minding_lost_output(status, console)
+
+
+def _remember_logins(words: Sequence[str]) -> None:
+    """Before anything is parsed, since an error may quote any of these."""
+    texts = list(words)
+    for name, value in os.environ.items():
+        if name.startswith(("PIP_", "UV_", "JAXFIX_")) or name.lower().endswith("_proxy"):
+            texts += value.split()
+    for text in texts:
+        logins.remember(text)
 
 
 def _attempt(words: list[str], console: Console) -> int:

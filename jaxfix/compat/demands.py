@@ -36,6 +36,7 @@ class Demands(NamedTuple):
     on_jax: tuple[Need, ...]  # those among them that concern jax, jaxlib or a plugin
     ties: tuple[CudaTie, ...]
     held: frozenset[str]  # NVIDIA wheels that a neighbour or the user wants, and their dependencies
+    repeats: tuple[Need, ...] = ()  # left out of `needs`, since those rule out all that these do
 
     def on(self, name: str) -> list[Need]:
         return [need for need in self.needs if need.name == name]
@@ -108,7 +109,11 @@ def without_repeats(demands: Demands, versions_of: Callable[[str], AbstractSet[s
     if not idle:
         return demands
     needs = tuple(need for need in demands.needs if need not in idle)
-    return demands._replace(needs=needs, on_jax=tuple(need for need in needs if names.is_jax(need.name)))
+    return demands._replace(
+        needs=needs,
+        on_jax=tuple(need for need in needs if names.is_jax(need.name)),
+        repeats=tuple(need for need in demands.needs if need in idle),
+    )
 
 
 def _idle_needs(group: Sequence[Need], versions: AbstractSet[str]) -> Iterator[Need]:

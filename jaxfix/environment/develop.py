@@ -10,7 +10,10 @@ from typing import Collection, Iterable
 
 from jaxfix.system.files import read_or_empty
 
-PATH_FILE = "easy-install.pth"
+
+def path_file(site: str) -> str:
+    """Where a site's easy-install.pth really is. It is edited in place, so a link to it is followed."""
+    return os.path.realpath(os.path.join(site, "easy-install.pth"))
 
 
 def link_target(link: str) -> str | None:
@@ -21,12 +24,12 @@ def link_target(link: str) -> str | None:
     return None
 
 
-def read_lines(path_file: str) -> list[bytes]:
-    """Its lines with their endings, or none if it is missing."""
+def read_lines(path: str) -> list[bytes]:
+    """Its lines with their endings, or none if it cannot be read."""
     try:
-        with open(path_file, "rb") as file:
+        with open(path, "rb") as file:
             return file.readlines()
-    except FileNotFoundError:
+    except OSError:
         return []
 
 

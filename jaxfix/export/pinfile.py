@@ -8,6 +8,7 @@ from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from jaxfix.base import logins
 from jaxfix.base.text import numbers, one_line
+from jaxfix.model.errors import BadInput
 from jaxfix.model.plan import Pin, Plan
 from jaxfix.model.remarks import Topic
 from jaxfix.model.request import Entry, split_extras
@@ -36,6 +37,7 @@ class PinFile(NamedTuple):
 
 
 def render(contents: PinFile, header: Sequence[str]) -> str:
+    _refuse_ambiguous_urls(contents)
     plan = contents.plan
     lines = _comments(header)
     if contents.carried:
@@ -55,8 +57,21 @@ def render(contents: PinFile, header: Sequence[str]) -> str:
 
 
 def has_lost_a_login(contents: PinFile) -> bool:
-    texts = [contents.find_links or "", *(entry.line or entry.text for entry in contents.carried)]
-    return any(logins.removed(text) != text for text in texts)
+    return any(logins.removed(text) != text for text in _given_texts(contents))
+
+
+def _given_texts(contents: PinFile) -> list[str]:
+    return [contents.find_links or "", *(entry.line or entry.text for entry in contents.carried)]
+
+
+def _refuse_ambiguous_urls(contents: PinFile) -> None:
+    """Writing one whole might give a password away, and cutting it might change its host."""
+    for text in _given_texts(contents):
+        if logins.split(text).form is logins.Form.AMBIGUOUS:
+            raise BadInput(
+                f"It is not clear where the login ends in {logins.hidden(text)}.",
+                "Write a / in a password as %2F, and an @ in a password or a path as %40.",
+            )
 
 
 def _comments(texts: Iterable[str]) -> list[str]:

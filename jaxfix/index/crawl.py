@@ -40,6 +40,7 @@ class Crawled(NamedTuple):
 
     listing: Index
     skipped: Sequence[Skipped]
+    taken_on_trust: frozenset[str]  # projects that may really be as they seemed, or may have met a fault
 
     @property
     def gaps(self) -> list[Skipped]:
@@ -80,7 +81,8 @@ def crawl(index_urls: Sequence[str], known: Index, web: Web, old_prereleases: Co
     skipped += (Skipped(name, error) for name, error in doubts.items())
     # What was known of a doubtful project is a better guess than nothing.
     guessed = Index.of(release for name in doubts for release in known.releases(name))
-    return Crawled(guessed.plus(Index.of(release for releases in listed.values() for release in releases)), skipped)
+    listing = guessed.plus(Index.of(release for releases in listed.values() for release in releases))
+    return Crawled(listing, skipped, frozenset(name for index in indexes for name in index.taken_on_trust()))
 
 
 def _without_old_prereleases(links: Sequence[Link], known: Index) -> list[Link]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import io
 import re
 import tarfile
@@ -11,7 +12,7 @@ import zlib
 from typing import IO, TYPE_CHECKING
 
 from jaxfix.environment import dists
-from jaxfix.index.web import MAX_PAGE_BYTES, Fault, Unreachable, Web
+from jaxfix.index.web import MAX_PAGE_BYTES, Fault, Reply, Unreachable, Web
 from jaxfix.model.links import Link
 from jaxfix.pip import wheel_files
 from jaxfix.system.urls import local_path
@@ -59,9 +60,9 @@ def read(link: Link, web: Web) -> dict[str, list[str]]:
     path = local_path(link.url)
     if link.has_metadata:
         with contextlib.suppress(Unreachable):  # mirrors advertise more than they hold
-            fields = _fields(web.get(link.url + ".metadata").body)
-            if "version" in fields:
-                return fields
+            reply = web.get(link.url + ".metadata")
+            if _is_whole(reply, link):
+                return _fields(reply.body)
     try:
         if not link.is_wheel:
             return _of_sdist(io.BytesIO(web.get(link.url).body))
@@ -69,6 +70,12 @@ def read(link: Link, web: Web) -> dict[str, list[str]]:
             return wheel_files.metadata(wheel)
     except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
         raise Unreachable(link.url, f"unreadable ({error})", Fault.UNUSABLE) from None
+
+
+def _is_whole(reply: Reply, link: Link) -> bool:
+    if link.metadata_sha256:
+        return hashlib.sha256(reply.body).hexdigest() == link.metadata_sha256
+    return reply.is_measured and "version" in _fields(reply.body)
 
 
 def _fields(data: bytes) -> dict[str, list[str]]:

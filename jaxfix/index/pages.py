@@ -73,13 +73,16 @@ def _from_json(file: Any, base: str) -> Link | None:
         return None
     if isinstance(file.get("size"), int):
         link = link._replace(size=file["size"])
+    metadata = file.get("core-metadata") or file.get("dist-info-metadata")
+    if isinstance(metadata, dict):
+        link = link._replace(metadata_sha256=sha256_or_none(metadata.get("sha256")))
     return link._replace(
         href=file["url"].partition("#")[0],
         sha256=sha256_or_none((file.get("hashes") or {}).get("sha256")),
         requires_python=str(file.get("requires-python") or ""),
         yanked=bool(file.get("yanked")),
         date=str(file.get("upload-time") or "")[:10],
-        has_metadata=bool(file.get("core-metadata") or file.get("dist-info-metadata")),
+        has_metadata=bool(metadata),
     )
 
 
@@ -93,13 +96,15 @@ def _from_html(text: str, base: str) -> list[Link]:
             base = urljoin(base, fields.get("href", ""))
             continue
         link = link_to(fields.get("href", ""), base)
+        metadata = fields.get("data-core-metadata", fields.get("data-dist-info-metadata"))
         if link:
             links.append(
                 link._replace(
                     requires_python=fields.get("data-requires-python", ""),
                     yanked="data-yanked" in fields,
                     date=fields.get("data-upload-time", "")[:10],
-                    has_metadata="data-core-metadata" in fields or "data-dist-info-metadata" in fields,
+                    has_metadata=metadata is not None,
+                    metadata_sha256=sha256_or_none((metadata or "").partition("sha256=")[2]),
                 )
             )
     return links

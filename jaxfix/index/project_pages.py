@@ -17,6 +17,7 @@ class _Answer(enum.Enum):
     WHOLE = "whole"
     ABSENT = "absent"
     DENIED = "HTTP 403"
+    EMPTY = "the page lists no files"
     UNCLOSED = "the page ends without its closing tag"
     CUT = "the page was cut off"
 
@@ -33,7 +34,7 @@ class ProjectPages:
 
     def links(self, name: str) -> list[Link]:
         links, answer = self._read(name)
-        if answer not in (_Answer.WHOLE, _Answer.ABSENT) and not self._is_its_habit(answer):
+        if answer not in (_Answer.WHOLE, _Answer.ABSENT):
             links, answer = self._read(name)
         self._answers[name] = answer
         return links
@@ -46,8 +47,14 @@ class ProjectPages:
             if answer not in (_Answer.WHOLE, _Answer.ABSENT) and not self._is_its_habit(answer)
         }
 
+    def taken_on_trust(self) -> set[str]:
+        """The projects for which an odd answer was believed, because that seems to be this index's way."""
+        return {name for name, answer in self._answers.items() if self._is_its_habit(answer)}
+
     def _is_its_habit(self, answer: _Answer) -> bool:
         seen = list(self._answers.values())
+        if answer is _Answer.EMPTY:  # some indexes have a page for any name
+            return True
         if answer is _Answer.DENIED:  # as object storage does, which never says 404
             return seen.count(answer) > 2 and _Answer.ABSENT not in seen
         return answer is _Answer.UNCLOSED and seen.count(answer) > 1 and _Answer.WHOLE not in seen
@@ -69,8 +76,11 @@ class ProjectPages:
         if url.startswith("file:"):
             answer = _Answer.WHOLE
         try:
-            return [link for link in pages.parse(reply.body, reply.url) if link.name == name], answer
+            links = [link for link in pages.parse(reply.body, reply.url) if link.name == name]
         except ValueError as error:
             if answer is _Answer.CUT:
                 return [], answer
             raise Unreachable(url, error, Fault.UNUSABLE) from None
+        if not links and answer is _Answer.WHOLE:
+            return [], _Answer.EMPTY
+        return links, answer

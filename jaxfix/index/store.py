@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from typing import TYPE_CHECKING, Collection, NamedTuple
@@ -34,6 +35,7 @@ class Refreshed(NamedTuple):
 
     found: Crawled
     stored: bool
+    is_settled: bool  # nothing in it is in doubt, or the last reading gave the same
 
 
 def snapshot() -> Index:
@@ -75,16 +77,23 @@ def reread(sources: Sources, held: Index | None, progress: Progress, old_prerele
     from jaxfix.index.web import Fault, Unreachable
 
     try:
-        found = refresh(sources, progress, old_prereleases).found
+        found, _, is_settled = refresh(sources, progress, old_prereleases)
     except Unreachable as error:
         is_silent = error.fault is Fault.SILENT
         if is_silent and not sources.no_cache:
             cache.store(_path(sources) + ".failed", "")
         return Listing(_fallback(held, str(error), progress), may_be_stale=not is_silent)
-    if found.gaps:
-        gaps = some_of([str(gap) for gap in found.gaps], limit=2)
-        progress.note(f"Part of the wheel index could not be read, so the plan may miss a release: {gaps}.")
-    return Listing(found.listing, may_be_stale=bool(found.gaps))
+    if is_settled:
+        return Listing(found.listing, may_be_stale=False)
+    held = held or Index()
+    vanished = sorted((found.taken_on_trust & held.projects) - found.listing.projects)
+    problems = [*map(str, found.skipped), *vanished]
+    if problems:
+        progress.note(
+            f"Part of the wheel index could not be read, so the plan may miss a release: {some_of(problems, 2)}."
+        )
+    kept = Index.of(release for name in vanished for release in held.releases(name))
+    return Listing(found.listing.plus(kept), may_be_stale=True)
 
 
 def _fallback(held: Index | None, problem: str, progress: Progress) -> Index:
@@ -107,10 +116,19 @@ def refresh(sources: Sources, progress: Progress, old_prereleases: Collection[st
     from jaxfix.index.web import Web
 
     urls = (main_index_url(sources), *sources.extra_index_urls)
-    known = snapshot().plus(cached(sources) or Index())
+    held = cached(sources) or Index()
     with Web(sources, progress) as web:
-        found = crawl(urls, known, web, old_prereleases)
-    return Refreshed(found, stored=not found.gaps and not sources.no_cache and keep(sources, found.listing))
+        found = crawl(urls, snapshot().plus(held), web, old_prereleases)
+    if found.gaps:
+        return Refreshed(found, stored=False, is_settled=False)
+    # A dead link or a denied project may be how the index is, or a passing fault. Two readings that agree settle it.
+    is_in_doubt = bool(found.skipped or found.taken_on_trust)
+    is_settled = not is_in_doubt or text_format.dump(found.listing, {}) == text_format.dump(held, {})
+    stored = not sources.no_cache and keep(sources, found.listing)
+    if stored and not is_settled:
+        with contextlib.suppress(OSError):
+            os.utime(_path(sources), (0, 0))  # so that the next command reads the index again
+    return Refreshed(found, stored, is_settled)
 
 
 def keep(sources: Sources, listing: Index) -> bool:

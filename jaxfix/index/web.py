@@ -66,6 +66,7 @@ class Reply(NamedTuple):
     body: bytes
     url: str  # after redirects
     total: int | None = None  # the whole file's size, where only a range of it came
+    is_measured: bool = True  # the server said where it ends, so it cannot have been cut off unnoticed
 
 
 class Web:
@@ -141,7 +142,8 @@ class Web:
                         raise Unreachable(url, "too slow", Fault.REFUSED)
                     if len(body) > MAX_PAGE_BYTES:
                         raise _too_large(url)
-                reply = Reply(bytes(body), str(response.url))
+                is_measured = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+                reply = Reply(bytes(body), str(response.url), is_measured=is_measured)
                 if response.status_code == 206:
                     return reply._replace(total=int(response.headers.get("Content-Range", "").rpartition("/")[2]))
                 return reply
@@ -215,9 +217,10 @@ def _pause_asked_for(response: httpx.Response) -> float:
     if text.isdecimal():
         return float(text)
     date = utils.parsedate_tz(text)
-    if date is None:
-        return 0
-    return max(0, utils.mktime_tz(date) - time.time())
+    with contextlib.suppress(OverflowError, ValueError):
+        if date:
+            return max(0, utils.mktime_tz(date) - time.time())
+    return 0
 
 
 def _fault_of(error: Exception) -> Fault:

@@ -27,6 +27,7 @@ class Link(NamedTuple):
     yanked: bool = False
     date: str = ""
     has_metadata: bool = False
+    metadata_sha256: str | None = None
 
     @property
     def url(self) -> str:

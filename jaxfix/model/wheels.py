@@ -47,6 +47,7 @@ class WheelContents(NamedTuple):
     size: int  # unpacked
     requires: tuple[str, ...]
     effort: int = 0  # to install it, in bytes unpacked
+    version: str = ""  # by its metadata, with which the name of a file need not agree
 
 
 class Wheelhouse(NamedTuple):

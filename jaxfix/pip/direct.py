@@ -30,14 +30,20 @@ def build_into(folder: str, entries: Sequence[Entry], pip: Pip) -> None:
 def wheels_for(entries: Sequence[Entry], projects: Collection[str], pip: Pip) -> tuple[PinnedPackage, ...]:
     """A wheel on disk for each of the projects that these entries turn out to be. One that is there is not copied."""
     links = list(filter(None, map(_wheel_on_disk, entries)))
-    sources = [entry for entry in entries if not _wheel_on_disk(entry) and (not entry.name or entry.name in projects)]
+    sources = [entry for entry in entries if not _wheel_on_disk(entry)]
     if sources:
         folder = pip.scratch.path("built")
         remove_tree(folder)
         build_into(folder, sources, pip)
         links += filter(None, (link_to(as_url(os.path.join(folder, name))) for name in list_folder(folder)))
     wanted = {link.name: link for link in links if link.name in projects}
-    return tuple(PinnedPackage(name, link.version, File(link.filename, url=link.url)) for name, link in wanted.items())
+    files = {name: File(link.filename, url=link.url) for name, link in wanted.items()}
+    return tuple(PinnedPackage(name, wanted[name].version, file, named_by_url=True) for name, file in files.items())
+
+
+def may_need_setup_py_install(pip: Pip) -> bool:
+    """Before 23.1, and without the package `wheel`, pip installs a plain setup.py and cannot make a wheel of it."""
+    return pip.program().version < (23, 1) and "wheel" not in pip.environment.dists
 
 
 def _wheel_on_disk(entry: Entry) -> Link | None:
@@ -54,12 +60,11 @@ def _wheel_on_disk(entry: Entry) -> Link | None:
 
 
 def record_origin(dist: Dist, origin: Mapping[str, object]) -> None:
-    """Write the file of PEP 610, by which `pip freeze` names the place. A wheel installed by name has none."""
+    """Write the file of PEP 610, by which `pip freeze` names the place that the user gave."""
     path, text = os.path.join(dist.info, _ORIGIN_FILE), json.dumps(origin, sort_keys=True)
-    if os.path.lexists(path):
-        return
     digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
     record = os.path.join(dist.info, "RECORD")
-    row = f"{os.path.basename(dist.info)}/{_ORIGIN_FILE},sha256={digest},{len(text)}\n"
+    name = f"{os.path.basename(dist.info)}/{_ORIGIN_FILE}"
+    rows = [row for row in read_whole(record).splitlines(keepends=True) if not row.startswith(f"{name},")]
     write_atomically(path, text)
-    write_atomically(record, read_whole(record) + row)
+    write_atomically(record, "".join(rows) + f"{name},sha256={digest},{len(text)}\n")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol, Sequence
+from typing import Collection, Protocol, Sequence
 
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
@@ -16,6 +16,9 @@ class Installer(Protocol):
     """Fetches and installs exact packages. It resolves nothing, and removes nothing."""
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse: ...
+
+    def outlive(self, projects: Collection[str]) -> None:
+        """Get ready to go on working once these have been removed, though it may be one of them."""
 
     def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None: ...
 

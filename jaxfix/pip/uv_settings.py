@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import os
 import pathlib
+import re
+from typing import Iterable
 
+from jaxfix.model.errors import BadInput
 from jaxfix.model.options import PipOptions, Sources
+from jaxfix.system.files import read_or_empty
 from jaxfix.system.scratch import Scratch
 from jaxfix.system.urls import as_url
 
@@ -19,13 +23,37 @@ def configuration_folder(scratch: Scratch) -> str:
     return str(next((folder for folder in (here, *here.parents) if os.path.isfile(folder / "uv.toml")), scratch.folder))
 
 
+def files_in_force(scratch: Scratch) -> list[str]:
+    """The uv.toml files that uv will read."""
+    if _is_on("UV_NO_CONFIG"):
+        return []
+    user = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or os.path.expanduser("~/.config")
+    folders = (configuration_folder(scratch), os.path.join(user, "uv"), "/etc/uv")
+    paths = [os.path.join(folder, "uv.toml") for folder in folders]
+    if os.environ.get("UV_CONFIG_FILE"):
+        paths = [os.environ["UV_CONFIG_FILE"]]
+    return list(filter(os.path.isfile, paths))
+
+
+def refuse_another_destination(files: Iterable[str]) -> None:
+    for path in files:
+        setting = re.search(r"(?m)^[ \t]*(?:pip\.)?(target|prefix)[ \t]*=", read_or_empty(path))
+        if setting:
+            raise BadInput(
+                f"{path} sets {setting[1]}, so uv would install outside this environment.",
+                "Take that line out, set UV_NO_CONFIG=1, or use --installer pip.",
+            )
+
+
+def _is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("1", "y", "yes", "t", "true", "on")
+
+
 def variables(options: PipOptions, scratch: Scratch) -> dict[str, str | None]:
     """The variables to set for uv, or with None to unset."""
     chosen: dict[str, str | None] = dict.fromkeys(("UV_CONSTRAINT", "UV_OVERRIDE", "PYTHONPATH"))
     if options.sources.ignores_proxy_variables:
         chosen.update(dict.fromkeys((*_PROXY_VARIABLES, *_OTHER_PROXY_VARIABLES)))
-    if options.isolated:
-        chosen["UV_NO_CONFIG"] = "1"
     translated = {**_from_pip(options), **_certificates(options.sources, scratch), **_cache(options.sources, scratch)}
     chosen.update((name, value) for name, value in translated.items() if value)
     return chosen
@@ -45,6 +73,8 @@ def _from_pip(options: PipOptions) -> dict[str, str | None]:
     }
     if sources.index_url:
         settings["UV_DEFAULT_INDEX"] = as_url(sources.index_url)
+        # Where two indexes have a release, the first wins, and those of uv.toml come before the default one.
+        settings["UV_INDEX"] = f"{as_url(sources.index_url)} {os.environ.get('UV_INDEX', '')}".strip()
     if options.keyring_provider == "subprocess":
         settings["UV_KEYRING_PROVIDER"] = "subprocess"
     return settings
@@ -52,7 +82,7 @@ def _from_pip(options: PipOptions) -> dict[str, str | None]:
 
 def _certificates(sources: Sources, scratch: Scratch) -> dict[str, str]:
     """pip trusts its bundle beside the system's authorities, which uv takes from one variable with the user's own."""
-    if not sources.cert:
+    if not sources.cert or not os.access(sources.cert, os.R_OK):
         return {}
     if os.path.isdir(sources.cert):
         return {"SSL_CERT_DIR": sources.cert}
@@ -67,7 +97,7 @@ def _certificates(sources: Sources, scratch: Scratch) -> dict[str, str]:
 def _cache(sources: Sources, scratch: Scratch) -> dict[str, str]:
     """The install reads what the fetch has cached, so "no cache" means one that is removed afterwards."""
     settings = {"UV_NO_CACHE": "0"}
-    if sources.no_cache or os.environ.get("UV_NO_CACHE", "").lower() in ("1", "y", "yes", "t", "true", "on"):
+    if sources.no_cache or _is_on("UV_NO_CACHE"):
         settings["UV_CACHE_DIR"] = scratch.path("uv")
         if os.environ.get("UV_LINK_MODE") not in ("copy", "clone"):  # symbolic links into it would dangle
             settings["UV_LINK_MODE"] = "hardlink"

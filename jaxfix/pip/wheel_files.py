@@ -28,11 +28,17 @@ def contents(path: str, project: str, layout: Layout) -> WheelContents:
     with zipfile.ZipFile(path) as wheel:
         members = [member for member in wheel.infolist() if not member.is_dir()]
         scripts = [os.path.join(layout.scripts, name) for name in _scripts(wheel)]
-        requires = metadata(wheel).get("requires-dist", [])
+        fields = metadata(wheel)
     size = sum(member.file_size for member in members)
     source_size = sum(member.file_size for member in members if member.filename.endswith(".py"))
     paths = [destination(member.filename, project, layout) for member in members]
-    return WheelContents((*paths, *scripts), size, tuple(requires), effort=size + _COMPILE_COST * source_size)
+    return WheelContents(
+        (*paths, *scripts),
+        size,
+        requires=tuple(fields.get("requires-dist", ())),
+        effort=size + _COMPILE_COST * source_size,
+        version=fields.get("version", [""])[0],
+    )
 
 
 def destination(member: str, project: str, layout: Layout) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import zipfile
-from typing import Mapping, Sequence
+from typing import Collection, Mapping, Sequence
 
 from jaxfix.model.options import InstallerName
 from jaxfix.model.wheels import PinnedPackage, WheelContents, Wheelhouse
@@ -44,6 +44,10 @@ class PipInstaller:
             os.unlink(path)
             raise unusable_wheel(package, f"{os.path.basename(path)} is damaged: {error}.") from None
 
+    def outlive(self, projects: Collection[str]) -> None:
+        if "pip" in projects:
+            self._pip.move_aside()
+
     def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None:
         shares = _shared_among_cores(packages, wheelhouse.contents)
         results = process.in_parallel(lambda share: self._install(share, wheelhouse), shares)
@@ -56,8 +60,7 @@ class PipInstaller:
 
     def _install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> process.Finished:
         assert wheelhouse.folder
-        # By name, not by path: a path would be recorded, and `pip freeze` would print it.
-        requirements = [package.requirement for package in packages]
+        requirements = [_requirement(package, wheelhouse.folder) for package in packages]
         variables = {
             "PYTHONPATH": None,
             "PIP_NO_INDEX": "1",
@@ -66,6 +69,13 @@ class PipInstaller:
             "PIP_UPLOADED_PRIOR_TO": None,
         }
         return self._pip.run([*self._pip.install_arguments(), "--ignore-requires-python", *requirements], variables)
+
+
+def _requirement(package: PinnedPackage, folder: str) -> str:
+    """By name where possible: a path is recorded, and `pip freeze` would print it."""
+    if package.named_by_url:  # its record is corrected afterwards
+        return os.path.join(folder, package.file.filename)
+    return package.requirement
 
 
 def _shared_among_cores(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from typing import Sequence
+from typing import Collection, Sequence
 
 from jaxfix.environment import dists
 from jaxfix.model import names
@@ -13,6 +13,7 @@ from jaxfix.model.environment import Dist, Environment, Layout
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.options import InstallerName, PipOptions
 from jaxfix.model.progress import Progress
+from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.wheels import PinnedPackage, WheelContents, Wheelhouse
 from jaxfix.pip import uv_settings, wheel_files
 from jaxfix.pip.arguments import requirement_line, requirements_file
@@ -37,13 +38,18 @@ class UvInstaller:
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
         """uv has no download command. Installing links into a spare folder fills its cache."""
+        configuration = uv_settings.files_in_force(self._scratch)
+        uv_settings.refuse_another_destination(configuration)
         stage = self._scratch.path("stage")
         shutil.rmtree(stage, ignore_errors=True)
         mode = "hardlink" if os.name == "nt" else "symlink"
         done = self._install(packages, "--target", stage, "--link-mode", mode)
         if done.code != 0:
             blamed = [package for package in packages if package.version in done.out] or packages
-            raise FetchFailed(ToolFailed(InstallerName.UV, Operation.FETCH, "the wheels", done), blamed)
+            failure = FetchFailed(ToolFailed(InstallerName.UV, Operation.FETCH, "the wheels", done), blamed)
+            if configuration:
+                failure.hints.append(remark(Topic.UV_CONFIGURED, files=tuple(configuration)))
+            raise failure
         staged = {dist.name: dist for dist in dists.in_folder(stage)}
         _refuse_other_versions(packages, staged)
         note_yanked(re.findall(_YANKED, done.out), packages, self._progress)
@@ -51,6 +57,10 @@ class UvInstaller:
         contents = {name: _contents(dist, layout) for name, dist in staged.items()}
         on_the_way = (path for dist in staged.values() for path in _first_places_of_data(dist, layout))
         return Wheelhouse(folder, tuple(packages), contents, (os.path.join(layout.data, ".lock"), *on_the_way))
+
+    def outlive(self, projects: Collection[str]) -> None:
+        if "uv" in projects:
+            self._uv = shutil.copy(self._uv, self._scratch.path(f"copy-of-{os.path.basename(self._uv)}"))
 
     def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None:
         flags = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 from jaxfix.base.text import Numbers, dotted
 from jaxfix.compat.demands import Demands
@@ -58,13 +59,21 @@ class ReleaseFinder:
         ]
 
     def _takes_prereleases(self, name: str) -> bool:
-        """As with pip: on request, where one is named, and where there is nothing else."""
-        needs = self.demands.on(name)
-        if names.is_jax(name):  # they are released together
-            needs = list(self.demands.on_jax)
-        if self.inputs.request.pre or any(names.names_a_prerelease(need.spec) for need in needs):
+        if self.inputs.request.pre:
             return True
-        return all(names.version(release.version).is_prerelease for release in self.inputs.listing.releases(name))
+        if names.is_jax(name):  # they are released together
+            return any(map(self._wants_a_prerelease, {"jax", "jaxlib", name}))
+        return self._wants_a_prerelease(name)
+
+    def _wants_a_prerelease(self, name: str) -> bool:
+        """As with pip: where one is named, and where nothing else will do."""
+        specs = {need.spec for need in self.demands.on(name)}
+        if any(map(names.names_a_prerelease, specs)):
+            return True
+        versions = (release.version for release in self.inputs.listing.releases(name))
+        matching = (version for version in versions if all(names.admits(spec, version) for spec in specs))
+        first = next(matching, None)
+        return first is not None and all(names.version(version).is_prerelease for version in chain([first], matching))
 
     def _with_installed(self, name: str, listed: list[Release]) -> list[Release]:
         dist = self.installed.get(name)

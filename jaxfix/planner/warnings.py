@@ -6,6 +6,7 @@ from typing import Iterator, Sequence
 
 from jaxfix.base.text import numbers
 from jaxfix.compat import shadows, toolkits
+from jaxfix.compat.demands import Demands
 from jaxfix.model import names
 from jaxfix.model.plan import Pin, Target
 from jaxfix.model.releases import Index
@@ -21,6 +22,7 @@ def warnings(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[
     option, target = choice.option, outcome.target
     yield from target.warnings
     yield from _about_the_choice(choice)
+    yield from _broken_repeats(outcome.finder.demands, pins)
     yield from _yanked(outcome.finder.inputs.listing, pins)
     yield from _about_the_environment(outcome.finder.inputs, option, pins)
     if option.build:
@@ -39,6 +41,15 @@ def _about_the_choice(choice: Choice) -> Iterator[Remark]:
             yield problem
     if numbers(option.jax.version) > builds.LAST_AUDITED:
         yield remark(Topic.JAX_UNAUDITED, jax=str(option.jax))
+
+
+def _broken_repeats(demands: Demands, pins: Sequence[Pin]) -> Iterator[Remark]:
+    """Under --allow, the neighbours that are broken in the same way as those that the search weighed."""
+    versions = {pin.name: pin.version for pin in pins if names.in_stack(pin.name)}
+    pinned = (need for need in demands.repeats if need.name in versions)
+    broken = tuple(need.by for need in pinned if not names.admits(need.spec, versions[need.name]))
+    if broken:
+        yield remark(Topic.BREAKS_MORE, packages=broken)
 
 
 def _yanked(listing: Index, pins: Sequence[Pin]) -> Iterator[Remark]:

@@ -33,7 +33,8 @@ _FILE_OPTIONS = [HASH] + [
 ]
 _VARIABLE = r"\$\{([A-Z0-9_]+)\}"
 _COMMENT = r"(?:^|\s)#"
-_OPTION_BEFORE_HARD_SPACE = r"(?<![^ \t])([-–—][\w-]+)\u00a0"
+# A no-break space is part of a path, unless an option stands on either side of it.
+_HARD_SPACE_BY_AN_OPTION = r"(?<!\S)([-–—][\w-]+)\u00a0|\u00a0(?=-|[–—]-?[A-Za-z])"
 
 FetchText = Callable[[str, Sources], str]
 
@@ -77,6 +78,8 @@ class RequirementsReader:
 
     def _register(self, location: str, parents: tuple[str, ...]) -> str:
         """Count a file against the limits, and give the name by which a cycle would show."""
+        if "\0" in location:
+            raise BadInput(f"No file can be named {excerpt(location)!r}.", "Check the path.")
         identity = location
         if not is_url(location):
             identity = os.path.realpath(location)
@@ -156,7 +159,7 @@ def _split(line: str) -> tuple[dict[str, list[str]], str]:
     start = re.search(r"(?:^|\s)(?:-|[–—]-?[A-Za-z])", line)
     if not start:
         return {}, line
-    tail = re.sub(_OPTION_BEFORE_HARD_SPACE, r"\1 ", line[start.start() :].strip())
+    tail = re.sub(_HARD_SPACE_BY_AN_OPTION, r"\1 ", line[start.start() :].strip())
     if os.name == "nt":
         tail = tail.replace("\\", "\\\\")
     values, rest = parser.parse(words.split(tail), _FILE_OPTIONS)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 
-OPENING_QUOTES, CLOSING_QUOTES = ("“", "„", "‘"), ("”", "“", "’")
+OPENING_QUOTES, CLOSING_QUOTES = ("“", "„", "‘"), ("”", "“", "’", "‘")
 _PLAIN = str.maketrans({"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "\u00a0": " ", "\u200b": None,
                         "［": "[", "］": "]", "＝": "=", "，": ","})  # fmt: skip
 _INVISIBLE = "\u00a0\u200b"

@@ -93,6 +93,15 @@ def user_id() -> int | None:
     return os.geteuid()
 
 
+def give_to(path: str, user: int, group: int) -> None:
+    """Set a path's owner, where that is allowed. Root may be working in somebody else's environment."""
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            status = os.lstat(path)
+            if (status.st_uid, status.st_gid) != (user, group):
+                os.lchown(path, user, group)
+
+
 def lock_folder(path: str) -> int | None:
     """Lock a folder. BlockingIOError means it is taken; None, that this file system has no such lock."""
     if sys.platform == "win32":

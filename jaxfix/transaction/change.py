@@ -7,6 +7,7 @@ import os
 from typing import Iterator
 
 from jaxfix.base.text import some_of
+from jaxfix.environment import develop
 from jaxfix.model.environment import Layout
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.progress import Progress
@@ -28,6 +29,7 @@ class Transaction:
         self._progress = progress
         self._inventory = found = inventory.take(layout, footprint)
         self._signatures = {path: tree.signature(path) for path in found.journal.saved}
+        self._path_file_lines = {path: _lines_of(path) for path in map(develop.path_file, layout.sites)}
         self._open = False
         self._writing_unlisted = False
         changing = {journal.folder(self._site), *found.removal.files, *found.path_files, *footprint.arriving}
@@ -72,8 +74,18 @@ class Transaction:
     @contextlib.contextmanager
     def writing_unlisted_files(self) -> Iterator[None]:
         """A step such as a build. If it is cut short, every new file that no package owns counts as its own."""
+        record = self._inventory.journal
+        earlier = {path: tree.signature(path) for path in tree.watched(record.roots, ())}
         self._writing_unlisted = True
         yield
+        # `setup.py develop` records none of its files, so the journal is told what it made.
+        made: set[str] = set()
+        for path in tree.watched(record.roots, ()).difference(self._path_file_lines):
+            if path not in earlier:
+                made.update(tree.walk(path))
+            elif not os.path.isdir(path) and tree.signature(path) != earlier[path]:
+                made.add(path)
+        journal.write(record._replace(creates=sorted({*record.creates, *made})))
         self._writing_unlisted = False
 
     def commit(self) -> None:
@@ -100,7 +112,7 @@ class Transaction:
     def _restore_and_check(self) -> None:
         outcome = rollback.restore(self._site, sweep=self._writing_unlisted)
         gone = [path for path in self._inventory.journal.before if not os.path.lexists(path)]
-        changed = [path for path, was in self._signatures.items() if not _is_as_it_was(path, was)]
+        changed = [path for path in self._signatures if not self._is_as_it_was(path)]
         lost = {*outcome.lost, *changed, *gone}
         outcome = outcome._replace(lost=tuple(sorted(path for path in lost if not tree.is_bytecode(path))))
         if outcome.lost or not all(tree.BYTECODE_FOLDER in path.split(os.sep) for path in outcome.left):
@@ -108,7 +120,11 @@ class Transaction:
         if outcome.left:
             self._progress.note(outcome.problems)
 
+    def _is_as_it_was(self, path: str) -> bool:
+        if path in self._path_file_lines:  # it keeps the lines that others have added meanwhile
+            return self._path_file_lines[path] <= _lines_of(path)
+        return tree.signature(path) == self._signatures[path]
 
-def _is_as_it_was(path: str, was: tree.Signature | None) -> bool:
-    # The path file keeps the lines that others have added meanwhile.
-    return tree.signature(path) == was or rollback.is_path_file(path)
+
+def _lines_of(path_file: str) -> set[bytes]:
+    return {line.strip() for line in develop.read_lines(path_file)}

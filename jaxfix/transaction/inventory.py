@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from itertools import chain, islice
 from typing import AbstractSet, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from jaxfix.environment import develop
@@ -13,7 +14,9 @@ from jaxfix.transaction import journal, removal, tree
 from jaxfix.transaction.journal import Journal
 from jaxfix.transaction.removal import Removal
 
-_LARGEST_SCRIPT = 4096
+# What is saved in case an editable overwrites it. Its data files go to the first two, as those of Jupyter do.
+_DATA_FOLDERS, _MOST_DATA_FILES = ("etc", "share"), 2000
+_LARGEST_PRECAUTION = 2**16
 
 
 class Footprint(NamedTuple):
@@ -45,12 +48,17 @@ def take(layout: Layout, footprint: Footprint) -> Inventory:
     caches = {os.path.join(os.path.dirname(path), tree.BYTECODE_FOLDER) for path in arriving if path.endswith(".py")}
 
     saved = {*leaving.files, *in_the_way, *path_files}
+    data_folders: dict[str, list[str]] = {}
     if footprint.builds:
-        saved.update(_at_risk_from_a_build(layout))
+        data_folders = _small_data_folders(layout)
+        saved.update(_at_risk_from_a_build(layout, chain(*data_folders.values())))
     incidental = {path for path in _in_either_site(footprint.incidental, layout) if not os.path.lexists(path)}
     created = named | arriving | incidental
     changing = {*leaving.files, *map(tree.Resolver(), leaving.folders), *created, *caches}
     record = _journal(layout, footprint, changing, created, saved)
+    record = record._replace(
+        listed=sorted(data_folders), before=sorted({*record.before, *chain(*data_folders.values())})
+    )
     return Inventory(record, leaving, frozenset(in_the_way), path_files)
 
 
@@ -68,10 +76,11 @@ def _journal(
     before = tree.watched(roots, touched) | set(filter(os.path.lexists, outside))
     before.update(path for folder in outside if _is_cache(folder) for path in tree.walk(folder))
 
-    folders = {}
+    folders, owners = {}, {}
     for path in filter(tree.is_folder, before):
         if path in outside or touched.intersection(_entries_holding(path, roots)):
-            folders[path] = stat.S_IMODE(os.lstat(path).st_mode)
+            status = os.lstat(path)
+            folders[path], owners[path] = stat.S_IMODE(status.st_mode), [status.st_uid, status.st_gid]
 
     return Journal(
         site=layout.purelib,
@@ -82,6 +91,8 @@ def _journal(
         folders=folders,
         creates=sorted(created | {path for path in (*outside, *roots) if not os.path.lexists(path)}),
         saved=journal.places_for(sorted(saved), layout.purelib),
+        listed=[],
+        owners=owners,
     )
 
 
@@ -101,17 +112,31 @@ def _in_either_site(paths: Iterable[str], layout: Layout) -> set[str]:
     return found
 
 
-def _at_risk_from_a_build(layout: Layout) -> Iterator[str]:
+def _small_data_folders(layout: Layout) -> dict[str, list[str]]:
+    """Each with all that it holds. Those of conda or the system may be too large to list on every install."""
+    found = {}
+    for name in _DATA_FOLDERS:
+        folder = os.path.join(layout.data, name)
+        paths = list(islice(tree.walk(folder), _MOST_DATA_FILES))
+        if len(paths) < _MOST_DATA_FILES:
+            found[folder] = paths
+    return found
+
+
+def _at_risk_from_a_build(layout: Layout, data: Iterable[str]) -> Iterator[str]:
     """An editable consists of small files at the top of site-packages and of bin, which may land on others."""
     folders = list(layout.sites)
     if layout.scripts != "/usr/bin":  # the system's holds too much that is not Python's
         folders.append(layout.scripts)
-    for folder in folders:
-        for name in list_folder(folder):
-            path = os.path.join(folder, name)
-            is_readable_file = os.path.isfile(path) and not os.path.islink(path) and os.access(path, os.R_OK)
-            if is_readable_file and (name == develop.PATH_FILE or os.path.getsize(path) < _LARGEST_SCRIPT):
-                yield path
+    entries = (os.path.join(folder, name) for folder in folders for name in list_folder(folder))
+    for path in (*entries, *data):
+        if os.path.islink(path) or (_can_be_copied(path) and os.path.getsize(path) < _LARGEST_PRECAUTION):
+            yield path
+    yield from filter(_can_be_copied, map(develop.path_file, layout.sites))
+
+
+def _can_be_copied(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.R_OK)
 
 
 def _entries_holding(path: str, roots: Sequence[str]) -> Iterator[str]:

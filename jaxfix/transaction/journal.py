@@ -30,6 +30,9 @@ class Journal(NamedTuple):
     folders: dict[str, int]  # the folders among those, with their modes
     creates: list[str]  # the files that the wheels bring, and new folders outside the roots
     saved: dict[str, str]  # each file that may change, and where it is kept: number N as saved/N
+    # A journal may lack these two.
+    listed: list[str]  # the folders outside the roots of which `before` holds everything, be it that they are absent
+    owners: dict[str, list[int]]  # the user and group of each of `folders`
 
     def copy_of(self, path: str) -> str | None:
         """Where a file is kept, unless it was never saved or is back already."""
@@ -72,8 +75,10 @@ def write(journal: Journal) -> None:
         "before": list(map(relative, journal.before)),
         "creates": list(map(relative, journal.creates)),
         "saved": list(map(relative, journal.saved)),
+        "listed": list(map(relative, journal.listed)),
+        "owners": {relative(path): owner for path, owner in journal.owners.items()},
     }
-    os.makedirs(os.path.join(site, FOLDER, "saved"))
+    os.makedirs(os.path.join(site, FOLDER, "saved"), exist_ok=True)
     write_atomically(location(site), json.dumps(document))
 
 
@@ -86,6 +91,7 @@ def read(site: str) -> Journal:
             document = json.load(file)
         if document["format"] != FORMAT:
             raise ValueError(f"format {document['format']} needs a later jaxfix")
+        owners = document.get("owners", {})
         return Journal(
             site=site,
             versions=dict(document["versions"]),
@@ -95,6 +101,8 @@ def read(site: str) -> Journal:
             folders=dict(zip(absolute(document["folders"]), document["folders"].values())),
             creates=absolute(document["creates"]),
             saved=places_for(absolute(document["saved"]), site),
+            listed=absolute(document.get("listed", ())),
+            owners=dict(zip(absolute(owners), owners.values())),
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise JaxfixError(

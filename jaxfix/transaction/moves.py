@@ -7,6 +7,8 @@ import errno
 import os
 import shutil
 
+from jaxfix.system import calls
+
 PARTIAL_SUFFIX = ".jaxfix-part"
 
 
@@ -26,6 +28,7 @@ def copy(source: str, destination: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(partial)
     shutil.copy2(source, partial, follow_symlinks=False)
+    _copy_owner(source, partial)
     os.replace(partial, destination)
 
 
@@ -36,4 +39,10 @@ def write(path: str, contents: bytes) -> None:
         file.write(contents)
     with contextlib.suppress(FileNotFoundError):
         shutil.copymode(path, partial)
+        _copy_owner(path, partial)
     os.replace(partial, path)
+
+
+def _copy_owner(source: str, destination: str) -> None:
+    status = os.lstat(source)
+    calls.give_to(destination, status.st_uid, status.st_gid)

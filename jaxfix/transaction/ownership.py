@@ -21,30 +21,43 @@ class Ownership:
     def __init__(self, record: Journal) -> None:
         self._record = record
         self._resolve = tree.Resolver()
-        self.ours = set(map(self._resolve, record.creates))  # the install's
+        self._before = set(record.before)
+        self._creates = set(map(self._resolve, record.creates))
+        self._listed = {*record.touched, *record.listed}
+        self.ours = set(self._creates)  # the install's
         self.theirs: set[str] = set()  # any other distribution's
         self.newcomers: set[str] = set()  # those of the others that were installed since
         self.our_sources: set[str] = set()  # the folders that the install's egg-links name
-        before = set(record.before)
         for root in record.roots:
             for name in list_folder(root):
-                self._add(os.path.join(root, name), is_new=os.path.join(root, name) not in before)
+                self._add(os.path.join(root, name))
 
-    def _add(self, entry: str, is_new: bool) -> None:
-        project = tree.project_of(os.path.basename(entry))
+    def _add(self, entry: str) -> None:
+        project, is_new = tree.project_of(os.path.basename(entry)), entry not in self._before
         if not project:
             return
-        claimed = self._claimed_by(entry)
-        if project not in self._record.versions:
+        claimed, coming = self._claimed_by(entry), self._record.versions.get(project)
+        # A wheel, whose version is known beforehand, leaves no other kind of record than a .dist-info.
+        if coming is None or (coming and is_new and not entry.endswith(".dist-info")):
             self.theirs |= claimed
             if is_new:
                 self.newcomers |= claimed
             return
         # An old record that is still or again in place may name files that were neither saved nor listed.
-        if is_new or entry.endswith(".egg-link") or self._was_rewritten(entry):
+        if is_new or self._was_rewritten(entry):
             self.ours |= claimed
         if entry.endswith(".egg-link"):
             self.our_sources.add(develop.link_target(entry) or "")
+
+    def was_absent(self, path: str) -> bool:
+        """Whether the journal shows that nothing stood here. An editable may write where nobody had looked."""
+        if path in self._before or path in self._record.saved:
+            return False
+        return path in self._creates or any(map(self._shows_all_below, tree.upwards(path)))
+
+    def _shows_all_below(self, folder: str) -> bool:
+        is_new_entry = os.path.dirname(folder) in self._record.roots and folder not in self._before
+        return is_new_entry or folder in self._listed
 
     def _was_rewritten(self, info: str) -> bool:
         """Whether the same version was installed again: its old RECORD is with the saved files."""

@@ -33,7 +33,7 @@ def _signs_of_later_work(environment: Environment, record: Journal) -> Iterator[
         if dist.inherited or dist.entry in before:
             continue
         if dist.name in record.versions:
-            if _is_a_third_version(dist, record.versions[dist.name], earlier.get(dist.name)):
+            if _is_neither_old_nor_new(dist, record.versions[dist.name], earlier.get(dist.name)):
                 yield f"{dist} was installed"
         else:
             for wanted in names.active(dist.requires, markers):
@@ -43,7 +43,9 @@ def _signs_of_later_work(environment: Environment, record: Journal) -> Iterator[
                     yield f"{dist} was installed, and needs the new {name}"
 
 
-def _is_a_third_version(dist: Dist, planned: str, earlier: str | None) -> bool:
+def _is_neither_old_nor_new(dist: Dist, planned: str, earlier: str | None) -> bool:
     if not planned:  # it was to be removed or built, so no version of it is a surprise
         return False
+    if dist.pointer:  # no wheel leaves an egg or an egg-link
+        return True
     return names.version(dist.version) not in (names.version(planned), names.version(earlier or planned))

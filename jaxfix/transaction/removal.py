@@ -7,12 +7,15 @@ go without being saved, whatever the installer or its version.
 from __future__ import annotations
 
 import os
+import re
 from typing import Collection, Iterable, Iterator, NamedTuple, Sequence
 
 from jaxfix.environment import develop, dists
 from jaxfix.model.environment import Dist, Layout
 from jaxfix.system.files import list_folder, nearest_existing, read_whole
 from jaxfix.transaction import rights, tree
+
+_MODULE_ENDING = r"\.py[co]?|(\.(abi3|cp|pypy)[\w-]*)?\.(so|pyd)"
 
 
 class Removal(NamedTuple):
@@ -67,12 +70,10 @@ def path_files(layout: Layout, removal: Removal) -> dict[str, bytes]:
     """Each easy-install.pth that names something that goes, with what it should hold afterwards."""
     edits = {}
     for site in layout.sites:
-        path = os.path.join(site, develop.PATH_FILE)
-        if removal.off_the_path:
-            lines = develop.read_lines(path)
-            kept = develop.without(lines, removal.off_the_path, site)
-            if kept != lines:
-                edits[path] = b"".join(kept)
+        lines = develop.read_lines(develop.path_file(site))
+        kept = develop.without(lines, removal.off_the_path, site)
+        if kept != lines:
+            edits[develop.path_file(site)] = b"".join(kept)
     return edits
 
 
@@ -101,16 +102,14 @@ def _is_plain_name(name: str) -> bool:
 
 
 def _top_level_files(dist: Dist, leaving: Iterable[Dist]) -> set[str]:
-    """Unlike pip, this spares the files in those packages that another distribution records."""
+    """Unlike pip, this spares files that others record, and packages that others with no list name too."""
+    going = {other.info for other in leaving}
+    staying = [other for other in dists.in_folder(dist.site) if other.info not in going]
+    shared = {name for other in staying if not dists.recorded(other) for name in _top_level_names(other)}
     found: set[str] = set()
-    for name in _top_level_names(dist):
+    for name in set(_top_level_names(dist)) - shared:
         folder, module = os.path.split(os.path.join(dist.site, name))
         found.update(tree.walk(os.path.join(folder, module)))
-        found.update(os.path.join(folder, file) for file in list_folder(folder) if _is_module(file, module))
-    going = {other.info for other in leaving}
-    staying = (other for other in dists.in_folder(dist.site) if other.info not in going)
+        files = (file for file in list_folder(folder) if re.fullmatch(f"{re.escape(module)}(?:{_MODULE_ENDING})", file))
+        found.update(os.path.join(folder, file) for file in files)
     return found.difference(path for other in staying for path in dists.paths(other))
-
-
-def _is_module(filename: str, module: str) -> bool:
-    return filename.partition(".")[0] == module and filename.endswith((".py", ".pyc", ".pyo", ".so", ".pyd"))

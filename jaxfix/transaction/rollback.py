@@ -72,17 +72,13 @@ def recover(site: str, progress: Progress) -> None:
             progress.note(problems)
 
 
-def is_path_file(path: str) -> bool:
-    return os.path.basename(path) == develop.PATH_FILE
-
-
 class _Restore:
     """One attempt to undo an install."""
 
     def __init__(self, record: Journal, sweep: bool, late: bool) -> None:
         self._record, self._sweep, self._late = record, sweep, late
         self._owners = Ownership(record)
-        self._before = {*record.before, *record.saved}
+        self._path_files = {develop.path_file(root): root for root in record.roots}
         self._touched = set(record.touched)
         self._left: list[str] = []
         self._set_aside: list[str] = []
@@ -90,30 +86,40 @@ class _Restore:
 
     def run(self) -> Outcome:
         record = self._record
-        for root in record.roots:  # first, while the egg-links still say which lines are the install's
-            with self._noting_failure(os.path.join(root, develop.PATH_FILE)) as path:
-                self._restore_path_file(path)
+        for path, root in self._path_files.items():  # first, while the egg-links say which lines are the install's
+            with self._noting_failure(path):
+                self._restore_path_file(path, root)
         self._remove_what_is_new()
         above_the_site = set(tree.upwards(record.site))  # no install removes these, so their modes are the user's
         folders = sorted(set(record.folders) - above_the_site)
         for path in folders:
             with self._noting_failure(path):
                 self._remake_folder(path)
-        for path in itertools.filterfalse(is_path_file, record.saved):
+        for path in itertools.filterfalse(self._path_files.__contains__, record.saved):
             with self._noting_failure(path):
                 self._put_back(path)
         for path in reversed(folders):  # last, since a mode may forbid writing
             with self._noting_failure(path):
-                _set_mode(path, record.folders[path])
+                self._restore_rights(path)
         if self._failures:
             raise self._unfinished()
-        lost = [path for path in record.saved if not os.path.lexists(path)]
-        return Outcome(tuple(filter(os.path.lexists, sorted(self._left))), tuple(lost), tuple(self._set_aside))
+        lost = [*itertools.filterfalse(os.path.lexists, record.saved), *self._overwritten_unsaved()]
+        return Outcome(
+            left=tuple(filter(os.path.lexists, sorted(self._left))),
+            lost=tuple(itertools.filterfalse(tree.is_bytecode, lost)),
+            set_aside=tuple(self._set_aside),
+        )
+
+    def _overwritten_unsaved(self) -> list[str]:
+        """The files of an editable that lie where there was, or may have been, another. They are not deleted."""
+        unsaved = self._owners.ours.difference(self._record.saved, self._path_files)
+        unknown = itertools.filterfalse(self._owners.was_absent, unsaved)
+        return sorted(path for path in unknown if os.path.lexists(path) and not os.path.isdir(path))
 
     @contextlib.contextmanager
-    def _noting_failure(self, path: str) -> Iterator[str]:
+    def _noting_failure(self, path: str) -> Iterator[None]:
         try:
-            yield path
+            yield
         except OSError as error:
             self._failures.setdefault(path, error)
 
@@ -126,16 +132,16 @@ class _Restore:
             f"To do without them, run `{command_line('rm', '-r', folder)}`.",
         )
 
-    def _restore_path_file(self, path: str) -> None:
+    def _restore_path_file(self, path: str, site: str) -> None:
         """easy-install.pth is shared, so it gets its old lines back and keeps those that others have added."""
         copy = self._record.copy_of(path)
-        if not copy and (path in self._before or not os.path.lexists(path)):
+        if not copy and not (self._owners.was_absent(path) and os.path.lexists(path)):
             return
         old = []
         if copy:
             old = develop.read_lines(copy)
         known = {b"", *(line.strip() for line in old)}
-        present = develop.without(develop.read_lines(path), self._owners.our_sources, os.path.dirname(path))
+        present = develop.without(develop.read_lines(path), self._owners.our_sources, site)
         added = [line for line in present if line.strip() not in known]
         if added and not self._sweep:
             moves.write(path, b"".join(line.rstrip(b"\r\n") + b"\n" for line in (*old, *added)))
@@ -146,8 +152,8 @@ class _Restore:
 
     def _remove_what_is_new(self) -> None:
         record, owners = self._record, self._owners
-        present = tree.watched(record.roots, record.touched) | owners.ours
-        for path in _in_order_of_removal(present - self._before - owners.theirs, record.roots):
+        present = tree.watched(record.roots, [*record.touched, *record.listed]) | owners.ours
+        for path in _in_order_of_removal(set(filter(owners.was_absent, present - owners.theirs)), record.roots):
             is_swept = self._sweep and path not in owners.ours and not self._is_never_swept(path)
             if is_swept or owners.is_scrap(path):
                 self._delete_all(path)
@@ -155,7 +161,7 @@ class _Restore:
                 self._delete(path)
 
     def _is_never_swept(self, path: str) -> bool:
-        return os.path.basename(path) == lock.FILENAME or is_path_file(path)
+        return os.path.basename(path) == lock.FILENAME or path in self._path_files
 
     def _lies_where_we_wrote(self, path: str) -> bool:
         return path in self._touched or os.path.dirname(path) not in self._record.roots
@@ -209,15 +215,17 @@ class _Restore:
         """Whether the file that stands in a saved one's place is not the install's work."""
         if path in self._owners.newcomers:
             return True
-        saved_as_a_precaution = os.path.dirname(path) in self._record.roots and path not in self._touched
+        is_untouched_entry = os.path.dirname(path) in self._record.roots and path not in self._touched
+        saved_as_a_precaution = is_untouched_entry or not set(self._record.listed).isdisjoint(tree.upwards(path))
         if not saved_as_a_precaution or path in self._owners.ours:
             return False
         return self._late or tree.signature(path) == tree.signature(copy)
 
-
-def _set_mode(folder: str, mode: int) -> None:
-    if stat.S_IMODE(os.stat(folder).st_mode) != mode:
-        os.chmod(folder, mode)
+    def _restore_rights(self, folder: str) -> None:
+        if folder in self._record.owners:
+            calls.give_to(folder, *self._record.owners[folder])
+        if stat.S_IMODE(os.stat(folder).st_mode) != self._record.folders[folder]:
+            os.chmod(folder, self._record.folders[folder])
 
 
 def _in_order_of_removal(paths: Collection[str], roots: Sequence[str]) -> list[str]:

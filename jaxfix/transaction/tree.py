@@ -11,6 +11,8 @@ from jaxfix.system.files import list_folder
 from jaxfix.transaction import journal
 
 BYTECODE_FOLDER = "__pycache__"
+_BYTECODE_BESIDE = re.compile(r"(.+)\.py[co]")
+_BYTECODE_IN_CACHE = re.compile(r"(.+?)\.[a-z]+-?\d+(?:[.-].*)?\.pyc")
 _RECORD_SUFFIXES = (".dist-info", ".egg-info", ".egg", ".egg-link")
 
 
@@ -84,13 +86,12 @@ def bytecode_of(paths: Iterable[str]) -> set[str]:
     for path in paths:
         folder, name = os.path.split(path)
         if name.endswith(".py"):
-            modules.setdefault(folder, set()).add(name.partition(".")[0])
-    found = set()
+            modules.setdefault(folder, set()).add(name[: -len(".py")])
+    found: set[str] = set()
     for folder, stems in modules.items():
-        for place in (folder, os.path.join(folder, BYTECODE_FOLDER)):
-            for name in list_folder(place):
-                if name.endswith((".pyc", ".pyo")) and name.partition(".")[0] in stems:
-                    found.add(os.path.join(place, name))
+        for place, pattern in ((folder, _BYTECODE_BESIDE), (os.path.join(folder, BYTECODE_FOLDER), _BYTECODE_IN_CACHE)):
+            matches = filter(None, map(pattern.fullmatch, list_folder(place)))
+            found.update(os.path.join(place, match[0]) for match in matches if match[1] in stems)
     return found
 
 

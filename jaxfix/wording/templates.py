@@ -126,6 +126,7 @@ TEMPLATES = {
     Topic.GPU_UNAUDITED: "A GPU of capability {capability} is newer than jaxfix's rules; trying the newest jax.",
     Topic.DESPITE: "{option}: {objection}.",
     Topic.JAX_UNAUDITED: "{jax} is newer than jaxfix's rules, so it is unaudited and planned from its own metadata.",
+    Topic.BREAKS_MORE: "This also breaks the requirements of {packages}.",
     Topic.YANKED: "{release} was yanked by its authors.",
     Topic.JAX_SHADOWED: (
         "Python finds {path} before this environment's copy. Remove it, or take its folder off PYTHONPATH."
@@ -186,6 +187,7 @@ TEMPLATES = {
         "Check the versions and the index that pip uses. `jaxfix refresh` rereads it; -f DIR adds your own wheels."
     ),
     Topic.FILL_A_FOLDER: "With no index, only -f folders count: fill one with `jaxfix download -d DIR`.",
+    Topic.UV_CONFIGURED: "uv also follows {files}; UV_NO_CONFIG=1 or --installer pip does without them.",
     Topic.TRY_REFRESH: "If the release is very new, run `jaxfix refresh`.",
     Topic.TRY_ALLOW: "If this limit is wrong, --allow {cause} lifts it.",
     Topic.WOULD_ALLOW: "{change} would allow {option}.",

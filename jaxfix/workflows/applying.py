@@ -15,7 +15,7 @@ from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.wheels import PinnedPackage, Wheelhouse
 from jaxfix.pip import arguments, direct, space
-from jaxfix.pip.failures import Operation
+from jaxfix.pip.failures import Operation, ToolFailed
 from jaxfix.pip.fetch import digest
 from jaxfix.pip.installers import Installer
 from jaxfix.pip.runner import Pip
@@ -64,12 +64,12 @@ def fetch(changes: ChangeSet, installer: Installer, pip: Pip, use_cache: bool) -
 def applied(changes: ChangeSet, wheelhouse: Wheelhouse, installer: Installer, pip: Pip) -> Iterator[Transaction]:
     """Make the changes. They are undone on leaving the block, unless the transaction was committed."""
     environment = pip.environment
-    built = _build(changes, pip)
+    changes, built = _build(changes, pip)
     footprint = _footprint(changes, (wheelhouse, built), environment)
     old_files = [path for dist in footprint.leaving for path in dists.paths(dist)]
     transaction = Transaction(environment.layout, footprint, pip.progress)
-    if "pip" in changes.names:
-        pip.move_aside()
+    for each in (installer, PipInstaller(pip)):
+        each.outlive(changes.names)
     if footprint.leaving:
         pip.progress.step(f"Removing {listed(map(str, footprint.leaving))}")
     with transaction:
@@ -81,29 +81,34 @@ def applied(changes: ChangeSet, wheelhouse: Wheelhouse, installer: Installer, pi
         if built.packages:
             PipInstaller(pip).install(built.packages, built)
         transaction.return_unreplaced_files()
-        if changes.editables:
+        if changes.unlisted:
             with transaction.writing_unlisted_files():
-                _install_editables(changes, pip)
+                _install_unlisted(changes, pip)
         repair.remake_shared_files(environment.layout, old_files)
-        _confirm((*changes.to_fetch, *built.packages), environment)
+        _confirm(footprint.versions, environment)
         _record_origins(changes, wheelhouse, environment)
         yield transaction
     if wheelhouse.folder:
         shutil.rmtree(wheelhouse.folder, ignore_errors=True)
 
 
-def _build(changes: ChangeSet, pip: Pip) -> Wheelhouse:
+def _build(changes: ChangeSet, pip: Pip) -> tuple[ChangeSet, Wheelhouse]:
     """Only a wheel says which files it will write, so paths, URLs and repositories become wheels first."""
-    if not changes.origins:
-        return Wheelhouse()
+    if not changes.to_build:
+        return changes, Wheelhouse()
     pip.progress.step(f"Building {listed(changes.origins)}")
-    packages = direct.wheels_for([entry for entry in changes.direct if not entry.editable], changes.origins, pip)
+    try:
+        packages = direct.wheels_for(changes.to_build, changes.origins, pip)
+    except ToolFailed:
+        if direct.may_need_setup_py_install(pip):
+            return changes._replace(origins={}), Wheelhouse()
+        raise
     absent = set(changes.origins) - {package.name for package in packages}
     if absent:
         raise JaxfixError(Cause.PIP_FAILED, f"pip built no wheel for {listed(sorted(absent))}.", "-v shows its output.")
     folder = pip.scratch.path("direct")
     os.makedirs(folder, exist_ok=True)
-    return PipInstaller(pip).fetch(packages, folder)
+    return changes, PipInstaller(pip).fetch(packages, folder)
 
 
 def _installed_among(projects: Iterable[str], environment: Environment) -> list[Dist]:
@@ -114,26 +119,27 @@ def _installed_among(projects: Iterable[str], environment: Environment) -> list[
 
 def _footprint(changes: ChangeSet, wheelhouses: Sequence[Wheelhouse], environment: Environment) -> Footprint:
     versions = dict.fromkeys(changes.names, "")
+    versions.update((name, wheel.version) for house in wheelhouses for name, wheel in house.contents.items())
     versions.update((package.name, package.version) for package in changes.to_fetch)
     return Footprint(
         versions,
         leaving=_installed_among(changes.names, environment),
         arriving=[path for house in wheelhouses for wheel in house.contents.values() for path in wheel.paths],
-        builds=bool(changes.editables),
+        builds=bool(changes.unlisted),
         incidental=[path for house in wheelhouses for path in house.incidental],
     )
 
 
-def _install_editables(changes: ChangeSet, pip: Pip) -> None:
-    words = [*pip.install_arguments(), *pip.options.build_flags, *arguments.for_entries(changes.editables, pip.scratch)]
+def _install_unlisted(changes: ChangeSet, pip: Pip) -> None:
+    words = [*pip.install_arguments(), *pip.options.build_flags, *arguments.for_entries(changes.unlisted, pip.scratch)]
     pip.check(words, Operation.INSTALL, "the requirements")
 
 
-def _confirm(packages: Iterable[PinnedPackage], environment: Environment) -> None:
+def _confirm(versions: Mapping[str, str], environment: Environment) -> None:
     """An exit status of 0 is not proof."""
     installed = (dist for site in environment.layout.sites for dist in dists.in_folder(site))
     there = {(dist.name, names.version(dist.version)) for dist in installed}
-    absent = [package.name for package in packages if (package.name, names.version(package.version)) not in there]
+    absent = [name for name, version in versions.items() if version and (name, names.version(version)) not in there]
     if absent:
         raise JaxfixError(
             Cause.PIP_FAILED,

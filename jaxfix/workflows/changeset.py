@@ -19,12 +19,17 @@ class ChangeSet(NamedTuple):
     others: tuple[PinnedPackage, ...] = ()
     direct: tuple[Entry, ...] = ()  # paths, URLs and repositories
     direct_names: tuple[str, ...] = ()  # the projects that those turn out to be
-    origins: Mapping[str, Mapping[str, object]] = {}  # where each of them comes from, the editables aside
+    origins: Mapping[str, Mapping[str, object]] = {}  # where each comes from, of those that become wheels first
     remove: tuple[str, ...] = ()
 
     @property
-    def editables(self) -> list[Entry]:
-        return [entry for entry in self.direct if entry.editable]
+    def to_build(self) -> list[Entry]:
+        return [entry for entry in self.direct if self.origins and not entry.editable]
+
+    @property
+    def unlisted(self) -> list[Entry]:
+        """Those that pip installs from where they are, with files that cannot be listed beforehand."""
+        return [entry for entry in self.direct if entry.editable or not self.origins]
 
     @property
     def to_fetch(self) -> tuple[PinnedPackage, ...]:
@@ -75,11 +80,13 @@ def _direct_entries(from_places: Sequence[PipChoice], entries: Sequence[Entry]) 
     typed = []
     if any(choice.requested for choice in from_places):
         typed = [entry for entry in entries if entry.direct and not entry.constraint]
+    coming = {"", *(choice.dist.name for choice in from_places)}
+    typed = [entry for entry in typed if entry.name in coming]  # the others are installed already
     typed_names = {entry.name for entry in typed}
     some_are_nameless = any(not entry.name for entry in typed)
     reported = []
     for choice in from_places:
         is_typed = choice.dist.name in typed_names or (choice.requested and some_are_nameless)
         if not is_typed:
-            reported.append(Entry(f"{choice.dist.name} @ {choice.place}"))
+            reported.append(Entry.of(f"{choice.dist.name} @ {choice.place}"))
     return typed + reported

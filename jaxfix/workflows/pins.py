@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Sequence
 
 from jaxfix.base.text import listed
-from jaxfix.compat.demands import intent_of
 from jaxfix.export.pinfile import PinFile
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
+from jaxfix.model.plan import PipChoice
 from jaxfix.model.request import Entry, Request
 from jaxfix.pip import arguments, fetch
 from jaxfix.system.urls import as_url
 from jaxfix.workflows import changeset
 from jaxfix.workflows.planning import LegacyPageNeeded, Proposal, plan_and_try
-from jaxfix.workflows.portable import for_empty_environment
+from jaxfix.workflows.portable import for_empty_environment, foreign_extras
 from jaxfix.workflows.task import Services, Task
 
 
@@ -30,6 +30,8 @@ def pin_file(task: Task, services: Services, as_constraints: bool, with_hashes: 
 
     def attempt(proposal: Proposal) -> PinFile:
         contents = PinFile(proposal.plan, carried, _page_of_jaxlib(proposal))
+        if carried and task.options.only_deps:
+            contents = contents._replace(carried=list(map(_as_entry, proposal.plan.others)))
         if with_hashes:
             return contents._replace(hashes=_hashes(proposal))
         return contents
@@ -37,13 +39,15 @@ def pin_file(task: Task, services: Services, as_constraints: bool, with_hashes: 
     return plan_and_try(for_empty_environment(task), services, attempt)
 
 
+def _as_entry(choice: PipChoice) -> Entry:
+    if choice.place:
+        return Entry.of(f"{choice.dist.name} @ {choice.place}")
+    return Entry.of(f"{choice.dist.name}=={choice.dist.version}")
+
+
 def _not_pinned(request: Request) -> list[Entry]:
     """The requirements that are pip's to resolve, and so go into the file as they were given."""
-    entries = [entry for entry in request.wanted if not entry.ours]
-    foreign_extras = intent_of(entry for entry in request.wanted if entry.ours).requirement_for_pip
-    if foreign_extras:
-        entries.append(Entry(foreign_extras))
-    return entries
+    return [*(entry for entry in request.wanted if not entry.ours), *foreign_extras(request)]
 
 
 def _page_of_jaxlib(proposal: Proposal) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jaxfix.compat.demands import intent_of
 from jaxfix.model.machine import Machine
+from jaxfix.model.request import Entry, Request
 from jaxfix.model.stack import Libs
 from jaxfix.workflows.task import Task
 
@@ -30,6 +31,14 @@ def for_empty_environment(task: Task) -> Task:
         # The planner would keep the kind of the installed build, if it could see it.
         return task._replace(request=request._replace(cuda=installed[0]))
     return task
+
+
+def foreign_extras(request: Request) -> list[Entry]:
+    """The extras of jax that no pin stands for, such as jax[k8s], and that must be asked for again elsewhere."""
+    requirement = intent_of(entry for entry in request.wanted if entry.ours).requirement_for_pip
+    if not requirement:
+        return []
+    return [Entry.of(requirement)]
 
 
 def _as_declared_target(host: Machine, libs: Libs | None) -> Machine:

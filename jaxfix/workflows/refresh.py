@@ -30,7 +30,7 @@ def refresh(sources: Sources, progress: Progress) -> Census:
         raise BadInput("There is no index to refresh from with --offline or --no-index.", "Leave that option out.")
     progress.step("Reading the index")
     try:
-        found, stored = store.refresh(sources, progress)
+        found, stored, _ = store.refresh(sources, progress)
     except Unreachable as error:
         remedy = "Check pip's index settings (`pip config list`). Planning still works from the copy jaxfix has."
         raise JaxfixError(Cause.DOWNLOAD_FAILED, f"Cannot read the index at {error}.", remedy) from None

@@ -11,6 +11,7 @@ from jaxfix.cli.invocation import Invocation
 from jaxfix.model.errors import BadInput
 from jaxfix.model.plan import Plan
 from jaxfix.workflows.download import download
+from jaxfix.workflows.portable import foreign_extras
 from jaxfix.workflows.task import Task
 
 
@@ -34,17 +35,23 @@ def main(invocation: Invocation) -> int:
 
 def _install_command(plan: Plan, task: Task, folder: str) -> str:
     """One that gives this very plan, even if the folder holds the wheels of other downloads too."""
+    requirements = _requirements(plan, task)
+    if task.options.no_deps:  # jaxfix cannot plan from part of a stack
+        return command_line("python", "-m", "pip", "install", "--no-index", "--no-deps", "-f", folder, *requirements)
     options = ["--cpu"]
     if plan.backend and plan.backend.cuda_major:
         options = ["--cuda", str(plan.backend.cuda_major), "--libs", str(plan.libs)]
     for cause in sorted(task.request.allow):
         options += ["--allow", cause]
-    if task.options.no_deps:
-        options.append("--no-deps")
+    return command_line("jaxfix", "install", "--offline", "-f", folder, *options, *requirements)
+
+
+def _requirements(plan: Plan, task: Task) -> list[str]:
+    """jax, jaxlib and all that the user named, each pinned and with its extras."""
     named = {"jax", "jaxlib", *(entry.name for entry in task.request.entries)}
-    pins = [f"{pin.name}=={pin.version}" for pin in plan.packages if pin.name in named]
+    found = [f"{pin.name}=={pin.version}" for pin in plan.packages if pin.name in named]
     for other in plan.others:
         if other.requested or other.dist.name in named or task.options.only_deps:
             extras = f"[{','.join(other.extras)}]" if other.extras else ""
-            pins.append(f"{other.dist.name}{extras}=={other.dist.version}")
-    return command_line("jaxfix", "install", "--offline", "-f", folder, *options, *pins)
+            found.append(f"{other.dist.name}{extras}=={other.dist.version}")
+    return found + [entry.text for entry in foreign_extras(task.request)]
