@@ -3,9 +3,11 @@
 import pytest
 import wheels
 from planning import box
-from workflow_world import CUDA_11, CUDA_12, NO_GPU, TAGGED, world_fixture  # noqa: F401
+from workflow_world import CUDA_11, CUDA_12, INDEX, NO_GPU, TAGGED, world_fixture  # noqa: F401
 
+from jaxfix.index import store
 from jaxfix.model.errors import BadInput, Change, JaxfixError, Refusal
+from jaxfix.model.releases import File, Index
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.wheels import PinnedPackage
 from jaxfix.pip.failures import unusable_wheel
@@ -270,3 +272,46 @@ def test_three_wheels_at_most_are_fetched_to_learn_their_requirements(world, on_
             planning.plan_and_try(task, world.services, attempt)
         assert caught.value.message == remark(Topic.METADATA_KEEPS_DIFFERING, versions=tuple(fetched))
     assert len(fetched) == 3
+
+
+@pytest.fixture
+def rereads(world, monkeypatch):
+    """The cached index is stale: the real one has lost jax 0.4.26. This lists the times that it was read."""
+    times = []
+
+    def reread(*_):
+        times.append(1)
+        kept = (each for name in INDEX.projects for each in INDEX.releases(name) if each.version != "0.4.26")
+        return store.Listing(Index.of(kept), may_be_stale=True)
+
+    monkeypatch.setattr(store, "current", lambda *_: store.Listing(INDEX, may_be_stale=True))
+    monkeypatch.setattr(store, "reread", reread)
+    return times
+
+
+def missing_wheel(name, url=None):
+    return unusable_wheel(PinnedPackage(name, "1", File("", url=url)), "It is missing.")
+
+
+def test_a_refusal_rereads_a_stale_index_once(world, rereads):
+    with pytest.raises(Refusal):
+        plan(world, "jax==0.4.99", machine=NO_GPU)
+    assert len(rereads) == 1
+
+
+def test_a_missing_wheel_is_planned_around_if_the_index_has_lost_it(world, rereads):
+    attempts = Attempts(missing_wheel("jaxlib"))
+    attempts.on(world, machine=NO_GPU)
+    assert [each.pins["jax"] for each in attempts.plans] == ["0.4.26", "0.4.25"]
+
+
+@pytest.mark.parametrize(
+    ("error", "times"),
+    [(missing_wheel("jaxlib"), 1), (missing_wheel("flax"), 0), (missing_wheel("jaxlib", "file:///a.whl"), 0), (BadInput("", ""), 0)],
+    ids=["still listed", "not of the stack", "not from the index", "no download"],
+)  # fmt: skip
+def test_a_failure_that_the_index_does_not_explain_is_final(world, rereads, error, times):
+    attempts = Attempts(error)
+    with pytest.raises(JaxfixError) as caught:
+        attempts.on(world, "jax==0.4.25", machine=NO_GPU)
+    assert caught.value is error and (len(attempts.plans), len(rereads)) == (1, times)

@@ -132,7 +132,7 @@ def remember(url: str) -> None:
     user, _, password = parts.login.partition(":")
     forms = [form for secret in (user, password) for form in (secret, unquote(secret), _encoded(secret))]
     _secrets.update(filter(_may_be_a_token, forms))
-    if re.search(r"[/?#\[\]\s]", parts.login) or "@" in password:
+    if re.search(r"[/?#\[\]\s]", parts.login) or re.search("[@:]", password):
         _awkward_logins.add(parts.login)
         pieces = [piece for piece in re.findall(r"[\w-]+", password or user) if len(piece) >= _SHORTEST_PIECE]
         _secrets.update(pieces, map(str.lower, pieces))  # one that is taken for a host is printed in lower case

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import AbstractSet, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from jaxfix.environment import develop
@@ -52,7 +52,7 @@ def take(layout: Layout, footprint: Footprint) -> Inventory:
     if footprint.builds:
         data_folders = _small_data_folders(layout)
         saved.update(_at_risk_from_a_build(layout, chain(*data_folders.values())))
-    incidental = {path for path in _in_either_site(footprint.incidental, layout) if not os.path.lexists(path)}
+    incidental = set(filterfalse(os.path.lexists, _in_either_site(footprint.incidental, layout)))
     created = named | arriving | incidental
     changing = {*leaving.files, *map(tree.Resolver(), leaving.folders), *created, *caches}
     record = _journal(layout, footprint, changing, created, saved)

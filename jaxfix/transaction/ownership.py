@@ -38,7 +38,7 @@ class Ownership:
             return
         claimed, coming = self._claimed_by(entry), self._record.versions.get(project)
         # A wheel, whose version is known beforehand, leaves no other kind of record than a .dist-info.
-        if coming is None or (coming and is_new and not entry.endswith(".dist-info")):
+        if coming is None or (coming and not entry.endswith(".dist-info")):
             self.theirs |= claimed
             if is_new:
                 self.newcomers |= claimed
@@ -46,8 +46,9 @@ class Ownership:
         # An old record that is still or again in place may name files that were neither saved nor listed.
         if is_new or self._was_rewritten(entry):
             self.ours |= claimed
-        if entry.endswith(".egg-link"):
-            self.our_sources.add(develop.link_target(entry) or "")
+        source = entry.endswith(".egg-link") and develop.link_target(entry)
+        if source:
+            self.our_sources.add(source)
 
     def was_absent(self, path: str) -> bool:
         """Whether the journal shows that nothing stood here. An editable may write where nobody had looked."""
@@ -84,8 +85,6 @@ class Ownership:
 
 
 def _listed_in(entry: str) -> Iterator[str]:
-    if not entry.endswith(".dist-info"):
-        return
     for row in csv_rows(read_whole(os.path.join(entry, "RECORD"))):
         yield os.path.normpath(os.path.join(os.path.dirname(entry), row[0]))
 

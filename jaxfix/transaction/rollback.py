@@ -196,8 +196,7 @@ class _Restore:
     def _remake_folder(self, path: str) -> None:
         if os.path.isdir(path) and not (os.path.islink(path) and path in self._owners.ours):
             return
-        if os.path.lexists(path):
-            self._make_way(path)
+        self._make_way(path)
         os.makedirs(path)
 
     def _put_back(self, path: str) -> None:
