@@ -5,6 +5,7 @@ import tiny_index
 from tiny_index import dist, facts, jax, release, releases
 
 from jaxfix.model.remarks import Topic
+from jaxfix.planner.choose import choose
 from jaxfix.rules.causes import Cause
 from jaxfix.wording.sentences import say
 
@@ -55,3 +56,16 @@ def test_a_pre_release_is_taken_where_pip_would_take_it(requirements, expected):
 def test_any_yanked_release_in_a_plan_is_warned_of():
     offered = [*jax("0.8.0"), release("numpy 2.0.0", yanked=True)]
     assert facts(tiny_index.plan(offered, "jax", "numpy==2.0.0").warnings, Topic.YANKED) == [{"release": "numpy 2.0.0"}]
+
+
+def test_a_requirement_that_nothing_meets_does_not_let_in_the_pre_releases_of_jax():
+    offered = [*jax("0.8.0", 12), *jax("0.9.0rc1", 12)]
+    assert tiny_index.plan(offered, "jax", "-c jax-cuda12-pjrt>9").pins["jax"] == "0.8.0"
+    finder = choose(tiny_index.inputs(offered, "jax", "jaxlib>9")).finder
+    assert [each.version for each in finder.offered("jax")] == ["0.8.0"]
+
+
+def test_a_release_with_no_wheel_takes_no_requirement_to_rule_it_out():
+    offered = [*jax("0.8.0"), release("numpy 1.0"), release("numpy 2.0", tags="cp27-none-win32")]
+    refusal = tiny_index.refusal(offered, "jax", "numpy>1.5", installed=[dist("p 1.0", "numpy!=2.0")])
+    assert "p 1.0" not in say(refusal.dead_end.objection)

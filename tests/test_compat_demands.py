@@ -6,6 +6,7 @@ from test_compat_limits import MARKERS, demands_of, dist
 
 from jaxfix.compat import demands, dependents, extras
 from jaxfix.compat.extras import Intent
+from jaxfix.model.environment import Dist
 from jaxfix.model.needs import Need, Origin
 from jaxfix.model.remarks import Topic
 from jaxfix.model.request import Entry
@@ -222,3 +223,17 @@ def test_what_a_request_reaches_follows_extras_and_circles_and_stops_at_the_stac
     )
     found = dependents.reachable(by_name(installed), [Requirement("Flax")], {"flax": {"all"}}, MARKERS)
     assert found == {"flax", "optax", "absent", "rich", "jax"}
+
+
+def test_of_many_neighbours_the_first_ten_count_and_the_first_ten_against_each_version():
+    lines = ["jax"] * 12 + ["jax<2"] * 12 + ["jax<1", "numpy"]
+    installed = {f"p{number}": Dist(f"p{number}", "1", (line,)) for number, line in enumerate(lines)}
+    entries = [Entry.of(f"jax>=0.0.{number}") for number in range(12)]
+    found = demands.without_repeats(demands.collect(installed, {}, entries), lambda name: {"0.5", "1.5", "2.5"})
+
+    def numbers_of(needs):
+        return [int(need.by[1:].split()[0]) for need in needs if need.by]
+
+    assert numbers_of(found.needs) == [*range(10), *range(12, 22), 24, 25]
+    assert numbers_of(found.on_jax) == numbers_of(found.needs)[:-1] and numbers_of(found.repeats) == [10, 11, 22, 23]
+    assert len(found.needs) == len(numbers_of(found.needs)) + len(entries)

@@ -172,8 +172,8 @@ def test_any_other_failure_of_an_attempt_is_final(world, error, facts):
         ("jax==0.4.99", {"offline": True}, [Topic.TRY_REFRESH]),
         ("jax==0.4.99", {}, []),  # the index has just been read
         ("jax", {"no_index": True}, [Topic.FILL_A_FOLDER]),
-        ("jaxlib==0.4.26", {"machine": CUDA_11}, []),  # it is listed, and the driver is too old
-        ("jax[cuda12]", {"machine": box(os="macos")}, []),
+        ("jaxlib==0.4.26", {"machine": CUDA_11, "offline": True}, []),  # it is listed, and the driver is too old
+        ("jax[cuda12]", {"machine": box(os="macos"), "offline": True}, []),
     ],
 )
 def test_a_refusal_mentions_the_index_only_where_that_may_help(world, requirement, facts, expected):

@@ -72,8 +72,10 @@ class ReleaseFinder:
             return True
         versions = (release.version for release in self.inputs.listing.releases(name))
         matching = (version for version in versions if all(names.admits(spec, version) for spec in specs))
-        first = next(matching, None)
-        return first is not None and all(names.version(version).is_prerelease for version in chain([first], matching))
+        newest = next(matching, None)
+        if newest is None:
+            return False
+        return all(names.version(version).is_prerelease for version in chain([newest], matching))
 
     def _with_installed(self, name: str, listed: list[Release]) -> list[Release]:
         dist = self.installed.get(name)

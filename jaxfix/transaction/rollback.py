@@ -154,14 +154,11 @@ class _Restore:
         record, owners = self._record, self._owners
         present = tree.watched(record.roots, [*record.touched, *record.listed]) | owners.ours
         for path in _in_order_of_removal(set(filter(owners.was_absent, present - owners.theirs)), record.roots):
-            is_swept = self._sweep and path not in owners.ours and not self._is_never_swept(path)
+            is_swept = self._sweep and path not in owners.ours and os.path.basename(path) != lock.FILENAME
             if is_swept or owners.is_scrap(path):
                 self._delete_all(path)
             elif path in owners.ours or (tree.is_folder(path) and self._lies_where_we_wrote(path)):
                 self._delete(path)
-
-    def _is_never_swept(self, path: str) -> bool:
-        return os.path.basename(path) == lock.FILENAME or path in self._path_files
 
     def _lies_where_we_wrote(self, path: str) -> bool:
         return path in self._touched or os.path.dirname(path) not in self._record.roots
