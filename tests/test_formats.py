@@ -10,6 +10,8 @@ import sample_scenes as scenes
 from harness import Venv, jaxfix
 from sample_scenes import SAMPLES
 
+from jaxfix.transaction import rollback
+
 BRIEF_MACHINE = """{"format": 1, "os": "linux", "arch": "x86_64", "glibc": "2.28", "driver": {"version": "535.54.03", "cuda": "12.2"},
 "gpus": [{"name": "NVIDIA A40", "compute_capability": "8.6"}], "toolkits": [{"root": "/opt/cuda", "cuda": "12.2", "cudnn": "8.9.4"}]}"""
 INDEX = "index-82e33c1274dc0808"
@@ -89,3 +91,20 @@ def test_the_journal_of_a_killed_install(tmp_path, on):
     assert venv.install("--no-index").json["pins"]["jax"] == "0.5.3"
     assert scenes.read_tree(venv) == before
     assert venv.bytes() == {**intact.bytes(), **own_files}
+
+
+JOURNAL_WITH_OPTIONAL_KEYS = """{"format": 1, "versions": {"mine": ""}, "folders": {"mine": 448}, "roots": ["."], "touched": ["mine"],
+"before": ["mine", "mine/a.py"], "creates": [], "saved": ["mine/a.py"], "listed": ["../etc"], "owners": {"mine": [1234, 4321]}}"""
+
+
+def test_a_journal_with_its_optional_keys(tmp_path):
+    site = tmp_path / "site"
+    files = {".jaxfix-transaction/journal.json": JOURNAL_WITH_OPTIONAL_KEYS, ".jaxfix-transaction/saved/0": "old"}
+    files.update({"mine-2.dist-info/RECORD": "../etc/new.json,,\n", "../etc/new.json": ""})
+    for name, text in files.items():
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).write_text(text)
+    assert not rollback.restore(str(site), late=True).problems
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["site", "mine", "a.py"]
+    status = (site / "mine").stat()
+    assert (status.st_mode & 0o777, status.st_uid) == (0o700, os.geteuid() or 1234)
