@@ -1,14 +1,22 @@
 """Standard streams that are closed, full or gone, and addresses that are none."""
 
+import fcntl
 import os
 import pty
+import resource
 import subprocess
 import sys
+import termios
 
 import pytest
 from harness import jaxfix, wait_for
 
 PLAN = ("plan", "--offline", "--python-version", "3.12")
+
+
+@pytest.fixture(autouse=True)
+def buffered(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
 
 
 def broken(how, descriptor):
@@ -43,6 +51,17 @@ def test_an_answer_that_cannot_be_written_is_a_failure(on, how, arguments, code,
     assert (done.returncode, "Standard output could not be written" in done.stderr) == (code, is_told)
 
 
+def test_a_document_that_is_written_in_part_is_a_failure(on, tmp_path):
+    with open(tmp_path / "plan.json", "w") as file:
+        done = subprocess.run(
+            [sys.executable, "-uB", "-m", "jaxfix", *PLAN, "--json"],
+            stdout=file,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50)),
+        )
+    assert done.returncode == 1 and (tmp_path / "plan.json").stat().st_size == 50
+
+
 @pytest.mark.parametrize("how", ["closed", "full", "unread"])
 def test_lost_warnings_and_errors_change_nothing_else(on, how):
     assert '"pins"' in run(how, 2, *PLAN, "--json").stdout
@@ -62,9 +81,6 @@ def test_an_install_does_not_depend_on_being_heard(venv, index, how):
 
 
 def test_a_dropped_terminal_undoes_the_install_and_exits_129(venv, index):
-    import fcntl
-    import termios
-
     index.faults["jaxlib"] = "stall"
     before, (master, terminal) = venv.bytes(), pty.openpty()
     process = subprocess.Popen(

@@ -105,7 +105,7 @@ class Console(Progress):
 
     def document(self, content: Mapping[str, object]) -> None:
         if self.as_json:
-            self.stdout.write(json.dumps(_redacted({"format": _JSON_FORMAT, **content}), indent=2) + "\n")
+            self.raw(json.dumps(_redacted({"format": _JSON_FORMAT, **content}), indent=2) + "\n")
 
     def raw(self, text: str, encoding: str = "utf-8") -> None:
         """A file or a script, exactly."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-from typing import Iterator, TextIO
+from typing import TextIO
 
 
 def occupy_closed_descriptors() -> None:
@@ -38,19 +38,19 @@ class Stream:
         if self._file is None:
             self.failure = self.failure or OSError(errno.EBADF, "It is closed")
             return
-        with self._giving_up_on_failure(self._file):
-            if isinstance(data, bytes):
-                self._file.buffer.write(data)
-            else:
-                self._file.write(data)
-            self._file.flush()
-
-    @contextlib.contextmanager
-    def _giving_up_on_failure(self, file: TextIO) -> Iterator[None]:
         try:
-            yield
+            _write_all(self._file, data)
         except OSError as error:
-            self.failure, self._file = error, None
             # Python flushes once more as it exits, and would make a second failure into status 120.
             with contextlib.suppress(OSError, ValueError):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())
+                os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())
+            self.failure = error
+
+
+def _write_all(file: TextIO, data: str | bytes) -> None:
+    if isinstance(data, str):
+        file.write(data)
+    else:
+        while data:  # under PYTHONUNBUFFERED, a disk that fills takes a part and gives no error
+            data = data[file.buffer.write(data) :]
+    file.flush()
