@@ -128,7 +128,7 @@ def test_uv_reads_the_users_uv_toml_and_not_a_projects_pins(venv, index, tmp_pat
 @needs_uv
 @pytest.mark.parametrize(
     ("setting", "code", "named"),
-    [('override-dependencies = ["numpy<2"]', 1, "numpy 1.26.4"), ("[pip]\ntarget = 'x'", 2, "sets target"), ("no-index = true", 1, "UV_NO_CONFIG")],
+    [('override-dependencies = ["numpy<2"]', 1, "numpy 1.26.4"), ("[pip]\ntarget = 'x'", 2, "sets target"), ("pip = { prefix = 'x' }", 2, "sets prefix"), ("no-index = true", 1, "UV_NO_CONFIG")],
 )  # fmt: skip
 def test_a_uv_toml_that_would_spoil_the_install_is_named_before_any_change(venv, index, tmp_path, monkeypatch, setting, code, named):  # fmt: skip
     (tmp_path / "uv.toml").write_text(setting)

@@ -94,7 +94,7 @@ def test_the_journal_of_a_killed_install(tmp_path, on):
 
 
 JOURNAL_WITH_OPTIONAL_KEYS = """{"format": 1, "versions": {"mine": ""}, "folders": {"mine": 448}, "roots": ["."], "touched": ["mine"],
-"before": ["mine", "mine/a.py"], "creates": [], "saved": ["mine/a.py"], "listed": ["../etc"], "owners": {"mine": [1234, 4321]}}"""
+"before": ["mine", "mine/a.py"], "creates": [], "saved": ["mine/a.py"], "precautions": [], "listed": ["../etc"], "owners": {"mine": [1234, 4321]}}"""
 
 
 def test_a_journal_with_its_optional_keys(tmp_path):

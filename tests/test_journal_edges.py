@@ -208,7 +208,7 @@ def test_a_journal_without_the_optional_keys_restores_over_half_written_files(en
     before = env.contents()
     env.killed_while_changing("jax", "2")
     document = json.loads(read(env, journal.location(env.site)))
-    del document["listed"], document["owners"]
+    del document["listed"], document["owners"], document["precautions"]
     env.write(journal.location(env.site), json.dumps(document))
     for name in ("jax/core.py", "../bin/jax"):
         env.write(name, "half")

@@ -1,5 +1,6 @@
 """A restore says what it could not do, and one that comes late spares the work that was done since."""
 
+import contextlib
 import errno
 import os
 import pathlib
@@ -10,7 +11,7 @@ from test_journal import Tree, pretend_another_file_system
 from test_journal_removal import lay
 
 from jaxfix.model.environment import Environment
-from jaxfix.model.errors import JaxfixError
+from jaxfix.model.errors import Interrupted, JaxfixError
 from jaxfix.model.platforms import Platform
 from jaxfix.rules.causes import Cause
 from jaxfix.transaction import inventory, journal, recovery, rollback
@@ -148,7 +149,8 @@ def test_a_late_restore_keeps_edits_to_files_that_the_install_never_touched(env)
     env.remove("../bin/deleted")
     os.chmod(env.root, 0o700)
     rollback.recover(env.site, env)
-    assert [read(env, f"../bin/{name}") for name in ("activate", "overwritten", "deleted")] == ["edited", "old", "old"]
+    assert [read(env, f"../bin/{name}") for name in ("activate", "overwritten")] == ["edited", "old"]
+    assert not env.has("../bin/deleted") and not env.notes
     assert os.stat(env.root).st_mode & 0o777 == 0o700
 
 
@@ -196,12 +198,33 @@ def test_a_file_that_an_editable_may_have_overwritten_unsaved_is_named_and_not_d
     assert env.has(place) and not env.has("../etc")
 
 
-def test_a_late_restore_keeps_an_edit_to_a_data_file_that_was_saved_as_a_precaution(env):
-    env.write("../etc/settings", "old")
-    env.killed_while_changing("mine", "", builds=True)
-    env.write("../etc/settings", "edited")
-    rollback.recover(env.site, env)
-    assert read(env, "../etc/settings") == "edited"
+@pytest.mark.parametrize("ending", ["killed", "cut short", "failed"])
+def test_the_files_that_other_programs_keep_in_a_data_folder_are_theirs(env, ending):
+    for name in ("edited", "deleted"):
+        env.write(f"../share/notes/{name}", "old")
+    transaction = env.changing("mine", "", builds=True).__enter__()
+    with contextlib.suppress(Interrupted), transaction.writing_unlisted_files():
+        for name in ("edited", "new"):
+            env.write(f"../share/notes/{name}", "the user's")
+        env.remove("../share/notes/deleted")
+        os.mkdir(env.path("../share/notes/empty"))
+        if ending == "cut short":
+            raise Interrupted(2)
+    if ending == "killed":
+        rollback.recover(env.site, env)
+    else:
+        transaction.__exit__(None, None, None)
+    assert sorted(os.listdir(env.path("../share/notes"))) == ["edited", "empty", "new"] and not env.notes
+    assert read(env, "../share/notes/edited") == "the user's"
+
+
+def test_a_script_that_a_build_had_overwritten_when_it_was_cut_short_comes_back(env):
+    env.write("../bin/untouched")
+    before, inode = env.contents(), os.stat(env.path("../bin/untouched")).st_ino
+    with pytest.raises(Interrupted), env.changing("mine", "", builds=True) as change, change.writing_unlisted_files():
+        env.write("../bin/jax", "half")
+        raise Interrupted(2)
+    assert env.contents() == before and os.stat(env.path("../bin/untouched")).st_ino == inode
 
 
 def test_a_path_file_that_is_a_link_stays_one(env):

@@ -34,6 +34,8 @@ MORE = {
     "--only-deps": ("", "--only-deps ./project"),
     "a named URL": ("", f"jax@{{files}}/{JAX}"),
     "nothing but a pre-release": ("", "jax>0.8.0"),
+    "a URL in a constraint": ("", "tool", "./project tool -c url.txt"),
+    "the same beside an editable": ("", "tool", "-e ./project tool -c url.txt"),
     "an editable": ("", "--source-dir src -e ./project[g]"),
     "a project twice": ("", "./project", "--source-directory=src ./project"),
     "a tool by path": ("", "index/tool-1.0-py3-none-any.whl", "-U tool"),
@@ -85,6 +87,7 @@ def test_the_end_state_is_pips(index, tmp_path, monkeypatch, case):
     wheels.project(tmp_path / "project", "project", "1.0", ["jax<0.6", 'tool; extra == "g"'])
     wheels.project(tmp_path / "linked", "linked", "1.0", [f"tool @ {index.root}/files/tool-1.0-py3-none-any.whl"])
     wheels.build(tmp_path, "odd", "1.0").rename(tmp_path / "odd-1.0+cu12-py3-none-any.whl")
+    (tmp_path / "url.txt").write_text(f"tool @ {index.root}/files/tool-1.0-py3-none-any.whl")
     for name, text in {"pip.conf": configuration, "r.txt": "jax\ntool # why", "c.txt": "jax<0.8\ntool<2"}.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))

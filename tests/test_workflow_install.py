@@ -5,16 +5,18 @@ from planning import box
 from workflow_world import CUDA_11, INDEX, NO_GPU, TAGGED, world_fixture  # noqa: F401
 
 from jaxfix.model.environment import Dist, Environment
-from jaxfix.model.errors import Refusal
+from jaxfix.model.errors import JaxfixError, Refusal
 from jaxfix.model.findings import Severity, finding
 from jaxfix.model.options import InstallerName, InstallOptions
+from jaxfix.model.plan import PipChoice, Plan
 from jaxfix.model.platforms import Platform
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.model.wheels import WheelContents, Wheelhouse
 from jaxfix.pip import installers
+from jaxfix.request.entries import parse_entry
 from jaxfix.rules.causes import Cause
 from jaxfix.verify import smoke
-from jaxfix.workflows import install
+from jaxfix.workflows import changeset, install
 
 PASS = Verification(Level.CPU, (Check(CheckKind.JIT).passing(""),))
 FAILURE = Verification(Level.CPU, (Check(CheckKind.JIT).failing("no libdevice", Cause.LIBDEVICE_MISSING),))
@@ -190,3 +192,27 @@ def test_a_cuda_wheel_that_stays_is_not_fetched_again(installs):
     installs.run(machine=CUDA_11)
     installs.run("jax", "numpy<1.26", machine=CUDA_11)
     assert installs.fetched[-1] == ["numpy"] and installs.versions()["jaxlib"] == TAGGED
+
+
+def test_a_place_that_the_user_did_not_type_is_installed_beside_those_that_were(tmp_path):
+    def choice(name, url, editable=False):
+        return PipChoice(Dist(name, "1"), True, (), url, url, None, None if editable else {"url": url})
+
+    (tmp_path / "a b").mkdir()
+    typed = [parse_entry(f"{tmp_path}/a b[g]"), parse_entry("git+https://me:pw@127.0.0.1/repo@main#subdirectory=x")]
+    typed.append(parse_entry(str(tmp_path), editable=True))
+    others = (choice("ab", (tmp_path / "a b").as_uri()), choice("repo", "https://127.0.0.1/repo"))
+    others += (choice("mine", tmp_path.as_uri(), editable=True), choice("constrained", "https://127.0.0.1/c.zip"))
+    direct = changeset.of_plan(Plan(None, None, others=others), typed).direct
+    assert [entry.text for entry in direct] == [
+        *(entry.text for entry in typed),
+        "constrained @ https://127.0.0.1/c.zip",
+    ]
+
+
+def test_an_installer_that_says_yes_and_installs_nothing_is_not_believed(installs, monkeypatch):
+    installs.run("jax==0.4.25")
+    monkeypatch.setattr(installs, "install", lambda packages, wheelhouse: None)
+    with pytest.raises(JaxfixError) as failure:
+        installs.run("jax==0.4.26")
+    assert failure.value.cause is Cause.PIP_FAILED and installs.versions()["jax"] == "0.4.25"

@@ -57,15 +57,20 @@ def split(url: str) -> Parts:
         end, form = _sign_before_a_host(body, len(authority), any_name=False), Form.MALFORMED
         if end < 0:
             end = body.find("@", len(authority))
-    elif not re.fullmatch(_SURELY_A_HOST, host) and not is_ssh_path:
+    elif _may_be_a_user(host) and not is_ssh_path:
         # In a repository's URL, what follows an @ is usually a revision.
-        any_name = ":" in authority and "+" not in scheme
+        any_name = ":" in authority and "+" not in scheme and "." not in host
         end, form = _sign_before_a_host(body, len(authority), any_name), Form.AMBIGUOUS
     if end < 0:
         end, form = authority.rfind("@"), Form.SOUND
     if end < 0:
         return Parts(start, None, body)
     return Parts(start, body[:end], body[end + 1 :], form)
+
+
+def _may_be_a_user(host: str) -> bool:
+    """first.last:12 reads as a host with its port, or as a user with the start of a password."""
+    return not re.fullmatch(_SURELY_A_HOST, host) or bool(re.fullmatch(r"(?:[\w-]+\.)+[A-Za-z]+:\d*", host))
 
 
 def _sign_before_a_host(body: str, start: int, any_name: bool) -> int:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Mapping, NamedTuple, Sequence
 
+from jaxfix.base.text import excerpt
 from jaxfix.index import legacy, store
 from jaxfix.index.pages import links_in_folder
 from jaxfix.model import names
@@ -127,7 +128,7 @@ def _with_links(catalog: Catalog, wheel_urls: Sequence[str], progress: Progress)
     for location in sources.find_links:
         if legacy.is_page(location) or not _within_reach(location, sources):
             continue
-        links = _links_at(location, sources, f"Ignoring -f {location}", progress)
+        links = _links_at(location, sources, f"Ignoring -f {excerpt(location)}", progress)
         if links is not None:
             readable.append(location)
             found += (link for link in links if names.in_stack(link.name) or link.name in catalog.known.projects)

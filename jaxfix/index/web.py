@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from jaxfix import __version__
-from jaxfix.base import logins
-from jaxfix.base.text import one_line
+from jaxfix.base.text import excerpt, one_line
 from jaxfix.model.errors import BadInput, JaxfixError
 from jaxfix.model.options import Sources
 from jaxfix.model.progress import Progress
@@ -49,7 +48,7 @@ class Unreachable(Exception):
     """A page or a file could not be read. It prints as the URL, without any login, and the problem."""
 
     def __init__(self, url: str, problem: object, fault: Fault, status: int | None = None, pause: float = 0) -> None:
-        super().__init__(f"{logins.hidden(url)}: {one_line(str(problem))[:200] or type(problem).__name__}")
+        super().__init__(f"{excerpt(url, 400)}: {one_line(str(problem))[:200] or type(problem).__name__}")
         self.fault = fault
         self.status = status
         self.pause = pause  # how long the server asked to be left alone

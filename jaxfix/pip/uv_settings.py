@@ -37,7 +37,7 @@ def files_in_force(scratch: Scratch) -> list[str]:
 
 def refuse_another_destination(files: Iterable[str]) -> None:
     for path in files:
-        setting = re.search(r"(?m)^[ \t]*(?:pip\.)?(target|prefix)[ \t]*=", read_or_empty(path))
+        setting = re.search(r"(?m)^(?:[^#\n]*[.{,])?[ \t]*(target|prefix)[ \t]*=", read_or_empty(path))
         if setting:
             raise BadInput(
                 f"{path} sets {setting[1]}, so uv would install outside this environment.",

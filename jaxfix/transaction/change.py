@@ -111,11 +111,12 @@ class Transaction:
 
     def _restore_and_check(self) -> None:
         outcome = rollback.restore(self._site, sweep=self._writing_unlisted)
-        gone = [path for path in self._inventory.journal.before if not os.path.lexists(path)]
+        gone = [path for path in self._inventory.watched if not os.path.lexists(path)]
         changed = [path for path in self._signatures if not self._is_as_it_was(path)]
-        lost = {*outcome.lost, *changed, *gone}
+        lost = {*outcome.lost, *changed, *gone} - outcome.spared
         outcome = outcome._replace(lost=tuple(sorted(path for path in lost if not tree.is_bytecode(path))))
-        if outcome.lost or not all(tree.BYTECODE_FOLDER in path.split(os.sep) for path in outcome.left):
+        only_bytecode_is_left = all(tree.BYTECODE_FOLDER in path.split(os.sep) for path in outcome.left)
+        if outcome.lost or outcome.unsure or not only_bytecode_is_left:
             raise NotRestored(outcome.problems, rollback.MEND_BY_HAND)
         if outcome.left:
             self._progress.note(outcome.problems)

@@ -14,8 +14,8 @@ from jaxfix.transaction import journal, removal, tree
 from jaxfix.transaction.journal import Journal
 from jaxfix.transaction.removal import Removal
 
-# What is saved in case an editable overwrites it. Its data files go to the first two, as those of Jupyter do.
-_DATA_FOLDERS, _MOST_DATA_FILES = ("etc", "share"), 2000
+# What is saved in case an editable overwrites it. Its data files go to these folders, as those of Jupyter do.
+_DATA_FOLDERS, _MOST_DATA_FILES = ("etc", "include", "man", "share"), 2000
 _LARGEST_PRECAUTION = 2**16
 
 
@@ -33,6 +33,7 @@ class Inventory(NamedTuple):
     """The journal of an install, with what is to become of the files that it saves."""
 
     journal: Journal
+    watched: Sequence[str]  # what was in and beside the places that it is known to write to
     removal: Removal
     in_the_way: frozenset[str]  # files that stay unless a wheel writes over them
     path_files: Mapping[str, bytes]  # each easy-install.pth that changes, with its new contents
@@ -49,17 +50,21 @@ def take(layout: Layout, footprint: Footprint) -> Inventory:
 
     saved = {*leaving.files, *in_the_way, *path_files}
     data_folders: dict[str, list[str]] = {}
+    precautions: set[str] = set()
     if footprint.builds:
         data_folders = _small_data_folders(layout)
-        saved.update(_at_risk_from_a_build(layout, chain(*data_folders.values())))
+        precautions = set(_at_risk_from_a_build(layout, chain(*data_folders.values()))) - saved
     incidental = set(filterfalse(os.path.lexists, _in_either_site(footprint.incidental, layout)))
     created = named | arriving | incidental
     changing = {*leaving.files, *map(tree.Resolver(), leaving.folders), *created, *caches}
-    record = _journal(layout, footprint, changing, created, saved)
+    record = _journal(layout, footprint, changing, created, saved | precautions)
+    watched = record.before
     record = record._replace(
-        listed=sorted(data_folders), before=sorted({*record.before, *chain(*data_folders.values())})
+        precautions=sorted(precautions),
+        listed=sorted(data_folders),
+        before=sorted({*record.before, *chain(*data_folders.values())}),
     )
-    return Inventory(record, leaving, frozenset(in_the_way), path_files)
+    return Inventory(record, watched, leaving, frozenset(in_the_way), path_files)
 
 
 def _journal(
@@ -91,6 +96,7 @@ def _journal(
         folders=folders,
         creates=sorted(created | {path for path in (*outside, *roots) if not os.path.lexists(path)}),
         saved=journal.places_for(sorted(saved), layout.purelib),
+        precautions=[],
         listed=[],
         owners=owners,
     )

@@ -30,7 +30,8 @@ class Journal(NamedTuple):
     folders: dict[str, int]  # the folders among those, with their modes
     creates: list[str]  # the files that the wheels bring, and new folders outside the roots
     saved: dict[str, str]  # each file that may change, and where it is kept: number N as saved/N
-    # A journal may lack these two.
+    # A journal may lack these three.
+    precautions: list[str]  # those of `saved` that only an editable might overwrite, and that others may change
     listed: list[str]  # the folders outside the roots of which `before` holds everything, be it that they are absent
     owners: dict[str, list[int]]  # the user and group of each of `folders`
 
@@ -75,6 +76,7 @@ def write(journal: Journal) -> None:
         "before": list(map(relative, journal.before)),
         "creates": list(map(relative, journal.creates)),
         "saved": list(map(relative, journal.saved)),
+        "precautions": list(map(relative, journal.precautions)),
         "listed": list(map(relative, journal.listed)),
         "owners": {relative(path): owner for path, owner in journal.owners.items()},
     }
@@ -101,6 +103,7 @@ def read(site: str) -> Journal:
             folders=dict(zip(absolute(document["folders"]), document["folders"].values())),
             creates=absolute(document["creates"]),
             saved=places_for(absolute(document["saved"]), site),
+            precautions=absolute(document.get("precautions", ())),
             listed=absolute(document.get("listed", ())),
             owners=dict(zip(absolute(owners), owners.values())),
         )

@@ -65,16 +65,10 @@ class Ownership:
         return self._record.copy_of(os.path.join(info, "RECORD")) is not None
 
     def _claimed_by(self, entry: str) -> set[str]:
-        """A record, the files that it lists, and their folders up to a root."""
-        claimed = set(tree.walk(entry))
-        inside_a_root = tuple(root + os.sep for root in self._record.roots)
-        for path in map(self._resolve, _listed_in(entry)):
-            claimed.add(path)
-            folder = os.path.dirname(path)
-            while folder.startswith(inside_a_root) and folder not in claimed:
-                claimed.add(folder)
-                folder = os.path.dirname(folder)
-        return claimed
+        """A record, the files that it lists, and the folders above them."""
+        files = set(map(self._resolve, _listed_in(entry)))
+        folders = {above for folder in set(map(os.path.dirname, files)) for above in tree.upwards(folder)}
+        return {*tree.walk(entry), *files, *folders}
 
     def is_scrap(self, path: str) -> bool:
         """Whether it is something that an installer or Python leaves about, and no record lists."""

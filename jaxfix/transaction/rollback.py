@@ -34,6 +34,8 @@ class Outcome(NamedTuple):
 
     left: tuple[str, ...] = ()  # made by the install, and could not be deleted
     lost: tuple[str, ...] = ()  # missing or changed, with no saved copy
+    unsure: tuple[str, ...] = ()  # written by an editable, where nobody had looked whether there was a file
+    spared: frozenset[str] = frozenset()  # saved as a precaution, and not changed by the install
     set_aside: tuple[str, ...] = ()  # made since, in the place of something that came back; these are the new names
 
     @property
@@ -43,6 +45,8 @@ class Outcome(NamedTuple):
             found.append(f"The restore could not bring back {some_of(self.lost)}.")
         if self.left:
             found.append(f"The restore could not delete {some_of(self.left)}.")
+        if self.unsure:
+            found.append(f"The install wrote {some_of(self.unsure)}, perhaps over an earlier file, so that stays.")
         if self.set_aside:
             found.append(f"Newer files were in the way of the restore, and are now at {some_of(self.set_aside)}.")
         return " ".join(found)
@@ -95,7 +99,9 @@ class _Restore:
         for path in folders:
             with self._noting_failure(path):
                 self._remake_folder(path)
-        for path in itertools.filterfalse(self._path_files.__contains__, record.saved):
+        spared = frozenset(filter(self._is_not_our_doing, record.precautions)).difference(self._path_files)
+        wanted = [path for path in record.saved if path not in spared]
+        for path in itertools.filterfalse(self._path_files.__contains__, wanted):
             with self._noting_failure(path):
                 self._put_back(path)
         for path in reversed(folders):  # last, since a mode may forbid writing
@@ -103,10 +109,12 @@ class _Restore:
                 self._restore_rights(path)
         if self._failures:
             raise self._unfinished()
-        lost = [*itertools.filterfalse(os.path.lexists, record.saved), *self._overwritten_unsaved()]
+        lost = itertools.filterfalse(os.path.lexists, wanted)
         return Outcome(
             left=tuple(filter(os.path.lexists, sorted(self._left))),
             lost=tuple(itertools.filterfalse(tree.is_bytecode, lost)),
+            unsure=tuple(itertools.filterfalse(tree.is_bytecode, self._overwritten_unsaved())),
+            spared=spared,
             set_aside=tuple(self._set_aside),
         )
 
@@ -152,7 +160,7 @@ class _Restore:
 
     def _remove_what_is_new(self) -> None:
         record, owners = self._record, self._owners
-        present = tree.watched(record.roots, [*record.touched, *record.listed]) | owners.ours
+        present = tree.watched(record.roots, record.touched) | owners.ours
         for path in _in_order_of_removal(set(filter(owners.was_absent, present - owners.theirs)), record.roots):
             is_swept = self._sweep and path not in owners.ours and os.path.basename(path) != lock.FILENAME
             if is_swept or owners.is_scrap(path):
@@ -202,20 +210,18 @@ class _Restore:
             return
         if tree.is_folder(path):
             self._make_way(path)
-        elif os.path.lexists(path) and self._may_stay(path, copy):
+        elif os.path.lexists(path) and path in self._owners.newcomers:
             return
         os.makedirs(os.path.dirname(path), exist_ok=True)
         moves.move(copy, path)
 
-    def _may_stay(self, path: str, copy: str) -> bool:
-        """Whether the file that stands in a saved one's place is not the install's work."""
-        if path in self._owners.newcomers:
-            return True
-        is_untouched_entry = os.path.dirname(path) in self._record.roots and path not in self._touched
-        saved_as_a_precaution = is_untouched_entry or not set(self._record.listed).isdisjoint(tree.upwards(path))
-        if not saved_as_a_precaution or path in self._owners.ours:
+    def _is_not_our_doing(self, precaution: str) -> bool:
+        """Other programs keep files in these folders too, above all in ~/.local."""
+        if precaution in self._owners.ours:
             return False
-        return self._late or tree.signature(path) == tree.signature(copy)
+        copy = self._record.copy_of(precaution)
+        was_changed = copy is not None and tree.signature(copy) != tree.signature(precaution)
+        return not (self._sweep and was_changed and os.path.dirname(precaution) in self._record.roots)
 
     def _restore_rights(self, folder: str) -> None:
         if folder in self._record.owners:

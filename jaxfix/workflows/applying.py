@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from typing import Iterable, Iterator, Mapping, Sequence
+from typing import Collection, Iterable, Iterator, Mapping, Sequence
 
 from jaxfix.base import logins
 from jaxfix.base.text import counted, listed
@@ -85,7 +85,7 @@ def applied(changes: ChangeSet, wheelhouse: Wheelhouse, installer: Installer, pi
             with transaction.writing_unlisted_files():
                 _install_unlisted(changes, pip)
         repair.remake_shared_files(environment.layout, old_files)
-        _confirm(footprint.versions, environment)
+        _confirm(footprint.versions, changes.remove, environment)
         _record_origins(changes, wheelhouse, environment)
         yield transaction
     if wheelhouse.folder:
@@ -135,17 +135,21 @@ def _install_unlisted(changes: ChangeSet, pip: Pip) -> None:
     pip.check(words, Operation.INSTALL, "the requirements")
 
 
-def _confirm(versions: Mapping[str, str], environment: Environment) -> None:
-    """An exit status of 0 is not proof."""
-    installed = (dist for site in environment.layout.sites for dist in dists.in_folder(site))
-    there = {(dist.name, names.version(dist.version)) for dist in installed}
-    absent = [name for name, version in versions.items() if version and (name, names.version(version)) not in there]
+def _confirm(versions: Mapping[str, str], removed: Collection[str], environment: Environment) -> None:
+    """An exit status of 0 is not proof. An editable may have any version."""
+    installed = _installed_among(versions, environment)
+    there = {dist.name for dist in installed if _is_version(dist, versions[dist.name] or dist.version)}
+    absent = sorted(set(versions).difference(there, removed))
     if absent:
         raise JaxfixError(
             Cause.PIP_FAILED,
             f"The installer reported success, but {listed(absent)} did not arrive in {environment.layout.purelib}.",
             "Look for a setting that sends packages elsewhere, with `pip config debug` or in uv.toml.",
         )
+
+
+def _is_version(dist: Dist, version: str) -> bool:
+    return names.version(dist.version) == names.version(version)
 
 
 def _record_origins(changes: ChangeSet, wheelhouse: Wheelhouse, environment: Environment) -> None:

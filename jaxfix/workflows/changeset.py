@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from typing import Mapping, NamedTuple, Sequence
+from urllib.parse import unquote
 
+from jaxfix.base import logins
 from jaxfix.model.links import link_to
 from jaxfix.model.plan import Pin, PipChoice, Plan
 from jaxfix.model.releases import File
-from jaxfix.model.request import Entry
+from jaxfix.model.request import Entry, split_extras
 from jaxfix.model.wheels import PinnedPackage
+from jaxfix.system.urls import as_url, local_path
 from jaxfix.workflows.preflight import hashes_for
 
 
@@ -83,10 +87,20 @@ def _direct_entries(from_places: Sequence[PipChoice], entries: Sequence[Entry]) 
     coming = {"", *(choice.dist.name for choice in from_places)}
     typed = [entry for entry in typed if entry.name in coming]  # the others are installed already
     typed_names = {entry.name for entry in typed}
-    some_are_nameless = any(not entry.name for entry in typed)
+    nameless = [entry for entry in typed if not entry.name]
     reported = []
     for choice in from_places:
-        is_typed = choice.dist.name in typed_names or (choice.requested and some_are_nameless)
+        is_editable = choice.origin is None
+        is_typed = is_editable or choice.dist.name in typed_names or any(_is_at(choice, entry) for entry in nameless)
         if not is_typed:
             reported.append(Entry.of(f"{choice.dist.name} @ {choice.place}"))
     return typed + reported
+
+
+def _is_at(choice: PipChoice, entry: Entry) -> bool:
+    """Whether pip found it at the path or URL of an entry. A report leaves out logins, revisions and fragments."""
+    url = as_url(split_extras(entry.text.partition(";")[0].strip())[0])
+    ours, theirs = local_path(url), local_path(choice.url)
+    if ours and theirs:
+        return os.path.realpath(ours) == os.path.realpath(theirs)
+    return unquote(logins.split(choice.url).rest) in unquote(url)
