@@ -1,6 +1,5 @@
 """Real CUDA wheels, by the gigabyte, on a machine with no GPU. Run by `nox -s heavy`."""
 
-import getpass
 import os
 import shutil
 import subprocess
@@ -9,6 +8,7 @@ import sys
 import fake_driver
 import pytest
 from harness import Venv, jaxfix
+from test_as_typed import words_in_a_shell
 
 from jaxfix.pip.programs import find_uv
 from tools import pythons
@@ -54,8 +54,7 @@ def diagnose_and_mend(venv, cause, *target, **variables):
     """Doctor names the cause first, and the first command of its remedy mends it."""
     finding = venv.jaxfix("doctor", "--json", *target, code=4, **variables).json["findings"][0]
     assert finding["cause"] == cause, finding
-    command = finding["remedy"].split("`")[1].replace("${USER}", getpass.getuser())  # as a shell would
-    words = [os.path.expanduser(word) for word in command.split()[1:]]
+    words = words_in_a_shell(finding["remedy"].split("`")[1])[1:]
     if words[0] == "install":
         jaxfix(*words, "--no-verify", **variables)
     doctor = ["doctor", "--python", venv.python, *target]
