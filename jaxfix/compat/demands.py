@@ -119,8 +119,13 @@ def without_repeats(demands: Demands, versions_of: Callable[[str], AbstractSet[s
 def _idle_needs(group: Sequence[Need], versions: AbstractSet[str]) -> Iterator[Need]:
     """Those that rule out nothing new. Up to a few that agree on a limit all count, so that each can be named."""
     objectors = dict.fromkeys(versions, 0)
+    spent = {""}  # the specifiers with nothing left to rule out; most neighbours share a few
     for position, need in enumerate(group):
-        ruled_out = [version for version in objectors if not names.admits(need.spec, version)]
+        ruled_out = []
+        if need.spec not in spent:
+            ruled_out = [version for version in objectors if not names.admits(need.spec, version)]
+        if not ruled_out:
+            spent.add(need.spec)
         if not ruled_out and position >= _ALWAYS_KEPT:
             yield need
         for version in ruled_out:
