@@ -231,3 +231,19 @@ def test_a_file_that_an_editable_records_and_never_wrote_is_no_loss(env):
         env.install("mine", "1", "../opt/a.txt")
         env.remove("../opt/a.txt")
     assert env.contents() == before
+
+
+def test_a_sweep_spares_a_file_without_an_owner_outside_the_roots(env):
+    env.killed_while_changing("new", "1", "../opt/new.txt", builds=True)
+    for name in ("new.txt", "mine.txt"):
+        env.write(f"../opt/{name}")
+    rollback.restore(env.site, sweep=True)
+    assert os.listdir(env.path("../opt")) == ["mine.txt"]
+
+
+def test_a_file_that_a_later_package_records_and_has_lost_comes_back(env):
+    env.killed_while_changing("jax", "2")
+    env.install("other", "1", "../bin/jax")
+    env.remove("../bin/jax")
+    rollback.recover(env.site, env)
+    assert read(env, "../bin/jax") == "../bin/jax of jax 1"
