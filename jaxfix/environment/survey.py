@@ -64,7 +64,6 @@ def reread(environment: Environment) -> Environment:
         read_at=read_at,
         shadowing_packages=tuple(shadowing),
         shadowing_records=tuple(census.shadowing_records),
-        outsiders=frozenset(census.outsiders),
         duplicates=tuple(census.duplicates),
         leftovers=tuple(leftover for site in sites for leftover in _leftovers(site)),
     )
@@ -78,11 +77,9 @@ class _Census:
         self.found: dict[str, Dist] = {}
         self.shadowing_records: list[str] = []
         self.duplicates: list[Dist] = []
-        self.outsiders: set[str] = set()
 
     def add_outsider(self, dist: Dist) -> None:
         """A record in a folder that comes before the environment's own, as those on PYTHONPATH do."""
-        self.outsiders.add(dist.name)
         if not names.is_jax(dist.name):
             self.add(dist, own=False)
 

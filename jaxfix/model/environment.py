@@ -67,7 +67,6 @@ class Environment(NamedTuple):
     read_at: tuple[int, ...] = ()  # the modification times of those folders when `dists` was read
     shadowing_packages: tuple[str, ...] = ()  # a jax or jaxlib that Python imports before this environment's
     shadowing_records: tuple[str, ...] = ()  # the records of other versions of numpy and the like that come first
-    outsiders: frozenset[str] = frozenset()  # distributions of which Python finds another copy first
     leftovers: tuple[str, ...] = ()  # pip's ~ folders
     duplicates: tuple[Dist, ...] = ()  # second records of a stack package
 

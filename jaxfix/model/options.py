@@ -47,8 +47,6 @@ class PipOptions(NamedTuple):
     timeout: str | None = None
     retries: str | None = None
     keyring_provider: str | None = None
-    upgrade: bool = False
-    reinstall: bool = False
     ignore_installed: bool = False
     no_deps: bool = False
     only_deps: bool = False
