@@ -12,14 +12,14 @@ import time
 from typing import Mapping
 
 from jaxfix.base import logins
-from jaxfix.base.text import printable, size
+from jaxfix.base.text import one_line, printable, size
 from jaxfix.cli.streams import Stream
 from jaxfix.model.progress import Progress
 from jaxfix.model.remarks import Wordable
 from jaxfix.wording.sentences import say
 
 _JSON_FORMAT = 1
-_LOG_INTERVAL = 30
+_LOG_INTERVAL, _WORK_LOG_INTERVAL = 30, 5
 _BAR_WIDTH = 24
 _MAX_WIDTH = 120
 
@@ -47,6 +47,8 @@ class Console(Progress):
         self._guard = threading.RLock()
         self._started: float | None = None
         self._logged = 0.0
+        self._step_began = self._step_logged = time.monotonic()
+        self._doing = ""
         self._bar_shown = False
         self._warned: set[str] = set()
         self.stdout, self.stderr = Stream(sys.stdout), Stream(sys.stderr)
@@ -82,7 +84,21 @@ class Console(Progress):
         self._write(self._out, text, colour)
 
     def step(self, text: str) -> None:
+        self._step_began = self._step_logged = time.monotonic()
+        self._doing = ""
         self.say(f"{text} ...")
+
+    def working(self, text: str = "") -> None:
+        """One redrawn line on a terminal, and a plain line now and then in a log."""
+        now, self._doing = time.monotonic(), text or self._doing
+        if not self._doing or self.verbosity != 0:
+            return
+        line = f"  {one_line(self._doing)} ({now - self._step_began:.0f} s)"
+        if self.bar and self._out.width:
+            self._redraw(line[: self._out.width - 1])
+        elif now - self._step_logged > _WORK_LOG_INTERVAL:
+            self._step_logged = now
+            self.say(line)
 
     def detail(self, line: str) -> None:
         if self.verbosity > 0:
@@ -127,12 +143,15 @@ class Console(Progress):
         elif self.verbosity >= 0 and self.bar and self._out.width:
             filled = min(_BAR_WIDTH, _BAR_WIDTH * done // max(total, 1))
             bar = "".ljust(filled, "#").ljust(_BAR_WIDTH)
-            with self._guard:
-                self._out.write(f"\r  [{bar}]{text}\033[K")
-                self._bar_shown = True
+            self._redraw(f"  [{bar}]{text}")
         elif now - self._logged > max(_LOG_INTERVAL, elapsed / 4):
             self._logged = now
             self.say(text)
+
+    def _redraw(self, line: str) -> None:
+        with self._guard:
+            self._out.write(f"\r{line}\033[K")
+            self._bar_shown = True
 
     def _clear_bar(self) -> None:
         if self._bar_shown:

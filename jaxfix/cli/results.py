@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Iterable, Sequence
 
+from jaxfix.base.text import some_of
 from jaxfix.cli.console import Colour, Console
 from jaxfix.doctor import privacy
 from jaxfix.model.findings import Finding, Severity, first_fault
-from jaxfix.model.verification import Verification
+from jaxfix.model.verification import CheckKind, Verification
 from jaxfix.request.settings import Settings
 from jaxfix.rules.remedies import Command, Remedy
 
 EXIT_FAULT = 4
+_LIBRARIES_SHOWN = 16
 _COLOURS = {Severity.FAULT: Colour.RED, Severity.WARNING: Colour.YELLOW}
 _TARGET_OPTIONS = ("machine", "cuda", "driver", "gpu")
 
@@ -23,7 +25,8 @@ def for_pasting(findings: Iterable[Finding], typed: Settings) -> tuple[Finding, 
         remedy = found.remedy
         if isinstance(remedy, Remedy):
             remedy = remedy.completed(lambda command: _with_our_options(command, typed))
-        ready.append(privacy.scrubbed(found._replace(remedy=remedy)))
+        command = found.command and _with_our_options(found.command, typed)
+        ready.append(privacy.scrubbed(found._replace(remedy=remedy, command=command)))
     return tuple(ready)
 
 
@@ -55,7 +58,14 @@ def show_verification(console: Console, result: Verification) -> None:
 
 
 def _show_checks(console: Console, result: Verification) -> None:
-    console.say(f"  ok: {', '.join(check.name for check in result.checks if check.passed) or 'nothing'}")
+    passed = [check for check in result.checks if check.passed]
+    of_jax = [check.name for check in passed if check.kind is not CheckKind.LIBRARY]
+    libraries = [check.argument for check in passed if check.kind is CheckKind.LIBRARY]
+    console.say(f"  ok: {', '.join(of_jax) or 'nothing'}")
+    if libraries:
+        console.say(
+            f"  libraries ok: {some_of(libraries, len(libraries) if console.verbosity > 0 else _LIBRARIES_SHOWN)}"
+        )
     for check in result.checks:
         if not check.passed:
             console.insist(f"  FAILED {check.name}: {check.detail}")
@@ -92,17 +102,23 @@ def verification_json(result: Verification) -> dict[str, object]:
 
 
 def findings_json(findings: Iterable[Finding]) -> list[dict[str, object]]:
-    return [
-        {
-            "cause": found.cause,
-            "summary": found.summary,
-            "evidence": found.evidence,
-            "remedy": found.remedy,
-            "severity": found.severity,
-            "symptoms": found.symptoms,
-        }
-        for found in findings
-    ]
+    return list(map(_finding_json, findings))
+
+
+def _finding_json(found: Finding) -> dict[str, object]:
+    document: dict[str, object] = {
+        "cause": found.cause,
+        "summary": found.summary,
+        "evidence": found.evidence,
+        "remedy": found.remedy,
+        "severity": found.severity,
+        "symptoms": found.symptoms,
+    }
+    if found.package:
+        document["package"] = found.package
+    if found.command:
+        document["command"] = ["jaxfix", found.command.name, *found.command.words]
+    return document
 
 
 def error_json(findings: Iterable[Finding]) -> dict[str, object]:

@@ -6,14 +6,17 @@ from typing import Iterator, Sequence
 
 from jaxfix.base.text import listed, size
 from jaxfix.cli.console import Colour, Console
+from jaxfix.model import names
 from jaxfix.model.environment import Environment
 from jaxfix.model.machine import Gpu, GpuState, Machine, Toolkit
 from jaxfix.model.plan import Action, Plan
 from jaxfix.model.stack import Libs
+from jaxfix.rules import cuda
 from jaxfix.wording.sentences import say
 from jaxfix.workflows.task import Task
 
 _MAX_LACKS_SHOWN = 3
+_MAX_INSTALLS_SHOWN, _INSTALLS_SHOWN_OF_MANY = 20, 14
 _MAX_KEPT_SHOWN, _KEPT_SHOWN_OF_MANY = 7, 4
 
 
@@ -80,23 +83,27 @@ def headline(plan: Plan) -> str:
 
 
 class PlanPrinter:
-    """Shows each plan that a workflow tries, unless it pins the same as the one before."""
+    """Shows each plan that a workflow tries, unless it has the same versions as the one before."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
         self._shown: dict[str, str] | None = None
 
     def show(self, plan: Plan, task: Task) -> None:
-        if plan.pins == self._shown:
+        versions = {**plan.pins, **{other.dist.name: other.dist.version for other in plan.others}}
+        if versions == self._shown:
             return
-        self._shown = plan.pins
+        is_first, self._shown = self._shown is None, versions
         console = self._console
-        if plan.backend:
+        if plan.backend and is_first:
             console.say("Found", Colour.BOLD)
             for line in _findings(plan, task):
                 console.say(f"  {line}")
         console.say(f"Plan: {headline(plan)}", Colour.BOLD)
-        for label, items in _actions(plan, task.destination).items():
+        actions = _actions(plan, task.destination)
+        if console.verbosity <= 0:
+            actions["install"] = _briefly(actions["install"], plan)
+        for label, items in actions.items():
             if items:
                 console.say(f"  {label}: {', '.join(items)}")
         if plan.changes:
@@ -137,6 +144,19 @@ def _actions(plan: Plan, environment: Environment) -> dict[str, list[str]]:
         kept = [*kept[:_KEPT_SHOWN_OF_MANY], f"{len(kept) - _KEPT_SHOWN_OF_MANY} more"]
     actions["keep"] = kept
     return actions
+
+
+def _briefly(installs: Sequence[str], plan: Plan) -> list[str]:
+    """Of a long list, jax, the packages that were named and then the other libraries. What is replaced is never cut."""
+    if len(installs) <= _MAX_INSTALLS_SHOWN:
+        return list(installs)
+    notable = [name for name in plan.pins if names.is_jax(name)]
+    notable += (other.dist.name for other in plan.others if other.requested)
+    notable += map(names.required_name, plan.library_pins)
+    notable += (name for name in plan.pins if name in names.NUMERIC or cuda.library_of(name) == "cudnn")
+    by_name = {text.partition(" ")[0]: text for text in installs}
+    shown = [by_name[name] for name in dict.fromkeys(notable) if name in by_name][:_INSTALLS_SHOWN_OF_MANY]
+    return [*shown, f"{len(installs) - len(shown)} more (-v lists them)"]
 
 
 def _download_text(plan: Plan) -> str:

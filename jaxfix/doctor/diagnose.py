@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Collection, Iterable, Sequence
 
-from jaxfix.doctor import compatibility, packages, surroundings
+from jaxfix.doctor import compatibility, drift, packages, surroundings
 from jaxfix.model.findings import Finding, Severity, finding
 from jaxfix.model.installation import Installation
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
@@ -60,6 +60,8 @@ def findings(
     """Everything that is wrong. `result` is None where there is no JAX to test."""
     looks = (*packages.look(installation), *compatibility.look(installation), *surroundings.look(installation))
     seen = [found for found in looks if found.cause not in ignoring]
+    if result:
+        seen += of_libraries(installation, result)
     if result and result.failures:
         return _after_failure(seen, result)
     seen = [found for found in seen if found.severity is not Severity.SUSPECT]
@@ -68,6 +70,12 @@ def findings(
     faults = [found for found in seen if found.is_fault]
     lesser = [found for found in seen if not found.is_fault]
     return tuple(_folded([*_ranked(faults), *_ranked(lesser)]))
+
+
+def of_libraries(installation: Installation, result: Verification) -> tuple[Finding, ...]:
+    if not result.library_failures:
+        return ()
+    return tuple(drift.findings(result.library_failures, installation.environment))
 
 
 def _outweighed_by_a_pass(found: Finding) -> Finding:
@@ -79,17 +87,21 @@ def _outweighed_by_a_pass(found: Finding) -> Finding:
 
 def _after_failure(seen: Sequence[Finding], result: Verification) -> tuple[Finding, ...]:
     """What was measured comes first, then what the error text says, and only then what might be."""
-    measured = [found for found in seen if found.is_fault]
-    measured += (_from_check(check, check.cause) for check in result.failures if check.cause)
+    of_jax = [check for check in result.failures if check.kind is not CheckKind.LIBRARY]
+    of_a_library = [found for found in seen if found.is_fault and found.package]
+    measured = [found for found in seen if found.is_fault and not found.package]
+    measured += (_from_check(check, check.cause) for check in of_jax if check.cause)
     suspects = [found._replace(severity=Severity.FAULT) for found in seen if found.severity is Severity.SUSPECT]
     lesser = [found for found in seen if found.severity not in (Severity.FAULT, Severity.SUSPECT)]
     unexplained = tuple(dict.fromkeys(f"{check.name}: {check.detail}" for check in result.failures if not check.cause))
 
+    if not of_jax:
+        return tuple(_folded([*of_a_library, *_ranked(measured), *_ranked(lesser)]))
     faults = _ranked(measured) or _from_text(result, unexplained)
     if not faults and not suspects:
-        failed = ", ".join(check.name for check in result.failures)
+        failed = ", ".join(check.name for check in of_jax)
         faults = [finding(Cause.SMOKE_TEST_FAILED, f"These checks failed: {failed}")]
-    root, *rest = _folded([*faults, *_ranked(suspects), *_ranked(lesser)])
+    root, *rest = _folded([*faults, *_ranked(suspects), *of_a_library, *_ranked(lesser)])
     return (root._replace(symptoms=(*root.symptoms, *unexplained[:_MAX_FAILED_CHECKS])), *rest)
 
 
@@ -115,6 +127,8 @@ def _ranked(seen: Iterable[Finding]) -> list[Finding]:
 
 
 def _explains(root: Finding, other: Finding) -> bool:
+    if other.package:  # each library has a finding of its own
+        return False
     if root.cause is other.cause:
         return True
     return root.is_fault and other.cause in _EXPLAINS.get(root.cause, ()) and not other.outside_packages

@@ -9,10 +9,12 @@ from typing import Iterable, Iterator, NamedTuple
 
 from jaxfix.base.text import one_line
 from jaxfix.doctor import log_templates
+from jaxfix.doctor.log_names import MissingNames
 from jaxfix.doctor.log_templates import Template
 from jaxfix.doctor.log_text import Span, clean, squeeze, unsqueeze
 from jaxfix.doctor.messages import CLUE_RULES, RULES
 from jaxfix.doctor.messages.rule import Clue, ClueRule, Rank, Rule
+from jaxfix.model.findings import Finding
 from jaxfix.rules.causes import Cause
 
 _OVERLAP = 2**14  # read again with the next chunk, for a message that lies across the join
@@ -45,6 +47,7 @@ class Scan(NamedTuple):
 
     sightings: list[Sighting]
     clues: set[Clue]
+    missing_names: list[Finding]
 
 
 class _Search(NamedTuple):
@@ -79,7 +82,9 @@ def scan(chunks: Iterable[str]) -> Scan:
     pending = dict(enumerate(_searches()))
     sightings: dict[tuple[int, Cause, Rank], Sighting] = {}
     clues: set[Clue] = set()
+    missing_names = MissingNames()
     for chunk, window in enumerate(_windows(chunks)):
+        missing_names.read(window.text)
         for index, search in list(pending.items()):
             if not search.template.may_match(window.unquoted, window.sampled):
                 continue
@@ -93,7 +98,7 @@ def scan(chunks: Iterable[str]) -> Scan:
                 if search.rule.read is None:  # every later match would mean the same
                     del pending[index]
                     break
-    return Scan(list(sightings.values()), clues)
+    return Scan(list(sightings.values()), clues, missing_names.findings())
 
 
 @lru_cache(maxsize=None)

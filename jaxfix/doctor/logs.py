@@ -6,6 +6,7 @@ from typing import BinaryIO, Iterable
 
 from jaxfix.doctor.log_scan import Sighting, scan
 from jaxfix.doctor.log_text import CHUNK, chunks
+from jaxfix.doctor.messages.packages import MISSING_NAME
 from jaxfix.doctor.messages.rule import Clue, Rank, Rule
 from jaxfix.model.findings import Finding, Severity
 from jaxfix.rules.causes import CAUSES, Cause
@@ -27,7 +28,24 @@ def _explain(pieces: Iterable[str]) -> list[Finding]:
     found = scan(pieces)
     sightings = [_in_light_of(found.clues, sighting) for sighting in found.sightings]
     sightings = _without_overlaps(_surest_first(sightings))
-    return [_finding(root, *symptoms) for root, *symptoms in _grouped_by_root(sightings)]
+    groups = _grouped_by_root(sightings)
+    return _with_names(groups, found.missing_names)
+
+
+def _with_names(groups: list[list[Sighting]], missing_names: list[Finding]) -> list[Finding]:
+    """A name that the table knows says more than the general rule does, and takes that rule's place in the order."""
+    if not missing_names or any(group[0].rule.explains(MISSING_NAME) for group in groups if _is_surer(group)):
+        return [_finding(*group) for group in groups]
+    surer = [_finding(*group) for group in groups if _is_surer(group)]
+    rest = [
+        _finding(*group) for group in groups if not _is_surer(group) and group[0].rule.cause is not MISSING_NAME.cause
+    ]
+    return [*surer, *missing_names, *rest]
+
+
+def _is_surer(group: list[Sighting]) -> bool:
+    rule = group[0].rule
+    return rule.rank < MISSING_NAME.rank or (rule.rank == MISSING_NAME.rank and rule.cause is not MISSING_NAME.cause)
 
 
 def _in_light_of(clues: set[Clue], sighting: Sighting) -> Sighting:

@@ -97,10 +97,21 @@ def _scrubbed_remedy(remedy: str) -> str:
     return printable("".join(text + command for text, command in zip(words, commands)))
 
 
+def _without_the_home(command: Command) -> Command:
+    """No shell will read these words, so only what jaxfix itself turns back into a path can stand in for one."""
+    home = os.path.expanduser("~").rstrip("/\\")
+    words = list(command.words)
+    for at, word in enumerate(words):
+        if len(home) > 1 and word.startswith(home + os.sep) and words[at - 1] == "--python":
+            words[at] = "~" + word[len(home) :]
+    return command._replace(words=tuple(words))
+
+
 def scrubbed(finding: Finding) -> Finding:
     return finding._replace(
         summary=scrub(finding.summary),
         evidence=scrub(finding.evidence),
         remedy=_scrubbed_remedy(finding.remedy),
         symptoms=tuple(map(scrub, finding.symptoms)),
+        command=finding.command and _without_the_home(finding.command),
     )

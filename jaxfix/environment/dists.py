@@ -149,6 +149,16 @@ def paths(dist: Dist) -> list[str]:
     return [os.path.normpath(os.path.join(dist.site, path)) for path in recorded(dist)]
 
 
+def is_from_a_place(dist: Dist) -> bool:
+    """Whether it came from a path, a URL or a repository, so that no release of an index can stand in for it."""
+    return bool(dist.pointer or _text_in(dist.info, "direct_url.json"))
+
+
+def is_users_own(dist: Dist) -> bool:
+    """Whether it was installed from a folder. The user's own code is never run."""
+    return dist.pointer.endswith(".egg-link") or '"dir_info"' in _text_in(dist.info, "direct_url.json")
+
+
 def script_names(dist: Dist) -> list[str]:
     """The programs that it put in bin, which an egg's record lists nowhere else."""
     return [

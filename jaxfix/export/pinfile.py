@@ -41,7 +41,7 @@ def render(contents: PinFile, header: Sequence[str]) -> str:
     plan = contents.plan
     lines = _comments(header)
     if contents.carried:
-        lines += _comments(["The requirements at the end are carried along as given: they are not pinned."])
+        lines += _comments(["The requirements at the end are carried along as given."])
     if contents.find_links:
         lines += ["", f"--find-links {escaped(logins.removed(contents.find_links))}"]
     lines.append("")
@@ -49,6 +49,8 @@ def render(contents: PinFile, header: Sequence[str]) -> str:
     lines += _comments(f"Warning: {say(warning)}" for warning in plan.warnings)
     for pin in plan.changes:
         lines += _pin_lines(pin, contents.hashes.get(pin.name, ()))
+    if plan.library_pins and not contents.hashes:
+        lines += ["", *_comments([f"The libraries, in releases that fit jax {plan.pins['jax']}."]), *plan.library_pins]
     if plan.unpinned or contents.carried:
         lines += ["", *plan.unpinned, *(_carried_line(entry, plan) for entry in contents.carried)]
     if not all(line.isascii() for line in lines):  # before version 25, pip would read it in the locale's encoding

@@ -16,6 +16,7 @@ class Change(StrEnum):
     CUDA = "cuda"
     LEGACY = "legacy"
     UNPIN = "unpin"
+    REPIN = "repin"
     SEPARATE = "separate"
     TOOLKIT = "toolkit"
     GPU = "gpu"

@@ -6,6 +6,7 @@ from typing import Iterable, NamedTuple
 
 from jaxfix.base.enums import StrEnum
 from jaxfix.rules.causes import CAUSES, Cause
+from jaxfix.rules.remedies import Command
 
 
 class Severity(StrEnum):
@@ -27,6 +28,8 @@ class Finding(NamedTuple):
     severity: Severity = Severity.FAULT
     symptoms: tuple[str, ...] = ()  # what else was seen that follows from this cause
     outside_packages: bool = False  # this instance lies outside them, though its cause need not
+    package: str | None = None  # the library that it is about
+    command: Command | None = None  # the one of the remedy's that mends it
 
     @property
     def is_fault(self) -> bool:

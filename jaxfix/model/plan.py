@@ -85,6 +85,7 @@ class Plan(NamedTuple):
     packages: tuple[Pin, ...] = ()  # the stack and its own small dependencies
     unpinned: tuple[str, ...] = ()  # their requirements that the index does not cover, left to pip
     others: tuple[PipChoice, ...] = ()  # what pip resolved beside the stack
+    library_pins: tuple[str, ...] = ()  # requirements that keep the libraries to releases which fit this jax
     remove: tuple[str, ...] = ()
     reasons: tuple[Remark, ...] = ()
     warnings: tuple[Remark, ...] = ()

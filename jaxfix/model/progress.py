@@ -11,6 +11,9 @@ class Progress:
     def step(self, text: str) -> None:
         """A stage has begun."""
 
+    def working(self, text: str = "") -> None:
+        """A long stage is still going on. With no text, it is at what was last said."""
+
     def detail(self, line: str) -> None:
         """A line of a tool's output."""
 

@@ -61,6 +61,13 @@ class Topic(Enum):
     OTHER_PYTHONS = auto()
     NO_WHEEL = auto()
 
+    # Objections: the libraries that use jax.
+    MEASURED_FLOOR = auto()
+    MEASURED_CEILING = auto()
+    NAME_HAS_GONE = auto()
+    NAME_CAME_LATER = auto()
+    FAILED_WHEN_RUN = auto()
+
     # Objections: the driver and the GPUs.
     MAJOR_UNAUDITED = auto()
     DRIVER_UNKNOWN = auto()
@@ -116,6 +123,9 @@ class Topic(Enum):
     PIN_HELD_ON_REPORTS = auto()
     REINSTALLED_FOR_DAMAGE = auto()
     REINSTALLED_FOR_TWIN = auto()
+    LIBRARIES_HELD = auto()
+    LIBRARIES_MOVED = auto()
+    SCIPY_ADDED = auto()
 
     # Warnings and notices.
     NO_GPU_FOUND = auto()
@@ -132,6 +142,9 @@ class Topic(Enum):
     JAX_UNAUDITED = auto()
     YANKED = auto()
     BREAKS_MORE = auto()
+    PART_MAY_FAIL = auto()
+    TRYING_AGAIN = auto()
+    NOTHING_ELSE_FITS = auto()
     JAX_SHADOWED = auto()
     COPY_OUTSIDE = auto()
     PLUGIN_OUTSIDE = auto()
@@ -196,6 +209,8 @@ class Topic(Enum):
     WITH_VERSIONS_OPEN = auto()
     WITH_ALL_VERSIONS_OPEN = auto()
     WITHOUT_NEIGHBOUR = auto()
+    NEAREST_PAIR = auto()
+    NAME_THE_LIBRARY = auto()
     WITH_TOOLKIT = auto()
     WITH_ONE_GPU = auto()
     WITH_PYTHON = auto()

@@ -6,6 +6,7 @@ from typing import Any, Mapping, NamedTuple
 
 from jaxfix.base.enums import StrEnum
 from jaxfix.model.findings import Finding
+from jaxfix.model.libraries import LibraryFailure
 from jaxfix.rules.causes import Cause
 
 
@@ -34,6 +35,8 @@ class CheckKind(StrEnum):
     COLLECTIVE = "collective"
     LOAD = "load"
     COMPILE = "compile"
+    # Run by the probe for libraries.
+    LIBRARY = "library"
     # Judged from files and facts.
     KERNELS = "kernels"
     LIBDEVICE = "libdevice"
@@ -48,7 +51,7 @@ class Check(NamedTuple):
     """One part of a smoke test and, once it has run, its result."""
 
     kind: CheckKind
-    argument: str = ""  # the library to load, or the capability to compile for
+    argument: str = ""  # the library to load or to use, or the capability to compile for
     passed: bool = False
     detail: str = ""
     cause: Cause | None = None  # where the check itself can tell
@@ -76,6 +79,7 @@ class Verification(NamedTuple):
     log: str = ""  # what JAX wrote to standard error
     unproven: str | None = None
     remembered: tuple[str, ...] = ()  # in place of `checks`: the names of those that an earlier, equal run passed
+    library_failures: tuple[LibraryFailure, ...] = ()  # also those that are only warnings
 
     @property
     def passed(self) -> bool:

@@ -51,7 +51,10 @@ class ToolFailed(JaxfixError):
     @property
     def may_be_our_constraints(self) -> bool:
         """Whether the tool's own words suggest that it ran into the bounds that jaxfix gave it."""
-        return self.cause is Cause.PIP_FAILED and re.search("conflict|[Cc]onstraint|jax", self.output) is not None
+        return (
+            self.cause is Cause.PIP_FAILED
+            and re.search("conflict|[Cc]onstraint|jax|No solution", self.output) is not None
+        )
 
 
 class FetchFailed(JaxfixError):

@@ -38,6 +38,7 @@ def fetch(
     found = {}
     for package in packages:
         path = _from_disk(package, folder, borrow) or _left_by_earlier_run(package, folder)
+        path = path or _fetched_while_planning(package, folder, pip)
         if path:
             found[package.name] = path
     missing = [package for package in packages if package.name not in found]
@@ -73,6 +74,16 @@ def _left_by_earlier_run(package: PinnedPackage, folder: str) -> str | None:
     if path.endswith(".whl") and os.path.isfile(path) and _matches(path, package.digests):
         return path
     return None
+
+
+def _fetched_while_planning(package: PinnedPackage, folder: str, pip: Pip) -> str | None:
+    source = _left_by_earlier_run(package, pip.downloads)
+    if source is None:
+        return None
+    path = os.path.join(folder, package.file.filename)
+    shutil.move(source, path + ".part")
+    os.replace(path + ".part", path)
+    return path
 
 
 def _from_disk(package: PinnedPackage, folder: str, borrow: bool) -> str | None:

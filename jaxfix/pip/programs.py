@@ -49,20 +49,22 @@ def from_wheel(python: str, wheel: str) -> PipProgram:
 
 
 def at_hand(environment: Environment) -> Iterator[PipProgram]:
-    """The target's own pip first, since a newer one may refuse its Python; then those that can be lent to it."""
-    python = environment.executable
+    """The target's own pip first, since a newer one may refuse its packages; then the newest that can be lent to it."""
     installed = environment.dists.get("pip")
     if installed and not installed.damage:
-        yield PipProgram(python, installed.site, numbers(installed.version))
+        yield PipProgram(environment.executable, installed.site, numbers(installed.version))
+    yield from sorted(_to_lend(environment), key=lambda program: program.version, reverse=True)
+
+
+def _to_lend(environment: Environment) -> Iterator[PipProgram]:
     from importlib import metadata
 
     with contextlib.suppress(metadata.PackageNotFoundError):
         lent = metadata.distribution("pip")
         if names.admits(lent.metadata["Requires-Python"] or "", dotted(environment.platform.python)):
-            yield PipProgram(python, own_pip().location, numbers(lent.version))
-    bundled = glob.glob(os.path.join(glob.escape(environment.stdlib), "ensurepip/_bundled/pip-*.whl"))
-    for wheel in sorted(bundled, reverse=True):
-        yield from_wheel(python, wheel)
+            yield PipProgram(environment.executable, own_pip().location, numbers(lent.version))
+    for wheel in glob.glob(os.path.join(glob.escape(environment.stdlib), "ensurepip/_bundled/pip-*.whl")):
+        yield from_wheel(environment.executable, wheel)
 
 
 def find_uv() -> str | None:

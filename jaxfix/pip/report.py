@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from typing import Any, Iterable, Sequence
 
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.options import InstallerName
 from jaxfix.model.plan import PipChoice
 from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry, split_extras
 from jaxfix.pip import arguments
-from jaxfix.pip.failures import Operation
+from jaxfix.pip.downloads import Catcher
+from jaxfix.pip.failures import Operation, ToolFailed
 from jaxfix.pip.runner import Pip
 from jaxfix.rules.causes import Cause
 from jaxfix.system.urls import as_url, local_path
 
-_FIRST_WITH_REPORT = (22, 2)
+_CONSIDERING = re.compile(r"Collecting ([\w.-]+)")
 
 
 def ask(
@@ -28,7 +31,7 @@ def ask(
 
     pip may count on the `stand_in_jaxlibs`, which are versions that only the legacy page has.
     """
-    pip.program(oldest=_FIRST_WITH_REPORT)
+    pip.prepare_to_resolve()
     path = pip.scratch.path("report.json")
     words = ["install", "--dry-run", "--report", path, *pip.options.resolve_flags, *_destination(pip, imagined)]
     if not pip.options.has_src:
@@ -36,17 +39,36 @@ def ask(
     if pip.options.require_hashes:  # every dependency is listed already
         words.append("--no-deps")
     elif stand_in_jaxlibs:
-        folder = pip.scratch.path("stand-ins")
-        _write_stand_ins(stand_in_jaxlibs, folder)
-        words.append(f"--find-links={as_url(folder)}")
+        words.append(f"--find-links={as_url(stand_ins(stand_in_jaxlibs, pip))}")
     words += arguments.for_entries(entries, pip.scratch)
-    # Nothing is written, so PEP 668 has no say yet.
-    pip.check(words, Operation.RESOLVE, "the requirements", {"PIP_BREAK_SYSTEM_PACKAGES": "1"})
+    _resolve(words, pip)
     try:
         with open(path, encoding="utf-8") as file:
             return [_choice(item, entries) for item in json.load(file)["install"]]
     except (OSError, ValueError, KeyError) as error:
         raise JaxfixError(Cause.PIP_FAILED, f"pip's report is unreadable ({error!r}).", "Upgrade pip.") from None
+
+
+def _resolve(words: Sequence[str], pip: Pip) -> None:
+    import tempfile  # at the top, it would slow every plan
+
+    temporary = tempfile.mkdtemp(dir=pip.scratch.folder)
+    catcher = Catcher(temporary, pip.downloads)
+
+    def hear(line: str) -> None:
+        catcher.hear(line)
+        pip.progress.detail(line)
+        considering = _CONSIDERING.match(line)
+        if considering:
+            pip.progress.working(f"pip is looking at {considering[1]}")
+        else:
+            pip.progress.working()
+
+    # Nothing is written, so PEP 668 has no say yet.
+    done = pip.run(words, {"PIP_BREAK_SYSTEM_PACKAGES": "1", "TMPDIR": temporary}, hear)
+    if done.code != 0:
+        raise ToolFailed(InstallerName.PIP, Operation.RESOLVE, "the requirements", done)
+    catcher.keep()
 
 
 def _destination(pip: Pip, imagined: Platform | None) -> list[str]:
@@ -60,16 +82,19 @@ def _destination(pip: Pip, imagined: Platform | None) -> list[str]:
     return []
 
 
-def _write_stand_ins(versions: Iterable[str], folder: str) -> None:
-    """Wheels with nothing but metadata. None is ever installed."""
+def stand_ins(versions: Iterable[str], pip: Pip) -> str:
+    """A folder of wheels with nothing but metadata. None is ever installed."""
     import zipfile  # at the top, it would slow every plan
 
+    folder = pip.scratch.path("stand-ins")
     os.makedirs(folder, exist_ok=True)
     for version in versions:
         info = f"jaxlib-{version}.dist-info"
         with zipfile.ZipFile(os.path.join(folder, f"jaxlib-{version}-py3-none-any.whl"), "w") as wheel:
             wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: jaxlib\nVersion: {version}\n")
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{info}/RECORD", "")
+    return folder
 
 
 def _choice(item: Any, entries: Sequence[Entry]) -> PipChoice:

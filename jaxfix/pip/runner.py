@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from typing import Callable, Mapping, Sequence
@@ -33,6 +34,7 @@ _NEUTRAL: Variables = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONIOENCODING": "utf-8",
 }
+_FIRST_WITH_REPORT, _FIRST_QUICK = (22, 2), (25, 0)
 _NOTHING = " "  # pip skips an empty variable, and would fall back on its configuration
 
 
@@ -50,14 +52,22 @@ class Pip:
         scratch: Scratch,
         progress: Progress,
         private_cache: bool = False,
+        resolver: InstallerName = InstallerName.PIP,
     ) -> None:
         self.environment = environment
         self.options = options
         self.scratch = scratch
         self.progress = progress
+        self.resolver = resolver
         self._private_cache = private_cache
         self._program: PipProgram | None = None
+        self._has_borrowed = False
         self._guard = threading.Lock()
+
+    @property
+    def downloads(self) -> str:
+        """The folder of the wheels that were fetched while planning."""
+        return self.scratch.path("downloads")
 
     def program(self, oldest: Numbers = ()) -> PipProgram:
         """The pip to run, from now on at least as new as `oldest`. It is looked for only when it is needed."""
@@ -67,8 +77,21 @@ class Pip:
                 self._program = next(new_enough, None) or self._borrow()
             return self._program
 
+    def prepare_to_resolve(self) -> None:
+        """An old pip can backtrack for minutes. For a target with none of its own, a new one is worth fetching."""
+        program, sources = self.program(oldest=_FIRST_WITH_REPORT), self.options.sources
+        is_lent = "pip" not in self.environment.dists
+        if (
+            is_lent
+            and program.version < _FIRST_QUICK
+            and not (self._has_borrowed or sources.offline or sources.no_index)
+        ):
+            with contextlib.suppress(ToolFailed):
+                self._program = max(program, self._borrow(), key=lambda each: each.version)
+
     def _borrow(self) -> PipProgram:
         """Fetch the newest pip that the target can run."""
+        self._has_borrowed = True
         folder, python = self.scratch.path("pip"), dotted(self.environment.platform.python[:2])
         arguments = ["download", "--no-deps", "--only-binary=:all:", "--python-version", python, "-d", folder, "pip"]
         done = self._run(programs.own_pip(), arguments, {}, self.progress.detail)

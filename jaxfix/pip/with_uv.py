@@ -37,11 +37,18 @@ class UvInstaller:
         self._environment, self._options, self._scratch, self._progress = environment, options, scratch, progress
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
+        stage = self._scratch.path("stage")
+        shutil.rmtree(stage, ignore_errors=True)
+        staged, layout = self.stage(packages, stage), self._environment.layout
+        members = {name: [_member(file, dist) for file in dists.recorded(dist)] for name, dist in staged.items()}
+        contents = {name: _contents(dist, members[name], layout) for name, dist in staged.items()}
+        on_the_way = (path for each in members.values() for path in _first_places_of_data(each, layout))
+        return Wheelhouse(folder, tuple(packages), contents, (os.path.join(layout.data, ".lock"), *on_the_way))
+
+    def stage(self, packages: Sequence[PinnedPackage], stage: str) -> dict[str, Dist]:
         """uv has no download command. Installing links into a spare folder fills its cache."""
         configuration = uv_settings.files_in_force(self._scratch)
         uv_settings.refuse_another_destination(configuration)
-        stage = self._scratch.path("stage")
-        shutil.rmtree(stage, ignore_errors=True)
         mode = "hardlink" if os.name == "nt" else "symlink"
         done = self._install(packages, "--target", stage, "--link-mode", mode)
         if done.code != 0:
@@ -53,10 +60,7 @@ class UvInstaller:
         staged = {dist.name: dist for dist in dists.in_folder(stage)}
         _refuse_other_versions(packages, staged)
         note_yanked(re.findall(_YANKED, done.out), packages, self._progress)
-        layout = self._environment.layout
-        contents = {name: _contents(dist, layout) for name, dist in staged.items()}
-        on_the_way = (path for dist in staged.values() for path in _first_places_of_data(dist, layout))
-        return Wheelhouse(folder, tuple(packages), contents, (os.path.join(layout.data, ".lock"), *on_the_way))
+        return staged
 
     def outlive(self, projects: Collection[str]) -> None:
         if "uv" in projects:
@@ -78,8 +82,12 @@ class UvInstaller:
             if package.page:  # found by name on its page, a wheel leaves no URL in `pip freeze`
                 lines.append(f"--find-links {escaped(package.page)}")
             lines.append(requirement_line(package, by_url=not package.page))
+        return self.run(lines, "--no-deps", *flags)
+
+    def run(self, lines: Sequence[str], *flags: str) -> process.Finished:
+        """`uv pip install` for the target, with these lines as its requirements."""
         command = [self._uv, "pip", "install", "--python", self._environment.executable, "--color", "never", *flags]
-        command += ["--no-deps", "--requirement", requirements_file(lines, self._scratch)]
+        command += ["--requirement", requirements_file(lines, self._scratch)]
         command += ["--project", uv_settings.configuration_folder(self._scratch)]
         if self._options.sources.no_index or self._options.sources.offline:
             command.append("--no-index")
@@ -100,15 +108,13 @@ def _refuse_other_versions(packages: Sequence[PinnedPackage], staged: dict[str, 
             )
 
 
-def _contents(staged: Dist, layout: Layout) -> WheelContents:
-    files = dists.recorded(staged)
-    paths = (wheel_files.destination(_member(name, staged), staged.name, layout) for name in files)
-    return WheelContents(tuple(paths), sum(filter(None, files.values())), staged.requires)
+def _contents(staged: Dist, members: Sequence[str], layout: Layout) -> WheelContents:
+    paths = (wheel_files.destination(member, staged.name, layout) for member in members)
+    return WheelContents(tuple(paths), sum(filter(None, dists.recorded(staged).values())), staged.requires)
 
 
-def _first_places_of_data(staged: Dist, layout: Layout) -> list[str]:
+def _first_places_of_data(members: Sequence[str], layout: Layout) -> list[str]:
     """uv unpacks a wheel's .data folder into site-packages, and then moves its files on."""
-    members = (_member(name, staged) for name in dists.recorded(staged))
     return [os.path.join(layout.platlib, member) for member in members if member.partition("/")[0].endswith(".data")]
 
 

@@ -10,7 +10,7 @@ from jaxfix.model.errors import Change, Refusal, Suggestion
 from jaxfix.model.needs import Objection, ObjectionsTo, Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Remark, Topic, remark, sentences
-from jaxfix.planner import trials
+from jaxfix.planner import pairs, trials
 from jaxfix.planner.choose import Outcome, best_option, nearest
 from jaxfix.planner.options import OptionLister
 from jaxfix.planner.records import Inputs
@@ -27,6 +27,7 @@ class DeadEnd(NamedTuple):
     objection: Objection  # the limit that binds
     reason: Remark  # the same as a sentence, with the option that it stopped
     unlisted: bool  # a release that is wanted is not on the index as jaxfix knows it
+    jax: str = ""  # the release that came nearest
 
 
 class NoPlan(Refusal):
@@ -47,17 +48,19 @@ class NoPlan(Refusal):
 def refusal(inputs: Inputs, outcome: Outcome) -> NoPlan:
     dead_end = _nearest_miss(outcome) or _nothing_offered(outcome)
     objection = dead_end.objection
-    suggestions: list[Suggestion] = []
+    suggestions = list(pairs.nearest(inputs, objection, dead_end.jax))
     for alternatives in trials.smallest_first(inputs, outcome, objection):
-        suggestions += _first_that_works(alternatives)
         if len(suggestions) == _MAX_SUGGESTIONS:
             break
+        suggestions += _first_that_works(alternatives)
     if outcome.target.gpu:
         suggestions += _first_that_works([trials.on_the_cpu(inputs)])
     allowing = inputs.request._replace(allow=inputs.request.allow | {objection.cause})
     if objection.waivable and best_option(inputs.asking(allowing)):
         suggestions.append(Suggestion(Change.ALLOW, objection.cause, remark(Topic.TRY_ALLOW, cause=objection.cause)))
-    return NoPlan(dead_end, tuple(suggestions))
+    error = NoPlan(dead_end, tuple(suggestions))
+    error.hints += pairs.unnamed_library(inputs, objection)
+    return error
 
 
 def _first_that_works(alternatives: Iterable[Trial]) -> list[Suggestion]:
@@ -76,7 +79,7 @@ def _nearest_miss(outcome: Outcome) -> DeadEnd | None:
     objections = ObjectionsTo(str(miss.option.jax), miss.objections)
     reason = remark(Topic.NEAREST_MISS, option=miss.option.label, objections=objections)
     binding = miss.objections[0]
-    return DeadEnd(binding, reason, unlisted=binding.why.topic in _NOT_LISTED)
+    return DeadEnd(binding, reason, unlisted=binding.why.topic in _NOT_LISTED, jax=miss.option.jax.version)
 
 
 def _nothing_offered(outcome: Outcome) -> DeadEnd:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterator, Sequence
 
+from jaxfix.base.text import public
 from jaxfix.compat import limits
 from jaxfix.compat.demands import Demands
+from jaxfix.model import names
+from jaxfix.model.libraries import JaxLimit
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
@@ -20,6 +23,7 @@ _SAFEST_MAJOR = 12
 def objections(option: Option, target: Target, finder: ReleaseFinder) -> Iterator[Objection]:
     yield from _missing_wheel(option, finder)
     yield from limits.package_objections(option, finder.demands)
+    yield from _unfit_libraries(option, finder.inputs.library_limits)
     yield from _older_jaxlib(option)
     yield from _risky_major(option, target, finder.demands)
     yield from limits.machine_objections(option, target.machines)
@@ -31,6 +35,12 @@ def _missing_wheel(option: Option, finder: ReleaseFinder) -> Iterator[Objection]
         if objection:
             yield objection
             return
+
+
+def _unfit_libraries(option: Option, library_limits: Sequence[JaxLimit]) -> Iterator[Objection]:
+    for limit in library_limits:
+        if not names.admits(limit.spec, public(option.jax.version)):
+            yield Objection(Cause.PYTHON_DEP_DRIFT, limit.why, limit.hard, blames=str(limit.library))
 
 
 def _older_jaxlib(option: Option) -> Iterator[Objection]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import AbstractSet, Sequence
 
 from jaxfix.base.text import public
 from jaxfix.compat import bounds
@@ -31,30 +31,45 @@ def without_replaced(inputs: Inputs, for_pip: Sequence[Entry]) -> Inputs:
     return inputs._replace(environment=inputs.environment._replace(dists=staying))
 
 
-def loose_limits(inputs: Inputs, jax_asked: bool) -> list[str]:
+def newest_option(inputs: Inputs) -> Option | None:
+    return best_option(inputs.asking(inputs.request._replace(upgrade=True, eager=True)))
+
+
+def loose_limits(inputs: Inputs, newest: Option | None, best: Option | None, jax_asked: bool) -> list[str]:
     """Constraints for pip: the newest jax that this machine can run, and what is needed of numpy and the like."""
     limits = []
-    newest = best_option(inputs.asking(inputs.request._replace(upgrade=True, eager=True)))
     if newest:
         limits += _pinned(newest, "<=")
     if jax_asked:
-        limits += _ceilings(best_option(inputs))
+        limits += _ceilings(best)
     else:
         limits += (need.requirement for need in bounds_of_installed_jax(inputs))
-    for need in inputs.demands(platform_of(inputs).markers()).needs:
-        if need.origin is Origin.NEIGHBOUR and need.spec and names.in_stack(need.name):
-            limits.append(need.requirement)
-    return limits
+    return limits + [need.requirement for need in needs_of_neighbours(inputs)]
 
 
-def exact_limits(inputs: Inputs, choices: Sequence[PipChoice]) -> list[str]:
-    """Constraints for pip that leave it one jax: the best that works here, if possible no newer than its choice."""
-    caps = [Entry.of(f"jax<={choice.dist.version}", constraint=True) for choice in choices if choice.dist.name == "jax"]
-    capped = inputs.asking(inputs.request._replace(entries=(*inputs.request.entries, *caps)))
-    option = best_option(capped) or best_option(inputs)
-    if option is None:
-        return []
+def needs_of_neighbours(inputs: Inputs) -> list[Need]:
+    needs = inputs.demands(platform_of(inputs).markers()).needs
+    return [need for need in needs if need.origin is Origin.NEIGHBOUR and need.spec and names.in_stack(need.name)]
+
+
+def exact_limits(option: Option) -> list[str]:
+    """Constraints for pip that leave it one jax."""
     return [*_pinned(option, "=="), *_ceilings(option)]
+
+
+def best_without(
+    movable: AbstractSet[str], inputs: Inputs, choices: Sequence[PipChoice], for_pip: Sequence[Entry]
+) -> Option | None:
+    """The best jax if some packages asked nothing, or else if none of pip's did. If possible no newer than pip's."""
+    staying = {name: dist for name, dist in inputs.environment.dists.items() if name not in movable}
+    inputs = inputs._replace(environment=inputs.environment._replace(dists=staying))
+    fixed = [choice for choice in choices if choice.dist.name not in movable]
+    caps = [Entry.of(f"jax<={choice.dist.version}", constraint=True) for choice in choices if choice.dist.name == "jax"]
+    for loosened in (with_choices(inputs, fixed), without_replaced(inputs, for_pip)):
+        option = best_option(loosened.also_asking(caps)) or best_option(loosened)
+        if option:
+            return option
+    return None
 
 
 def _pinned(option: Option, operator: str) -> list[str]:
@@ -112,5 +127,4 @@ def with_choices(inputs: Inputs, choices: Sequence[PipChoice], no_deps: bool = F
             added.append(f"{dist.name}==={dist.version}")
         if in_stack and inputs.request.force:  # --force-reinstall reaches the dependencies of what was named
             added.append(dist.name)
-    request = inputs.request._replace(entries=(*inputs.request.entries, *map(Entry.of, added)))
-    return inputs._replace(request=request, incoming=tuple(incoming))
+    return inputs.also_asking(map(Entry.of, added))._replace(incoming=tuple(incoming))

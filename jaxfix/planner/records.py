@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Mapping, NamedTuple
+from typing import Iterable, Mapping, NamedTuple
 
 from jaxfix.compat import demands
 from jaxfix.compat.demands import Demands
 from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.libraries import JaxLimit
 from jaxfix.model.machine import Machine, Toolkit
 from jaxfix.model.releases import Index, Release
 from jaxfix.model.remarks import Remark, Topic, remark
-from jaxfix.model.request import Request
+from jaxfix.model.request import Entry, Request
 from jaxfix.model.stack import CPU_BACKEND, Backend, Libs
 from jaxfix.rules.builds import Build
 
@@ -24,6 +25,7 @@ class Inputs(NamedTuple):
     listing: Index  # every release that may be chosen
     incoming: tuple[Dist, ...] = ()  # packages outside the stack that are about to be installed
     out_of_reach: Index | None = None  # the +cuda builds, where their page is turned off or cannot be read
+    library_limits: tuple[JaxLimit, ...] = ()
 
     def demands(self, markers: Mapping[str, str]) -> Demands:
         installed, projects = self.environment.dists, self.listing.projects
@@ -37,6 +39,9 @@ class Inputs(NamedTuple):
 
     def asking(self, request: Request) -> Inputs:
         return self._replace(request=request)
+
+    def also_asking(self, entries: Iterable[Entry]) -> Inputs:
+        return self.asking(self.request._replace(entries=(*self.request.entries, *entries)))
 
 
 class Option(NamedTuple):

@@ -101,7 +101,7 @@ def _unpinned(inputs: Inputs, packages: Sequence[str]) -> Trial:
 
 
 def _without_neighbour(inputs: Inputs, neighbour: str) -> Iterator[Trial]:
-    alone = inputs._replace(environment=inputs.environment.emptied(), incoming=())
+    alone = inputs._replace(environment=inputs.environment.emptied(), incoming=(), library_limits=())
     yield Trial(Change.SEPARATE, neighbour, remark(Topic.WITHOUT_NEIGHBOUR, neighbour=neighbour), alone)
 
 

@@ -44,6 +44,7 @@ class Cause(StrEnum):
     STALE_JAX_SHADOWS = "stale-jax-shadows"
     INTERRUPTED_INSTALL = "interrupted-install"
     SMOKE_TEST_FAILED = "smoke-test-failed"
+    LIBRARY_FAILED = "library-failed"
     NCCL_FAILURE = "nccl-failure"
     BAD_XLA_FLAGS = "bad-xla-flags"
     DISK_FULL = "disk-full"
@@ -117,10 +118,9 @@ CAUSES: dict[Cause, Explanation] = {
     Cause.PYTHON_DEP_DRIFT: Explanation(
         "NumPy, SciPy, ml_dtypes or a library built on JAX is from a different era than the installed jax.",
         Remedy(
-            "Run {}, which holds NumPy, SciPy and ml_dtypes to what your jax can use. For a library such as flax, "
-            "upgrade both together: {}.",
+            "Run {}, which holds NumPy, SciPy and ml_dtypes to what your jax can use. If a library fails, add its "
+            "name to that command, and a release that fits is chosen.",
             install(),
-            install("-U", "jax", "flax"),
         ),
     ),
     # Not counted as outside the packages: a JAX for an older CUDA may work with this driver.
@@ -267,6 +267,10 @@ CAUSES: dict[Cause, Explanation] = {
             "Try {}. If it still fails, report it with the output of `jaxfix doctor` and `jaxfix detect --json`.",
             install("-U"),
         ),
+    ),
+    Cause.LIBRARY_FAILED: Explanation(
+        "A library could not be imported or used, for a reason that does not seem to lie with jax.",
+        "Read its error: it may need a display, a setting or an optional dependency.",
     ),
     Cause.NCCL_FAILURE: _outside(
         "NCCL loaded, but could not connect the GPUs.",

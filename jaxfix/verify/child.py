@@ -16,6 +16,12 @@ _TIME_LIMIT = 180  # generous: a cold network file system, or a driver compiling
 _TIME_LIMIT_AFTER_A_HANG = 20
 _EVENT_PREFIX = "jaxfix-check "
 _MAX_LOG, _MAX_DETAIL = 200_000, 400
+# Settings that reject ordinary code, or skip the compiler, say nothing about the install.
+_STRICTNESS = (
+    *(f"JAX_TRANSFER_GUARD{way}" for way in ("", "_HOST_TO_DEVICE", "_DEVICE_TO_HOST", "_DEVICE_TO_DEVICE")),
+    *("JAX_LEGACY_PRNG_KEY", "JAX_NUMPY_RANK_PROMOTION", "JAX_NUMPY_DTYPE_PROMOTION", "JAX_NO_TRACING"),
+    *("JAX_DISABLE_JIT", "JAX_COMPILATION_CACHE_DIR"),
+)
 
 
 class ProbeRun(NamedTuple):
@@ -25,16 +31,21 @@ class ProbeRun(NamedTuple):
     log: str
 
 
-def _time_limit() -> int:
+def time_limit(usual: int) -> int:
     typed = os.environ.get("JAXFIX_CHECK_TIMEOUT", "")
     if typed.isdecimal():
         return max(1, int(typed))
-    return _TIME_LIMIT
+    return usual
+
+
+def variables(**changes: str) -> dict[str, str]:
+    """The environment for a probe that runs JAX."""
+    return process.environment(**dict.fromkeys(_STRICTNESS), XLA_PYTHON_CLIENT_PREALLOCATE="false", **changes)
 
 
 def run(python: str, wanted: Sequence[Check], job: Mapping[str, object], env: Mapping[str, str]) -> ProbeRun:
     results: dict[str, Check] = {}
-    log, limit = "", _time_limit()
+    log, limit = "", time_limit(_TIME_LIMIT)
     for _ in range(_MAX_RESTARTS + 1):
         todo = [check for check in wanted if check.name not in results or check.kind is CheckKind.IMPORT]
         argument = json.dumps({**job, "checks": [[check.kind, check.argument] for check in todo], "timeout": limit})

@@ -26,8 +26,8 @@ _VARIABLES = ("CUDA", "NVIDIA", "NCCL", "XLA", "JAX_", "TF_", "LD_", "PYTHON", "
 
 
 def remember(installation: Installation, result: Verification) -> None:
-    """Store a pass. A failure wipes out an earlier one."""
-    if not result.passed:
+    """Store a pass. A failure wipes out an earlier one, and so does a library whose warning must not be lost."""
+    if not result.passed or any(failure.is_misfit for failure in result.library_failures):
         if os.path.exists(_path(installation)):
             cache.store(_path(installation), "{}")
         return

@@ -13,7 +13,6 @@ from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules import builds
 from jaxfix.rules.builds import Build
 from jaxfix.rules.causes import Cause
-from jaxfix.system import process
 from jaxfix.verify import child, compiler, gpu_code, loading
 from jaxfix.verify.child import ProbeRun
 from jaxfix.wording.sentences import say
@@ -29,12 +28,6 @@ _OPERATIONS = (
     Check(CheckKind.SOLVE),
     Check(CheckKind.SCIPY),
     Check(CheckKind.COLLECTIVE),
-)
-# Settings that reject ordinary code, or skip the compiler, say nothing about the install.
-_STRICTNESS = (
-    *(f"JAX_TRANSFER_GUARD{way}" for way in ("", "_HOST_TO_DEVICE", "_DEVICE_TO_HOST", "_DEVICE_TO_DEVICE")),
-    *("JAX_LEGACY_PRNG_KEY", "JAX_NUMPY_RANK_PROMOTION", "JAX_NUMPY_DTYPE_PROMOTION", "JAX_NO_TRACING"),
-    *("JAX_DISABLE_JIT", "JAX_COMPILATION_CACHE_DIR"),
 )
 _DEVICE_FILES = ("/dev/nvidia0", "/dev/nvidiactl", "/dev/dxg")
 _ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
@@ -75,8 +68,7 @@ def _probe(installation: Installation, checks: Sequence[Check], platform: str, *
     build = installation.build
     if build:
         job.update(major=build.major, sonames=loading.sonames(installation, build))
-    env = process.environment(**dict.fromkeys(_STRICTNESS), XLA_PYTHON_CLIENT_PREALLOCATE="false", **variables)
-    return child.run(installation.environment.executable, checks, job, env)
+    return child.run(installation.environment.executable, checks, job, child.variables(**variables))
 
 
 def _on_cpu(installation: Installation) -> Verification:

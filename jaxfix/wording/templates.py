@@ -57,6 +57,12 @@ TEMPLATES = {
     Topic.NEEDS_GLIBC_AT_ALL: "{release} needs glibc {wanted}, and the target has another C library",
     Topic.OTHER_PYTHONS: "{release} has wheels for Python {pythons}, not {python}",
     Topic.NO_WHEEL: "{release} has no wheel for {platform}",
+    # Objections: the libraries that use jax.
+    Topic.MEASURED_FLOOR: "{library} fails with a jax before {jax}",
+    Topic.MEASURED_CEILING: "{library} fails with a jax after {jax}",
+    Topic.NAME_HAS_GONE: "{library} uses {name}, which is gone after jax {jax}",
+    Topic.NAME_CAME_LATER: "{library} uses {name}, which came with jax {jax}",
+    Topic.FAILED_WHEN_RUN: "{library} failed the smoke test with jax {jax}",
     # Objections: the driver and the GPUs.
     Topic.MAJOR_UNAUDITED: "CUDA {major} is newer than jaxfix's rules",
     Topic.DRIVER_UNKNOWN: "the driver is unknown, and CUDA 12 runs on more drivers",
@@ -110,6 +116,9 @@ TEMPLATES = {
     Topic.PIN_HELD_ON_REPORTS: "{name} {version}: {why} (reported, not reproduced: {source}).",
     Topic.REINSTALLED_FOR_DAMAGE: "{name} is reinstalled: {path} is missing or not its own.",
     Topic.REINSTALLED_FOR_TWIN: "{name} is reinstalled: its files are mixed with another copy's.",
+    Topic.LIBRARIES_HELD: "Later releases of {names} do not fit jax {jax}.",
+    Topic.LIBRARIES_MOVED: "The installed {libraries} would not fit jax {jax}, and must move with it.",
+    Topic.SCIPY_ADDED: "jax {jax} no longer brings SciPy, which many libraries import without saying so.",
     # Warnings and notices.
     Topic.NO_GPU_FOUND: (
         "No NVIDIA GPU was found, so this is the CPU build of JAX.\n"
@@ -127,6 +136,9 @@ TEMPLATES = {
     Topic.DESPITE: "{option}: {objection}.",
     Topic.JAX_UNAUDITED: "{jax} is newer than jaxfix's rules, so it is unaudited and planned from its own metadata.",
     Topic.BREAKS_MORE: "This also breaks the requirements of {packages}.",
+    Topic.PART_MAY_FAIL: "{why}, so a part of it may fail with jax {installed}.",
+    Topic.TRYING_AGAIN: "{library} failed ({error}). Trying again with {changes}.",
+    Topic.NOTHING_ELSE_FITS: "No other versions could be made to work, so the first plan stands.",
     Topic.YANKED: "{release} was yanked by its authors.",
     Topic.JAX_SHADOWED: (
         "Python finds {path} before this environment's copy. Remove it, or take its folder off PYTHONPATH."
@@ -198,6 +210,8 @@ TEMPLATES = {
     Topic.WITH_VERSIONS_OPEN: "Leaving the version of {names} open",
     Topic.WITH_ALL_VERSIONS_OPEN: "Leaving the version of each package open",
     Topic.WITHOUT_NEIGHBOUR: "Leaving out {neighbour}, or a separate environment,",
+    Topic.NEAREST_PAIR: "{library} works with jax {jax}: ask for {requirement} instead.",
+    Topic.NAME_THE_LIBRARY: "Naming {name} in the command lets it move with jax.",
     Topic.WITH_TOOLKIT: "A local CUDA {cuda} with cuDNN {cudnn}",
     Topic.WITH_ONE_GPU: "Serving one kind of GPU (--gpu {capability})",
     Topic.WITH_PYTHON: "Python {python}",

@@ -6,14 +6,17 @@ from typing import Collection, NamedTuple, Sequence
 
 from jaxfix.doctor import diagnose
 from jaxfix.model.environment import Environment
+from jaxfix.model.errors import Interrupted
 from jaxfix.model.findings import Finding
 from jaxfix.model.installation import Installation
 from jaxfix.model.machine import Machine
 from jaxfix.model.progress import Progress
 from jaxfix.model.request import Request
-from jaxfix.model.verification import Verification
+from jaxfix.model.verification import CheckKind, Verification
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import memory, smoke
+from jaxfix.system import process
+from jaxfix.verify import library_checks, memory, smoke
+from jaxfix.verify.scope import Scope, of_everything
 
 
 class Examination(NamedTuple):
@@ -40,18 +43,18 @@ def installation_of(
 
 
 def prove(
-    installation: Installation, require_gpu: bool, progress: Progress, ignoring: Collection[Cause] = ()
+    installation: Installation, scope: Scope, require_gpu: bool, progress: Progress, ignoring: Collection[Cause] = ()
 ) -> Verification:
     """The smoke test and, if it fails, the reasons."""
-    progress.step("Testing JAX")
-    result = smoke.run(installation, require_gpu)
+    progress.step("Testing JAX and its libraries" if scope.libraries else "Testing JAX")
+    result = _smoke_test(installation, scope, require_gpu)
     if result.passed:
-        return result
+        return result._replace(findings=diagnose.of_libraries(installation, result))
     return result._replace(findings=diagnose.findings(installation, result, ignoring))
 
 
 def verify(installation: Installation, require_gpu: bool, progress: Progress) -> Verification:
-    result = prove(installation, require_gpu, progress)
+    result = prove(installation, of_everything(installation.environment), require_gpu, progress)
     if not result.passed:  # the next install must not take an earlier pass on trust
         memory.remember(installation, result)
     return result
@@ -60,8 +63,24 @@ def verify(installation: Installation, require_gpu: bool, progress: Progress) ->
 def examine(installation: Installation, require_gpu: bool) -> Examination:
     result = None
     if installation.environment.has_jax:
-        result = smoke.run(installation, require_gpu)
+        result = _smoke_test(installation, of_everything(installation.environment), require_gpu)
     return Examination(diagnose.findings(installation, result), result)
+
+
+def _smoke_test(installation: Installation, scope: Scope, require_gpu: bool) -> Verification:
+    """jax and the libraries are tested side by side. If jax itself cannot be imported, they have nothing to add."""
+    if not installation.environment.has_jax:
+        return smoke.run(installation, require_gpu)
+    libraries = process.Background(lambda: library_checks.run(installation, scope))
+    libraries.start()
+    try:
+        result, tried = smoke.run(installation, require_gpu), libraries.result()
+    except Interrupted:
+        process.stop_all()
+        raise
+    if any(check.kind is CheckKind.IMPORT for check in result.failures):
+        return result
+    return library_checks.added_to(result, tried, scope)
 
 
 def merged(seen: Sequence[Finding], from_log: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -6,36 +6,54 @@ and the planner gets pip's choices as neighbours.
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 from jaxfix import planner
 from jaxfix.compat.demands import intent_of
-from jaxfix.model import names
-from jaxfix.model.errors import JaxfixError, Refusal
+from jaxfix.model import libraries, names
+from jaxfix.model.libraries import Lessons
 from jaxfix.model.options import PipOptions
 from jaxfix.model.plan import PipChoice, Plan, Target
 from jaxfix.model.request import Entry
-from jaxfix.pip import report
-from jaxfix.pip.failures import ToolFailed
 from jaxfix.pip.runner import Pip
 from jaxfix.planner import neighbours
 from jaxfix.planner.records import Inputs
 from jaxfix.planner.target import platform_of
 from jaxfix.rules import cuda
-from jaxfix.workflows import preflight
+from jaxfix.workflows import preflight, resolving
+
+if TYPE_CHECKING:
+    from jaxfix.workflows.evidence import Evidence
 
 
-def gather(inputs: Inputs, pip: Pip, always_jax: bool) -> Plan:
+def gather(inputs: Inputs, pip: Pip, always_jax: bool, lessons: Lessons) -> Plan:
     options = pip.options
-    wanted = neighbours.applicable(inputs)
-    names_nothing = not (inputs.request.wanted or options.has_groups or options.has_files)
-    jax_asked = always_jax or names_nothing or any(entry.ours and names.is_jax(entry.name) for entry in wanted)
-    for_pip = _for_pip(wanted, jax_asked, options)
+    if not (inputs.request.wanted or options.has_groups or options.has_files):
+        inputs = inputs.also_asking([Entry.of("jax")])
+    jax_asked = always_jax or any(entry.ours and names.is_jax(entry.name) for entry in neighbours.applicable(inputs))
+    inputs = inputs.also_asking(lessons.requirements)._replace(library_limits=lessons.limits)
+    for_pip = _for_pip(neighbours.applicable(inputs), jax_asked, options)
     if for_pip or options.has_groups:
         return _with_others(inputs, pip, for_pip, jax_asked)
-    if jax_asked:
-        return _finished(planner.plan(inputs), [], inputs, pip)
-    return _finished(_without_jax(inputs), [], inputs, pip)
+    if not jax_asked:
+        return _finished(_without_jax(inputs), [], inputs, pip)
+    plan = planner.plan(inputs)
+    jax_changes = any(pin.name == "jax" for pin in plan.changes)
+    if jax_changes and any(map(libraries.is_library, inputs.environment.dists.values())):
+        return _fitted(inputs, pip, [], [])
+    return _finished(plan, [], inputs, pip)
+
+
+def without_pip(inputs: Inputs) -> Plan:
+    """The stack alone, for the libraries that the measured table knows."""
+    if all(entry.ours or entry.constraint for entry in inputs.request.entries):
+        return planner.plan(inputs)
+    from jaxfix.workflows import library_bounds
+
+    entries = tuple(entry for entry in inputs.request.entries if entry.ours or entry.constraint)
+    limits = library_bounds.limits_of_pins(inputs, table_is_complete=True)
+    plan = planner.plan(inputs.asking(inputs.request._replace(entries=entries))._replace(library_limits=limits))
+    return plan._replace(library_pins=library_bounds.of_named(inputs, plan.pins["jax"]))
 
 
 def _for_pip(wanted: Sequence[Entry], jax_asked: bool, options: PipOptions) -> list[Entry]:
@@ -52,46 +70,43 @@ def _without_jax(inputs: Inputs) -> Plan:
 
 
 def _with_others(inputs: Inputs, pip: Pip, for_pip: Sequence[Entry], jax_asked: bool) -> Plan:
-    alone = neighbours.without_replaced(inputs, for_pip)
-    pip.progress.step("Asking pip what the other packages need")
-    choices = _first_report(inputs, pip, for_pip, neighbours.loose_limits(alone, jax_asked))
+    # A plan for jax alone has no use for these, and imports are most of its time.
+    from jaxfix.workflows import first_choices, library_bounds
+    from jaxfix.workflows.evidence import Evidence
+
+    pinned = library_bounds.limits_of_pins(inputs, table_is_complete=False)
+    inputs = inputs._replace(library_limits=(*pinned, *inputs.library_limits))
+    choices = first_choices.ask(inputs, pip, for_pip, jax_asked)
+    evidence = Evidence(pip, platform_of(inputs), inputs.listing)
+    evidence.note(choices)
     if not jax_asked and not _need_jax(choices, inputs, pip.options):
-        if not _disturb_jax(choices, inputs, pip.options):
+        if not _disturb_jax(choices, inputs, pip.options) and not _use_jax(choices, inputs, pip.options, evidence):
             return _finished(_without_jax(inputs), choices, inputs, pip)
-        # The installed JAX must move to make room, but nobody asked for it to gain a GPU.
+        # The installed JAX may have to move to make room, but nobody asked for it to gain a GPU.
         if not inputs.environment.cuda_majors and not inputs.request.declares_gpu:
             inputs = inputs.asking(inputs.request._replace(cpu=True))
-    try:
-        return _beside(choices, inputs, pip)
-    except Refusal as refusal:
-        # pip chose for a jax that cannot work here. Name the one that can, and let it choose again.
-        limits = neighbours.exact_limits(alone, choices)
-        if not limits or pip.options.require_hashes:
-            raise
-        try:
-            return _beside(_ask(inputs, pip, for_pip, limits), inputs, pip)
-        except JaxfixError:
-            raise refusal from None
+    return _fitted(inputs, pip, for_pip, choices, evidence)
 
 
-def _first_report(inputs: Inputs, pip: Pip, for_pip: Sequence[Entry], limits: Sequence[str]) -> list[PipChoice]:
-    try:
-        return _ask(inputs, pip, for_pip, limits)
-    except ToolFailed as failure:
-        if not limits or pip.options.require_hashes or not failure.may_be_our_constraints:
-            raise
-    # Without our limits pip may succeed, and then the planner can say which one binds.
-    return _ask(inputs, pip, for_pip, [])
+def _fitted(
+    inputs: Inputs, pip: Pip, for_pip: Sequence[Entry], choices: Sequence[PipChoice], evidence: Evidence | None = None
+) -> Plan:
+    from jaxfix.workflows.evidence import Evidence
+    from jaxfix.workflows.fitting import Fitter
+
+    evidence = evidence or Evidence(pip, platform_of(inputs), inputs.listing)
+    plan, choices = Fitter(inputs, pip, evidence, for_pip).fit(choices)
+    return _finished(plan, choices, inputs, pip)
 
 
-def _ask(inputs: Inputs, pip: Pip, for_pip: Sequence[Entry], limits: Sequence[str]) -> list[PipChoice]:
-    constraints = [entry for entry in inputs.request.entries if entry.constraint and not entry.ours]
-    if not pip.options.require_hashes:  # a limit has no hash
-        constraints += (Entry.of(limit, constraint=True) for limit in (*limits, *neighbours.users_limits(inputs)))
-    imagined = None
-    if not inputs.environment.is_real:
-        imagined = platform_of(inputs)
-    return report.ask(pip, [*for_pip, *constraints], imagined, neighbours.jaxlibs_only_tagged(inputs))
+def _use_jax(choices: Sequence[PipChoice], inputs: Inputs, options: PipOptions, evidence: Evidence) -> bool:
+    """Whether one of these will run on the installed JAX without requiring it, as dm-haiku does."""
+    if options.no_deps or not inputs.environment.has_jax:
+        return False
+    named = {entry.name for entry in neighbours.applicable(inputs)}
+    coming = {choice.dist.name: choice.dist for choice in choices}
+    staying = (dist for name, dist in inputs.environment.dists.items() if name in named and name not in coming)
+    return any(evidence.uses_jax(dist, dist.name in named) for dist in (*coming.values(), *staying))
 
 
 def _need_jax(choices: Sequence[PipChoice], inputs: Inputs, options: PipOptions) -> bool:
@@ -112,12 +127,6 @@ def _disturb_jax(choices: Sequence[PipChoice], inputs: Inputs, options: PipOptio
     return any(need.name in coming and not names.admits(need.spec, coming[need.name]) for need in bounds)
 
 
-def _beside(choices: Sequence[PipChoice], inputs: Inputs, pip: Pip) -> Plan:
-    """The plan for the stack, given what pip chose."""
-    stack = planner.plan(neighbours.with_choices(inputs, choices, pip.options.no_deps))
-    return _finished(stack, choices, inputs, pip)
-
-
 def _finished(plan: Plan, choices: Sequence[PipChoice], inputs: Inputs, pip: Pip) -> Plan:
     """The plan with those of pip's choices that the planner has not overruled, and checked as pip would check it."""
     options, environment = pip.options, inputs.environment
@@ -130,7 +139,7 @@ def _finished(plan: Plan, choices: Sequence[PipChoice], inputs: Inputs, pip: Pip
         plan = preflight.only_named(plan, {entry.name for entry in neighbours.applicable(inputs)} or {"jax"})
     elif plan.unpinned and environment.is_real:
         present = {choice.dist.name for choice in others}
-        more = _ask(inputs, pip, list(map(Entry.of, plan.unpinned)), [])
+        more = resolving.ask(inputs, pip, list(map(Entry.of, plan.unpinned)), [])
         others += (choice for choice in more if choice.dist.name not in present)
     plan = plan._replace(others=tuple(others))
     if options.require_hashes:

@@ -10,26 +10,27 @@ from jaxfix.model import names
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import Refusal
 from jaxfix.model.findings import first_fault
-from jaxfix.model.installation import Installation
+from jaxfix.model.libraries import Lessons
 from jaxfix.model.machine import Machine
 from jaxfix.model.options import InstallOptions
 from jaxfix.model.plan import Plan
 from jaxfix.model.stack import CPU_BACKEND
-from jaxfix.model.verification import Verification
+from jaxfix.model.verification import CheckKind, Verification
 from jaxfix.model.wheels import Wheelhouse
 from jaxfix.pip import installers
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import memory
 from jaxfix.workflows import access
-from jaxfix.workflows.planning import MetadataDiffers, Proposal, plan_and_try
+from jaxfix.workflows.planning import LibrariesFailed, MetadataDiffers, Proposal, plan_and_try
+from jaxfix.workflows.proving import Prover
 from jaxfix.workflows.task import Services, Task
 
 # An install with nothing to do is quick because much is imported on first use. Once pip may be replacing jaxfix or its
 # dependencies, that would be too late.
 _NEEDED_LATER = (
-    *("jaxfix.workflows.examine", "jaxfix.doctor.logs"),
+    *("jaxfix.workflows.examine", "jaxfix.workflows.mending", "jaxfix.doctor.logs"),
     *("platformdirs", "packaging.markers", "textwrap", "difflib"),
 )
+_MAX_RETRIES = 3
 
 
 class InstallResult(NamedTuple):
@@ -45,7 +46,8 @@ def install(
 ) -> InstallResult:
     """`on_plan` hears of each plan before it is tried."""
     with access.exclusive(task._replace(fetching=True), services) as task:
-        attempts = _Attempts(task, options, host, services, on_plan)
+        task = task._replace(installer=installers.choose(options.installer, task.environment))
+        attempts = _Attempts(task, options, Prover(task, options, host, services.progress), on_plan)
         return plan_and_try(task, services, attempts.attempt)
 
 
@@ -58,19 +60,17 @@ def should_restore(result: Verification | None, before: Environment, options: In
 
 
 class _Attempts:
-    """Tries the plans for one install. Wheels that were fetched for one plan serve the next if it needs the same."""
+    """Tries the plans for one install. Wheels that were fetched for one plan serve the next if it needs the same.
+
+    A plan that is given up is undone first, since the next must be made for the environment as the user had it.
+    """
 
     def __init__(
-        self,
-        task: Task,
-        options: InstallOptions,
-        host: Machine,
-        services: Services,
-        on_plan: Callable[[Plan, Task], None],
+        self, task: Task, options: InstallOptions, prover: Prover, on_plan: Callable[[Plan, Task], None]
     ) -> None:
-        self._task, self._options, self._host, self._services, self._on_plan = task, options, host, services, on_plan
-        self._installer_name = installers.choose(options.installer, task.environment)
+        self._task, self._options, self._prover, self._on_plan = task, options, prover, on_plan
         self._wheelhouse = Wheelhouse()
+        self._retries = 0
 
     def attempt(self, proposal: Proposal) -> InstallResult:
         plan, task = proposal.plan, self._task
@@ -81,15 +81,17 @@ class _Attempts:
                 "Run this where the GPU is visible, or declare it with --cuda and verify there later.",
             )
         self._on_plan(plan, task)
-        if plan.is_satisfied:
-            return InstallResult(plan, self._prove(plan, task.environment, may_recall=True))
-        return self._change(proposal)
+        if not plan.is_satisfied:
+            return self._change(proposal)
+        result = self._prover.prove(plan, task.environment, changed=frozenset())
+        self._try_other_versions(result, task.environment, proposal)
+        return InstallResult(plan, result)
 
     def _change(self, proposal: Proposal) -> InstallResult:
         from jaxfix.workflows import applying, changeset
 
         plan, pip, task = proposal.plan, proposal.pip, self._task
-        installer = installers.create(self._installer_name, pip)
+        installer = installers.create(task.installer, pip)
         changes = changeset.of_plan(plan, task.request.entries, proposal.catalog.pages_of)
         applying.refuse_what_cannot_be_saved(changes, pip)
         if changes.to_fetch != self._wheelhouse.packages:
@@ -97,30 +99,39 @@ class _Attempts:
         _check_guessed_metadata(proposal, self._wheelhouse)
         for module in _NEEDED_LATER:
             importlib.import_module(module)
+        self._prover.look_before(plan, changes.names)
         with applying.applied(changes, self._wheelhouse, installer, pip) as transaction:
-            result = self._prove(plan, survey.reread(task.environment), may_recall=False)
+            environment = survey.reread(task.environment)
+            result = self._prover.prove(plan, environment, changes.names)
+            self._try_other_versions(result, environment, proposal)
             restore = should_restore(result, task.environment, self._options)
             if not restore:
+                self._prefer_the_first_plan(result, proposal)
                 transaction.commit()
         return InstallResult(plan, result, restore)
 
-    def _prove(self, plan: Plan, environment: Environment, may_recall: bool) -> Verification | None:
-        if not self._options.verify or plan.backend is None or plan.partial:
-            return None
-        installation = _installed_by(plan, environment, self._host, self._task)
-        uses_cache = not self._task.options.sources.no_cache
-        if may_recall and uses_cache and not self._options.require_gpu:
-            remembered = memory.recall(installation)
-            if remembered:
-                return remembered
-        from jaxfix.workflows import examine
+    def _try_other_versions(self, result: Verification | None, environment: Environment, proposal: Proposal) -> None:
+        """Raise LibrariesFailed if only libraries failed, and another plan promises to mend them."""
+        if result is None or not _only_libraries_failed(result):
+            return
+        if proposal.lessons.exhausted or self._retries == _MAX_RETRIES or self._task.options.require_hashes:
+            return
+        from jaxfix.workflows import mending
 
-        # An install's own journal is no finding.
-        ignoring = [Cause.INTERRUPTED_INSTALL]
-        result = examine.prove(installation, self._options.require_gpu, self._services.progress, ignoring)
-        if uses_cache:
-            memory.remember(installation, result)
-        return result
+        failures = [failure for failure in result.library_failures if failure.counts]
+        lessons = mending.lessons_from(failures, environment, proposal, self._task.request)
+        if lessons.changes_the_plan:
+            self._retries += 1
+            raise LibrariesFailed(proposal.lessons.plus(lessons))
+
+    def _prefer_the_first_plan(self, result: Verification | None, proposal: Proposal) -> None:
+        """If a failed install is to stay, let it be the one that was asked for and not the last guess."""
+        if result and _only_libraries_failed(result) and proposal.lessons.changes_the_plan:
+            raise LibrariesFailed(Lessons(exhausted=True))
+
+
+def _only_libraries_failed(result: Verification) -> bool:
+    return {check.kind for check in result.failures} == {CheckKind.LIBRARY}
 
 
 def _check_guessed_metadata(proposal: Proposal, wheelhouse: Wheelhouse) -> None:
@@ -132,15 +143,3 @@ def _check_guessed_metadata(proposal: Proposal, wheelhouse: Wheelhouse) -> None:
     requires = wheelhouse.contents["jaxlib"].requires
     if planned and planned.requires != requires:
         raise MetadataDiffers(planned._replace(requires=requires))
-
-
-def _installed_by(plan: Plan, environment: Environment, host: Machine, task: Task) -> Installation:
-    target_is_elsewhere = task.request.declares_gpu or task.machines_from_files or not host.gpu_in_sight
-    return Installation(
-        environment,
-        host,
-        targets=plan.target.machines or (host,),
-        gpu_declared=plan.target.gpu and target_is_elsewhere,
-        cpu_wanted=not plan.target.gpu,
-        allow=task.request.allow,
-    )

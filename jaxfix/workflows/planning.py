@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import Callable, NamedTuple, TypeVar
 
-from jaxfix import planner
 from jaxfix.base.text import numbers
 from jaxfix.index import catalog, legacy
 from jaxfix.index.catalog import Catalog
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput, JaxfixError, Refusal
+from jaxfix.model.libraries import Lessons
 from jaxfix.model.plan import Pin, Plan
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic, Wordable, remark
@@ -23,7 +23,7 @@ from jaxfix.planner.advice import NoPlan
 from jaxfix.planner.records import Inputs
 from jaxfix.rules import builds
 from jaxfix.rules.causes import Cause
-from jaxfix.workflows.gather import gather
+from jaxfix.workflows.gather import gather, without_pip
 from jaxfix.workflows.task import Services, Task
 
 Result = TypeVar("Result")
@@ -36,6 +36,7 @@ class Proposal(NamedTuple):
     plan: Plan
     catalog: Catalog
     pip: Pip
+    lessons: Lessons  # those that it was made with
 
 
 class PlanAgain(Exception):
@@ -53,6 +54,13 @@ class MetadataDiffers(PlanAgain):
         self.corrected = corrected
 
 
+class LibrariesFailed(PlanAgain):
+    """The smoke test found libraries that do not fit. `lessons` is all that the next plan is to heed."""
+
+    def __init__(self, lessons: Lessons) -> None:
+        self.lessons = lessons
+
+
 class _Grounds(NamedTuple):
     """What the next plan is made from."""
 
@@ -61,6 +69,7 @@ class _Grounds(NamedTuple):
     abandoned: _Setback | None = None  # a plan whose +cuda wheel would not come
     unfetched: _Setback | None = None  # a plan whose other wheels would not come, made before the index was reread
     corrected: tuple[str, ...] = ()  # the jaxlibs that were fetched, and had other requirements than the catalog's
+    lessons: Lessons = Lessons()
 
 
 class _Setback(NamedTuple):
@@ -93,7 +102,7 @@ def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], R
         try:
             if _rests_on_the_bundled_list(chosen, task, grounds.catalog):
                 raise LegacyPageNeeded
-            return attempt(Proposal(chosen, grounds.catalog, pip))
+            return attempt(Proposal(chosen, grounds.catalog, pip, grounds.lessons))
         except (JaxfixError, PlanAgain) as error:
             grounds = _revised(task, grounds, _Setback(error, chosen), services)
 
@@ -102,7 +111,7 @@ def _pip_for(task: Task, found: Catalog, services: Services) -> Pip:
     options = task.options._replace(sources=found.sources)
     resolves_others = any(not entry.ours for entry in task.request.wanted)
     private_cache = options.sources.no_cache and resolves_others
-    return Pip(task.environment, options, services.scratch, services.progress, private_cache)
+    return Pip(task.environment, options, services.scratch, services.progress, private_cache, task.installer)
 
 
 def _plan(task: Task, grounds: _Grounds, pip: Pip) -> Plan:
@@ -110,9 +119,8 @@ def _plan(task: Task, grounds: _Grounds, pip: Pip) -> Plan:
     if grounds.catalog.legacy_page is None:
         inputs = inputs._replace(out_of_reach=legacy.bundled())
     if grounds.ask_pip:
-        return gather(inputs, pip, task.always_jax)
-    entries = tuple(entry for entry in task.request.entries if entry.ours or entry.constraint)
-    return planner.plan(inputs.asking(task.request._replace(entries=entries)))
+        return gather(inputs, pip, task.always_jax, grounds.lessons)
+    return without_pip(inputs)
 
 
 def _may_read_own_page(task: Task, found: Catalog) -> bool:
@@ -229,4 +237,24 @@ def _do_without_pip(task: Task, grounds: _Grounds, setback: _Setback, services: 
     return grounds._replace(ask_pip=False)
 
 
-_REVISIONS = (_read_legacy_page, _drop_legacy_page, _reread_index, _correct_metadata, _do_without_pip)
+def _heed_the_smoke_test(task: Task, grounds: _Grounds, setback: _Setback, services: Services) -> _Grounds | None:
+    """Other versions are worth a try, and no more. Where they cannot be had, the first plan is the one to report on."""
+    if isinstance(setback.error, LibrariesFailed):
+        lessons = setback.error.lessons
+    elif grounds.lessons.changes_the_plan and (setback.plan is None or isinstance(setback.error, FetchFailed)):
+        lessons = Lessons(exhausted=True)
+    else:
+        return None
+    if lessons.exhausted:
+        services.progress.note(remark(Topic.NOTHING_ELSE_FITS))
+    return grounds._replace(lessons=lessons)
+
+
+_REVISIONS = (
+    _read_legacy_page,
+    _drop_legacy_page,
+    _heed_the_smoke_test,
+    _reread_index,
+    _correct_metadata,
+    _do_without_pip,
+)

@@ -27,7 +27,7 @@ def main(invocation: Invocation) -> int:
     log = given.one("log")
     from_log: list[Finding] = []
     if log is not None:
-        from_log = list(map(privacy.scrubbed, _explain_log(log)))
+        from_log = list(results.for_pasting(_explain_log(log), invocation.arguments.typed))
     if log is None or "here" in given:
         findings, details = _examine(invocation, from_log)
     else:

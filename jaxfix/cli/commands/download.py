@@ -8,6 +8,7 @@ from jaxfix.base.text import command_line, size
 from jaxfix.cli import inputs, show
 from jaxfix.cli.console import Colour
 from jaxfix.cli.invocation import Invocation
+from jaxfix.model import names
 from jaxfix.model.errors import BadInput
 from jaxfix.model.plan import Plan
 from jaxfix.workflows.download import download
@@ -47,8 +48,9 @@ def _install_command(plan: Plan, task: Task, folder: str) -> str:
 
 
 def _requirements(plan: Plan, task: Task) -> list[str]:
-    """jax, jaxlib and all that the user named, each pinned and with its extras."""
+    """jax, jaxlib, the libraries and all that the user named, each pinned and with its extras."""
     named = {"jax", "jaxlib", *(entry.name for entry in task.request.entries)}
+    named.update(map(names.required_name, plan.library_pins))
     found = [f"{pin.name}=={pin.version}" for pin in plan.packages if pin.name in named]
     for other in plan.others:
         if other.requested or other.dist.name in named or task.options.only_deps:

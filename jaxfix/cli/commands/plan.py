@@ -5,6 +5,8 @@ from __future__ import annotations
 from jaxfix.cli import inputs, show
 from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
+from jaxfix.model.options import InstallerName
+from jaxfix.pip.programs import find_uv
 from jaxfix.workflows import planning
 from jaxfix.workflows.portable import for_a_dry_run
 
@@ -16,6 +18,8 @@ def main(invocation: Invocation) -> int:
 def dry_run(invocation: Invocation, reading: Reading) -> int:
     console = invocation.console
     task = for_a_dry_run(inputs.task(invocation, reading))
+    if reading.settings.choice("installer", *InstallerName) == InstallerName.UV and find_uv():
+        task = task._replace(installer=InstallerName.UV)
     plan = planning.plan(task, inputs.services(invocation))
     show.PlanPrinter(console).show(plan, task)
     console.document(show.plan_json(plan, console.notes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxfix.doctor.messages import readers
 from jaxfix.doctor.messages.rule import Clue, Rank, rule
 from jaxfix.rules.causes import Cause
-from jaxfix.rules.remedies import Remedy, install
+from jaxfix.rules.remedies import Command, Remedy, install
 
 _BROKEN_IMPORT = {
     Cause.VERSION_SKEW,
@@ -30,6 +30,31 @@ _LEFT_NUMPY = (
     "trapz|issubsctype|float_|complex_|string_|unicode_|float|int|bool|object|complex|product|cumproduct|alltrue|"
     "sometrue|in1d|round_|NINF|PINF|Inf|NaN|dtypes|exceptions|typeDict|row_stack|ComplexWarning|_no_nep50_warning"
 )
+
+MISSING_NAME = rule(
+    Cause.PYTHON_DEP_DRIFT, Rank.LIKELY,
+    "{-:jax.tree_map }was removed in JAX{-: v0.6.0}",
+    "{-:jax.core.Primitive was deprecated in JAX v0.4.38 }and removed in JAX{-: v0.6.0}",
+    "module 'jax' has no attribute '{" + _MOVED + "}{end}'",
+    "module 'jax.{" + _INTERNALS + "}{name:}' has no attribute '{name:Primitive}'",
+    "module 'jax.random' has no attribute '{KeyArray|PRNGKeyArray|key|shuffle|default_prng_impl}{end}'",
+    "module 'jax.numpy' has no attribute '{DeviceArray|trapz|product|NINF|alltrue|in1d|bool|round_}{end}'",
+    "{-:ImportError: }cannot import name '{name:linear_util}' from 'jax{end}'",
+    "cannot import name '{name:config}' from 'jax.{name:config}'",
+    "No module named 'jax.{" + _INTERNALS + "|linear_util|abstract_arrays|api|typing}{name:.maps}'",
+    "'Config' object has no attribute '{define_bool_state|define_|jax_|FLAGS}{-:'}",
+    "Unrecognized config option: jax_{-:experimental_name_stack}",
+    "cannot import name '{optim|nn|nnx}' from 'flax{end}'",
+    "module 'flax' has no attribute '{optim|nn|nnx}{end}'",
+    "{-:'ArrayImpl' }object has no attribute 'device_buffer{-:'}",
+    "{-:ShapedArray.__init__() }got an unexpected keyword argument '{named_shape|abstracted_axes}'",
+    summary="A library, or your own code, uses a part of JAX that the installed release does not have.",
+    remedy=Remedy(
+        "Run {} where it failed. It tries each library, and gives a command that mends those which do not fit.",
+        Command("doctor"),
+    ),
+    follows={Cause.VERSION_SKEW, Cause.DAMAGED_INSTALL, Cause.STALE_JAX_SHADOWS},
+)  # fmt: skip
 
 RULES = (
     rule(
@@ -148,32 +173,7 @@ RULES = (
         summary="ml_dtypes is not a version that this jax can use. TensorFlow often holds it back.",
         remedy=Remedy("Run {}, which picks a jax and an ml_dtypes that fit together.", install()),
     ),
-    rule(
-        Cause.PYTHON_DEP_DRIFT, Rank.LIKELY,
-        "{-:jax.tree_map }was removed in JAX{-: v0.6.0}",
-        "{-:jax.core.Primitive was deprecated in JAX v0.4.38 }and removed in JAX{-: v0.6.0}",
-        "module 'jax' has no attribute '{" + _MOVED + "}{end}'",
-        "module 'jax.{" + _INTERNALS + "}{name:}' has no attribute '{name:Primitive}'",
-        "module 'jax.random' has no attribute '{KeyArray|PRNGKeyArray|key|shuffle|default_prng_impl}{end}'",
-        "module 'jax.numpy' has no attribute '{DeviceArray|trapz|product|NINF|alltrue|in1d|bool|round_}{end}'",
-        "{-:ImportError: }cannot import name '{name:linear_util}' from 'jax{end}'",
-        "cannot import name '{name:config}' from 'jax.{name:config}'",
-        "No module named 'jax.{" + _INTERNALS + "|linear_util|abstract_arrays|api|typing}{name:.maps}'",
-        "'Config' object has no attribute '{define_bool_state|define_|jax_|FLAGS}{-:'}",
-        "Unrecognized config option: jax_{-:experimental_name_stack}",
-        "cannot import name '{optim|nn|nnx}' from 'flax{end}'",
-        "module 'flax' has no attribute '{optim|nn|nnx}{end}'",
-        "{-:'ArrayImpl' }object has no attribute 'device_buffer{-:'}",
-        "{-:ShapedArray.__init__() }got an unexpected keyword argument '{named_shape|abstracted_axes}'",
-        summary="A library, or your own code, uses a part of JAX that the installed release does not have.",
-        remedy=Remedy(
-            "Upgrade the library named in the traceback together with jax, as in {}, or go back to the jax it was "
-            "written for: {}.",
-            install("-U", "jax", "flax"),
-            install("jax==VERSION"),
-        ),
-        follows={Cause.VERSION_SKEW, Cause.DAMAGED_INSTALL, Cause.STALE_JAX_SHADOWS},
-    ),
+    MISSING_NAME,
     rule(
         Cause.NVIDIA_WHEEL_DRIFT, Rank.CERTAIN,
         "pathlib.Path(cuda_nvcc.__file__){-:.parent ... TypeError: expected str, bytes or os.PathLike object}",

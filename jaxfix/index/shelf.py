@@ -1,0 +1,78 @@
+"""The other releases of a library, looked up only once the one that pip chose does not fit."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+
+from jaxfix.base.text import dotted
+from jaxfix.index import store
+from jaxfix.index.crawl import links_at
+from jaxfix.index.pages import links_in_folder
+from jaxfix.index.project_pages import ProjectPages
+from jaxfix.index.web import Unreachable, Web
+from jaxfix.model import names
+from jaxfix.model.links import Link
+from jaxfix.model.options import Sources
+from jaxfix.model.platforms import Platform
+from jaxfix.model.progress import Progress
+
+
+class Shelf:
+    """The wheels that the user's indexes and -f places offer for one platform. What cannot be read counts as absent."""
+
+    def __init__(self, sources: Sources, platform: Platform, folder: str, progress: Progress) -> None:
+        self._sources, self._platform, self._folder, self._progress = sources, platform, folder, progress
+        self._web = Web(sources, progress)
+        self._listed: dict[str, list[Link]] = {}
+
+    def __enter__(self) -> Shelf:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._web.__exit__()
+
+    def releases(self, name: str) -> list[Link]:
+        """One wheel for each final, unyanked release, newest first."""
+        if name not in self._listed:
+            wheels = {link.version: link for link in self._links(name) if link.name == name and self._suits(link)}
+            self._listed[name] = [wheels[version] for version in sorted(wheels, key=names.version, reverse=True)]
+        return self._listed[name]
+
+    def fetch(self, link: Link) -> str | None:
+        """The path of a wheel. It stays in the folder, where an install finds it."""
+        path = os.path.join(self._folder, link.filename)
+        if os.path.isfile(path):
+            return path
+        try:
+            data = self._web.get(link.url).body
+        except Unreachable as error:
+            self._progress.detail(f"Cannot read {error}")
+            return None
+        if link.sha256 not in (None, hashlib.sha256(data).hexdigest()):
+            return None
+        os.makedirs(self._folder, exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(data)
+        return path
+
+    def _suits(self, link: Link) -> bool:
+        if not link.is_wheel or link.yanked or names.version(link.version).is_prerelease:
+            return False
+        return self._platform.accepts(link.filename) and names.admits(
+            link.requires_python, dotted(self._platform.python)
+        )
+
+    def _links(self, name: str) -> list[Link]:
+        sources = self._sources
+        found: list[Link] = []
+        try:
+            for location in sources.find_links:
+                in_folder = links_in_folder(location)
+                found += links_at(location, self._web) if in_folder is None else in_folder
+            if not sources.no_index and not sources.offline:
+                for url in (store.main_index_url(sources), *sources.extra_index_urls):
+                    found += ProjectPages(url, self._web).links(name)
+        except Unreachable as error:
+            self._progress.warn(f"Could not list every release of {name}: {error}.")
+        return found

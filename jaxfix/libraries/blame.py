@@ -1,0 +1,97 @@
+"""Judge the failure of a library: does it not fit jax, or has it a reason of its own?"""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from jaxfix.base.text import one_line
+from jaxfix.environment import dists
+from jaxfix.libraries import jax_names, messages, reader
+from jaxfix.model import libraries, names
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.libraries import LibraryFailure, Trouble
+from jaxfix.system.files import read_or_empty
+
+_MAX_ERROR = 300
+# What Python raises when a caller and a callee disagree. A RuntimeError from jax is about devices.
+_MISMATCHES = ("AttributeError", "ImportError", "TypeError", "ValueError", "KeyError", "NotImplementedError")
+_WANTS_ANOTHER_JAX = r"(?i)\bjax(lib)?\W{0,3}(version\W{0,3})?(of at least |is |[<>=]=? ?)?v?\d+\.\d"
+_LACKING_MODULE = r"No module named '([\w.]+)'"
+_LACKING_IN_MODULE = r"(?:^module |cannot import name '\w+' from |No module named )'([\w.]+)'"
+
+
+class Raised(NamedTuple):
+    """One exception, as the probe reports it."""
+
+    kind: str
+    message: str
+    frames: Sequence[tuple[str, int]] = ()  # file and line, outermost first
+    about_jax_object: bool = False  # its message names a class or a function of jax
+
+    @classmethod
+    def of(cls, event: Mapping[str, Any]) -> Raised:
+        return cls(event["type"], event["message"], event["frames"], event.get("about_jax_object", False))
+
+    def __str__(self) -> str:
+        return one_line(f"{self.kind}: {self.message}")[:_MAX_ERROR]
+
+
+class Blamer:
+    """Traces errors to the packages of one environment."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._owners = {path: dist for dist in environment.dists.values() for path in dists.paths(dist)}
+
+    def judge(self, library: Dist, chain: Sequence[Raised]) -> LibraryFailure:
+        """`chain` has the error that ended the trial, and then those that led to it."""
+        for raised in reversed(chain):
+            failure = self._misfit(library, raised)
+            if failure:
+                return failure
+        last = chain[0]
+        lacking = re.match(_LACKING_MODULE, last.message)
+        return LibraryFailure(library, str(last), Trouble.ITS_OWN, library, missing_module=lacking and lacking[1])
+
+    def _misfit(self, library: Dist, raised: Raised) -> LibraryFailure | None:
+        owners = [(self._owners.get(os.path.normpath(path)), path, line) for path, line in raised.frames]
+        callers = [(dist, path, line) for dist, path, line in owners if dist and not names.in_stack(dist.name)]
+        culprit = next((dist for dist, _, _ in reversed(callers) if dist and libraries.is_library(dist)), library)
+        failure = LibraryFailure(library, str(raised), Trouble.JAX, culprit)
+        name = messages.missing_name(f"{raised.kind}: {raised.message}")
+        if name:
+            gap = jax_names.bundled().gap(name, self._environment.dists["jax"].version)
+            return failure._replace(gap=gap)
+        if re.search(_WANTS_ANOTHER_JAX, raised.message) and raised.kind != "ModuleNotFoundError":
+            return failure
+        fellow = self._library_that_lacks_something(raised)
+        if fellow and callers and fellow != callers[-1][0]:
+            return failure._replace(trouble=Trouble.FELLOW, fellow=fellow)
+        if raised.kind not in _MISMATCHES:
+            return None
+        innermost = next((dist for dist, _, _ in reversed(owners) if dist), None)
+        if raised.about_jax_object or (innermost and names.is_jax(innermost.name)):
+            return failure
+        if raised.kind in ("TypeError", "AttributeError") and raised.frames and _calls_jax(*raised.frames[-1]):
+            return failure
+        if culprit != library and raised.kind != "ImportError":
+            return failure._replace(trouble=Trouble.FELLOW, culprit=library, fellow=culprit)
+        return None
+
+    def _library_that_lacks_something(self, raised: Raised) -> Dist | None:
+        match = re.search(_LACKING_IN_MODULE, raised.message)
+        if match is None:
+            return None
+        top = match[1].partition(".")[0]
+        for dist in filter(libraries.is_library, self._environment.dists.values()):
+            if any(path.startswith(f"{top}/") for path in dists.recorded(dist)):
+                return dist
+        return None
+
+
+def _calls_jax(path: str, line: int) -> bool:
+    """Python blames the caller for a wrong argument, so jax is then not in the traceback."""
+    uses = reader.read(read_or_empty(path).encode("utf-8", "replace")).uses
+    return any(use.line == line for use in uses)

@@ -1,0 +1,120 @@
+"""Libraries, which are the packages that use jax, and what is known of the jax that each fits."""
+
+from __future__ import annotations
+
+import enum
+from typing import Mapping, NamedTuple
+
+from jaxfix.model import names
+from jaxfix.model.environment import Dist
+from jaxfix.model.remarks import Remark
+from jaxfix.model.request import Entry
+from jaxfix.rules.ecosystem import KNOWN_LIBRARIES, ONCE_CAME_WITH_JAX
+
+
+def is_library(dist: Dist) -> bool:
+    """Whether it requires jax, under an extra or not, or is known to use it."""
+    if names.in_stack(dist.name) or names.is_vendor_plugin(dist.name):
+        return False
+    return dist.name in KNOWN_LIBRARIES or bool(_lines_on_jax(dist))
+
+
+def depends_on_jax(dist: Dist, markers: Mapping[str, str]) -> bool:
+    """Whether its metadata or its name shows that it is of no use without jax."""
+    return is_library(dist) and (dist.name in KNOWN_LIBRARIES or bool(names.active(_lines_on_jax(dist), markers)))
+
+
+def declares_against(dist: Dist, jax: str, markers: Mapping[str, str]) -> bool:
+    return any(not names.admits(str(wanted.specifier), jax) for wanted in names.active(_lines_on_jax(dist), markers))
+
+
+def _lines_on_jax(dist: Dist) -> list[str]:
+    return [line for line in dist.requires if names.required_name(line) in ("jax", "jaxlib")]
+
+
+class Name(NamedTuple):
+    """Something in jax: a module that must be importable, and the attributes that are then looked up in turn."""
+
+    module: str
+    attributes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join((self.module, *self.attributes))
+
+
+class Gap(NamedTuple):
+    """A name that one jax lacks and others have."""
+
+    name: Name
+    first: str  # the nearest unbroken run of releases that have it
+    last: str
+    removed_in: str | None  # the release after that run, if the jax in question comes later; None if it comes earlier
+
+    @property
+    def jax_is_too_new(self) -> bool:
+        return self.removed_in is not None
+
+
+class Span(NamedTuple):
+    """The run of jax releases with which one release of a library was measured to work."""
+
+    version: str
+    date: str
+    oldest: str | None  # None, like `newest`, if it worked with none
+    newest: str | None
+    fails_up_to: str | None = None  # the jax before `oldest`, unless the declared requirements ruled that one out
+    fails_from: str | None = None  # and likewise the one after `newest`
+
+    def covers(self, jax: str) -> bool:
+        return self.oldest is not None and names.admits(f">={self.oldest},<={self.newest}", jax)
+
+
+class JaxLimit(NamedTuple):
+    """What one library needs of jax, and does not declare."""
+
+    library: Dist
+    spec: str
+    why: Remark
+    hard: bool = True  # False for a preference
+    releases: tuple[Span, ...] = ()  # all that were measured of this library, oldest first
+
+
+class Trouble(enum.Enum):
+    """Why a library failed when it was run."""
+
+    JAX = enum.auto()  # it does not fit the jax beside it
+    FELLOW = enum.auto()  # nor another library
+    ITS_OWN = enum.auto()  # such as a missing display or optional dependency
+
+
+class LibraryFailure(NamedTuple):
+    """A library that could not be imported or used."""
+
+    library: Dist
+    error: str
+    trouble: Trouble
+    culprit: Dist  # the package whose code failed, which may be a dependency of `library`
+    gap: Gap | None = None
+    fellow: Dist | None = None  # the other library, where that is the trouble
+    missing_module: str | None = None  # one that is no part of jax
+    counts: bool = False  # it fails the smoke test
+
+    @property
+    def is_misfit(self) -> bool:
+        """Whether another choice of packages could mend it."""
+        return self.trouble is not Trouble.ITS_OWN or self.missing_module in ONCE_CAME_WITH_JAX
+
+
+class Lessons(NamedTuple):
+    """What the smoke tests of an install have shown about its libraries, for the next plan."""
+
+    requirements: tuple[Entry, ...] = ()
+    limits: tuple[JaxLimit, ...] = ()
+    exhausted: bool = False  # nothing helped, so the plan is the first one again
+
+    @property
+    def changes_the_plan(self) -> bool:
+        return bool(self.requirements or self.limits)
+
+    def plus(self, more: Lessons) -> Lessons:
+        return Lessons((*self.requirements, *more.requirements), (*self.limits, *more.limits))

@@ -1,0 +1,59 @@
+"""Ways forward from a refusal that a library has caused."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from jaxfix.model import names
+from jaxfix.model.errors import Change, Suggestion
+from jaxfix.model.libraries import JaxLimit
+from jaxfix.model.needs import Objection
+from jaxfix.model.remarks import Remark, Topic, remark
+from jaxfix.model.request import Entry
+from jaxfix.planner.choose import best_option
+from jaxfix.planner.records import Inputs
+from jaxfix.rules.ecosystem import KNOWN_LIBRARIES
+
+
+def nearest(inputs: Inputs, objection: Objection, jax: str) -> Iterator[Suggestion]:
+    """Where a library was measured to fail with this jax, the nearest pair that works by moving either."""
+    for limit in inputs.library_limits:
+        if limit.releases and limit.why == objection.why:
+            yield from _other_library(limit, jax)
+            yield from _other_jax(inputs, limit, jax)
+            return
+
+
+def unnamed_library(inputs: Inputs, objection: Objection) -> Iterator[Remark]:
+    """What an installed library declares binds for as long as it is meant to stay."""
+    named = {entry.name for entry in inputs.request.wanted}
+    for name in KNOWN_LIBRARIES.keys() - named:
+        if objection.why.topic is Topic.NEED_BROKEN and objection.blames == str(inputs.environment.dists.get(name)):
+            yield remark(Topic.NAME_THE_LIBRARY, name=name)
+
+
+def _suggestion(library: str, jax: str, requirement: str) -> Suggestion:
+    text = remark(Topic.NEAREST_PAIR, library=library, jax=jax, requirement=requirement)
+    return Suggestion(Change.REPIN, requirement, text)
+
+
+def _other_library(limit: JaxLimit, jax: str) -> Iterator[Suggestion]:
+    name, versions = limit.library.name, [span.version for span in limit.releases]
+    own = versions.index(limit.library.version)
+    fitting = [position for position, span in enumerate(limit.releases) if span.covers(jax)]
+    if fitting:
+        version = versions[min(fitting, key=lambda position: abs(position - own))]
+        yield _suggestion(f"{name} {version}", jax, f"{name}=={version}")
+
+
+def _other_jax(inputs: Inputs, limit: JaxLimit, jax: str) -> Iterator[Suggestion]:
+    span = next(span for span in limit.releases if span.version == limit.library.version)
+    offered = [release.version for release in inputs.listing.releases("jax") if span.covers(release.version)]
+    if span.oldest and names.version(jax) < names.version(span.oldest):
+        offered.reverse()
+    others = tuple(entry for entry in inputs.request.entries if not names.is_jax(entry.name))
+    for version in offered:
+        request = inputs.request._replace(entries=(*others, Entry.of(f"jax=={version}")))
+        if best_option(inputs.asking(request)):
+            yield _suggestion(str(limit.library), version, f"jax=={version}")
+            return

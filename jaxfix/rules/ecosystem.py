@@ -1,0 +1,33 @@
+"""The libraries that jaxfix knows by name."""
+
+from __future__ import annotations
+
+# Each has a small use in probes/libraries.py. The value is the package that Python imports.
+KNOWN_LIBRARIES = {
+    "blackjax": "blackjax",
+    "chex": "chex",
+    "clu": "clu",
+    "diffrax": "diffrax",
+    "distrax": "distrax",
+    "dm-haiku": "haiku",
+    "dm-pix": "dm_pix",
+    "e3nn-jax": "e3nn_jax",
+    "equinox": "equinox",
+    "flax": "flax",
+    "jaxopt": "jaxopt",
+    "jaxtyping": "jaxtyping",
+    "jmp": "jmp",
+    "jraph": "jraph",
+    "lineax": "lineax",
+    "numpyro": "numpyro",
+    "optax": "optax",
+    "optimistix": "optimistix",
+    "orbax-checkpoint": "orbax",
+    "rlax": "rlax",
+    "tensorflow-probability": "tensorflow_probability",
+    "tfp-nightly": "tensorflow_probability",
+}
+
+# Modules that libraries import without declaring them, because jax once brought them along. The value is the project.
+ONCE_CAME_WITH_JAX = {"scipy": "scipy", "absl": "absl-py", "typing_extensions": "typing-extensions"}
+FIRST_JAX_WITHOUT_SCIPY = (0, 12, 2)

@@ -1,0 +1,54 @@
+"""What the measured table says of a request before pip is asked: limits on jax, and bounds on the libraries."""
+
+from __future__ import annotations
+
+from jaxfix.libraries import measured
+from jaxfix.model import names
+from jaxfix.model.libraries import JaxLimit
+from jaxfix.planner import neighbours
+from jaxfix.planner.records import Inputs
+from jaxfix.planner.target import platform_of
+from jaxfix.rules.ecosystem import KNOWN_LIBRARIES
+
+
+def users_spec(inputs: Inputs, name: str) -> str:
+    """All that the user's requirements and constraints ask of one package."""
+    markers = platform_of(inputs).markers()
+    wanted = (entry.requirement for entry in inputs.request.entries if entry.name == name and entry.requirement)
+    return ",".join(str(each.specifier) for each in wanted if each.specifier and names.applies(each, markers))
+
+
+def _named(inputs: Inputs) -> list[str]:
+    return [entry.name for entry in neighbours.applicable(inputs) if entry.name in KNOWN_LIBRARIES and not entry.direct]
+
+
+def limits_of_pins(inputs: Inputs, table_is_complete: bool) -> tuple[JaxLimit, ...]:
+    """What the named libraries need of jax, whichever of their releases comes to be chosen."""
+    limits: list[JaxLimit] = []
+    for name in _named(inputs):
+        limits += measured.bundled().limits_of_pin(name, users_spec(inputs, name), table_is_complete)
+    return tuple(dict.fromkeys(limits))
+
+
+def for_exact_jax(inputs: Inputs, jax: str) -> list[str]:
+    """Constraints that leave each library the releases which work with this jax."""
+    table = measured.bundled()
+    return _constraints({name: table.only_fitting(name, jax, users_spec(inputs, name)) for name in table.libraries})
+
+
+def for_jax_up_to(inputs: Inputs, jax: str) -> list[str]:
+    """Constraints that hold for this jax and for any older one."""
+    table = measured.bundled()
+    return _constraints({name: table.none_too_new(name, jax, users_spec(inputs, name)) for name in table.libraries})
+
+
+def of_named(inputs: Inputs, jax: str) -> tuple[str, ...]:
+    """The bounds for the named libraries alone. It is all that can be said where pip could not be asked."""
+    named = _named(inputs)
+    if not named:
+        return ()
+    return tuple(line for line in for_exact_jax(inputs, jax) if names.required_name(line) in named)
+
+
+def _constraints(specs: dict[str, str]) -> list[str]:
+    return [name + spec for name, spec in specs.items() if spec]

@@ -1,0 +1,163 @@
+"""After a library has failed the smoke test, find the versions that the next plan should have.
+
+Other releases are tried where they stand: each is unpacked into a spare folder that goes first on the path. Only the
+one that works is installed.
+"""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import zipfile
+from typing import Iterator, Sequence
+
+from jaxfix.base.text import numbers, public
+from jaxfix.environment import dists
+from jaxfix.index.shelf import Shelf
+from jaxfix.libraries import by_names, measured
+from jaxfix.libraries.blame import Blamer
+from jaxfix.libraries.code import Code
+from jaxfix.libraries.search import Fit, newest_fitting
+from jaxfix.model import libraries, names
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.libraries import JaxLimit, Lessons, LibraryFailure
+from jaxfix.model.links import Link
+from jaxfix.model.remarks import Topic, remark
+from jaxfix.model.request import Entry, Request
+from jaxfix.rules.ecosystem import ONCE_CAME_WITH_JAX
+from jaxfix.verify import library_checks
+from jaxfix.workflows.evidence import superseded_on
+from jaxfix.workflows.planning import Proposal
+
+_MAX_CULPRITS = 6
+_MAX_FELLOWS = 3
+
+
+def lessons_from(
+    failures: Sequence[LibraryFailure], environment: Environment, proposal: Proposal, request: Request
+) -> Lessons:
+    """What to change. The lessons are empty if nothing promises to help."""
+    pip, lessons = proposal.pip, Lessons()
+    by_culprit = {(failure.culprit, failure.missing_module): failure for failure in reversed(failures)}
+    with Shelf(pip.options.sources, environment.platform, pip.downloads, pip.progress) as shelf:
+        mender = _Mender(environment, proposal, request, shelf)
+        for failure in list(by_culprit.values())[:_MAX_CULPRITS]:
+            lesson = mender.lesson_from(failure)
+            changes = [entry.text for entry in lesson.requirements] + [f"jax{limit.spec}" for limit in lesson.limits]
+            if changes:
+                facts = {"library": str(failure.library), "error": failure.error, "changes": tuple(changes)}
+                pip.progress.note(remark(Topic.TRYING_AGAIN, **facts))
+            lessons = lessons.plus(lesson)
+    return lessons
+
+
+class _Mender:
+    """Looks for a way out of each failure, in the environment as the install has left it."""
+
+    def __init__(self, environment: Environment, proposal: Proposal, request: Request, shelf: Shelf) -> None:
+        self._environment, self._shelf, self._pip = environment, shelf, proposal.pip
+        self._entries = (*request.entries, *proposal.lessons.requirements)
+        self._listing = proposal.catalog.listing()
+        self._jax = public(environment.dists["jax"].version)
+
+    def lesson_from(self, failure: LibraryFailure) -> Lessons:
+        if failure.missing_module in ONCE_CAME_WITH_JAX:
+            return Lessons((Entry.of(ONCE_CAME_WITH_JAX[failure.missing_module]),))
+        for mover in self._movers(failure):
+            spec = self._other_release(mover, failure)
+            if spec:
+                return Lessons((Entry.of(mover.name + spec),))
+        return Lessons(limits=tuple(self._other_jax(failure)))
+
+    def _movers(self, failure: LibraryFailure) -> list[Dist]:
+        """The packages of which another release may help, the likeliest first."""
+        if failure.gap:
+            return [failure.culprit]
+        required = names.active(failure.library.requires, self._environment.platform.markers())
+        present = (self._environment.dists.get(names.normalise(wanted.name)) for wanted in required)
+        fellows = [dist for dist in present if dist and libraries.is_library(dist)][:_MAX_FELLOWS]
+        return list(dict.fromkeys(filter(None, [failure.culprit, failure.fellow, failure.library, *fellows])))
+
+    def _other_release(self, mover: Dist, failure: LibraryFailure) -> str:
+        own, table = names.version(mover.version), measured.bundled()
+        if dists.is_from_a_place(mover):
+            return ""
+        open_to_us = [
+            release
+            for release in self._shelf.releases(mover.name)
+            if self._is_admitted(release) and not table.rules_out(Dist(mover.name, release.version), self._jax)
+        ]
+        newer = [release for release in open_to_us if names.version(release.version) > own]
+        older = [release for release in open_to_us if names.version(release.version) < own]
+        if failure.gap is None or failure.gap.jax_is_too_new:
+            found = newest_fitting(newer, lambda release: self._trial(release, failure, Fit.TOO_OLD))
+            if found:
+                return f">{mover.version},<={found.version}"
+        if failure.gap is None or not failure.gap.jax_is_too_new:
+            as_of = superseded_on(self._jax, self._listing)
+            found = newest_fitting(older, lambda release: self._trial(release, failure, Fit.TOO_NEW), as_of)
+            if found:
+                return f"<={found.version}"
+        return ""
+
+    def _is_admitted(self, release: Link) -> bool:
+        wanted = (entry.requirement for entry in self._entries if entry.name == release.name)
+        return all(names.admits(str(each.specifier), release.version) for each in wanted if each)
+
+    def _trial(self, release: Link, failure: LibraryFailure, otherwise: Fit) -> Fit:
+        """Run the library that failed with this release in place. An error that tells nothing means `otherwise`."""
+        self._pip.progress.step(f"Trying {release.name} {release.version}")
+        folder = self._unpacked(release)
+        stand_in = folder and next(dists.in_folder(folder), None)
+        if not folder or not stand_in:
+            return otherwise
+        if libraries.declares_against(stand_in, self._jax, self._environment.platform.markers()):
+            return otherwise
+        environment = self._environment._replace(dists={**self._environment.dists, stand_in.name: stand_in})
+        library = environment.dists[failure.library.name]
+        job = library_checks.job_for(library, Code.of_installed(library), environment)
+        path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+        errors = library_checks.errors_of(job, environment, PYTHONPATH=path)
+        if not errors:
+            return Fit.FITS
+        again = Blamer(environment).judge(library, errors)
+        if again.gap and again.culprit.name != release.name:  # this one is mended, and another needs the same
+            return Fit.FITS if failure.gap else otherwise
+        if again.gap:
+            return Fit.TOO_OLD if again.gap.jax_is_too_new else Fit.TOO_NEW
+        if again.missing_module:  # it has other dependencies, which only an install will bring
+            return Fit.FITS
+        return otherwise
+
+    def _unpacked(self, release: Link) -> str | None:
+        wheel, folder = self._shelf.fetch(release), tempfile.mkdtemp(dir=self._pip.scratch.folder)
+        if wheel is None:
+            return None
+        try:
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(folder)
+        except (zipfile.BadZipFile, RuntimeError, ValueError):
+            return None
+        return folder
+
+    def _other_jax(self, failure: LibraryFailure) -> Iterator[JaxLimit]:
+        culprit, gap = failure.culprit, failure.gap
+        if gap and gap.jax_is_too_new:
+            yield JaxLimit(culprit, f"<{gap.removed_in}", by_names.about(gap, culprit))
+        elif gap:
+            yield JaxLimit(culprit, f">={gap.first}", by_names.about(gap, culprit))
+        elif failure.trouble is libraries.Trouble.JAX:
+            why = remark(Topic.FAILED_WHEN_RUN, library=str(culprit), jax=self._jax)
+            yield JaxLimit(culprit, self._jax_of_its_time(culprit), why)
+
+    def _jax_of_its_time(self, library: Dist) -> str:
+        """A specifier for the jax that was current when a release came out. With no dates, a step in the likely way."""
+        date = next((link.date for link in self._shelf.releases(library.name) if link.version == library.version), "")
+        jaxes = self._listing.releases("jax")
+        current = next((jax.version for jax in jaxes if jax.date and jax.date <= date), self._jax)
+        if names.version(current) < names.version(self._jax):
+            return f"<={current}"
+        if names.version(current) > names.version(self._jax) or (not date and jaxes[0].version != self._jax):
+            return f">{self._jax}"
+        major, minor, *_ = (*numbers(self._jax), 0)
+        return f"<{major}.{minor}"

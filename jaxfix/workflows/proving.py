@@ -1,0 +1,76 @@
+"""The smoke test of an install: which libraries it covers, and whether an earlier pass will do."""
+
+from __future__ import annotations
+
+from typing import AbstractSet
+
+from jaxfix.model.environment import Environment
+from jaxfix.model.installation import Installation
+from jaxfix.model.machine import Machine
+from jaxfix.model.options import InstallOptions
+from jaxfix.model.plan import Plan
+from jaxfix.model.progress import Progress
+from jaxfix.model.verification import Check, CheckKind, Verification
+from jaxfix.rules.causes import Cause
+from jaxfix.verify import memory, scope
+from jaxfix.workflows.task import Task
+
+
+class Prover:
+    """Tests the plans of one install."""
+
+    def __init__(self, task: Task, options: InstallOptions, host: Machine, progress: Progress) -> None:
+        self._task, self._options, self._host, self._progress = task, options, host, progress
+        self._uses_cache = not task.options.sources.no_cache
+        self._tried_before: set[str] = set()
+        self._worked_before: set[str] = set()
+
+    def _applies_to(self, plan: Plan) -> bool:
+        return self._options.verify and plan.backend is not None and not plan.partial
+
+    def look_before(self, plan: Plan, changing: AbstractSet[str]) -> None:
+        """Only a library that works now can be broken by the change."""
+        before = self._task.environment
+        if not self._applies_to(plan) or not before.has_jax:
+            return
+        bystanders = scope.of_bystanders(before, changing)
+        untried = tuple(library for library in bystanders.libraries if library.name not in self._tried_before)
+        if untried:
+            from jaxfix.verify import library_checks
+
+            self._progress.step("Testing the libraries that stay, as they are now")
+            tried = library_checks.run(self._installed_by(plan, before), bystanders._replace(libraries=untried))
+            self._tried_before.update(library.name for library in untried)
+            self._worked_before.update(library.name for library in tried.passed)
+
+    def prove(self, plan: Plan, environment: Environment, changed: AbstractSet[str]) -> Verification | None:
+        """None where the test is not to be run."""
+        if not self._applies_to(plan):
+            return None
+        installation = self._installed_by(plan, environment)
+        libraries = scope.of_install(environment, self._task.request, changed)
+        if not changed and self._uses_cache and not self._options.require_gpu:
+            remembered = memory.recall(installation)
+            asked = {Check(CheckKind.LIBRARY, name).name for name in libraries.asked}
+            if remembered and asked.issubset(remembered.remembered):
+                return remembered
+        from jaxfix.workflows import examine
+
+        libraries = libraries._replace(worked_before=self._worked_before)
+        ignoring = [Cause.INTERRUPTED_INSTALL]  # an install's own journal is no finding
+        result = examine.prove(installation, libraries, self._options.require_gpu, self._progress, ignoring)
+        if self._uses_cache:
+            memory.remember(installation, result)
+        return result
+
+    def _installed_by(self, plan: Plan, environment: Environment) -> Installation:
+        task, host = self._task, self._host
+        target_is_elsewhere = task.request.declares_gpu or task.machines_from_files or not host.gpu_in_sight
+        return Installation(
+            environment,
+            host,
+            targets=plan.target.machines or (host,),
+            gpu_declared=plan.target.gpu and target_is_elsewhere,
+            cpu_wanted=not plan.target.gpu,
+            allow=task.request.allow,
+        )
