@@ -82,6 +82,14 @@ def benchmark(session):
     session.run("python", "-I", "tools/benchmark.py", *session.posargs)
 
 
+@nox.session(python=pythons.newest())
+def measure(session):
+    """Build the table of jax's names, and the table of which library works with which jax. Resumable."""
+    session.install("-e", ".", "uv")
+    session.run("python", "-m", "tools.measure", *session.posargs)
+    session.notify("docs", [])
+
+
 @nox.session
 def snapshot(session):
     """Bring the bundled index up to date, and show what changed."""

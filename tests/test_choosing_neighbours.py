@@ -7,6 +7,7 @@ from tiny_index import DRIVER_470, as_installed, dist, inputs, jax, release
 from jaxfix.model.plan import PipChoice
 from jaxfix.model.request import Entry
 from jaxfix.planner import neighbours
+from jaxfix.planner.choose import best_option
 
 OLD = jax("0.4.25", "cuda11.cudnn86")
 OFFERED = [*OLD, *jax("0.6.2", 12)]
@@ -15,6 +16,10 @@ A_FOLDER = Entry("./project")
 
 def also(given, entry):
     return given.asking(given.request._replace(entries=(*given.request.entries, entry)))
+
+
+def loose_limits(given, jax_asked):
+    return neighbours.loose_limits(given, neighbours.newest_option(given), best_option(given), jax_asked)
 
 
 def choice(pin, *requires, requested=False, extras=(), place=None):
@@ -44,12 +49,12 @@ def test_a_neighbour_that_pip_may_replace_sets_no_limit_yet():
     ],
 )
 def test_pip_is_told_the_newest_jax_that_can_run_and_the_ceilings_of_the_one_in_use(settings, jax_asked, limits):
-    assert neighbours.loose_limits(inputs(OFFERED, **settings), jax_asked) == limits
+    assert loose_limits(inputs(OFFERED, **settings), jax_asked) == limits
 
 
 def test_pip_is_told_the_neighbours_bounds_on_the_stack():
     neighbour = dist("numba 0.59", "numpy<2", "scipy", "nvidia-ml-py<13")
-    limits = neighbours.loose_limits(inputs(OFFERED, "numpy>=1", installed=[neighbour]), jax_asked=True)
+    limits = loose_limits(inputs(OFFERED, "numpy>=1", installed=[neighbour]), jax_asked=True)
     assert limits == ["jax<=0.6.2", "jaxlib<=0.6.2", "numpy<2"]
 
 
@@ -60,11 +65,19 @@ def test_pip_is_told_the_neighbours_bounds_on_the_stack():
         ("jax 0.3.0", {}, ["jax==0.6.2", "jaxlib==0.6.2"]),
         ("flax 0.5.0", {}, ["jax==0.6.2", "jaxlib==0.6.2"]),
         ("jax 0.6.2", {"on": DRIVER_470}, ["jax==0.4.25", "jaxlib==0.4.25", "numpy<2"]),
-        ("jax 0.6.2", {"on": box(avx=False)}, []),
+        ("jax 0.6.2", {"on": box(avx=False)}, None),
     ],
 )
 def test_pips_second_try_gets_one_jax_that_works_and_if_possible_no_newer_than_its_first(chosen, settings, limits):
-    assert neighbours.exact_limits(inputs(OFFERED, **settings), [choice(chosen)]) == limits
+    option = neighbours.best_without(set(), inputs(OFFERED, **settings), [choice(chosen)], [])
+    assert (option and neighbours.exact_limits(option)) == limits
+
+
+def test_only_the_packages_that_can_move_lose_their_say():
+    given = inputs(OFFERED, installed=[dist("flax 0.8", "jax<0.5")])
+    capping = [choice("optax 0.1", "jax<0.5")]
+    for movable, version in [({"flax", "optax"}, "0.6.2"), ({"flax"}, "0.4.25"), ({"optax"}, "0.4.25")]:
+        assert neighbours.best_without(movable, given, capping, []).jax.version == version
 
 
 def test_pip_is_told_the_users_bounds_on_the_stack_without_local_tags():

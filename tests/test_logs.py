@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pytest
+from harness import jaxfix
 
 from jaxfix.doctor.logs import explain_text
 from jaxfix.model.findings import Severity
@@ -204,3 +205,39 @@ def test_evidence_is_short_and_names_nobody() -> None:
     assert len(found) == 4
     assert all(quote.isprintable() and len(quote) <= 240 for quote in quotes)
     assert [word for word in ("node17", "alice", "bob", "secret") if word in " ".join(quotes)] == []
+
+
+def frame(path):
+    return f'  File "{path}", line 7, in <module>\n    x = y\n'
+
+
+SITE = "/env/lib/python3.11/site-packages"
+
+
+@pytest.mark.parametrize(
+    "log, package, says, command",
+    [
+        (
+            frame("train.py") + frame(f"{SITE}/haiku/_src/a.py") + frame(f"{SITE}/jax/_src/deprecations.py")
+            + "AttributeError: module 'jax.random' has no attribute 'KeyArray'",
+            "dm-haiku", "to 0.4.23 have, so this jax is too new", ["jax<=0.4.23", "dm-haiku"],
+        ),
+        (
+            frame(r"C:\env\Lib\site-packages\optax\base.py") + "AttributeError: module 'jax' has no attribute 'tree'",
+            "optax", "since 0.4.25, so this jax is too old", ["jax>=0.4.25", "optax"],
+        ),
+        (
+            frame(f"{SITE}/strange/a.py") + frame("<frozen importlib._bootstrap>")
+            + "ImportError: cannot import name 'linear_util' from 'jax' (x)",
+            "strange", "jax.linear_util", ["jax<=0.4.23"],  # the name of its project would be a guess
+        ),
+        (
+            frame(f"{SITE}/flax/a.py") + frame("model.py") + "ModuleNotFoundError: No module named 'jax.config'",
+            None, "The program uses jax.config", ["jax<=0.4.28"],
+        ),
+    ],
+)  # fmt: skip
+def test_a_missing_name_gives_its_library_its_releases_and_a_command(log, package, says, command):
+    (found,) = jaxfix("doctor", "--json", "--log", "-", stdin=log, code=4).json["findings"]
+    assert (found["cause"], found.get("package")) == ("python-dep-drift", package) and says in found["summary"]
+    assert found["command"] == ["jaxfix", "install", *command]

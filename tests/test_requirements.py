@@ -32,7 +32,7 @@ def test_a_legacy_wheel_is_fetched_to_be_hashed(venv, index, tmp_path):
 def test_other_requirements_shape_the_plan_and_are_carried_along(venv, index, tmp_path):
     wheels.build(index.folder, "model", "1.0", ["jax<0.6"])
     text = jaxfix("requirements", "model", "--cpu").out
-    assert "jax==0.5.3" in text and "opt-einsum==" in text and "not pinned" in text and text.endswith("\nmodel\n")
+    assert "jax==0.5.3" in text and "opt-einsum==" in text and "model==1.0" in text and text.endswith("\nmodel\n")
     assert "--format constraints" in jaxfix("requirements", "model", "--generate-hashes", code=2).err
     jaxfix("requirements", "model", "--cpu", "--format", "constraints", "-o", tmp_path / "c.txt")
     venv.pip("install", "-c", tmp_path / "c.txt", "model")

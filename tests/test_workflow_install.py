@@ -7,16 +7,19 @@ from workflow_world import CUDA_11, INDEX, NO_GPU, TAGGED, world_fixture  # noqa
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import JaxfixError, Refusal
 from jaxfix.model.findings import Severity, finding
+from jaxfix.model.libraries import JaxLimit, Lessons, LibraryFailure, Trouble
 from jaxfix.model.options import InstallerName, InstallOptions
 from jaxfix.model.plan import PipChoice, Plan
 from jaxfix.model.platforms import Platform
+from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.model.wheels import WheelContents, Wheelhouse
 from jaxfix.pip import installers
+from jaxfix.pip.failures import FetchFailed
 from jaxfix.request.entries import parse_entry
 from jaxfix.rules.causes import Cause
 from jaxfix.verify import smoke
-from jaxfix.workflows import changeset, install
+from jaxfix.workflows import changeset, install, mending
 
 PASS = Verification(Level.CPU, (Check(CheckKind.JIT).passing(""),))
 FAILURE = Verification(Level.CPU, (Check(CheckKind.JIT).failing("no libdevice", Cause.LIBDEVICE_MISSING),))
@@ -216,3 +219,87 @@ def test_an_installer_that_says_yes_and_installs_nothing_is_not_believed(install
     with pytest.raises(JaxfixError) as failure:
         installs.run("jax==0.4.26")
     assert failure.value.cause is Cause.PIP_FAILED and installs.versions()["jax"] == "0.4.25"
+
+
+LIB = Dist("lib", "1")
+MISFIT = LibraryFailure(LIB, "ImportError", Trouble.JAX, LIB, counts=True)
+LIBRARY_FAILS = Verification(Level.CPU, (Check(CheckKind.LIBRARY, "lib").failing("", Cause.PYTHON_DEP_DRIFT),))
+
+
+def older_jax(spec="<0.4.26"):
+    return Lessons(limits=(JaxLimit(LIB, spec, remark(Topic.FAILED_WHEN_RUN, library="lib 1", jax="0.4.26")),))
+
+
+@pytest.fixture
+def learning(installs, monkeypatch):
+    """A library fails with the versions of jax in `unfit`, and each failure teaches the next of `lessons`."""
+    installs.unfit, installs.lessons, installs.taught = {"0.4.26"}, [older_jax()], []
+    installs.verdict = LIBRARY_FAILS._replace(library_failures=(MISFIT, MISFIT._replace(counts=False)))
+
+    def prove(installation, *_):
+        installs.tested.append(installation.environment.dists["jax"].version)
+        return installs.verdict if installs.tested[-1] in installs.unfit else PASS
+
+    def lessons_from(failures, *_):
+        installs.taught.append(failures)
+        return installs.lessons.pop(0) if installs.lessons else Lessons()
+
+    monkeypatch.setattr("jaxfix.workflows.examine.prove", prove)
+    monkeypatch.setattr(mending, "lessons_from", lessons_from)
+    return installs
+
+
+def test_a_failed_library_leads_to_another_plan(learning):
+    assert learning.run("jax").verification.passed and learning.taught == [[MISFIT]]
+    assert learning.tested == ["0.4.26", "0.4.25"] and learning.versions()["jax"] == "0.4.25"
+
+
+def test_an_install_with_nothing_to_do_mends_a_library_too(learning):
+    learning.run("jax", options={"verify": False})
+    assert learning.run("jax").verification.passed and learning.versions()["jax"] == "0.4.25"
+
+
+def test_a_failure_of_jax_itself_is_not_a_librarys(learning):
+    learning.verdict = learning.verdict._replace(checks=(*FAILURE.checks, *LIBRARY_FAILS.checks))
+    learning.run("jax")
+    assert learning.tested == ["0.4.26"] and not learning.taught
+
+
+def test_a_failure_that_teaches_nothing_is_final(learning):
+    learning.lessons.clear()
+    assert not learning.run("jax").verification.passed and learning.tested == ["0.4.26"]
+
+
+@pytest.mark.parametrize(
+    "lessons, tested",
+    [
+        ([older_jax()], ["0.4.26", "0.4.25", "0.4.26"]),
+        ([older_jax("<0.1"), older_jax()], ["0.4.26", "0.4.26"]),
+        ([older_jax()] * 9, ["0.4.26", "0.4.25", "0.4.25", "0.4.25", "0.4.26"]),
+    ],
+)
+def test_when_nothing_helps_what_stays_is_what_was_asked_for(learning, world, lessons, tested):
+    learning.unfit, learning.lessons = {"0.4.25", "0.4.26"}, list(lessons)
+    assert not learning.run("jax").verification.passed and learning.tested == tested
+    assert learning.versions()["jax"] == "0.4.26" and world.topics == [Topic.NOTHING_ELSE_FITS]
+
+
+def test_a_guess_that_fails_for_another_reason_does_not_stay_either(learning, monkeypatch):
+    verdicts = iter([learning.verdict, FAILURE, learning.verdict])
+    monkeypatch.setattr("jaxfix.workflows.examine.prove", lambda *_: next(verdicts))
+    assert not learning.run("jax").verification.passed and learning.versions()["jax"] == "0.4.26"
+
+
+def test_a_guess_that_cannot_be_fetched_is_given_up_and_another_error_is_not_hidden(learning, monkeypatch):
+    fetch, error = learning.fetch, JaxfixError(Cause.DISK_FULL, "Full.", "Make room.")
+
+    def fetch_only_the_newest(packages, folder):
+        if any(package.version == "0.4.25" for package in packages):
+            raise error
+        return fetch(packages, folder)
+
+    monkeypatch.setattr(learning, "fetch", fetch_only_the_newest)
+    with pytest.raises(JaxfixError, match="Full"):
+        learning.run("jax")
+    error, learning.lessons = FetchFailed(error, []), [older_jax()]
+    assert not learning.run("jax").verification.passed and learning.versions()["jax"] == "0.4.26"

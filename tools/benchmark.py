@@ -1,4 +1,4 @@
-"""Time jaxfix against the commands it replaces: `benchmark.py [quick] [install]`.
+"""Time jaxfix against the commands it replaces: `benchmark.py [quick] [libraries] [install]`.
 
 The two commands of a pair take turns, so that both meet the same noise. Each figure is a median.
 """
@@ -23,6 +23,7 @@ from jaxfix.request.settings import configured
 
 BIN = pathlib.Path(sys.executable).parent
 INDEX_ONLY = ("--legacy-index", "none")  # no timed install needs a +cuda wheel
+LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "equinox")
 Job = Callable[[], float]
 # name: (driver, GPU, glibc, local toolkit, Python)
 MACHINES = {
@@ -111,15 +112,32 @@ def quick(work: pathlib.Path) -> None:
     compare("plan, ten times the size", scaled(work, 10), scaled(work, 1), 7)
 
 
-def install(work: pathlib.Path) -> None:
-    python = work / "cuda" / "bin" / "python"
-    caches = {f"{tool}_CACHE_DIR": work / "caches" / tool for tool in ("JAXFIX", "PIP", "UV")}
+def cold_start(work: pathlib.Path) -> tuple[pathlib.Path, Callable[[], None], dict[str, pathlib.Path]]:
+    """An interpreter, a function that empties its environment and the caches, and the variables for those caches."""
 
     def empty() -> None:
         shutil.rmtree(work / "caches", ignore_errors=True)
-        new_environment(work / "cuda")
+        new_environment(work / "cold")
         os.sync()
 
+    caches = {f"{tool}_CACHE_DIR": work / "caches" / tool for tool in ("JAXFIX", "PIP", "UV")}
+    return work / "cold" / "bin" / "python", empty, caches
+
+
+def libraries(work: pathlib.Path) -> None:
+    python, empty, caches = cold_start(work)
+    ours = (BIN / "jaxfix", "install", *INDEX_ONLY, "--cpu", "--python", python)
+    pairs = {
+        "pip, and the smoke test": (("--installer", "pip"), (python.parent / "pip", "install")),
+        "uv, and no smoke test": (("--installer", "uv", "--no-verify"), (BIN / "uv", "pip", "install", "-p", python)),
+    }
+    for label, (options, theirs) in pairs.items():
+        mine = timed(*ours, *options, *LIBRARIES, before=empty, **caches)
+        compare(f"four libraries with {label}", mine, timed(*theirs, *LIBRARIES, before=empty, **caches), 5)
+
+
+def install(work: pathlib.Path) -> None:
+    python, empty, caches = cold_start(work)
     # For an A100, so that both sides fetch the same wheels.
     target = ("--cuda", "12", "--gpu", "a100", "--libs", "pip")
     ours = ("install", *INDEX_ONLY, *target, "--no-verify", "--python", python)
@@ -138,9 +156,9 @@ def install(work: pathlib.Path) -> None:
 
 def main(parts: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as work:
-        for part in parts or ("quick", "install"):
+        for part in parts or ("quick", "libraries", "install"):
             os.environ["JAXFIX_CACHE_DIR"] = os.path.join(work, "cache")
-            {"quick": quick, "install": install}[part](pathlib.Path(work))
+            {"quick": quick, "libraries": libraries, "install": install}[part](pathlib.Path(work))
 
 
 if __name__ == "__main__":

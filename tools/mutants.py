@@ -39,6 +39,7 @@ PARTS = {
     "compat": Part(("compat/*.py",), ("test_compat_*.py",)),
     "planner": Part(("planner/*.py",), ("test_choosing_*.py", "test_planner.py")),
     "verifier": Part(("verify/*.py",), ("test_verifier_*.py", "test_gpu_level.py")),
+    "libraries": Part(("libraries/*.py",), ("test_library_names.py", "test_library_table.py", "test_library_blame.py")),
     "transaction": Part(("transaction/*.py",), ("test_journal*.py",)),
     "workflows": Part(("workflows/planning.py", "workflows/install.py"), ("test_workflow_*.py",)),
 }

@@ -9,10 +9,12 @@ from typing import Iterable, Iterator, Sequence
 
 from jaxfix.base.text import numbers
 from jaxfix.index import legacy, store
+from jaxfix.libraries import measured
 from jaxfix.request.table import PIP_OPTIONS, Handling
 from jaxfix.rules import builds, cuda, gpus, libraries, releases
 
 DOCS = pathlib.Path(__file__).resolve().parent.parent / "docs"
+_LANDMARKS = ("0.4.13", "0.4.25", "0.4.33")  # the oldest jaxlib on the index, and the last for some drivers
 _HANDLING = {
     Handling.READ: "jaxfix acts on it as pip would",
     Handling.NETWORK: "holds for every pip that jaxfix runs",
@@ -106,6 +108,26 @@ def bounds() -> str:
     return _table("With | jaxfix adds | Why | Basis", rows)
 
 
+def newest_libraries() -> str:
+    table = measured.bundled()
+    last_of_each_series = {numbers(jax)[:2]: jax for jax in table.jaxes}
+    jaxes = sorted({*_LANDMARKS, *last_of_each_series.values()}, key=numbers)
+    rows = []
+    for name in table.libraries:
+        fitting = (table.fitting(name, jax) for jax in jaxes)
+        rows.append((name, *(spans[-1].version if spans else "none" for spans in fitting)))
+    return _table(" | ".join(["Library", *jaxes]), rows)
+
+
+def library_spans() -> str:
+    rows = []
+    for name, spans in measured.bundled().libraries.items():
+        for (oldest, newest), run in itertools.groupby(reversed(spans), lambda span: (span.oldest, span.newest)):
+            jaxes = _span([oldest, newest]) if oldest else "none that was tried"
+            rows.append((name, _span([span.version for span in run][::-1]), jaxes))
+    return _table("Library | Releases | Work with jax", rows)
+
+
 def pip_options() -> str:
     rows = []
     for handling, meaning in _HANDLING.items():
@@ -115,7 +137,8 @@ def pip_options() -> str:
 
 
 def render(page: str) -> str:
-    tables = {function.__name__: function for function in (compatibility, generations, bounds, pip_options)}
+    functions = (compatibility, generations, bounds, newest_libraries, library_spans, pip_options)
+    tables = {function.__name__: function for function in functions}
     marked = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
     return re.sub(marked, lambda match: match[1] + tables[match[2]]() + match[3], page, flags=re.DOTALL)
 

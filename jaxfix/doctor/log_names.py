@@ -16,7 +16,7 @@ from jaxfix.rules.remedies import Remedy, install
 
 _MAX_FINDINGS, _MAX_MATCHES = 3, 200
 _TRACEBACK_REACH = 6000
-_HINTS = ("has no", "cannot import", "No module", "AttributeError")
+_HINTS = (b"hasnoattribute", b"cannotimportname", b"nomodulenamed", b"attributeerror")
 # A frame as Python, IPython and pytest write it.
 _FRAME = r"""File "?([^\n"]{1,400}?\.py)\b|(?m:^([^\s"]{1,400}\.py)(?::\d| in ))|File "(<)|Cell (In)"""
 _INSTALLED = r"(?:site|dist)-packages[/\\]+([A-Za-z_]\w{0,80})"
@@ -29,9 +29,12 @@ class MissingNames:
     def __init__(self) -> None:
         self._found: dict[str, Finding] = {}
 
-    def read(self, text: str) -> None:
-        if len(self._found) >= _MAX_FINDINGS or "jax" not in text or not any(hint in text for hint in _HINTS):
-            return
+    def read(self, text: str, squeezed: bytes) -> None:
+        if len(self._found) < _MAX_FINDINGS and b"jax" in squeezed and any(hint in squeezed for hint in _HINTS):
+            self._search(text)
+            self._search("".join(map(str.strip, text.splitlines())))  # a terminal wraps a line even inside a name
+
+    def _search(self, text: str) -> None:
         for _, match in zip(range(_MAX_MATCHES), re.finditer(messages.MISSING_NAME, text, re.ASCII)):
             gap = jax_names.bundled().gap_in_unknown_jax(messages.name_in(match))
             if gap and str(gap.name) not in self._found:

@@ -84,7 +84,7 @@ def scan(chunks: Iterable[str]) -> Scan:
     clues: set[Clue] = set()
     missing_names = MissingNames()
     for chunk, window in enumerate(_windows(chunks)):
-        missing_names.read(window.text)
+        missing_names.read(window.text, window.squeezed)
         for index, search in list(pending.items()):
             if not search.template.may_match(window.unquoted, window.sampled):
                 continue

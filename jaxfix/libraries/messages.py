@@ -7,15 +7,15 @@ import re
 from jaxfix.model.libraries import Name
 
 _DOTTED = r"jax(?:\.\w{1,80}){0,8}"
-_QUOTE = "['\"`]?"
+_QUOTE = "['\"`]"
 _FORMS = (
-    rf"module {_QUOTE}(?P<owner>{_DOTTED}){_QUOTE} has no attribute {_QUOTE}(?P<attribute>\w{{1,80}})",
-    rf"cannot import name {_QUOTE}(?P<name>\w{{1,80}}){_QUOTE} from {_QUOTE}(?P<source>{_DOTTED})(?![\w.])",
-    rf"No module named {_QUOTE}(?P<module>jax(?:\.\w{{1,80}}){{1,8}})",
+    rf"module {_QUOTE}(?P<owner>{_DOTTED}){_QUOTE} has no attribute {_QUOTE}(?P<attribute>\w{{1,80}}){_QUOTE}",
+    rf"cannot import name {_QUOTE}(?P<name>\w{{1,80}}){_QUOTE} from {_QUOTE}(?P<source>{_DOTTED}){_QUOTE}",
+    rf"No module named {_QUOTE}(?P<module>jax(?:\.\w{{1,80}}){{1,8}}){_QUOTE}",
     # jax's own words for a name that it has removed. A mere warning of that is no AttributeError.
     r"AttributeError: (?:[^\n]{0,40}?\W)??(?P<removed>jax(?:\.\w{1,80}){1,8})[^\n]{0,80}?(?:deprecated|removed)",
 )
-MISSING_NAME = "|".join(form.replace(" ", r"\s{1,40}") for form in _FORMS)
+MISSING_NAME = "|".join(form.replace(" ", r"\s{0,40}") for form in _FORMS)
 
 
 def name_in(match: re.Match[str]) -> Name:

@@ -1,4 +1,4 @@
-"""Keep the wheels that pip downloads while it resolves. It would delete them, and an install would fetch them again."""
+"""Keep the wheels that pip downloads while it resolves. It would delete them, and they would be fetched again."""
 
 from __future__ import annotations
 
@@ -10,6 +10,22 @@ import time
 from jaxfix.system.files import list_folder
 
 _PATIENCE, _GLANCE = 0.25, 0.002
+_WINNING_BUILD = "999999999"
+
+
+def offer(downloads: str, folder: str) -> dict[str, str]:
+    """Fill a folder for pip's -f with the wheels that were kept, and give the path that each new name stands for.
+
+    Of two equal wheels pip takes the index's, unless the other has the higher build number in its name.
+    """
+    offered = {}
+    for name in list_folder(downloads):
+        project, version, *rest = name.split("-")
+        alias = "-".join([project, version, _WINNING_BUILD, *rest[-3:]])
+        with contextlib.suppress(OSError):
+            os.link(os.path.join(downloads, name), os.path.join(folder, alias))
+            offered[alias] = os.path.join(downloads, name)
+    return offered
 
 
 class Catcher:
@@ -31,7 +47,7 @@ class Catcher:
             self._look()
 
     def keep(self) -> None:
-        """Once pip has succeeded, they are whole."""
+        """Call this once pip has reached a verdict. Only then are they known to be whole."""
         os.makedirs(self._downloads, exist_ok=True)
         for name in list_folder(self._caught):
             os.replace(os.path.join(self._caught, name), os.path.join(self._downloads, name))

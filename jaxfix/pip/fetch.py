@@ -80,10 +80,7 @@ def _fetched_while_planning(package: PinnedPackage, folder: str, pip: Pip) -> st
     source = _left_by_earlier_run(package, pip.downloads)
     if source is None:
         return None
-    path = os.path.join(folder, package.file.filename)
-    shutil.move(source, path + ".part")
-    os.replace(path + ".part", path)
-    return path
+    return _placed(source, os.path.join(folder, package.file.filename), borrow=False)
 
 
 def _from_disk(package: PinnedPackage, folder: str, borrow: bool) -> str | None:
@@ -94,7 +91,10 @@ def _from_disk(package: PinnedPackage, folder: str, borrow: bool) -> str | None:
         raise unusable_wheel(package, f"{source} is missing.")
     if not _matches(source, package.digests):
         raise unusable_wheel(package, f"{source} does not have the required hash.")
-    path = os.path.join(folder, package.file.filename)
+    return _placed(source, os.path.join(folder, package.file.filename), borrow)
+
+
+def _placed(source: str, path: str, borrow: bool) -> str:
     if os.path.exists(path) and os.path.samefile(source, path):
         return path
     with contextlib.suppress(FileNotFoundError):

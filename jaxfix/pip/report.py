@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
@@ -14,8 +14,7 @@ from jaxfix.model.options import InstallerName
 from jaxfix.model.plan import PipChoice
 from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry, split_extras
-from jaxfix.pip import arguments
-from jaxfix.pip.downloads import Catcher
+from jaxfix.pip import arguments, downloads
 from jaxfix.pip.failures import Operation, ToolFailed
 from jaxfix.pip.runner import Pip
 from jaxfix.rules.causes import Cause
@@ -31,6 +30,8 @@ def ask(
 
     pip may count on the `stand_in_jaxlibs`, which are versions that only the legacy page has.
     """
+    import tempfile  # at the top, it would slow every plan
+
     pip.prepare_to_resolve()
     path = pip.scratch.path("report.json")
     words = ["install", "--dry-run", "--report", path, *pip.options.resolve_flags, *_destination(pip, imagined)]
@@ -40,20 +41,27 @@ def ask(
         words.append("--no-deps")
     elif stand_in_jaxlibs:
         words.append(f"--find-links={as_url(stand_ins(stand_in_jaxlibs, pip))}")
-    words += arguments.for_entries(entries, pip.scratch)
-    _resolve(words, pip)
+    temporary, links = (tempfile.mkdtemp(dir=pip.scratch.folder) for _ in range(2))
+    at_hand = downloads.offer(pip.downloads, links)
+    if at_hand:
+        words.append(f"--find-links={as_url(links)}")
+    _resolve([*words, *arguments.for_entries(entries, pip.scratch)], temporary, pip)
     try:
         with open(path, encoding="utf-8") as file:
-            return [_choice(item, entries) for item in json.load(file)["install"]]
+            return [_by_its_own_name(_choice(item, entries), at_hand) for item in json.load(file)["install"]]
     except (OSError, ValueError, KeyError) as error:
         raise JaxfixError(Cause.PIP_FAILED, f"pip's report is unreadable ({error!r}).", "Upgrade pip.") from None
 
 
-def _resolve(words: Sequence[str], pip: Pip) -> None:
-    import tempfile  # at the top, it would slow every plan
+def _by_its_own_name(choice: PipChoice, at_hand: Mapping[str, str]) -> PipChoice:
+    path = at_hand.get(os.path.basename(local_path(choice.url) or ""))
+    if path is None:
+        return choice
+    return choice._replace(url=as_url(path))
 
-    temporary = tempfile.mkdtemp(dir=pip.scratch.folder)
-    catcher = Catcher(temporary, pip.downloads)
+
+def _resolve(words: Sequence[str], temporary: str, pip: Pip) -> None:
+    catcher = downloads.Catcher(temporary, pip.downloads)
 
     def hear(line: str) -> None:
         catcher.hear(line)
@@ -66,9 +74,10 @@ def _resolve(words: Sequence[str], pip: Pip) -> None:
 
     # Nothing is written, so PEP 668 has no say yet.
     done = pip.run(words, {"PIP_BREAK_SYSTEM_PACKAGES": "1", "TMPDIR": temporary}, hear)
+    if done.code == 0 or "ResolutionImpossible" in done.out:
+        catcher.keep()
     if done.code != 0:
         raise ToolFailed(InstallerName.PIP, Operation.RESOLVE, "the requirements", done)
-    catcher.keep()
 
 
 def _destination(pip: Pip, imagined: Platform | None) -> list[str]:

@@ -36,7 +36,7 @@ def ask(pip: Pip, entries: Sequence[Entry], stand_in_jaxlibs: Sequence[str]) -> 
         flags += (f"--find-links={as_url(place)}" for place in places)
     constraints = requirements_file((str(entry.requirement) for entry in entries if entry.constraint), pip.scratch)
     uv = UvInstaller(pip.environment, pip.options, pip.scratch, pip.progress)
-    done = uv.run([str(entry.requirement) for entry in wanted], "--dry-run", "--constraint", constraints, *flags)
+    done = uv.dry_run([str(entry.requirement) for entry in wanted], "--constraint", constraints, *flags)
     if done.code != 0 and _NO_SOLUTION in done.out:
         raise ToolFailed(InstallerName.UV, Operation.RESOLVE, "the requirements", done)
     lines = re.findall(_ARRIVING, done.out)

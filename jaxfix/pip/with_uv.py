@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
@@ -35,6 +36,7 @@ class UvInstaller:
     def __init__(self, environment: Environment, options: PipOptions, scratch: Scratch, progress: Progress) -> None:
         self._uv = find_uv() or "uv"
         self._environment, self._options, self._scratch, self._progress = environment, options, scratch, progress
+        self._lock_file = os.path.join(environment.layout.data, ".lock")
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
         stage = self._scratch.path("stage")
@@ -43,7 +45,7 @@ class UvInstaller:
         members = {name: [_member(file, dist) for file in dists.recorded(dist)] for name, dist in staged.items()}
         contents = {name: _contents(dist, members[name], layout) for name, dist in staged.items()}
         on_the_way = (path for each in members.values() for path in _first_places_of_data(each, layout))
-        return Wheelhouse(folder, tuple(packages), contents, (os.path.join(layout.data, ".lock"), *on_the_way))
+        return Wheelhouse(folder, tuple(packages), contents, (self._lock_file, *on_the_way))
 
     def stage(self, packages: Sequence[PinnedPackage], stage: str) -> dict[str, Dist]:
         """uv has no download command. Installing links into a spare folder fills its cache."""
@@ -82,9 +84,19 @@ class UvInstaller:
             if package.page:  # found by name on its page, a wheel leaves no URL in `pip freeze`
                 lines.append(f"--find-links {escaped(package.page)}")
             lines.append(requirement_line(package, by_url=not package.page))
-        return self.run(lines, "--no-deps", *flags)
+        return self._run(lines, "--no-deps", *flags)
 
-    def run(self, lines: Sequence[str], *flags: str) -> process.Finished:
+    def dry_run(self, lines: Sequence[str], *flags: str) -> process.Finished:
+        """Even a dry run would leave uv's lock file in the environment."""
+        had_lock = os.path.lexists(self._lock_file)
+        try:
+            return self._run(lines, "--dry-run", *flags)
+        finally:
+            if not had_lock:
+                with contextlib.suppress(OSError):
+                    os.unlink(self._lock_file)
+
+    def _run(self, lines: Sequence[str], *flags: str) -> process.Finished:
         """`uv pip install` for the target, with these lines as its requirements."""
         command = [self._uv, "pip", "install", "--python", self._environment.executable, "--color", "never", *flags]
         command += ["--requirement", requirements_file(lines, self._scratch)]

@@ -44,12 +44,10 @@ def loose_limits(inputs: Inputs, newest: Option | None, best: Option | None, jax
         limits += _ceilings(best)
     else:
         limits += (need.requirement for need in bounds_of_installed_jax(inputs))
-    return limits + [need.requirement for need in needs_of_neighbours(inputs)]
-
-
-def needs_of_neighbours(inputs: Inputs) -> list[Need]:
-    needs = inputs.demands(platform_of(inputs).markers()).needs
-    return [need for need in needs if need.origin is Origin.NEIGHBOUR and need.spec and names.in_stack(need.name)]
+    for need in inputs.demands(platform_of(inputs).markers()).needs:
+        if need.origin is Origin.NEIGHBOUR and need.spec and names.in_stack(need.name):
+            limits.append(need.requirement)
+    return limits
 
 
 def exact_limits(option: Option) -> list[str]:

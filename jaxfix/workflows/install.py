@@ -126,7 +126,7 @@ class _Attempts:
 
     def _prefer_the_first_plan(self, result: Verification | None, proposal: Proposal) -> None:
         """If a failed install is to stay, let it be the one that was asked for and not the last guess."""
-        if result and _only_libraries_failed(result) and proposal.lessons.changes_the_plan:
+        if result and not result.passed and proposal.lessons.changes_the_plan:
             raise LibrariesFailed(Lessons(exhausted=True))
 
 

@@ -45,8 +45,8 @@ def lessons_from(
             lesson = mender.lesson_from(failure)
             changes = [entry.text for entry in lesson.requirements] + [f"jax{limit.spec}" for limit in lesson.limits]
             if changes:
-                facts = {"library": str(failure.library), "error": failure.error, "changes": tuple(changes)}
-                pip.progress.note(remark(Topic.TRYING_AGAIN, **facts))
+                library, error = str(failure.library), failure.error
+                pip.progress.note(remark(Topic.TRYING_AGAIN, library=library, error=error, changes=tuple(changes)))
             lessons = lessons.plus(lesson)
     return lessons
 

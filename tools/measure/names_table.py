@@ -83,7 +83,8 @@ def _read(source: bytes, module: str, package: str) -> Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = ast.parse(source)
-    found, deprecated = Module(set(), []), set()
+    found, deprecated = Module(set(), []), {}
+    own_parts = {}  # a variable -> the submodule that it holds
     for node in _top_level(tree.body):
         if isinstance(node, ast.Delete):
             found.names.difference_update(target.id for target in node.targets if isinstance(target, ast.Name))
@@ -93,10 +94,12 @@ def _read(source: bytes, module: str, package: str) -> Module:
             found.names.update(alias.asname or alias.name.partition(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             _add_imported(node, found, module, package)
+            if node.module == module:
+                own_parts.update((alias.asname, alias.name) for alias in node.names)
         else:
             found.names.update(_assigned(node))
             deprecated.update(_still_served(node))
-    found.names.update(deprecated)
+    found.names.update(name for name, variable in deprecated.items() if own_parts.get(variable) != name)
     has_own_getattr = any(isinstance(node, ast.FunctionDef) and node.name == "__getattr__" for node in tree.body)
     if has_own_getattr and b"_deprecat" not in source.lower():
         found.names.add(ANY_NAME)
@@ -138,11 +141,11 @@ def _assigned(node: ast.stmt) -> Iterator[str]:
             yield part.id
 
 
-def _still_served(node: ast.stmt) -> Iterator[str]:
-    """`_deprecations` maps a name to a message and a value. The value is None once the name has gone."""
+def _still_served(node: ast.stmt) -> Iterator[tuple[str, str]]:
+    """Each name in `_deprecations`, with the variable that it stands for. Its value is None once the name has gone."""
     if "_deprecations" in _assigned(node) and isinstance(getattr(node, "value", None), ast.Dict):
         for key, entry in zip(node.value.keys, node.value.values):
             if isinstance(key, ast.Constant) and isinstance(entry, ast.Tuple):
                 value = entry.elts[-1]
                 if not (isinstance(value, ast.Constant) and value.value is None):
-                    yield key.value
+                    yield key.value, getattr(value, "id", "")

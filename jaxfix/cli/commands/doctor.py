@@ -70,6 +70,8 @@ def _examine(invocation: Invocation, from_log: list[Finding]) -> tuple[tuple[Fin
         return findings, {"summary": summary, "level": None, "passed": False}
     if not first_fault(findings):
         invocation.console.insist(f"No fault found: {summary}. Passed at level {result.level}.", Colour.GREEN)
+        if result.unproven:
+            invocation.console.say(result.unproven)
     return findings, {"summary": summary, "level": result.level, "passed": result.passed}
 
 

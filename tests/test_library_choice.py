@@ -1,0 +1,114 @@
+"""Which release of a library goes with which jax, decided before anything is run. pip is real, and the wheels tiny."""
+
+import pytest
+from library_world import ANY_JAX, BEFORE_NEW, MIDDLE, NEW, OLD, ONLY_NEW, shop_fixture  # noqa: F401
+
+pytestmark = pytest.mark.registry
+
+
+@pytest.fixture
+def haiku(shop):
+    """Hollow releases, of which only the measured table can know that the last needs a jax after OLD."""
+    for version in ("0.0.11", "0.0.12", "0.0.17"):
+        shop.publish("dm-haiku", version, "", requires=['jax; extra == "jax"'])
+
+
+@pytest.fixture
+def idle(shop):
+    """Its last release was measured to fail with NEW."""
+    shop.publish("tensorflow-probability", "0.25.0", "", requires=())
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_a_measured_library_comes_in_the_newest_release_that_fits(shop, haiku, installer):
+    shop.publish("app", "1", "", requires=["dm-haiku"])
+    assert shop.plan("--installer", installer, f"jax=={OLD}", "app") == {"jax": OLD, "app": "1", "dm-haiku": "0.0.12"}
+
+
+def test_a_library_that_fits_the_newest_jax_holds_nothing_back(shop, haiku):
+    result = shop.run("plan", "jax", "dm-haiku")
+    assert (result.json["pins"]["jax"], result.json["others"]) == (NEW, {"dm-haiku": "0.0.17"})
+    assert "again" not in result.err and "do not fit" not in result.err
+
+
+def test_an_idle_library_lowers_jax_and_the_others_follow(shop, idle):
+    shop.publish("lib", "1")
+    shop.publish("lib", "2", requires=[f"jax>={NEW}"])
+    chosen = shop.run("plan", "jax", "tensorflow-probability", "lib").json
+    assert (chosen["pins"]["jax"], chosen["others"]["lib"]) == (MIDDLE, "1")
+    assert any("tensorflow-probability 0.25.0 fails with a jax after 0.6.2" in why for why in chosen["reasons"])
+
+
+def test_two_pins_that_were_measured_to_clash_are_refused_with_the_nearest_pairs(shop, haiku):
+    error = shop.run("plan", f"jax=={OLD}", "dm-haiku==0.0.17", code=3).json["error"]
+    assert error["cause"] == "python-dep-drift"
+    assert f"jax=={MIDDLE}" in str(error["suggestions"]) and "dm-haiku==0.0.1" in str(error["suggestions"])
+    waived = shop.run("plan", f"jax=={OLD}", "dm-haiku==0.0.17", "--allow", "python-dep-drift").json
+    assert any("dm-haiku 0.0.17" in warning for warning in waived["warnings"])
+
+
+def test_the_table_serves_offline(shop, idle):
+    shop.run("refresh")
+    assert shop.plan("--offline", "jax", "tensorflow-probability") == {"jax": MIDDLE}
+
+
+def test_a_working_jax_stays_when_an_older_library_will_do(shop, haiku):
+    shop.publish("lib", "1")
+    shop.publish("lib", "2", requires=[f"jax>={NEW}"])
+    shop.have(OLD)
+    assert shop.plan("dm-haiku", "lib") == {"jax": OLD, "dm-haiku": "0.0.12", "lib": "1"}
+    assert shop.plan("lib==2") == {"jax": NEW, "lib": "2"}
+
+
+def test_an_installed_library_moves_with_jax(shop, haiku):
+    shop.have(NEW, dm_haiku="0.0.17")
+    result = shop.run("plan", f"jax=={OLD}").json
+    assert result["others"] == {"dm-haiku": "0.0.12"} and "must move with it" in result["reasons"][-1]
+
+
+def test_what_an_unnamed_library_declares_binds_until_it_is_named(shop):
+    shop.publish("jraph", "0.0.5")
+    shop.publish("jraph", "0.0.9", requires=[f"jax>={NEW}"])
+    shop.have(NEW, jraph="0.0.9")
+    assert "Naming jraph" in shop.run("plan", f"jax=={OLD}", code=3).err
+    assert shop.plan(f"jax=={OLD}", "jraph") == {"jax": OLD, "jraph": "0.0.5"}
+
+
+@pytest.mark.parametrize("has_dates", [True, False])
+def test_the_names_in_an_unmeasured_library_choose_its_release(shop, has_dates):
+    shop.releases("lib", BEFORE_NEW, BEFORE_NEW, ANY_JAX, ONLY_NEW, ONLY_NEW, ONLY_NEW)
+    if has_dates:  # they point at release 1, which is no reason to go that far back
+        days = {"lib-1": "2024", "lib": "2026", f"jax-{OLD}": "2023", f"jax-{MIDDLE}": "2024-06", f"jax-{NEW}": "2025"}
+        shop.server.details = {start: {"upload-time": f"{day}-01-01"[:10]} for start, day in reversed(days.items())}
+    assert shop.plan(f"jax=={MIDDLE}", "lib") == {"jax": MIDDLE, "lib": "3"}
+
+
+def test_names_lower_jax_but_never_refuse(shop):
+    shop.releases("lib", BEFORE_NEW)
+    lowered = shop.run("plan", "lib").json
+    assert lowered["pins"]["jax"] == MIDDLE and any("jax.tree_map" in why for why in lowered["reasons"])
+    assert any("jax.tree_map" in warning for warning in shop.run("plan", "lib", f"jax=={NEW}").json["warnings"])
+
+
+def test_a_package_that_only_offers_jax_under_an_extra_leaves_jax_alone(shop):
+    shop.publish("tool", "1", "def convert():\n    import jax\n    jax.tree_map", requires=['jax; extra == "jax"'])
+    shop.have(NEW)
+    assert shop.run("plan", "tool").json["backend"] is None
+
+
+def test_requirements_and_download_carry_the_choice(shop, haiku, tmp_path):
+    shop.publish("app", "1", "", requires=["dm-haiku"])
+    assert "dm-haiku==0.0.12" in shop.run("requirements", f"jax=={OLD}", "app").json["text"].splitlines()
+    result = shop.run("download", "-d", tmp_path / "wheels", f"jax=={OLD}", "app")
+    assert "dm_haiku-0.0.12-py3-none-any.whl" in [path.name for path in (tmp_path / "wheels").iterdir()]
+    assert "dm-haiku==0.0.12" in result.err
+
+
+def test_a_long_install_is_listed_briefly(shop):
+    small = [f"small{number}" for number in range(30)]
+    for name in small:
+        shop.publish(name, "1", "", requires=())
+    shop.publish("zoo", "1", requires=["jax", *small])
+    brief, whole = (shop.venv.jaxfix("plan", *more, "zoo").out for more in ([], ["-v"]))
+    assert f"install: jax {NEW}, jaxlib {NEW}, zoo 1, numpy 1.26.4, 30 more (-v lists them)\n" in brief
+    assert all(f"{name} 1" in whole.partition("install: ")[2] for name in small)

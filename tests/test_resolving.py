@@ -1,0 +1,64 @@
+"""Who resolves the packages outside the stack, what that costs in downloads, and what the user sees meanwhile."""
+
+import pytest
+import wheels
+from harness import Venv
+
+from jaxfix.cli import console
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.platforms import Platform
+from jaxfix.pip import programs
+
+
+@pytest.fixture
+def app(index):
+    wheels.build(index.folder, "app", "1", ["jax", "helper[fast]>=1"])
+    wheels.build(index.folder, "app", "2", ["jax>=9"])
+    wheels.build(index.folder, "helper", "1", ['speed; extra == "fast"', "numpy<2"])
+    wheels.build(index.folder, "speed", "1")
+
+
+def test_pip_fetches_no_wheel_twice(index, app, venv):
+    venv.install("app")
+    assert len(index.downloads()) == len(set(index.downloads())) and "speed" in venv.versions()
+
+
+def test_uv_resolves_where_uv_installs_and_chooses_as_pip_does(index, app, venv, tmp_path):
+    bare = Venv(tmp_path / "bare", pip=False)
+    result = bare.install("-v", "app")
+    assert "Asking uv" in result.err and "Collecting" not in result.err
+    venv.install("app")
+    assert bare.versions() == venv.versions() and bare.versions()["numpy"] == "1.26.4"
+
+
+def test_pip_takes_over_what_uv_would_read_differently(index, app, tmp_path):
+    bare = Venv(tmp_path / "bare", pip=False)
+    assert "Collecting" in bare.install("-v", index.folder / "app-1-py3-none-any.whl").err
+    assert bare.versions()["speed"] == "1"
+
+
+def test_a_request_that_uv_cannot_meet_is_an_error_and_changes_nothing(index, app, tmp_path):
+    bare = Venv(tmp_path / "bare", pip=False)
+    assert "absent" in bare.install("jax", "absent", code=1).err and bare.versions() == {}
+
+
+def test_the_newest_pip_is_lent_but_the_targets_own_comes_first(tmp_path):
+    bundled = tmp_path / "ensurepip" / "_bundled"
+    for version in ("9.0", "99.0", "21.1"):
+        wheels.build(bundled, "pip", version)
+    target = Environment(Platform((3, 13, 0)), {}, stdlib=str(tmp_path))
+    versions = [program.version for program in programs.at_hand(target)]
+    assert versions[0] == (99, 0) and versions == sorted(versions, reverse=True)
+    own = target._replace(dists={"pip": Dist("pip", "22.3", info=str(tmp_path / "pip-22.3.dist-info"))})
+    assert next(programs.at_hand(own)).version == (22, 3)
+
+
+def test_a_slow_resolution_shows_what_it_is_at(monkeypatch, capfd):
+    clock = iter(range(0, 100, 2))
+    monkeypatch.setattr(console.time, "monotonic", lambda: next(clock))
+    shown = console.Console()
+    shown.step("Asking pip")
+    for name in "abcdef":
+        shown.working(f"pip is looking at {name}")
+    lines = capfd.readouterr().out.splitlines()
+    assert lines == ["Asking pip ...", "  pip is looking at c (6 s)", "  pip is looking at f (12 s)"]
