@@ -19,7 +19,7 @@ from jaxfix.request.settings import configured
 
 
 class Published(NamedTuple):
-    """One final, unyanked release."""
+    """One unyanked release."""
 
     version: str
     date: str
@@ -41,9 +41,10 @@ def releases(name: str) -> list[Published]:
     with Web(sources(), Progress()) as web:
         links = ProjectPages(index_url(), web).links(name)
     files: dict[str, list[Link]] = {}
-    for link in links:
-        if not link.yanked and not Version(link.version).is_prerelease:
-            files.setdefault(link.version, []).append(link)
+    unyanked = [link for link in links if not link.yanked]
+    finals = [link for link in unyanked if not Version(link.version).is_prerelease]
+    for link in finals or unyanked:  # jraph has had nothing but pre-releases
+        files.setdefault(link.version, []).append(link)
     if not all(link.date for link in links):
         sys.exit(f"The index gives no dates for {name}, and the search needs them.")
     return [
