@@ -51,6 +51,12 @@ def test_the_advice_is_about_the_library_that_binds_and_keeps_the_other_requirem
     assert repins(refusal(offered, "jax==0.8.0", "numpy<2", library_limits=limits("lib 3"))) == ["jax==0.5.3"]
 
 
+@pytest.mark.parametrize("pinned, libraries, strictest", [("0.8.0", "43", "lib 3"), ("0.4.25", "34", "lib 4")])
+def test_the_strictest_library_is_the_one_that_is_named(pinned, libraries, strictest):
+    error = refusal(OFFERED, f"jax=={pinned}", library_limits=limits(*(f"lib {each}" for each in libraries)))
+    assert error.dead_end.objection.blames == strictest
+
+
 def test_no_jax_is_suggested_that_the_machine_cannot_run():
     offered = [*jax("0.4.25", 11), *jax("0.5.3", 12)]
     assert repins(refusal(offered, "jax==0.4.25", on=DRIVER_470, library_limits=limits("lib 3"))) == ["lib==2"]

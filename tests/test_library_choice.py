@@ -31,10 +31,12 @@ def test_a_library_that_fits_the_newest_jax_holds_nothing_back(shop, haiku):
     assert "again" not in result.err and "do not fit" not in result.err
 
 
-def test_an_idle_library_lowers_jax_and_the_others_follow(shop, idle):
-    shop.publish("lib", "1")
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_an_idle_library_lowers_jax_and_the_others_follow(shop, idle, installer):
+    shop.publish("lib", "1", BEFORE_NEW)
     shop.publish("lib", "2", requires=[f"jax>={NEW}"])
-    chosen = shop.run("plan", "jax", "tensorflow-probability", "lib").json
+    chosen = shop.run("plan", "--installer", installer, "jax", "tensorflow-probability", "lib").json
+    assert "tree_map" not in str(chosen["reasons"])
     assert (chosen["pins"]["jax"], chosen["others"]["lib"]) == (MIDDLE, "1")
     assert any("tensorflow-probability 0.25.0 fails with a jax after 0.6.2" in why for why in chosen["reasons"])
 

@@ -58,6 +58,7 @@ def test_a_pin_limits_jax_to_what_some_release_within_it_serves(spec, is_complet
 
 def test_the_releases_for_one_jax():
     assert TABLE.only_fitting("lib", "0.2") == ">=1,<=3,!=2"
+    assert TABLE.unfit("lib", "0.2") == {"4"} and TABLE.unfit("lib", "0.9") == {"1", "3"}
     assert TABLE.only_fitting("lib", "0.9") == ">=4"  # with those that came out after the table
     assert TABLE.only_fitting("lib", "0.2", "==4") == "" == TABLE.only_fitting("other", "0.2")
 

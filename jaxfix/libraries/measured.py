@@ -65,6 +65,10 @@ class Table:
         jax = self._as_measured(jax)
         return [span for span in self._working(name) if span.covers(jax) and names.admits(spec, span.version)]
 
+    def unfit(self, name: str, jax: str) -> set[str]:
+        """The versions that work with some jax, but not with this one."""
+        return {span.version for span in self._working(name) if not span.covers(self._as_measured(jax))}
+
     def only_fitting(self, name: str, jax: str, spec: str = "") -> str:
         """A specifier that leaves the releases which work with this jax. Empty if none within `spec` does."""
         fitting = self.fitting(name, jax)

@@ -73,10 +73,14 @@ class JaxLimit(NamedTuple):
     """What one library needs of jax, and does not declare."""
 
     library: Dist
-    spec: str
+    spec: str  # one bound, such as "<0.7.0"
     why: Remark
     hard: bool = True  # False for a preference
     releases: tuple[Span, ...] = ()  # all that were measured of this library, oldest first
+
+    @property
+    def is_ceiling(self) -> bool:
+        return self.spec.startswith("<")
 
 
 class Trouble(enum.Enum):

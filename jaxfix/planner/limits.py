@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from jaxfix.base.text import public
+from jaxfix.base.text import Numbers, numbers, public
 from jaxfix.compat import limits
 from jaxfix.compat.demands import Demands
 from jaxfix.model import names
@@ -38,9 +38,16 @@ def _missing_wheel(option: Option, finder: ReleaseFinder) -> Iterator[Objection]
 
 
 def _unfit_libraries(option: Option, library_limits: Sequence[JaxLimit]) -> Iterator[Objection]:
-    for limit in library_limits:
-        if not names.admits(limit.spec, public(option.jax.version)):
-            yield Objection(Cause.PYTHON_DEP_DRIFT, limit.why, limit.hard, blames=str(limit.library))
+    broken = [limit for limit in library_limits if not names.admits(limit.spec, public(option.jax.version))]
+    ceilings = [limit for limit in broken if limit.is_ceiling]
+    floors = [limit for limit in broken if not limit.is_ceiling]
+    # The strictest goes first, since it is the one that decides which jax is taken.
+    for limit in (*sorted(ceilings, key=_bound), *sorted(floors, key=_bound, reverse=True)):
+        yield Objection(Cause.PYTHON_DEP_DRIFT, limit.why, limit.hard, blames=str(limit.library))
+
+
+def _bound(limit: JaxLimit) -> Numbers:
+    return numbers(limit.spec.lstrip("<>="))
 
 
 def _older_jaxlib(option: Option) -> Iterator[Objection]:

@@ -125,6 +125,8 @@ def _equinox(jax: Any, jnp: Any) -> None:
         return equinox.filter_grad(lambda each: each(jnp.ones(3)).mean())(net)
 
     expect_finite(jax, equinox.filter_jit(gradient)(jax.random.PRNGKey(1)))
+    if hasattr(equinox, "filter_closure_convert"):  # the solvers that are built on equinox all need it
+        expect(equinox.filter_closure_convert(jnp.sum, jnp.ones(3))(jnp.ones(3)), 3)
 
 
 @use_of("lineax")

@@ -78,7 +78,7 @@ class Evidence:
             return by_table
         own = names.version(library.version)
         limits = self.limits(library, jax, is_named)
-        if any(names.operators(limit.spec) == {"<"} for limit in limits):
+        if any(limit.is_ceiling for limit in limits):
             if library in self._urls:  # pip has just taken the newest that it could
                 return ""
             if any(names.version(link.version) > own for link in self._on_the_shelf(library.name, spec)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from jaxfix import planner
 from jaxfix.base.text import numbers, public
@@ -46,7 +46,7 @@ class Fitter:
         self._markers = platform_of(inputs).markers()
         self._wanted = [entry.requirement for entry in for_pip if entry.requirement]
         self._choices: Sequence[PipChoice] = ()
-        self._settled: dict[Dist, list[JaxLimit]] = {}
+        self._settled: dict[str, list[JaxLimit]] = {}  # by name and version, which outlast a round
         self._moved: dict[str, dict[str, str]] = {}  # a jax -> a library -> the releases to take for that jax
         self._asked: set[tuple[str, ...]] = set()
 
@@ -74,9 +74,7 @@ class Fitter:
         if option is None:
             return False
         jax = public(option.jax.version)
-        unfit = [
-            library for library in self._concerned(jax) if library not in self._settled and self._limits(library, jax)
-        ]
+        unfit = [library for library in self._unsettled(self._concerned(jax)) if self._limits(library, jax)]
         moving = {library: self._replacement(library, jax) for library in unfit}
         stuck = [library for library, releases in moving.items() if not releases]
         if stuck:
@@ -93,7 +91,10 @@ class Fitter:
 
     def _settle(self, stuck: Sequence[Dist], jax: str) -> None:
         for library in stuck:
-            self._settled[library] = self._limits(library, jax)
+            self._settled[str(library)] = self._limits(library, jax)
+
+    def _unsettled(self, found: Iterable[Dist]) -> list[Dist]:
+        return [dist for dist in found if str(dist) not in self._settled]
 
     def _limits(self, library: Dist, jax: str) -> list[JaxLimit]:
         return self._evidence.limits(library, jax, library.name in self._named)
@@ -113,7 +114,7 @@ class Fitter:
 
     def _limited(self) -> Inputs:
         """The inputs, with what the settled libraries need."""
-        found = [limit for dist, limits in self._settled.items() if dist in self._present.values() for limit in limits]
+        found = [limit for dist in self._present.values() for limit in self._settled.get(str(dist), ())]
         return self._inputs._replace(library_limits=tuple(dict.fromkeys((*self._inputs.library_limits, *found))))
 
     def _target(self) -> tuple[Option | None, bool]:
@@ -131,7 +132,7 @@ class Fitter:
 
     def _can_move(self, dist: Dist, inputs: Inputs) -> bool:
         """What an installed library declares gives way to another library, and to nothing else unless it is named."""
-        if not libraries.is_library(dist) or dist in self._settled or self._is_from_a_place(dist):
+        if not libraries.is_library(dist) or str(dist) in self._settled or self._is_from_a_place(dist):
             return False
         is_pinned = not names.operators(self._pins(dist.name)).isdisjoint(("==", "==="))
         return not is_pinned and (dist.name in self._brought or bool(inputs.library_limits))
@@ -192,7 +193,7 @@ class Fitter:
             return plan
         jax = public(plan.pins["jax"])
         concerned = list(self._concerned(jax))
-        unmet = [limit for library in concerned if library not in self._settled for limit in self._limits(library, jax)]
+        unmet = [limit for library in self._unsettled(concerned) for limit in self._limits(library, jax)]
         if unmet:  # the rounds ran out
             inputs = inputs._replace(library_limits=(*inputs.library_limits, *unmet))
             plan = planner.plan(inputs)

@@ -79,14 +79,11 @@ class _Mender:
         return list(dict.fromkeys(filter(None, [failure.culprit, failure.fellow, failure.library, *fellows])))
 
     def _other_release(self, mover: Dist, failure: LibraryFailure) -> str:
-        own, table = names.version(mover.version), measured.bundled()
         if dists.is_from_a_place(mover):
             return ""
-        open_to_us = [
-            release
-            for release in self._shelf.releases(mover.name)
-            if self._is_admitted(release) and not table.rules_out(Dist(mover.name, release.version), self._jax)
-        ]
+        own, unfit = names.version(mover.version), measured.bundled().unfit(mover.name, self._jax)
+        releases = filter(self._is_admitted, self._shelf.releases(mover.name))
+        open_to_us = [release for release in releases if release.version not in unfit]
         newer = [release for release in open_to_us if names.version(release.version) > own]
         older = [release for release in open_to_us if names.version(release.version) < own]
         if failure.gap is None or failure.gap.jax_is_too_new:
