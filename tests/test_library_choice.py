@@ -41,6 +41,13 @@ def test_an_idle_library_lowers_jax_and_the_others_follow(shop, idle, installer)
     assert any("tensorflow-probability 0.25.0 fails with a jax after 0.6.2" in why for why in chosen["reasons"])
 
 
+def test_a_release_that_came_after_the_table_is_given_its_chance(shop, idle):
+    assert shop.plan("jax", "tensorflow-probability")["jax"] == MIDDLE
+    assert f"jaxlib-{NEW}-py3-none-any.whl" not in shop.server.downloads()
+    shop.publish("tensorflow-probability", "99", requires=())
+    assert shop.plan("jax", "tensorflow-probability") == {"jax": NEW, "tensorflow-probability": "99"}
+
+
 def test_two_pins_that_were_measured_to_clash_are_refused_with_the_nearest_pairs(shop, haiku):
     error = shop.run("plan", f"jax=={OLD}", "dm-haiku==0.0.17", code=3).json["error"]
     assert error["cause"] == "python-dep-drift"

@@ -1,5 +1,7 @@
 """Who resolves the packages outside the stack, what that costs in downloads, and what the user sees meanwhile."""
 
+from pathlib import Path
+
 import pytest
 import wheels
 from harness import Venv
@@ -8,6 +10,7 @@ from jaxfix.cli import console
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.platforms import Platform
 from jaxfix.pip import programs
+from jaxfix.system import scratch
 
 
 @pytest.fixture
@@ -23,12 +26,38 @@ def test_pip_fetches_no_wheel_twice(index, app, venv):
     assert len(index.downloads()) == len(set(index.downloads())) and "speed" in venv.versions()
 
 
-def test_uv_resolves_where_uv_installs_and_chooses_as_pip_does(index, app, venv, tmp_path):
+@pytest.mark.parametrize("installed, runs_of_uv", [(None, 2), ("speed", 4), ("wheel", 5)])
+def test_uv_resolves_where_uv_installs_and_chooses_as_pip_does(index, app, venv, tmp_path, installed, runs_of_uv):
     bare = Venv(tmp_path / "bare", pip=False)
+    wheels.build(index.folder, "wheel", "1")
+    wheels.build(index.folder, "speed", "1", ["wheel"])
+    if installed:  # an older one, which will do
+        for each in (bare, venv):
+            each.unpack(wheels.build(tmp_path, installed, "0.5"))
     result = bare.install("-v", "app")
     assert "Asking uv" in result.err and "Collecting" not in result.err
+    assert result.err.count("Resolved ") == runs_of_uv
     venv.install("app")
     assert bare.versions() == venv.versions() and bare.versions()["numpy"] == "1.26.4"
+
+
+def test_a_plan_with_uv_leaves_nothing_behind(index, app, venv):
+    before = venv.bytes()
+    assert "Asking uv" in venv.jaxfix("plan", "--installer", "uv", "app").out
+    assert venv.bytes() == before
+
+
+@pytest.mark.parametrize("has_own_folder", [True, False])
+def test_the_folder_for_uvs_links_goes_with_the_rest(tmp_path, monkeypatch, has_own_folder):
+    monkeypatch.setattr(scratch, "_IN_MEMORY", str(tmp_path))
+    monkeypatch.setattr(scratch, "_AMPLE_MEMORY", 0)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "own"))
+    if not has_own_folder:
+        monkeypatch.delenv("TMPDIR")
+    with scratch.Scratch() as temporary:
+        folder = Path(temporary.new_folder_for_links())
+        assert folder.is_dir() and (folder.parent != tmp_path) == has_own_folder
+    assert not folder.exists()
 
 
 def test_pip_takes_over_what_uv_would_read_differently(index, app, tmp_path):

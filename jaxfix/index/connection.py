@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 import os
 import ssl
 import threading
 import urllib.request
+from functools import lru_cache
 from typing import Mapping
 
 import certifi
@@ -36,13 +38,20 @@ class Router(httpx.BaseTransport):
         trusted = not {url.host, f"[{url.host}]", url.netloc.decode()}.isdisjoint(self._sources.trusted_hosts)
         with self._guard:
             if (proxy, trusted) not in self._transports:
-                self._transports[proxy, trusted] = _transport(proxy, _trust(self._sources, trusted))
+                context = _trust(self._sources.cert, self._sources.client_cert, trusted)
+                self._transports[proxy, trusted] = _transport(proxy, context)
             transport = self._transports[proxy, trusted]
         return transport.handle_request(request)
 
     def close(self) -> None:
         for transport in self._transports.values():
             transport.close()
+
+
+def prepare(sources: Sources) -> None:
+    """Load what a first request would wait for: the authorities, and the modules below httpx."""
+    with contextlib.suppress(OSError, ValueError, ImportError):  # the request will report it
+        _transport(None, _trust(sources.cert, sources.client_cert, False)).close()
 
 
 def proxy_for(scheme: str, host: str, port: int | None, variables: Mapping[str, str]) -> str | None:
@@ -74,17 +83,18 @@ def _transport(proxy: str | None, context: ssl.SSLContext) -> httpx.HTTPTranspor
     return httpx.HTTPTransport(verify=context, proxy=route)
 
 
-def _trust(sources: Sources, trusted_host: bool) -> ssl.SSLContext:
+@lru_cache(maxsize=None)
+def _trust(cert: str | None, client_cert: str | None, trusted_host: bool) -> ssl.SSLContext:
     context = ssl.create_default_context()
     # Python 3.13 turned this on. It rejects many a company's own authority, and pip leaves it off.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if sources.cert and os.path.isdir(sources.cert):
-        context.load_verify_locations(capath=sources.cert)
+    if cert and os.path.isdir(cert):
+        context.load_verify_locations(capath=cert)
     else:
-        context.load_verify_locations(sources.cert or certifi.where())
+        context.load_verify_locations(cert or certifi.where())
     if trusted_host:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
-    if sources.client_cert:
-        context.load_cert_chain(sources.client_cert)
+    if client_cert:
+        context.load_cert_chain(client_cert)
     return context

@@ -13,7 +13,7 @@ from jaxfix.model.options import Sources
 from jaxfix.model.progress import Progress
 from jaxfix.model.releases import Index
 from jaxfix.pip.programs import default_index_url
-from jaxfix.system import cache
+from jaxfix.system import cache, process
 
 if TYPE_CHECKING:
     from jaxfix.index.crawl import Crawled
@@ -115,10 +115,16 @@ def refresh(sources: Sources, progress: Progress, old_prereleases: Collection[st
     from jaxfix.index.crawl import crawl
     from jaxfix.index.web import Web
 
-    urls = (main_index_url(sources), *sources.extra_index_urls)
+    main_url = process.Background(lambda: main_index_url(sources))  # pip may have to be asked, which is slow
+    main_url.start()
     held = cached(sources) or Index()
+    known = snapshot().plus(held)
+    if not sources.index_url:
+        from jaxfix.index import connection
+
+        connection.prepare(sources)
     with Web(sources, progress) as web:
-        found = crawl(urls, snapshot().plus(held), web, old_prereleases)
+        found = crawl((main_url.result(), *sources.extra_index_urls), known, web, old_prereleases)
     if found.gaps:
         return Refreshed(found, stored=False, is_settled=False)
     # A dead link or a denied project may be how the index is, or a passing fault. Two readings that agree settle it.

@@ -40,5 +40,5 @@ def create(name: InstallerName, pip: Pip) -> Installer:
     from jaxfix.pip.with_uv import UvInstaller
 
     if name is InstallerName.UV:
-        return UvInstaller(pip.environment, pip.options, pip.scratch, pip.progress)
+        return UvInstaller(pip)
     return PipInstaller(pip)

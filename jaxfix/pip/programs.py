@@ -8,6 +8,7 @@ import importlib.util
 import os
 import re
 import sys
+from functools import lru_cache
 from typing import Iterator, NamedTuple
 
 from jaxfix.base.text import Numbers, dotted, numbers
@@ -71,10 +72,11 @@ def find_uv() -> str | None:
     return which("uv") or which("uv", path=os.path.dirname(sys.executable))
 
 
+@lru_cache(maxsize=None)
 def default_index_url() -> str | None:
     """The index pip uses when none is configured. Asked of pip, since some distributions change it."""
     env = process.environment(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL=None, COLUMNS="500", NO_COLOR="1")
-    done = process.run([*own_pip().command, "download", "--help"], env=env, timeout=60)
+    done = process.run([*own_pip().command, "list", "--help"], env=env, timeout=60)  # the quickest to name it
     match = re.search(r"--index-url.*?\(default:?\s+(\S+?)\)", done.out, re.DOTALL)
     if not match:
         return None

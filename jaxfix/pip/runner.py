@@ -8,7 +8,7 @@ import threading
 from typing import Callable, Mapping, Sequence
 
 from jaxfix.base.text import Numbers, dotted
-from jaxfix.model.environment import Environment
+from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.options import InstallerName, PipOptions
 from jaxfix.model.progress import Progress
 from jaxfix.pip import programs
@@ -53,12 +53,15 @@ class Pip:
         progress: Progress,
         private_cache: bool = False,
         resolver: InstallerName = InstallerName.PIP,
+        fetching: bool = False,
     ) -> None:
         self.environment = environment
         self.options = options
         self.scratch = scratch
         self.progress = progress
         self.resolver = resolver
+        self.fetching = fetching  # what is resolved will also be wanted
+        self.staged: dict[str, Dist] = {}  # what uv has fetched so far, by name and version
         self._private_cache = private_cache
         self._program: PipProgram | None = None
         self._has_borrowed = False

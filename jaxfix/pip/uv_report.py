@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from typing import Sequence
 
 from jaxfix.model import names
@@ -17,10 +16,12 @@ from jaxfix.pip.arguments import requirements_file
 from jaxfix.pip.failures import Operation, ToolFailed
 from jaxfix.pip.runner import Pip
 from jaxfix.pip.with_uv import UvInstaller
+from jaxfix.system.process import Finished
 from jaxfix.system.urls import as_url
 
 _ARRIVING = r"(?m)^ \+ (.*)$"
 _PIN = r"([\w.-]+)==([\w.!+-]+)"
+_SEEDS = {"pip", "setuptools", "wheel"}  # all that a new environment holds
 _NO_SOLUTION = "No solution found"
 
 
@@ -35,16 +36,44 @@ def ask(pip: Pip, entries: Sequence[Entry], stand_in_jaxlibs: Sequence[str]) -> 
         places = [*pip.options.sources.find_links, report.stand_ins(stand_in_jaxlibs, pip)]
         flags += (f"--find-links={as_url(place)}" for place in places)
     constraints = requirements_file((str(entry.requirement) for entry in entries if entry.constraint), pip.scratch)
-    uv = UvInstaller(pip.environment, pip.options, pip.scratch, pip.progress)
-    done = uv.dry_run([str(entry.requirement) for entry in wanted], "--constraint", constraints, *flags)
+    lines, uv = [str(entry.requirement) for entry in wanted], UvInstaller(pip)
+    flags += ["--constraint", constraints]
+    chosen = None
+    if pip.fetching and _SEEDS.issuperset(pip.environment.dists):
+        chosen = _resolved_and_fetched(uv, lines, flags, pip)
+    if chosen is None:
+        chosen = _resolved(uv, lines, flags)
+    if chosen is None:
+        return None
+    return [_choice(dist, wanted) for dist in chosen]
+
+
+def _resolved_and_fetched(uv: UvInstaller, lines: Sequence[str], flags: Sequence[str], pip: Pip) -> list[Dist] | None:
+    """In one run, as uv would do it. That run cannot see the environment, so it serves only a new one."""
+    done, staged = uv.stage_lines(lines, *flags)
+    if _arriving(done) is None or not staged.keys().isdisjoint(pip.environment.dists):
+        return None
+    return list(staged.values())
+
+
+def _resolved(uv: UvInstaller, lines: Sequence[str], flags: Sequence[str]) -> list[Dist] | None:
+    """uv prints no metadata, so the wheels outside the stack are fetched into its cache to be read."""
+    chosen = _arriving(uv.dry_run(lines, *flags))
+    if chosen is None:
+        return None
+    staged = uv.stage([PinnedPackage(dist.name, dist.version) for dist in chosen if not names.in_stack(dist.name)])
+    return [staged.get(dist.name, dist) for dist in chosen]
+
+
+def _arriving(done: Finished) -> list[Dist] | None:
+    """None if pip should take over: it has clearer words for a failure, and can follow a URL."""
     if done.code != 0 and _NO_SOLUTION in done.out:
         raise ToolFailed(InstallerName.UV, Operation.RESOLVE, "the requirements", done)
     lines = re.findall(_ARRIVING, done.out)
     pins = [match for line in lines for match in [re.fullmatch(_PIN, line.strip())] if match]
-    if done.code != 0 or len(pins) < len(lines):  # pip has clearer words for the rest, and can follow a URL
+    if done.code != 0 or len(pins) < len(lines):
         return None
-    chosen = [Dist(names.normalise(pin[1]), str(names.version(pin[2]))) for pin in pins]
-    return [_choice(dist, wanted) for dist in _with_requirements(chosen, uv, pip)]
+    return [Dist(names.normalise(pin[1]), pin[2]) for pin in pins]
 
 
 def _is_plain(entry: Entry) -> bool:
@@ -66,16 +95,8 @@ def _flags(pip: Pip, wanted: Sequence[Entry]) -> list[str] | None:
     return flags
 
 
-def _with_requirements(chosen: Sequence[Dist], uv: UvInstaller, pip: Pip) -> list[Dist]:
-    """uv prints no metadata, so the wheels are fetched into its cache, where the install will want them."""
-    others = [PinnedPackage(dist.name, dist.version) for dist in chosen if not names.in_stack(dist.name)]
-    if not others:
-        return list(chosen)
-    staged = uv.stage(others, tempfile.mkdtemp(dir=pip.scratch.folder))
-    return [staged.get(dist.name, dist)._replace(version=dist.version) for dist in chosen]
-
-
 def _choice(dist: Dist, wanted: Sequence[Entry]) -> PipChoice:
     asked = [entry.requirement for entry in wanted if entry.name == dist.name and entry.requirement]
     extras = tuple(sorted({extra for requirement in asked for extra in requirement.extras}))
+    dist = dist._replace(version=str(names.version(dist.version)))
     return PipChoice(dist, requested=bool(asked), extras=extras, place=None, url="", sha256=None)

@@ -10,10 +10,9 @@ from typing import Collection, Sequence
 
 from jaxfix.environment import dists
 from jaxfix.model import names
-from jaxfix.model.environment import Dist, Environment, Layout
+from jaxfix.model.environment import Dist, Layout
 from jaxfix.model.errors import JaxfixError
-from jaxfix.model.options import InstallerName, PipOptions
-from jaxfix.model.progress import Progress
+from jaxfix.model.options import InstallerName
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.wheels import PinnedPackage, WheelContents, Wheelhouse
 from jaxfix.pip import uv_settings, wheel_files
@@ -21,9 +20,9 @@ from jaxfix.pip.arguments import requirement_line, requirements_file
 from jaxfix.pip.failures import FetchFailed, Operation, ToolFailed
 from jaxfix.pip.fetch import note_yanked
 from jaxfix.pip.programs import find_uv
+from jaxfix.pip.runner import Pip
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process
-from jaxfix.system.scratch import Scratch
 from jaxfix.system.urls import escaped
 
 _YANKED = r"`([\w.-]+)==[^`]+` is yanked"
@@ -33,36 +32,51 @@ _FROM_DATA_FOLDER = r"/archive-v\d+/[^/]+/([^/]+\.data/.+)"
 class UvInstaller:
     """An `Installer` that fills uv's cache, and then installs from it with no network."""
 
-    def __init__(self, environment: Environment, options: PipOptions, scratch: Scratch, progress: Progress) -> None:
+    def __init__(self, pip: Pip) -> None:
         self._uv = find_uv() or "uv"
-        self._environment, self._options, self._scratch, self._progress = environment, options, scratch, progress
-        self._lock_file = os.path.join(environment.layout.data, ".lock")
+        self._environment, self._options = pip.environment, pip.options
+        self._scratch, self._progress, self._staged = pip.scratch, pip.progress, pip.staged
+        self._lock_file = os.path.join(pip.environment.layout.data, ".lock")
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
-        stage = self._scratch.path("stage")
-        shutil.rmtree(stage, ignore_errors=True)
-        staged, layout = self.stage(packages, stage), self._environment.layout
+        staged, layout = self.stage(packages), self._environment.layout
         members = {name: [_member(file, dist) for file in dists.recorded(dist)] for name, dist in staged.items()}
         contents = {name: _contents(dist, members[name], layout) for name, dist in staged.items()}
         on_the_way = (path for each in members.values() for path in _first_places_of_data(each, layout))
         return Wheelhouse(folder, tuple(packages), contents, (self._lock_file, *on_the_way))
 
-    def stage(self, packages: Sequence[PinnedPackage], stage: str) -> dict[str, Dist]:
-        """uv has no download command. Installing links into a spare folder fills its cache."""
-        configuration = uv_settings.files_in_force(self._scratch)
-        uv_settings.refuse_another_destination(configuration)
-        mode = "hardlink" if os.name == "nt" else "symlink"
-        done = self._install(packages, "--target", stage, "--link-mode", mode)
+    def stage(self, packages: Sequence[PinnedPackage]) -> dict[str, Dist]:
+        """These packages as they would be installed. Those that planning has fetched are not fetched again."""
+        plain = (package for package in packages if not (package.hashes or package.file.url))
+        keys = {package.name: _key(package.name, package.version) for package in plain}
+        found = {name: self._staged[key] for name, key in keys.items() if key in self._staged}
+        missing = [package for package in packages if package.name not in found]
+        if not missing:
+            return found
+        done, fetched = self.stage_lines(_lines(missing), "--no-deps")
         if done.code != 0:
-            blamed = [package for package in packages if package.version in done.out] or packages
+            blamed = [package for package in missing if package.version in done.out] or missing
             failure = FetchFailed(ToolFailed(InstallerName.UV, Operation.FETCH, "the wheels", done), blamed)
+            configuration = uv_settings.files_in_force(self._scratch)
             if configuration:
                 failure.hints.append(remark(Topic.UV_CONFIGURED, files=tuple(configuration)))
             raise failure
+        _refuse_other_versions(missing, fetched)
+        return {**found, **fetched}
+
+    def stage_lines(self, lines: Sequence[str], *flags: str) -> tuple[process.Finished, dict[str, Dist]]:
+        """uv has no download command. Installing links into a spare folder fills its cache."""
+        uv_settings.refuse_another_destination(uv_settings.files_in_force(self._scratch))
+        stage = self._scratch.new_folder_for_links()
+        mode = "hardlink" if os.name == "nt" else "symlink"
+        done = self._run(lines, "--target", stage, "--link-mode", mode, *flags)
+        if done.code != 0:
+            return done, {}
         staged = {dist.name: dist for dist in dists.in_folder(stage)}
-        _refuse_other_versions(packages, staged)
+        self._staged.update((_key(dist.name, dist.version), dist) for dist in staged.values())
+        packages = [PinnedPackage(dist.name, dist.version) for dist in staged.values()]
         note_yanked(re.findall(_YANKED, done.out), packages, self._progress)
-        return staged
+        return done, staged
 
     def outlive(self, projects: Collection[str]) -> None:
         if "uv" in projects:
@@ -72,19 +86,11 @@ class UvInstaller:
         flags = []
         if self._options.compile:
             flags.append("--compile-bytecode")
-        done = self._install(packages, "--offline", *flags)
+        done = self._run(_lines(packages), "--no-deps", "--offline", *flags)
         if done.code != 0:  # an index may forbid caching
-            done = self._install(packages, *flags)
+            done = self._run(_lines(packages), "--no-deps", *flags)
         if done.code != 0:
             raise ToolFailed(InstallerName.UV, Operation.INSTALL, "the wheels", done)
-
-    def _install(self, packages: Sequence[PinnedPackage], *flags: str) -> process.Finished:
-        lines = []
-        for package in packages:
-            if package.page:  # found by name on its page, a wheel leaves no URL in `pip freeze`
-                lines.append(f"--find-links {escaped(package.page)}")
-            lines.append(requirement_line(package, by_url=not package.page))
-        return self._run(lines, "--no-deps", *flags)
 
     def dry_run(self, lines: Sequence[str], *flags: str) -> process.Finished:
         """Even a dry run would leave uv's lock file in the environment."""
@@ -107,6 +113,19 @@ class UvInstaller:
             command.append("--break-system-packages")
         variables = uv_settings.variables(self._options, self._scratch)
         return process.run(command, env=process.environment(**variables), on_line=self._progress.detail)
+
+
+def _key(name: str, version: str) -> str:
+    return f"{name} {names.version(version)}"
+
+
+def _lines(packages: Sequence[PinnedPackage]) -> list[str]:
+    lines = []
+    for package in packages:
+        if package.page:  # found by name on its page, a wheel leaves no URL in `pip freeze`
+            lines.append(f"--find-links {escaped(package.page)}")
+        lines.append(requirement_line(package, by_url=not package.page))
+    return lines
 
 
 def _refuse_other_versions(packages: Sequence[PinnedPackage], staged: dict[str, Dist]) -> None:

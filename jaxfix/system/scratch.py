@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 
 from jaxfix.system.files import remove_tree
+
+_IN_MEMORY, _AMPLE_MEMORY = "/dev/shm", 2 * 2**30
 
 
 class Scratch:
@@ -13,14 +16,15 @@ class Scratch:
 
     def __init__(self) -> None:
         self._folder: str | None = None
+        self._in_memory: list[str] = []
         self._guard = threading.Lock()
 
     def __enter__(self) -> Scratch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._folder:
-            remove_tree(self._folder)
+        for folder in filter(None, [self._folder, *self._in_memory]):
+            remove_tree(folder)
 
     @property
     def in_use(self) -> bool:
@@ -37,3 +41,14 @@ class Scratch:
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
+
+    def new_folder_for_links(self) -> str:
+        """In memory if there is ample room: on a disk, deleting thousands of links takes as long as uv's install."""
+        import shutil
+        import tempfile
+
+        with contextlib.suppress(OSError):
+            if "TMPDIR" not in os.environ and shutil.disk_usage(_IN_MEMORY).free > _AMPLE_MEMORY:
+                self._in_memory.append(tempfile.mkdtemp(prefix="jaxfix-", dir=_IN_MEMORY))
+                return self._in_memory[-1]
+        return tempfile.mkdtemp(dir=self.folder)

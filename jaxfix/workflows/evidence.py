@@ -47,6 +47,13 @@ class Evidence:
         """Learn where the wheels of these are."""
         self._urls.update((choice.dist, choice.url) for choice in choices)
 
+    def table_is_complete(self, name: str) -> bool:
+        """Whether the newest release on offer has been measured. Knowing it spares pip a round with the wrong jax."""
+        newest = next(iter(self.shelf.releases(name)), None)
+        if newest is None or "--pre" in self._pip.options.resolve_flags:
+            return False
+        return measured.bundled().span(Dist(name, newest.version)) is not None
+
     def uses_jax(self, dist: Dist, is_named: bool) -> bool:
         """Many packages offer jax under an extra and work without it. Only the code of a named one is looked at."""
         if libraries.depends_on_jax(dist, self._platform.markers()):

@@ -51,7 +51,7 @@ def without_pip(inputs: Inputs) -> Plan:
     from jaxfix.workflows import library_bounds
 
     entries = tuple(entry for entry in inputs.request.entries if entry.ours or entry.constraint)
-    limits = library_bounds.limits_of_pins(inputs, table_is_complete=True)
+    limits = library_bounds.limits_of_pins(inputs, is_complete=lambda name: True)
     plan = planner.plan(inputs.asking(inputs.request._replace(entries=entries))._replace(library_limits=limits))
     return plan._replace(library_pins=library_bounds.of_named(inputs, plan.pins["jax"]))
 
@@ -74,10 +74,10 @@ def _with_others(inputs: Inputs, pip: Pip, for_pip: Sequence[Entry], jax_asked: 
     from jaxfix.workflows import first_choices, library_bounds
     from jaxfix.workflows.evidence import Evidence
 
-    pinned = library_bounds.limits_of_pins(inputs, table_is_complete=False)
+    evidence = Evidence(pip, platform_of(inputs), inputs.listing)
+    pinned = library_bounds.limits_of_pins(inputs, evidence.table_is_complete)
     inputs = inputs._replace(library_limits=(*pinned, *inputs.library_limits))
     choices = first_choices.ask(inputs, pip, for_pip, jax_asked)
-    evidence = Evidence(pip, platform_of(inputs), inputs.listing)
     evidence.note(choices)
     if not jax_asked and not _need_jax(choices, inputs, pip.options):
         if not _disturb_jax(choices, inputs, pip.options) and not _use_jax(choices, inputs, pip.options, evidence):

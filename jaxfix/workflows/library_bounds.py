@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 from jaxfix.libraries import measured
 from jaxfix.model import names
 from jaxfix.model.libraries import JaxLimit
@@ -22,11 +24,16 @@ def _named(inputs: Inputs) -> list[str]:
     return [entry.name for entry in neighbours.applicable(inputs) if entry.name in KNOWN_LIBRARIES and not entry.direct]
 
 
-def limits_of_pins(inputs: Inputs, table_is_complete: bool) -> tuple[JaxLimit, ...]:
-    """What the named libraries need of jax, whichever of their releases comes to be chosen."""
-    limits: list[JaxLimit] = []
+def limits_of_pins(inputs: Inputs, is_complete: Callable[[str], bool]) -> tuple[JaxLimit, ...]:
+    """What the named libraries need of jax, whichever of their releases comes to be chosen.
+
+    `is_complete` says whether the table has a library's last release. It may cost a request, so it is asked sparingly.
+    """
+    table, limits = measured.bundled(), []
     for name in _named(inputs):
-        limits += measured.bundled().limits_of_pin(name, users_spec(inputs, name), table_is_complete)
+        spec = users_spec(inputs, name)
+        certain, likely = (table.limits_of_pin(name, spec, complete) for complete in (False, True))
+        limits += likely if likely != certain and is_complete(name) else certain
     return tuple(dict.fromkeys(limits))
 
 

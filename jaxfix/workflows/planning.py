@@ -111,7 +111,8 @@ def _pip_for(task: Task, found: Catalog, services: Services) -> Pip:
     options = task.options._replace(sources=found.sources)
     resolves_others = any(not entry.ours for entry in task.request.wanted)
     private_cache = options.sources.no_cache and resolves_others
-    return Pip(task.environment, options, services.scratch, services.progress, private_cache, task.installer)
+    scratch, progress = services
+    return Pip(task.environment, options, scratch, progress, private_cache, task.installer, task.fetching)
 
 
 def _plan(task: Task, grounds: _Grounds, pip: Pip) -> Plan:
