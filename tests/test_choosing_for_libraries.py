@@ -72,6 +72,16 @@ def test_a_preference_yields_to_a_pin_with_a_warning():
     assert Topic.DESPITE in topics(plan(OFFERED, "jax==0.8.0", library_limits=soft).warnings)
 
 
+def test_each_library_that_holds_jax_back_is_named_once():
+    def told(*library_limits):
+        reasons = facts(plan(OFFERED, "jax", library_limits=library_limits).reasons, Topic.NOT_THIS_OPTION)
+        return [each["objections"].objections[0].blames for each in reasons]
+
+    ceiling = TABLE.limits(dist("lib 3"))[-1]
+    assert told(ceiling, *limits("lib 1", hard=False)) == ["lib 3", "lib 1"]
+    assert told(*limits("lib 1")) == ["lib 1"]
+
+
 def test_the_refusal_says_that_naming_a_library_would_let_it_move():
     installed = [dist("flax 0.12", "jax>=0.8"), dist("chex 0.1"), dist("tool 1", "jax<0.8.1")]
     assert facts(refusal(OFFERED, "jax==0.5.3", installed=installed).hints, Topic.NAME_THE_LIBRARY) == [{"name": "flax"}]  # fmt: skip

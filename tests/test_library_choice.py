@@ -99,6 +99,13 @@ def test_names_lower_jax_but_never_refuse(shop):
     assert any("jax.tree_map" in warning for warning in shop.run("plan", "lib", f"jax=={NEW}").json["warnings"])
 
 
+def test_a_library_that_lowered_jax_a_little_follows_one_that_lowers_it_more(shop):
+    shop.publish("first", "1")
+    shop.publish("first", "2", BEFORE_NEW, requires=[f"jax>={MIDDLE}"])
+    shop.publish("second", "1", "import jax.config")
+    assert shop.plan("first", "second") == {"jax": OLD, "first": "1", "second": "1"}
+
+
 def test_a_package_that_only_offers_jax_under_an_extra_leaves_jax_alone(shop):
     shop.publish("tool", "1", "def convert():\n    import jax\n    jax.tree_map", requires=['jax; extra == "jax"'])
     shop.have(NEW)

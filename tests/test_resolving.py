@@ -26,7 +26,7 @@ def test_pip_fetches_no_wheel_twice(index, app, venv):
     assert len(index.downloads()) == len(set(index.downloads())) and "speed" in venv.versions()
 
 
-@pytest.mark.parametrize("installed, runs_of_uv", [(None, 2), ("speed", 4), ("wheel", 5)])
+@pytest.mark.parametrize("installed, runs_of_uv", [(None, 2), ("speed", 4), ("wheel", 3)])
 def test_uv_resolves_where_uv_installs_and_chooses_as_pip_does(index, app, venv, tmp_path, installed, runs_of_uv):
     bare = Venv(tmp_path / "bare", pip=False)
     wheels.build(index.folder, "wheel", "1")

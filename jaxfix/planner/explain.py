@@ -61,6 +61,7 @@ def _why_not_others(outcome: Outcome, option: Option, told: Told) -> Iterator[Re
     by_version: dict[str, list[Rejection]] = {}
     for rejection in outcome.rejections:
         by_version.setdefault(rejection.option.jax.version, []).append(rejection)
+    unnamed = {str(limit.library) for limit in outcome.finder.inputs.library_limits}
     for version in _versions_worth_a_word(list(by_version), option, outcome.finder):
         rejections = by_version.get(version, [])
         same_backend = [rejection for rejection in rejections if rejection.option.backend == option.backend]
@@ -68,7 +69,8 @@ def _why_not_others(outcome: Outcome, option: Option, told: Told) -> Iterator[Re
         if miss is None:
             continue
         for objection in miss.objections:
-            if (objection.cause, objection.distance) not in told:
+            if (objection.cause, objection.distance) not in told or objection.blames in unnamed:
+                unnamed.discard(objection.blames)
                 told.add((objection.cause, objection.distance))
                 objections = ObjectionsTo(str(miss.option.jax), (objection,))
                 yield remark(Topic.NOT_THIS_OPTION, option=miss.option.label, objections=objections)

@@ -67,7 +67,7 @@ class Evidence:
         """What this jax breaks. One stray name in a library that the user did not name is no reason to move."""
         table = measured.bundled()
         if table.speaks_for(library, jax):
-            return [limit for limit in table.limits(library) if table.rules_out(library, jax)]
+            return [limit for limit in table.limits(library) if not names.admits(limit.spec, jax)]
         shortfalls = self._shortfalls(library, jax, is_named)
         telling = [found for found in shortfalls if found.matters or (is_named and found.jax_is_too_new)]
         return [limit for found in telling for limit in found.limits(library)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 from jaxfix import planner
 from jaxfix.base.text import numbers, public
@@ -38,7 +38,7 @@ class Fitted(NamedTuple):
 class Fitter:
     """Goes to and fro between the planner and pip until the libraries fit the jax, or nothing more can move.
 
-    A library that has no better release is *settled*. What it needs of jax then becomes a limit for the planner.
+    A library that has no release for some jax is *settled*. What it needs then becomes a limit for the planner.
     """
 
     def __init__(self, inputs: Inputs, pip: Pip, evidence: Evidence, for_pip: Sequence[Entry]) -> None:
@@ -74,7 +74,7 @@ class Fitter:
         if option is None:
             return False
         jax = public(option.jax.version)
-        unfit = [library for library in self._unsettled(self._concerned(jax)) if self._limits(library, jax)]
+        unfit = [library for library in self._concerned(jax) if self._unheeded(library, jax)]
         moving = {library: self._replacement(library, jax) for library in unfit}
         stuck = [library for library, releases in moving.items() if not releases]
         if stuck:
@@ -91,10 +91,10 @@ class Fitter:
 
     def _settle(self, stuck: Sequence[Dist], jax: str) -> None:
         for library in stuck:
-            self._settled[str(library)] = self._limits(library, jax)
+            self._settled.setdefault(str(library), []).extend(self._unheeded(library, jax))
 
-    def _unsettled(self, found: Iterable[Dist]) -> list[Dist]:
-        return [dist for dist in found if str(dist) not in self._settled]
+    def _unheeded(self, library: Dist, jax: str) -> list[JaxLimit]:
+        return [limit for limit in self._limits(library, jax) if limit not in self._settled.get(str(library), ())]
 
     def _limits(self, library: Dist, jax: str) -> list[JaxLimit]:
         return self._evidence.limits(library, jax, library.name in self._named)
@@ -132,7 +132,7 @@ class Fitter:
 
     def _can_move(self, dist: Dist, inputs: Inputs) -> bool:
         """What an installed library declares gives way to another library, and to nothing else unless it is named."""
-        if not libraries.is_library(dist) or str(dist) in self._settled or self._is_from_a_place(dist):
+        if not libraries.is_library(dist) or self._is_from_a_place(dist):
             return False
         is_pinned = not names.operators(self._pins(dist.name)).isdisjoint(("==", "==="))
         return not is_pinned and (dist.name in self._brought or bool(inputs.library_limits))
@@ -193,7 +193,7 @@ class Fitter:
             return plan
         jax = public(plan.pins["jax"])
         concerned = list(self._concerned(jax))
-        unmet = [limit for library in self._unsettled(concerned) for limit in self._limits(library, jax)]
+        unmet = [limit for library in concerned for limit in self._unheeded(library, jax)]
         if unmet:  # the rounds ran out
             inputs = inputs._replace(library_limits=(*inputs.library_limits, *unmet))
             plan = planner.plan(inputs)
