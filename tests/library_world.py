@@ -31,12 +31,13 @@ BEFORE_NEW_BY_KEYWORD = "import jax\njax.clip(1, a_max=2)"
 class Shop:
     def __init__(self, venv, folder, numpy):
         self.venv, self.folder, self.wheels = venv, folder, {}
-        stand_in = Path(__file__).with_name("stand_in_jax.py").read_text()
+        self.source_of_jax = Path(__file__).with_name("stand_in_jax.py").read_text()
+        self.source_of_jax += "_gpus = list  # none, and no driver to ask\n"
         for version, own in _OWN_PARTS.items():
             self.publish(
                 "jax",
                 version,
-                f"{stand_in}\n_gpus = list  # none, and no driver to ask\n{own}\n",
+                self.source_of_jax + own,
                 requires=[f"jaxlib=={version}", "numpy"],
             )
             self.publish("jaxlib", version, f"__version__ = {version!r}", requires=["numpy"])

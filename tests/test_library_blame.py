@@ -16,11 +16,15 @@ def judge(bench):
         bench.add(name, "0.8.0", {f"{name}/__init__.py": "import jax\njax.jit(f, old=1)\nother(old=1)\n"})
     for name in ("outer", "inner"):
         bench.dists[name] = bench.dists[name]._replace(requires=("jax",))
+    bench.add("jaxlib", "0.8.0", {"jaxlib/__init__.py": ""})
+    bench.add("part", "1", {"space/part/__init__.py": ""})
+    bench.dists["part"] = bench.dists["part"]._replace(requires=("jax",))
     environment = bench.installation(plugin=None).environment
+    (bench.root / "link").symlink_to(bench.site)
 
     def raised(text, *frames, **facts):
         pairs = (frame if isinstance(frame, tuple) else (frame, CALLS_OTHER) for frame in frames)
-        paths = [(str(bench.site / name / "__init__.py"), line) for name, line in pairs]
+        paths = [(str(bench.root / "link" / name / "__init__.py"), line) for name, line in pairs]
         return Raised(*text.split(": ", 1), paths, **facts)
 
     def judged(*errors, **facts):
@@ -34,6 +38,7 @@ def judge(bench):
     [
         (["AttributeError: module 'jax' has no attribute 'tree_map'", "outer", "inner", "plain", "jax"], "inner"),
         (["AttributeError: module 'jax' has no attribute 'never_was'", "plain"], "outer"),
+        (["ModuleNotFoundError: No module named 'jaxlib.xla_extension'", "outer", "inner"], "inner"),
         (["RuntimeError: This needs jax>=0.9", "outer"], "outer"),
         (["TypeError: Shapes must be concrete", "outer", "jax", "unrecorded"], "outer"),
         (["TypeError: jit() got an unexpected keyword argument", "outer", ("inner", CALLS_JAX)], "inner"),
@@ -71,6 +76,9 @@ def test_another_library_is_the_trouble(judge, error):
     "error",
     [
         ["RuntimeError: no display", "outer", "inner"],
+        ["ValueError: Number of devices 1 must equal the product of mesh_shape", "outer", "jax"],
+        ["OSError: /opt/envs/jax-0.4/lib/libGL.so: no such file", "outer"],
+        ["ModuleNotFoundError: No module named 'space.other'", "outer"],
         ["RuntimeError: Unknown backend: 'gpu'", "outer", "jax"],
         ["ModuleNotFoundError: Install tensorflow, for jax 0.4 and later", "outer"],
         ["ImportError: libGL.so.1: cannot open shared object file", "outer", "inner"],
@@ -86,6 +94,12 @@ def test_another_library_is_the_trouble(judge, error):
 def test_a_reason_of_its_own(judge, error):
     failure = judge(error)
     assert (failure.trouble, failure.culprit.name, failure.is_misfit) == (Trouble.ITS_OWN, "outer", False)
+
+
+@pytest.mark.parametrize("message", ["module 'numpy' has no attribute 'trapz'", "`np.float_` was removed in NumPy 2.0"])
+def test_numpy_is_the_trouble(judge, message):
+    failure = judge([f"AttributeError: {message}", "outer", "inner", "numpy"])
+    assert (failure.trouble, failure.culprit.name, failure.fellow.name) == (Trouble.FELLOW, "inner", "numpy")
 
 
 @pytest.mark.parametrize("module, is_misfit", [("scipy", True), ("matplotlib", False)])

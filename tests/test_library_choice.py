@@ -3,6 +3,8 @@
 import pytest
 from library_world import ANY_JAX, BEFORE_NEW, MIDDLE, NEW, OLD, ONLY_NEW, shop_fixture  # noqa: F401
 
+from jaxfix.pip.fetch import digest
+
 pytestmark = pytest.mark.registry
 
 
@@ -69,6 +71,49 @@ def test_a_working_jax_stays_when_an_older_library_will_do(shop, haiku):
     assert shop.plan("lib==2") == {"jax": NEW, "lib": "2"}
 
 
+def test_even_a_library_that_jax_has_outgrown_goes_back_before_the_installed_jax_does(shop):
+    shop.releases("lib", ANY_JAX, BEFORE_NEW)
+    assert shop.plan("lib") == {"jax": MIDDLE, "lib": "2"}
+    shop.have(NEW)
+    assert shop.plan("lib") == {"jax": NEW, "lib": "1"}
+
+
+@pytest.mark.parametrize("version, is_a_checkout", [("0.0.17", True), ("0.0.5", False)])
+def test_the_table_dislodges_neither_a_checkout_nor_a_release_that_it_never_ran(shop, haiku, version, is_a_checkout):
+    shop.publish("dm-haiku", version, "", requires=())
+    shop.publish("app", "1", "", requires=["jax", "dm-haiku"])
+    shop.have(OLD, dm_haiku=version)
+    if is_a_checkout:
+        (shop.venv.site / f"dm_haiku-{version}.dist-info" / "direct_url.json").write_text('{"dir_info": {}}')
+    assert "dm-haiku" not in shop.plan("app")
+
+
+def test_a_dependents_pin_on_an_unmeasured_release_survives_the_second_round(shop, idle):
+    shop.publish("optax", "0.1.3")
+    shop.publish("lib", "1")
+    shop.publish("lib", "2", requires=[f"jax>={NEW}"])
+    shop.publish("app", "1", "", requires=["tensorflow-probability", "lib", "optax==0.1.3"])
+    assert shop.plan("jax", "app")["jax"] == MIDDLE
+
+
+def test_one_library_that_is_held_does_not_hold_the_others(shop):
+    for name in "ab":
+        shop.releases(name, ANY_JAX, ONLY_NEW)
+    shop.publish("app", "1", "", requires=["a>=2"])
+    assert shop.plan(f"jax=={MIDDLE}", "app", "b") == {"jax": MIDDLE, "app": "1", "a": "2", "b": "1"}
+
+
+def test_scipy_comes_with_a_library_unless_every_file_has_a_hash(shop, tmp_path):
+    for name, version in [("jax", "0.12.2"), ("jaxlib", "0.12.2"), ("scipy", "1.14.1")]:
+        shop.publish(name, version, "", requires=["numpy", "jaxlib"][: 1 + (name == "jax")])
+    shop.releases("lib", ANY_JAX)
+    assert "scipy" in shop.plan("lib") and "scipy" not in shop.plan("jax")
+    pins = [("jax", "0.12.2"), ("jaxlib", "0.12.2"), ("numpy", "1.26.4"), ("lib", "1")]
+    lines = (f"{name}=={version} --hash={digest(str(shop.wheels[name, version]))}\n" for name, version in pins)
+    (tmp_path / "lock.txt").write_text("".join(lines))
+    assert shop.plan("-r", tmp_path / "lock.txt") == {"jax": "0.12.2", "lib": "1"}
+
+
 def test_an_installed_library_moves_with_jax(shop, haiku):
     shop.have(NEW, dm_haiku="0.0.17")
     result = shop.run("plan", f"jax=={OLD}").json
@@ -115,6 +160,8 @@ def test_a_package_that_only_offers_jax_under_an_extra_leaves_jax_alone(shop):
 def test_requirements_and_download_carry_the_choice(shop, haiku, tmp_path):
     shop.publish("app", "1", "", requires=["dm-haiku"])
     assert "dm-haiku==0.0.12" in shop.run("requirements", f"jax=={OLD}", "app").json["text"].splitlines()
+    shop.publish("top", "1")
+    assert "top==" not in shop.run("requirements", "--only-deps", "top").json["text"]
     result = shop.run("download", "-d", tmp_path / "wheels", f"jax=={OLD}", "app")
     assert "dm_haiku-0.0.12-py3-none-any.whl" in [path.name for path in (tmp_path / "wheels").iterdir()]
     assert "dm-haiku==0.0.12" in result.err

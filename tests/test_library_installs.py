@@ -1,5 +1,6 @@
 """The smoke test of libraries, the plans that follow its failure, and doctor's commands. See library_world.py."""
 
+import sys
 import time
 
 import pytest
@@ -39,6 +40,35 @@ def test_jax_moves_when_no_release_of_the_library_works(shop, source):
     assert shop.versions() == {"jax": MIDDLE, "lib": "2"}
 
 
+@pytest.mark.parametrize("obstacle", ["a dependent", "an undeclared import", "a date"])
+def test_jax_moves_when_the_other_release_is_no_way_out(shop, obstacle):
+    shop.releases("lib", {"an undeclared import": "import absent"}.get(obstacle, ANY_JAX), BEFORE_NEW_BY_KEYWORD)
+    shop.publish("app", "1", "", requires=["lib>=2" if obstacle == "a dependent" else "lib"])
+    shop.have(MIDDLE, lib=2, app=1)
+    variables = {}
+    if obstacle == "a date":
+        shop.server.details = {"": {"upload-time": "2024-01-01T00:00:00Z"}, "lib-1": {"upload-time": "2026-01-01T00:00:00Z"}}  # fmt: skip
+        variables["PIP_UPLOADED_PRIOR_TO"] = "2025-01-01"
+    shop.install("-U", "jax", **variables)
+    assert shop.versions() == {"jax": MIDDLE, "lib": "2", "app": "1"}
+
+
+def test_a_retry_keeps_jax_and_heeds_markers_and_only_deps(shop):
+    shop.releases("lib", ANY_JAX, BEFORE_NEW_UNSEEN)
+    shop.publish("top", "1", requires=["jax", "lib"])
+    shop.have(NEW)
+    shop.install("--only-deps", "top", "lib==9; python_version < '3'")
+    assert shop.versions() == {"jax": NEW, "lib": "1"}
+
+
+def test_an_install_that_breaks_a_library_in_any_way_is_undone(shop):
+    shop.releases("helper", "name = 1", "", requires=())
+    shop.releases("lib", "import jax\nfrom helper import name", requires=["jax", "helper"])
+    shop.have(NEW, lib=1, helper=1)
+    result = shop.install("jax", "helper==2", code=4)
+    assert "lib 1 worked before this install" in result.err and shop.versions()["helper"] == "1"
+
+
 def test_when_nothing_fits_the_environment_is_as_it_was(shop):
     shop.releases("lib", ONLY_NEW_UNSEEN)
     shop.have(OLD)
@@ -65,11 +95,14 @@ def test_a_fault_of_its_own_is_a_warning(shop):
 
 def test_a_crash_or_a_hang_costs_only_its_own_library(shop):
     sources = {"a": "import os; os.abort()", "b": ANY_JAX, "c": "import time; time.sleep(60)", "d": "print('{')"}
-    sources.update(e="import sys; sys.exit(0)", f="import sys; sys.modules['jax'] = None", g=ANY_JAX, h=ANY_JAX)
+    sources.update(e="import sys; sys.exit(0)", f="import sys; sys.modules['jax'] = None", g=ANY_JAX)
+    sources["h"] = "import os, subprocess, time\nsubprocess.Popen(['sleep', '30'])\nos.fork() or time.sleep(30) or os._exit(0)"  # fmt: skip
     for name, source in sources.items():
         shop.releases(name, source)
     shop.have(NEW, **dict.fromkeys(sources, 1))
+    started = time.monotonic()
     result = shop.run("verify", JAXFIX_CHECK_TIMEOUT="3").json
+    assert time.monotonic() - started < 15
     assert tested(result) == dict.fromkeys("bdfgh", True)
     assert {found["package"] for found in result["findings"]} == set("ace")
 
@@ -110,9 +143,10 @@ def test_a_remembered_pass_covers_the_libraries(shop):
 
 def test_the_users_own_code_is_never_run(shop, tmp_path):
     files = {"mine/__init__.py": f"import jax\nopen({str(tmp_path / 'ran')!r}, 'w')"}
-    result = shop.install(wheels.project(tmp_path / "mine", "mine", "1", ["jax"], files)).json["verification"]
+    shop.releases("user", "import mine", requires=["jax", "mine"])
+    result = shop.install(wheels.project(tmp_path / "mine", "mine", "1", ["jax"], files), "user").json["verification"]
     shop.run("doctor")
-    assert "your own code: mine" in result["unproven"] and not (tmp_path / "ran").exists()
+    assert "your own code: mine and user" in result["unproven"] and not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(
@@ -135,3 +169,13 @@ def test_doctors_command_mends_what_plain_pip_broke(shop, jax, sources, have, ve
     jaxfix(*found["command"][1:])
     assert shop.versions() == {**after, "outer": "1"}
     assert shop.run("doctor").json["findings"] == []
+
+
+def test_an_error_is_about_jax_only_if_the_object_is_jaxs(shop):
+    shop.publish("jax", NEW, shop.source_of_jax + "_module('core', Config=type('Config', (), {'__module__': 'jax.core'}))", requires=())  # fmt: skip
+    shop.releases("theirs", "import jax\nconfig = jax.core.Config()\nconfig.gone")
+    shop.releases("own", "import jax\nclass Config: pass\nConfig().gone")
+    shop.have(NEW, theirs=1, own=1)
+    findings = shop.run("doctor", code=4).json["findings"]
+    faults = {found["package"] for found in findings if found["severity"] == "fault"}
+    assert faults == ({"theirs"} if sys.version_info >= (3, 10) else {"theirs", "own"})

@@ -187,6 +187,7 @@ def code_of(tmp_path, files):
     [
         ({"lib/__init__.py": "import jax", "lib/a.py": "", "tests/__init__.py": "", "setup.py": ""}, ["lib"]),
         ({"orbit/check/__init__.py": "import jax"}, ["orbit.check"]),
+        ({"lib/__init__.py": "", "lib/a/__init__.py": "", "lib/a/b.py": "import jax", "lib/train_big.py": "import jax"}, ["lib", "lib.a.b"]),
         ({"single.py": "import jax\nmain()"}, ["single"]),
         ({"a.py": "import jax", "train.py": "import jax\nmain()", "_b.py": ""}, ["a"]),
         ({"lib/__init__.py": "", "lib/backends/jax/__init__.py": "import jax"}, ["lib", "lib.backends.jax"]),
@@ -245,6 +246,7 @@ def test_a_name_that_an_import_needs_always_matters():
         ("ModuleNotFoundError: No module named 'jax.experimental.maps'", "jax.experimental.maps"),
         ("AttributeError: jax.tree_map was removed in JAX v0.6.0: use jax.tree.map", "jax.tree_map"),
         ("AttributeError: jax.core.Var was deprecated in JAX v0.5.0 and removed", "jax.core.Var"),
+        ("AttributeError: partially initialized module 'jax' has no attribute '_src'", None),
         ("DeprecationWarning: jax.tree_map is deprecated", None),
         ("ImportError: cannot import name 'Array' from 'jaxtyping'", None),
         ("ModuleNotFoundError: No module named 'jax'", None),

@@ -235,9 +235,26 @@ SITE = "/env/lib/python3.11/site-packages"
             frame(f"{SITE}/flax/a.py") + frame("model.py") + "ModuleNotFoundError: No module named 'jax.config'",
             None, "The program uses jax.config", ["jax<=0.4.28"],
         ),
+        (
+            f"│ {SITE}/haiku/base.py:7 in f │\nAttributeError: module 'jax.core' has no attribute 'take_current_trace'",
+            "dm-haiku", "too old or too new", ["jax>=0.4.36,<=0.9.2", "dm-haiku"],
+        ),
+        (
+            frame(f"{SITE}/orbax/checkpoint/a.py").replace("packages", "pack\nages")
+            + "ModuleNotFoundError: No module named 'jax.experimental.optimizers'",
+            "orbax-checkpoint", "too new", ["orbax-checkpoint"],  # no such jax can be had
+        ),
+        (
+            f"{SITE}/flax/a.py:3: in f\n____ test_next ____\nE   AttributeError: module 'jax.ops' has no attribute 'index_update'",
+            None, "too new", None,
+        ),
+        (
+            frame(f"{SITE}/IPython/core.py") + "<ipython-input-3-abc> in <module>\nAttributeError: module 'jax' has no attribute 'tree_map'",
+            None, "too new", ["jax<=0.5.3"],
+        ),
     ],
 )  # fmt: skip
 def test_a_missing_name_gives_its_library_its_releases_and_a_command(log, package, says, command):
     (found,) = jaxfix("doctor", "--json", "--log", "-", stdin=log, code=4).json["findings"]
     assert (found["cause"], found.get("package")) == ("python-dep-drift", package) and says in found["summary"]
-    assert found["command"] == ["jaxfix", "install", *command]
+    assert found.get("command") == (command and ["jaxfix", "install", *command])

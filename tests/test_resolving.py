@@ -1,5 +1,6 @@
 """Who resolves the packages outside the stack, what that costs in downloads, and what the user sees meanwhile."""
 
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,18 @@ def test_pip_takes_over_what_uv_would_read_differently(index, app, tmp_path):
     bare = Venv(tmp_path / "bare", pip=False)
     assert "Collecting" in bare.install("-v", index.folder / "app-1-py3-none-any.whl").err
     assert bare.versions()["speed"] == "1"
+
+
+def test_pip_takes_over_where_uv_would_ignore_a_cap_on_python_or_the_systems_packages(index, tmp_path):
+    bare = Venv(tmp_path / "bare", pip=False)
+    wheels.build(index.folder, "capped", "1")
+    wheels.build(index.folder, "capped", "2", python="<3.7")
+    assert bare.install("capped").json["others"] == {"capped": "1"}
+    wheels.build(index.folder, "shared", "2")
+    with zipfile.ZipFile(wheels.build(tmp_path, "shared", "1")) as wheel:
+        wheel.extractall(tmp_path / "system")
+    (bare.site / "system.pth").write_text(str(tmp_path / "system"))
+    assert bare.install("shared").json["others"] == {}
 
 
 def test_a_request_that_uv_cannot_meet_is_an_error_and_changes_nothing(index, app, tmp_path):

@@ -21,6 +21,7 @@ SPOILT, NEEDS_GPU, SLOW, CANNOT_START = "fails after another", "needs the GPU", 
 class Children:
     def __init__(self, bench):
         self.bench, self.answers, self.starts, self.now = bench, {}, [], 0
+        self.frames = []
 
     def add(self, name, *requires, files=None):
         self.bench.add(name, "1", {f"{name}/__init__.py": "import jax"} if files is None else files)
@@ -48,7 +49,7 @@ class Children:
             if (answer == SPOILT and position) or (answer == NEEDS_GPU and env.get("JAX_PLATFORMS") == "cpu"):
                 answer = NO_DISPLAY
             if isinstance(answer, Exception):
-                error = {"type": type(answer).__name__, "message": str(answer), "frames": []}
+                error = {"type": type(answer).__name__, "message": str(answer), "frames": self.frames}
                 return process.Finished(0, out + json.dumps({"ended": name, "errors": [error]}), "")
             self.now += 30 * (answer == SLOW)
             out += json.dumps({"ended": name}) + "\n"
@@ -129,8 +130,13 @@ def test_before_an_install_only_the_libraries_that_stay_and_may_break_are_tried(
 def test_the_users_own_code_is_left_out(children):
     children.add("mine")
     children.bench.write(f"{children.bench.dists['mine'].info}/direct_url.json", '{"dir_info": {}}')
+    children.add("user", "jax", "mine")
+    children.add("optional", "jax", "mine; extra == 'more'")
+    children.add("from-conda")
+    for name, text in [("direct_url.json", '{"dir_info": {}}'), ("INSTALLER", "conda")]:
+        children.bench.write(f"{children.bench.dists['from-conda'].info}/{name}", text)
     found = scope.of_everything(children.installation().environment)
-    assert (found.libraries, found.asked, names(found.users_own)) == ((), set(), ["mine"])
+    assert (found.asked, names(found.users_own)) == ({"from-conda", "optional"}, ["mine", "user"])
 
 
 def verdict(installation, **changes):
@@ -146,6 +152,7 @@ def verdict(installation, **changes):
         (MISFIT, {"asked": set(), "worked_before": {"lib"}}, [], False),
         (MISFIT, {}, [Cause.PYTHON_DEP_DRIFT], True),
         (NO_DISPLAY, {}, [], True),
+        (NO_DISPLAY, {"worked_before": {"lib"}}, [], False),
     ],
 )
 def test_a_misfit_fails_the_test_if_it_was_asked_for_or_used_to_work(children, answer, changes, allow, passes):
@@ -173,6 +180,23 @@ def test_what_was_left_out_is_named(children):
     result = verdict(children.installation(), asked={"flax"}, seconds=20)
     assert [check.argument for check in result.checks] == ["flax", "a"]
     assert result.unproven.startswith("Left out for lack of time: b.")
+    assert verdict(children.installation(), asked={"flax"}, worked_before={"b"}, seconds=20).unproven is None
+
+
+def test_a_library_does_not_clash_with_one_that_fails_by_itself(children):
+    for name in ("app", "viewer"):
+        children.add(name)
+    children.answers.update(app=KeyError("DISPLAY"), viewer=KeyError("DISPLAY"))
+    children.frames = [[str(children.bench.site / "viewer/__init__.py"), 9]]
+    assert verdict(children.installation()).passed
+    del children.answers["viewer"]
+    assert not verdict(children.installation()).passed
+
+
+def test_a_misfit_keeps_its_explanation_though_it_used_to_work(children):
+    children.add("lib")
+    children.answers["lib"] = MISFIT
+    assert verdict(children.installation(), worked_before={"lib"}).library_failures[0].trouble.name == "JAX"
 
 
 def test_a_library_is_entered_below_its_top_only_if_it_cannot_do_without_jax(children):

@@ -14,6 +14,11 @@ from jaxfix.rules.causes import Cause
 from jaxfix.rules.ecosystem import ONCE_CAME_WITH_JAX
 from jaxfix.rules.remedies import Command, Remedy, install
 
+_WHAT_TO_DO_IF_DISTURBED = (
+    "Keep the package that its error names at the version that it had. To go on without this library, add "
+    "--allow python-dep-drift."
+)
+
 
 def releases_with(gap: Gap, newest: str) -> str:
     """Which releases have a name, as the end of a sentence."""
@@ -35,7 +40,10 @@ def findings(failures: Sequence[LibraryFailure], environment: Environment) -> It
         if any(failure.counts for failure in (first, *others)):
             severity = Severity.FAULT
         found = finding(Cause.LIBRARY_FAILED, f"{first.library}: {first.error}", severity)
-        if first.is_misfit:
+        if first.trouble is Trouble.DISTURBED:
+            summary = f"{first.library} worked before this install, and fails after it."
+            found = found._replace(cause=Cause.PYTHON_DEP_DRIFT, summary=summary, remedy=_WHAT_TO_DO_IF_DISTURBED)
+        elif first.is_misfit:
             summary, outcome = _explanation(first, environment.dists["jax"])
             remedy = Remedy(f"Run {{}}. {outcome}", command)
             found = found._replace(cause=Cause.PYTHON_DEP_DRIFT, summary=summary, remedy=remedy, command=command)

@@ -149,13 +149,19 @@ def paths(dist: Dist) -> list[str]:
     return [os.path.normpath(os.path.join(dist.site, path)) for path in recorded(dist)]
 
 
+def requires_python(dist: Dist) -> str:
+    return _headers(dist.info).get("requires-python", [""])[0]
+
+
 def is_from_a_place(dist: Dist) -> bool:
-    """Whether it came from a path, a URL or a repository, so that no release of an index can stand in for it."""
-    return bool(dist.pointer or _text_in(dist.info, "direct_url.json"))
+    """Whether it came from a path, a URL, a repository or conda, so that no release of an index can stand in for it."""
+    return bool(dist.pointer or dist.conda or _text_in(dist.info, "direct_url.json"))
 
 
 def is_users_own(dist: Dist) -> bool:
-    """Whether it was installed from a folder. The user's own code is never run."""
+    """Whether the user installed it from a folder. conda's packages name the folder in which they were built."""
+    if dist.conda or _text_in(dist.info, "INSTALLER").strip() == "conda":
+        return False
     return dist.pointer.endswith(".egg-link") or '"dir_info"' in _text_in(dist.info, "direct_url.json")
 
 

@@ -13,17 +13,18 @@ from jaxfix.index.project_pages import ProjectPages
 from jaxfix.index.web import Unreachable, Web
 from jaxfix.model import names
 from jaxfix.model.links import Link
-from jaxfix.model.options import Sources
 from jaxfix.model.platforms import Platform
-from jaxfix.model.progress import Progress
+from jaxfix.pip.runner import Pip
 
 
 class Shelf:
     """The wheels that the user's indexes and -f places offer for one platform. What cannot be read counts as absent."""
 
-    def __init__(self, sources: Sources, platform: Platform, folder: str, progress: Progress) -> None:
-        self._sources, self._platform, self._folder, self._progress = sources, platform, folder, progress
-        self._web = Web(sources, progress)
+    def __init__(self, pip: Pip, platform: Platform) -> None:
+        self._sources, self._folder, self._progress = pip.options.sources, pip.downloads, pip.progress
+        self._platform = platform
+        self._cutoff = pip.options.uploaded_prior_to
+        self._web = Web(self._sources, self._progress)
         self._listed: dict[str, list[Link]] = {}
 
     def __enter__(self) -> Shelf:
@@ -58,6 +59,8 @@ class Shelf:
 
     def _suits(self, link: Link) -> bool:
         if not link.is_wheel or link.yanked or names.version(link.version).is_prerelease:
+            return False
+        if self._cutoff and link.date >= self._cutoff[:10]:
             return False
         return self._platform.accepts(link.filename) and names.admits(
             link.requires_python, dotted(self._platform.python)

@@ -19,7 +19,8 @@ _MAX_ERROR = 300
 _MISMATCHES = ("AttributeError", "ImportError", "TypeError", "ValueError", "KeyError", "NotImplementedError")
 _WANTS_ANOTHER_JAX = r"(?i)\bjax(lib)?\W{0,3}(version\W{0,3})?(of at least |is |[<>=]=? ?)?v?\d+\.\d"
 _LACKING_MODULE = r"No module named '([\w.]+)'"
-_LACKING_IN_MODULE = r"(?:^module |cannot import name '\w+' from |No module named )'([\w.]+)'"
+_LACKING_IN_MODULE = r"(?:^module |cannot import name '\w+' from |No module named )'([\w.]+)'|^`np\.\w+` was removed"
+_PATH = r"\S*[/\\]\S*"
 
 
 class Raised(NamedTuple):
@@ -56,23 +57,26 @@ class Blamer:
         return LibraryFailure(library, str(last), Trouble.ITS_OWN, library, missing_module=lacking and lacking[1])
 
     def _misfit(self, library: Dist, raised: Raised) -> LibraryFailure | None:
-        owners = [(self._owners.get(os.path.normpath(path)), path, line) for path, line in raised.frames]
-        callers = [(dist, path, line) for dist, path, line in owners if dist and not names.in_stack(dist.name)]
-        culprit = next((dist for dist, _, _ in reversed(callers) if dist and libraries.is_library(dist)), library)
+        owners = list(filter(None, (self._owner_of(path) for path, _ in raised.frames)))
+        callers = [dist for dist in owners if not names.in_stack(dist.name)]
+        culprit = next(filter(libraries.is_library, reversed(callers)), library)
         failure = LibraryFailure(library, str(raised), Trouble.JAX, culprit)
         name = messages.missing_name(f"{raised.kind}: {raised.message}")
         if name:
             gap = jax_names.bundled().gap(name, self._environment.dists["jax"].version)
             return failure._replace(gap=gap)
-        if re.search(_WANTS_ANOTHER_JAX, raised.message) and raised.kind != "ModuleNotFoundError":
+        if re.search(_WANTS_ANOTHER_JAX, re.sub(_PATH, "", raised.message)) and raised.kind != "ModuleNotFoundError":
             return failure
-        fellow = self._library_that_lacks_something(raised)
-        if fellow and callers and fellow != callers[-1][0]:
-            return failure._replace(trouble=Trouble.FELLOW, fellow=fellow)
-        if raised.kind not in _MISMATCHES:
+        lacking = self._package_that_lacks_something(raised)
+        if lacking and names.is_jax(lacking.name):
+            return failure
+        if lacking and callers and lacking != callers[-1]:
+            return failure._replace(trouble=Trouble.FELLOW, fellow=lacking)
+        if raised.kind not in _MISMATCHES or (
+            raised.kind == "ValueError" and re.search(r"\bdevices\b", raised.message)
+        ):
             return None
-        innermost = next((dist for dist, _, _ in reversed(owners) if dist), None)
-        if raised.about_jax_object or (innermost and names.is_jax(innermost.name)):
+        if raised.about_jax_object or (owners and names.is_jax(owners[-1].name)):
             return failure
         if raised.kind in ("TypeError", "AttributeError") and raised.frames and _calls_jax(*raised.frames[-1]):
             return failure
@@ -80,13 +84,23 @@ class Blamer:
             return failure._replace(trouble=Trouble.FELLOW, culprit=library, fellow=culprit)
         return None
 
-    def _library_that_lacks_something(self, raised: Raised) -> Dist | None:
+    def _owner_of(self, path: str) -> Dist | None:
+        """The file itself may be one of uv's links, which leads out of the environment."""
+        folder, name = os.path.split(path)
+        return self._owners.get(os.path.normpath(path)) or self._owners.get(
+            os.path.join(os.path.realpath(folder), name)
+        )
+
+    def _package_that_lacks_something(self, raised: Raised) -> Dist | None:
+        """A library, jaxlib, NumPy or SciPy. A namespace such as `orbax` is nobody's."""
         match = re.search(_LACKING_IN_MODULE, raised.message)
         if match is None:
             return None
-        top = match[1].partition(".")[0]
-        for dist in filter(libraries.is_library, self._environment.dists.values()):
-            if any(path.startswith(f"{top}/") for path in dists.recorded(dist)):
+        top = (match[1] or "numpy").partition(".")[0]
+        for dist in self._environment.dists.values():
+            if (libraries.is_library(dist) or names.in_stack(dist.name)) and f"{top}/__init__.py" in dists.recorded(
+                dist
+            ):
                 return dist
         return None
 

@@ -19,6 +19,7 @@ _NOT_FOR_USERS = {
     *("benchmark", "benchmarks", "bin", "conftest", "demo", "demos", "doc", "docs", "example", "examples"),
     *("experiments", "jax_plugins", "notebooks", "scripts", "setup", "test", "testing", "tests", "tutorials"),
 }
+_NAMES_OF_SCRIPTS = {"cli", "eval", "evaluate", "main", "run", "train"}
 _NOT_FOR_USERS_AT_THE_TOP = {"build", "jax", "tools"}
 
 
@@ -64,10 +65,11 @@ class Code:
     def entry_points_with_parts(self) -> list[str]:
         """The same for a library that is of no use without jax, and so must have a part that imports it."""
         found = self.entry_points()
-        if not self.imports_jax(found):
-            parts = (module for module in self._paths if module.rpartition(".")[0] in found)
-            public = (module for module in parts if not module.rpartition(".")[2].startswith("_"))
-            found += [module for module in public if self.imports_jax([module]) and not self._is_script(module)]
+        level = list(found)
+        while level and not self.imports_jax(found):
+            parts = (module for module in self._paths if module.rpartition(".")[0] in level)
+            level = [module for module in parts if not module.rpartition(".")[2].startswith("_")]
+            found += [module for module in level if self.imports_jax([module]) and not self._is_script(module)]
         return found[:_MAX_ENTRY_POINTS]
 
     def imports_jax(self, modules: Iterable[str]) -> bool:
@@ -90,7 +92,9 @@ class Code:
         return self._paths[module].endswith("/__init__.py")
 
     def _is_script(self, module: str) -> bool:
-        return not self._is_package(module) and self._reading(module).is_script
+        if self._is_package(module):
+            return False
+        return module.rpartition(".")[2].partition("_")[0] in _NAMES_OF_SCRIPTS or self._reading(module).is_script
 
     def _imported_by(self, modules: Iterable[str]) -> Iterator[str]:
         queue, seen = list(modules), set()

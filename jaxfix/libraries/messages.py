@@ -9,6 +9,7 @@ from jaxfix.model.libraries import Name
 _DOTTED = r"jax(?:\.\w{1,80}){0,8}"
 _QUOTE = "['\"`]"
 _FORMS = (
+    r"(?<!initialized\s)(?<!initialized)"  # that is a circular import, or a damaged jax
     rf"module {_QUOTE}(?P<owner>{_DOTTED}){_QUOTE} has no attribute {_QUOTE}(?P<attribute>\w{{1,80}}){_QUOTE}",
     rf"cannot import name {_QUOTE}(?P<name>\w{{1,80}}){_QUOTE} from {_QUOTE}(?P<source>{_DOTTED}){_QUOTE}",
     rf"No module named {_QUOTE}(?P<module>jax(?:\.\w{{1,80}}){{1,8}}){_QUOTE}",

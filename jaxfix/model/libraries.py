@@ -87,7 +87,8 @@ class Trouble(enum.Enum):
     """Why a library failed when it was run."""
 
     JAX = enum.auto()  # it does not fit the jax beside it
-    FELLOW = enum.auto()  # nor another library
+    FELLOW = enum.auto()  # nor another library, NumPy or SciPy
+    DISTURBED = enum.auto()  # the cause is unknown, but it worked before this install
     ITS_OWN = enum.auto()  # such as a missing display or optional dependency
 
 

@@ -47,6 +47,7 @@ class PipOptions(NamedTuple):
     timeout: str | None = None
     retries: str | None = None
     keyring_provider: str | None = None
+    uploaded_prior_to: str | None = None
     ignore_installed: bool = False
     no_deps: bool = False
     only_deps: bool = False

@@ -30,11 +30,16 @@ class Entry(NamedTuple):
     hashes: tuple[str, ...] = ()
     line: str | None = None  # its whole line, if it came from a file
     wheel: str | None = None  # the URL, if it is a wheel of the stack
+    implied: bool = False  # it only moves a library to a release that fits, and is no wish of the user's
 
     @classmethod
     def of(cls, text: str, constraint: bool = False) -> Entry:
         """An entry that jaxfix itself adds."""
         return cls(text, names.requirement(text), constraint)
+
+    @classmethod
+    def implying(cls, text: str) -> Entry:
+        return cls.of(text)._replace(implied=True)
 
     @property
     def name(self) -> str:

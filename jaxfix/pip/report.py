@@ -43,7 +43,7 @@ def ask(
         words.append(f"--find-links={as_url(stand_ins(stand_in_jaxlibs, pip))}")
     temporary, links = (tempfile.mkdtemp(dir=pip.scratch.folder) for _ in range(2))
     at_hand = downloads.offer(pip.downloads, links)
-    if at_hand:
+    if at_hand and not pip.options.uploaded_prior_to:  # a file on disk has no date
         words.append(f"--find-links={as_url(links)}")
     _resolve([*words, *arguments.for_entries(entries, pip.scratch)], temporary, pip)
     try:

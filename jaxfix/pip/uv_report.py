@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Sequence
 
+from jaxfix.base.text import dotted
+from jaxfix.environment import dists
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.model.options import InstallerName
@@ -31,6 +33,8 @@ def ask(pip: Pip, entries: Sequence[Entry], stand_in_jaxlibs: Sequence[str]) -> 
     flags = _flags(pip, wanted)
     if flags is None or pip.options.require_hashes or not all(map(_is_plain, entries)):
         return None
+    if any(dist.inherited for dist in pip.environment.dists.values()):  # uv would not see them
+        return None
     if stand_in_jaxlibs:
         # uv takes its -f places from the command line or from the variable, and not from both.
         places = [*pip.options.sources.find_links, report.stand_ins(stand_in_jaxlibs, pip)]
@@ -43,7 +47,9 @@ def ask(pip: Pip, entries: Sequence[Entry], stand_in_jaxlibs: Sequence[str]) -> 
         chosen = _resolved_and_fetched(uv, lines, flags, pip)
     if chosen is None:
         chosen = _resolved(uv, lines, flags)
-    if chosen is None:
+    python = dotted(pip.environment.platform.python)
+    # uv ignores an upper bound on Python.
+    if chosen is None or not all(names.admits(dists.requires_python(dist), python) for dist in chosen if dist.info):
         return None
     return [_choice(dist, wanted) for dist in chosen]
 
@@ -90,7 +96,7 @@ def _flags(pip: Pip, wanted: Sequence[Entry]) -> list[str] | None:
     if "--pre" in typed:
         flags.append("--prerelease=allow")
     known = {"--upgrade", "--upgrade-strategy=eager", "--upgrade-strategy=only-if-needed", "--pre"}
-    if typed - known or pip.options.has_groups or "PIP_UPLOADED_PRIOR_TO" in pip.options.variables:
+    if typed - known or pip.options.has_groups:
         return None
     return flags
 

@@ -19,9 +19,10 @@ import tempfile
 import time
 import traceback
 import warnings
-from typing import Any, Callable
+from typing import Any, Callable, TextIO
 
 _MAX_MESSAGE = 2000
+_SUBJECT = r"(?:type object )?'(?:[\w.]+\.)?(\w+)' (?:object|has)|(\w+)\.\w+\(\)|(\w+)\(\) got an unexpected"
 USES: dict[str, Callable[[Any, Any], None]] = {}
 load = importlib.import_module
 
@@ -221,13 +222,17 @@ def _clu(jax: Any, jnp: Any) -> None:
     expect(average.from_model_output(loss=jnp.arange(3.0)).compute(), 1)
 
 
-def is_about_jax_object(message: str) -> bool:
+def is_about_jax_object(error: BaseException) -> bool:
     """Whether an error such as "'Config' object has no ..." or "clip() got ..." is about something of jax's."""
-    subject = re.match(r"(?:type object )?'(?:[\w.]+\.)?(\w+)' (?:object|has)|(\w+)(?:\.\w+)*\(\)", message)
+    subject = re.match(_SUBJECT, str(error))
     if subject is None:
         return False
-    modules = [module for name, module in list(sys.modules.items()) if name.startswith(("jax.", "jaxlib."))]
-    found = (getattr(module, "__dict__", {}).get(subject[1] or subject[2]) for module in modules)
+    lacking = getattr(error, "obj", None)  # from Python 3.10 on
+    if lacking is not None:
+        found = [lacking if isinstance(lacking, type) else type(lacking)]
+    else:
+        modules = [module for name, module in list(sys.modules.items()) if name.startswith(("jax.", "jaxlib."))]
+        found = [getattr(module, "__dict__", {}).get(subject[subject.lastindex or 0]) for module in modules]
     return any(str(getattr(each, "__module__", "")).startswith(("jax.", "jaxlib.")) for each in found)
 
 
@@ -238,7 +243,7 @@ def failure(error: BaseException) -> dict[str, Any]:
     while current is not None and len(links) < 5:
         frames = [[frame.f_code.co_filename, line] for frame, line in traceback.walk_tb(current.__traceback__)]
         message = str(current)[:_MAX_MESSAGE]
-        facts = {"message": message, "frames": frames, "about_jax_object": is_about_jax_object(message)}
+        facts = {"message": message, "frames": frames, "about_jax_object": is_about_jax_object(current)}
         links.append({"type": type(current).__name__, **facts})
         current = current.__cause__ or current.__context__
     return {"errors": links}
@@ -256,11 +261,24 @@ def attempt(distribution: str, modules: list[str]) -> dict[str, Any]:
     return {}
 
 
+def take_the_streams() -> tuple[TextIO, TextIO]:
+    """Keep them from the libraries. Their prints would spoil the report, and their processes would hold it open."""
+    report, log = os.fdopen(os.dup(1), "w", buffering=1), os.fdopen(os.dup(2), "w")
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+
+    def silence(*streams: int) -> None:
+        for stream in streams:
+            os.dup2(nowhere, stream)
+
+    silence(1, 2)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: silence(report.fileno(), log.fileno()))
+    return report, log
+
+
 def main() -> None:
-    # What the libraries print must not mix with the report, and they must not find arguments to parse.
-    report = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
-    job = json.loads(sys.argv.pop())
+    report, log = take_the_streams()
+    job = json.loads(sys.argv.pop())  # the libraries must not find arguments to parse
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [os.path.abspath(entry) for entry in sys.path if os.path.abspath(entry) != here]
     warnings.simplefilter("ignore")
@@ -270,7 +288,7 @@ def main() -> None:
             if can_wait and job["deadline"] is not None and time.time() > job["deadline"]:
                 break
             print("\n" + json.dumps({"begun": distribution}), file=report)
-            faulthandler.dump_traceback_later(job["timeout"], exit=True)
+            faulthandler.dump_traceback_later(job["timeout"], exit=True, file=log)
             result = attempt(distribution, modules)
             print(json.dumps({"ended": distribution, **result}), file=report)
             if result:

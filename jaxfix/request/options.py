@@ -84,6 +84,7 @@ def pip_options_of(settings: Settings, entries: Sequence[Entry] = ()) -> PipOpti
         timeout=settings.one("timeout"),
         retries=settings.one("retries"),
         keyring_provider=settings.one("keyring-provider"),
+        uploaded_prior_to=settings.one("uploaded-prior-to"),
         ignore_installed="ignore-installed" in settings,
         no_deps="no-deps" in settings,
         only_deps="only-deps" in settings,

@@ -22,7 +22,7 @@ KNOWN_LIBRARIES = {
     "numpyro": "numpyro",
     "optax": "optax",
     "optimistix": "optimistix",
-    "orbax-checkpoint": "orbax",
+    "orbax-checkpoint": "orbax.checkpoint",
     "rlax": "rlax",
     "tensorflow-probability": "tensorflow_probability",
     "tfp-nightly": "tensorflow_probability",
@@ -30,4 +30,5 @@ KNOWN_LIBRARIES = {
 
 # Modules that libraries import without declaring them, because jax once brought them along. The value is the project.
 ONCE_CAME_WITH_JAX = {"scipy": "scipy", "absl": "absl-py", "typing_extensions": "typing-extensions"}
+OLDEST_JAX_WITH_A_JAXLIB = (0, 4, 13)  # the earlier jaxlibs have left the index
 FIRST_JAX_WITHOUT_SCIPY = (0, 12, 2)

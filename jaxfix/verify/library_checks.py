@@ -48,7 +48,7 @@ def errors_of(job: Job, environment: Environment, **variables: str) -> list[Rais
 def run(installation: Installation, scope: Scope) -> Tried:
     environment = installation.environment
     jobs = [job_for(library, Code.of_installed(library), environment) for library in scope.libraries]
-    jobs = [job._replace(can_wait=job.name not in scope.asked) for job in jobs]
+    jobs = [job._replace(can_wait=job.name not in scope.must_fit) for job in jobs]
     jobs = [job for job in jobs if job.modules or job.name in KNOWN_LIBRARIES]
     errors = library_child.run(environment.executable, jobs, child.variables(**_ON_THE_CPU), scope.seconds)
     failures = _judged(errors, environment)
@@ -58,6 +58,7 @@ def run(installation: Installation, scope: Scope) -> Tried:
         on_the_gpu = library_child.run(environment.executable, again, child.variables(), scope.seconds)
         errors.update((name, chain) for name, chain in on_the_gpu.items() if not chain)
         failures = [failure for failure in failures if errors[failure.library.name]]
+    failures = [_in_view_of_the_past(failure, scope) for failure in failures]
     is_waived = Cause.PYTHON_DEP_DRIFT in installation.allow
     counted = (
         failure._replace(counts=failure.is_misfit and failure.library.name in scope.must_fit and not is_waived)
@@ -76,7 +77,19 @@ def _judged(errors: Mapping[str, Sequence[Raised]], environment: Environment) ->
     if not failed:
         return []
     blamer = Blamer(environment)
-    return [blamer.judge(environment.dists[name], chain) for name, chain in failed.items()]
+    judged = [blamer.judge(environment.dists[name], chain) for name, chain in failed.items()]
+    own = {(failure.library, failure.error) for failure in judged if failure.trouble is Trouble.ITS_OWN}
+    # A library does not clash with another merely because that one cannot be imported here.
+    return [
+        failure._replace(trouble=Trouble.ITS_OWN) if (failure.fellow, failure.error) in own else failure
+        for failure in judged
+    ]
+
+
+def _in_view_of_the_past(failure: LibraryFailure, scope: Scope) -> LibraryFailure:
+    if failure.is_misfit or failure.library.name not in scope.worked_before:
+        return failure
+    return failure._replace(trouble=Trouble.DISTURBED)
 
 
 def added_to(result: Verification, tried: Tried, scope: Scope) -> Verification:
@@ -89,7 +102,7 @@ def added_to(result: Verification, tried: Tried, scope: Scope) -> Verification:
         "Not shown to work: {}.": [failure.library for failure in tried.failures if not failure.counts],
         "Left out for lack of time: {}. `jaxfix verify` tries them all.": tried.out_of_time,
         "Left out, since this install does not touch them: {}. `jaxfix verify` tries them all.": scope.untouched,
-        "Not run, since it is your own code: {}.": scope.users_own,
+        "Not run, since that would run your own code: {}.": scope.users_own,
     }
     said = [text.format(some_of([each.name for each in left], _NAMES_SHOWN)) for text, left in gaps.items() if left]
     return result._replace(

@@ -41,7 +41,7 @@ class Evidence:
     def shelf(self) -> Shelf:
         from jaxfix.index.shelf import Shelf
 
-        return Shelf(self._pip.options.sources, self._platform, self._pip.downloads, self._pip.progress)
+        return Shelf(self._pip, self._platform)
 
     def note(self, choices: Sequence[PipChoice]) -> None:
         """Learn where the wheels of these are."""
@@ -77,21 +77,21 @@ class Evidence:
             for found in self._shortfalls(library, jax, is_named):
                 yield remark(Topic.PART_MAY_FAIL, why=found.why(library), installed=jax)
 
-    def replacement(self, library: Dist, jax: str, spec: str, is_named: bool) -> str:
-        """A specifier for other releases within `spec` that fit this jax better. Empty if there are none."""
+    def replacement(self, library: Dist, jax: str, spec: str, is_named: bool, jax_stays: bool) -> str:
+        """A specifier for other releases within `spec` that fit this jax better. Empty if there are none.
+
+        Where jax is too new, an older library is a long shot. It is worth taking only to keep the installed jax.
+        """
         table = measured.bundled()
         by_table = table.only_fitting(library.name, jax, spec)
         if by_table and not names.admits(by_table, library.version):
             return by_table
         own = names.version(library.version)
-        limits = self.limits(library, jax, is_named)
-        if any(limit.is_ceiling for limit in limits):
-            if library in self._urls:  # pip has just taken the newest that it could
-                return ""
-            if any(names.version(link.version) > own for link in self._on_the_shelf(library.name, spec)):
-                return f">{library.version}"
-            return ""
-        if table.speaks_for(library, jax):
+        jax_is_too_new = any(limit.is_ceiling for limit in self.limits(library, jax, is_named))
+        may_have_newer = jax_is_too_new and library not in self._urls  # or else pip has just taken the newest
+        if may_have_newer and any(names.version(link.version) > own for link in self._on_the_shelf(library.name, spec)):
+            return f">{library.version}"
+        if table.speaks_for(library, jax) or (jax_is_too_new and not jax_stays):
             return ""
         older = [link for link in self._on_the_shelf(library.name, spec) if names.version(link.version) < own]
         return self._newest_with_all_names(older, jax)

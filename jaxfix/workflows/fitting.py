@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from jaxfix import planner
 from jaxfix.base.text import numbers, public
@@ -63,7 +63,7 @@ class Fitter:
         self._choices = choices
         self._evidence.note(choices)
         self._present = {**self._inputs.environment.dists, **{choice.dist.name: choice.dist for choice in choices}}
-        self._named = {entry.name for entry in self._for_pip if entry.name}
+        self._named = {entry.name for entry in self._for_pip if entry.name and not entry.implied}
         self._named |= {choice.dist.name for choice in choices if choice.requested and choice.place}
         self._brought = {choice.dist.name for choice in choices}
         self._brought |= dependents.reachable(self._present, self._wanted, {}, self._markers)
@@ -82,12 +82,12 @@ class Fitter:
             return True
         if is_ready and not moving:
             return False
-        self._moved.setdefault(jax, {}).update((library.name, releases) for library, releases in moving.items())
-        if self._ask_for(option):
-            return True
-        self._moved.pop(jax)
-        self._settle(list(moving), jax)
-        return bool(moving)
+        if not self._ask_for(option, moving):
+            # One that another package holds must not keep the rest from moving.
+            held = [library for library in moving if not self._ask_for(option, {library: moving[library]})]
+            self._settle(held, jax)
+            return bool(moving)
+        return True
 
     def _settle(self, stuck: Sequence[Dist], jax: str) -> None:
         for library in stuck:
@@ -154,12 +154,16 @@ class Fitter:
     def _replacement(self, library: Dist, jax: str) -> str:
         if self._is_from_a_place(library) or self._pip.options.require_hashes:
             return ""
-        return self._evidence.replacement(library, jax, self._pins(library.name), library.name in self._named)
+        before = self._inputs.environment.dists.get("jax")
+        jax_stays = before is not None and public(before.version) == jax
+        return self._evidence.replacement(
+            library, jax, self._pins(library.name), library.name in self._named, jax_stays
+        )
 
-    def _ask_for(self, option: Option) -> bool:
+    def _ask_for(self, option: Option, moving: Mapping[Dist, str]) -> bool:
         """Let pip choose again for exactly this jax. False if it cannot, or has been asked the same before."""
         jax, installed = public(option.jax.version), self._inputs.environment.dists
-        moved = self._moved[jax]
+        moved = {**self._moved.get(jax, {}), **{library.name: releases for library, releases in moving.items()}}
         reopened = sorted(
             name
             for name, dist in installed.items()
@@ -168,7 +172,7 @@ class Fitter:
         )
         limits = [
             *neighbours.exact_limits(option),
-            *library_bounds.for_exact_jax(self._inputs, jax),
+            *library_bounds.for_exact_jax(self._inputs, jax, self._choices),
             *(name + releases for name, releases in moved.items()),
             *(name + self._pins(name) for name in reopened),
         ]
@@ -181,9 +185,10 @@ class Fitter:
         self._asked.add(tuple(limits))
         self._pip.progress.step(f"Choosing the libraries again, for jax {jax}")
         try:
-            self._take(resolving.ask(self._inputs, self._pip, [*self._for_pip, *map(Entry.of, reopened)], limits))
+            self._take(resolving.ask(self._inputs, self._pip, [*self._for_pip, *map(Entry.implying, reopened)], limits))
         except JaxfixError:
             return False
+        self._moved[jax] = moved
         return True
 
     def _plan(self) -> Plan:
@@ -198,16 +203,19 @@ class Fitter:
             inputs = inputs._replace(library_limits=(*inputs.library_limits, *unmet))
             plan = planner.plan(inputs)
             jax = public(plan.pins["jax"])
-        if concerned and self._lacks_scipy(plan):
+        if concerned and self._lacks_scipy(plan) and not self._pip.options.require_hashes:
             plan = planner.plan(inputs.also_asking([Entry.of("scipy")]))
             plan = plan._replace(reasons=(*plan.reasons, remark(Topic.SCIPY_ADDED, jax=jax)))
         stray = (library for library in concerned if not self._limits(library, jax))
         warnings = [said for each in stray for said in self._evidence.warnings(each, jax, each.name in self._named)]
         return plan._replace(
-            library_pins=tuple(f"{dist.name}=={dist.version}" for dist in concerned if not self._is_from_a_place(dist)),
+            library_pins=tuple(f"{dist.name}=={dist.version}" for dist in concerned if self._can_be_pinned(dist)),
             reasons=(*plan.reasons, *self._reasons(concerned, jax)),
             warnings=(*plan.warnings, *warnings),
         )
+
+    def _can_be_pinned(self, dist: Dist) -> bool:
+        return not self._is_from_a_place(dist) and not (self._pip.options.only_deps and dist.name in self._named)
 
     def _lacks_scipy(self, plan: Plan) -> bool:
         if "scipy" in plan.pins or "scipy" in self._present or "scipy" not in self._inputs.listing.projects:

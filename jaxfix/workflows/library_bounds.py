@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Callable, Sequence
 
+from jaxfix.environment import dists
 from jaxfix.libraries import measured
 from jaxfix.model import names
 from jaxfix.model.libraries import JaxLimit
+from jaxfix.model.plan import PipChoice
 from jaxfix.planner import neighbours
 from jaxfix.planner.records import Inputs
 from jaxfix.planner.target import platform_of
@@ -37,16 +39,28 @@ def limits_of_pins(inputs: Inputs, is_complete: Callable[[str], bool]) -> tuple[
     return tuple(dict.fromkeys(limits))
 
 
-def for_exact_jax(inputs: Inputs, jax: str) -> list[str]:
+def for_exact_jax(inputs: Inputs, jax: str, choices: Sequence[PipChoice] = ()) -> list[str]:
     """Constraints that leave each library the releases which work with this jax."""
-    table = measured.bundled()
-    return _constraints({name: table.only_fitting(name, jax, users_spec(inputs, name)) for name in table.libraries})
+    table, bounded = measured.bundled(), _in_the_tables_hands(inputs, choices)
+    return _constraints({name: table.only_fitting(name, jax, users_spec(inputs, name)) for name in bounded})
 
 
 def for_jax_up_to(inputs: Inputs, jax: str) -> list[str]:
     """Constraints that hold for this jax and for any older one."""
-    table = measured.bundled()
-    return _constraints({name: table.none_too_new(name, jax, users_spec(inputs, name)) for name in table.libraries})
+    table, bounded = measured.bundled(), _in_the_tables_hands(inputs, ())
+    return _constraints({name: table.none_too_new(name, jax, users_spec(inputs, name)) for name in bounded})
+
+
+def _in_the_tables_hands(inputs: Inputs, choices: Sequence[PipChoice]) -> list[str]:
+    """The table must not dislodge a release that it never ran, nor one from a path, a URL or conda."""
+    table, installed = measured.bundled(), inputs.environment.dists
+    present = {**installed, **{choice.dist.name: choice.dist for choice in choices}}
+    spared = {entry.name for entry in inputs.request.entries if entry.direct}
+    spared.update(choice.dist.name for choice in choices if choice.place)
+    for name in table.libraries.keys() & present.keys():
+        if table.span(present[name]) is None or (name in installed and dists.is_from_a_place(installed[name])):
+            spared.add(name)
+    return [name for name in table.libraries if name not in spared]
 
 
 def of_named(inputs: Inputs, jax: str) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ def lessons_from(
     """What to change. The lessons are empty if nothing promises to help."""
     pip, lessons = proposal.pip, Lessons()
     by_culprit = {(failure.culprit, failure.missing_module): failure for failure in reversed(failures)}
-    with Shelf(pip.options.sources, environment.platform, pip.downloads, pip.progress) as shelf:
+    with Shelf(pip, environment.platform) as shelf:
         mender = _Mender(environment, proposal, request, shelf)
         for failure in list(by_culprit.values())[:_MAX_CULPRITS]:
             lesson = mender.lesson_from(failure)
@@ -56,24 +56,27 @@ class _Mender:
 
     def __init__(self, environment: Environment, proposal: Proposal, request: Request, shelf: Shelf) -> None:
         self._environment, self._shelf, self._pip = environment, shelf, proposal.pip
-        self._entries = (*request.entries, *proposal.lessons.requirements)
+        entries = (*request.entries, *proposal.lessons.requirements)
+        self._wanted = [entry.requirement for entry in entries if entry.requirement]
+        self._markers = environment.platform.markers()
+        self._jax_stayed = all(pin.name != "jax" for pin in proposal.plan.changes)
         self._listing = proposal.catalog.listing()
         self._jax = public(environment.dists["jax"].version)
 
     def lesson_from(self, failure: LibraryFailure) -> Lessons:
         if failure.missing_module in ONCE_CAME_WITH_JAX:
-            return Lessons((Entry.of(ONCE_CAME_WITH_JAX[failure.missing_module]),))
+            return Lessons((Entry.implying(ONCE_CAME_WITH_JAX[failure.missing_module]),))
         for mover in self._movers(failure):
             spec = self._other_release(mover, failure)
             if spec:
-                return Lessons((Entry.of(mover.name + spec),))
+                return Lessons((Entry.implying(mover.name + spec),))
         return Lessons(limits=tuple(self._other_jax(failure)))
 
     def _movers(self, failure: LibraryFailure) -> list[Dist]:
         """The packages of which another release may help, the likeliest first."""
         if failure.gap:
             return [failure.culprit]
-        required = names.active(failure.library.requires, self._environment.platform.markers())
+        required = names.active(failure.library.requires, self._markers)
         present = (self._environment.dists.get(names.normalise(wanted.name)) for wanted in required)
         fellows = [dist for dist in present if dist and libraries.is_library(dist)][:_MAX_FELLOWS]
         return list(dict.fromkeys(filter(None, [failure.culprit, failure.fellow, failure.library, *fellows])))
@@ -82,7 +85,7 @@ class _Mender:
         if dists.is_from_a_place(mover):
             return ""
         own, unfit = names.version(mover.version), measured.bundled().unfit(mover.name, self._jax)
-        releases = filter(self._is_admitted, self._shelf.releases(mover.name))
+        releases = self._admitted(mover.name)
         open_to_us = [release for release in releases if release.version not in unfit]
         newer = [release for release in open_to_us if names.version(release.version) > own]
         older = [release for release in open_to_us if names.version(release.version) < own]
@@ -90,16 +93,21 @@ class _Mender:
             found = newest_fitting(newer, lambda release: self._trial(release, failure, Fit.TOO_OLD))
             if found:
                 return f">{mover.version},<={found.version}"
-        if failure.gap is None or not failure.gap.jax_is_too_new:
+        if failure.gap is None or not failure.gap.jax_is_too_new or self._jax_stayed:
             as_of = superseded_on(self._jax, self._listing)
             found = newest_fitting(older, lambda release: self._trial(release, failure, Fit.TOO_NEW), as_of)
             if found:
                 return f"<={found.version}"
         return ""
 
-    def _is_admitted(self, release: Link) -> bool:
-        wanted = (entry.requirement for entry in self._entries if entry.name == release.name)
-        return all(names.admits(str(each.specifier), release.version) for each in wanted if each)
+    def _admitted(self, name: str) -> list[Link]:
+        """The releases that the user's requirements and the other packages allow."""
+        wanted = [each for each in self._wanted if names.normalise(each.name) == name]
+        wanted = [each for each in wanted if names.applies(each, self._markers)]
+        for dist in self._environment.dists.values():
+            wanted += names.active((line for line in dist.requires if names.required_name(line) == name), self._markers)
+        spec = ",".join(str(each.specifier) for each in wanted if each.specifier)
+        return [release for release in self._shelf.releases(name) if names.admits(spec, release.version)]
 
     def _trial(self, release: Link, failure: LibraryFailure, otherwise: Fit) -> Fit:
         """Run the library that failed with this release in place. An error that tells nothing means `otherwise`."""
@@ -108,7 +116,7 @@ class _Mender:
         stand_in = folder and next(dists.in_folder(folder), None)
         if not folder or not stand_in:
             return otherwise
-        if libraries.declares_against(stand_in, self._jax, self._environment.platform.markers()):
+        if libraries.declares_against(stand_in, self._jax, self._markers):
             return otherwise
         environment = self._environment._replace(dists={**self._environment.dists, stand_in.name: stand_in})
         library = environment.dists[failure.library.name]
@@ -122,7 +130,8 @@ class _Mender:
             return Fit.FITS if failure.gap else otherwise
         if again.gap:
             return Fit.TOO_OLD if again.gap.jax_is_too_new else Fit.TOO_NEW
-        if again.missing_module:  # it has other dependencies, which only an install will bring
+        required = {names.normalise(wanted.name) for wanted in names.active(stand_in.requires, self._markers)}
+        if again.missing_module and required - environment.dists.keys():  # only an install will bring those
             return Fit.FITS
         return otherwise
 

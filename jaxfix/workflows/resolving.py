@@ -16,6 +16,14 @@ from jaxfix.planner.target import platform_of
 
 
 def ask(inputs: Inputs, pip: Pip, wanted: Sequence[Entry], limits: Sequence[str]) -> list[PipChoice]:
+    implied = {entry.name for entry in wanted if entry.implied} - {entry.name for entry in wanted if not entry.implied}
+    return [
+        choice._replace(requested=False) if choice.dist.name in implied else choice
+        for choice in _resolved(inputs, pip, wanted, limits)
+    ]
+
+
+def _resolved(inputs: Inputs, pip: Pip, wanted: Sequence[Entry], limits: Sequence[str]) -> list[PipChoice]:
     constraints = [entry for entry in inputs.request.entries if entry.constraint and not entry.ours]
     if not pip.options.require_hashes:  # a limit has no hash
         constraints += (Entry.of(limit, constraint=True) for limit in (*limits, *neighbours.users_limits(inputs)))
