@@ -39,7 +39,7 @@ PARTS = {
     "compat": Part(("compat/*.py",), ("test_compat_*.py",)),
     "planner": Part(("planner/*.py",), ("test_choosing_*.py", "test_planner.py")),
     "verifier": Part(("verify/*.py",), ("test_verifier_*.py", "test_gpu_level.py")),
-    "libraries": Part(("libraries/*.py",), ("test_library_names.py", "test_library_table.py", "test_library_blame.py")),
+    "libraries": Part(("libraries/*.py",), ("test_library_blame.py", "test_library_names.py", "test_library_table.py")),
     "transaction": Part(("transaction/*.py",), ("test_journal*.py",)),
     "workflows": Part(("workflows/planning.py", "workflows/install.py"), ("test_workflow_*.py",)),
 }
@@ -127,6 +127,7 @@ class _Bench:
         sys.dont_write_bytecode = False
         # The test that noticed the last breakage is the likeliest to notice this one.
         options = ["-x", "--failed-first", "--tb=no", "--assert=plain", f"--basetemp={self._folder / 'temporary'}"]
+        options += ["-m", "not (registry or heavy or thorough)"]
         return int(pytest.main([*options, *self._tests]))
 
     def notices(self, mutant: Mutant) -> bool:

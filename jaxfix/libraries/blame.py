@@ -72,9 +72,8 @@ class Blamer:
             return failure
         if lacking and callers and lacking != callers[-1]:
             return failure._replace(trouble=Trouble.FELLOW, fellow=lacking)
-        if raised.kind not in _MISMATCHES or (
-            raised.kind == "ValueError" and re.search(r"\bdevices\b", raised.message)
-        ):
+        is_about_devices = raised.kind == "ValueError" and re.search(r"\bdevices\b", raised.message)
+        if raised.kind not in _MISMATCHES or is_about_devices:
             return None
         if raised.about_jax_object or (owners and names.is_jax(owners[-1].name)):
             return failure
@@ -87,9 +86,8 @@ class Blamer:
     def _owner_of(self, path: str) -> Dist | None:
         """The file itself may be one of uv's links, which leads out of the environment."""
         folder, name = os.path.split(path)
-        return self._owners.get(os.path.normpath(path)) or self._owners.get(
-            os.path.join(os.path.realpath(folder), name)
-        )
+        resolved = os.path.join(os.path.realpath(folder), name)
+        return self._owners.get(os.path.normpath(path)) or self._owners.get(resolved)
 
     def _package_that_lacks_something(self, raised: Raised) -> Dist | None:
         """A library, jaxlib, NumPy or SciPy. A namespace such as `orbax` is nobody's."""
@@ -98,9 +96,8 @@ class Blamer:
             return None
         top = (match[1] or "numpy").partition(".")[0]
         for dist in self._environment.dists.values():
-            if (libraries.is_library(dist) or names.in_stack(dist.name)) and f"{top}/__init__.py" in dists.recorded(
-                dist
-            ):
+            moves_with_jax = libraries.is_library(dist) or names.in_stack(dist.name)
+            if moves_with_jax and f"{top}/__init__.py" in dists.recorded(dist):
                 return dist
         return None
 

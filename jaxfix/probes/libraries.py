@@ -229,7 +229,7 @@ def is_about_jax_object(error: BaseException) -> bool:
         return False
     lacking = getattr(error, "obj", None)  # from Python 3.10 on
     if lacking is not None:
-        found = [lacking if isinstance(lacking, type) else type(lacking)]
+        found: list[Any] = [lacking if isinstance(lacking, type) else type(lacking)]
     else:
         modules = [module for name, module in list(sys.modules.items()) if name.startswith(("jax.", "jaxlib."))]
         found = [getattr(module, "__dict__", {}).get(subject[subject.lastindex or 0]) for module in modules]

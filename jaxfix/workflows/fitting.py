@@ -156,9 +156,8 @@ class Fitter:
             return ""
         before = self._inputs.environment.dists.get("jax")
         jax_stays = before is not None and public(before.version) == jax
-        return self._evidence.replacement(
-            library, jax, self._pins(library.name), library.name in self._named, jax_stays
-        )
+        is_named = library.name in self._named
+        return self._evidence.replacement(library, jax, self._pins(library.name), is_named, jax_stays)
 
     def _ask_for(self, option: Option, moving: Mapping[Dist, str]) -> bool:
         """Let pip choose again for exactly this jax. False if it cannot, or has been asked the same before."""
