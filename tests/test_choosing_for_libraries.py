@@ -62,6 +62,12 @@ def test_no_jax_is_suggested_that_the_machine_cannot_run():
     assert repins(refusal(offered, "jax==0.4.25", on=DRIVER_470, library_limits=limits("lib 3"))) == ["lib==2"]
 
 
+def test_no_jax_is_suggested_that_the_library_rules_out_by_its_own_word():
+    span = Span("1", "", "0.6.2", "0.6.2", None, "0.7.2")
+    offered = [*jax("0.5.3"), *jax("0.8.0")]
+    assert repins(refusal(offered, "jax==0.8.0", library_limits=Table(JAXES, {"lib": [span]}).limits(dist("lib 1")))) == []  # fmt: skip
+
+
 def test_a_limit_from_a_failed_run_has_no_pairs_to_offer():
     assert repins(refusal(OFFERED, "jax==0.8.0", library_limits=limits("lib 3", releases=()))) == []
 
@@ -86,6 +92,8 @@ def test_the_refusal_says_that_naming_a_library_would_let_it_move():
     installed = [dist("flax 0.12", "jax>=0.8"), dist("chex 0.1"), dist("tool 1", "jax<0.8.1")]
     assert facts(refusal(OFFERED, "jax==0.5.3", installed=installed).hints, Topic.NAME_THE_LIBRARY) == [{"name": "flax"}]  # fmt: skip
     assert not refusal(OFFERED, "jax==0.5.3", "flax==0.12", installed=installed).hints
+    measured = limits("lib 3", library=dist("flax 0.12"), releases=())
+    assert not refusal(OFFERED, "jax==0.8.0", installed=installed, library_limits=measured).hints
     assert not refusal(OFFERED, "jax==0.5.3", installed=[dist("tool 1", "jax>=0.8")]).hints
 
 

@@ -39,6 +39,8 @@ def judge(bench):
         (["AttributeError: module 'jax' has no attribute 'tree_map'", "outer", "inner", "plain", "jax"], "inner"),
         (["AttributeError: module 'jax' has no attribute 'never_was'", "plain"], "outer"),
         (["ModuleNotFoundError: No module named 'jaxlib.xla_extension'", "outer", "inner"], "inner"),
+        (["ValueError: axis is out of bounds", "outer", "jax"], "outer"),
+        (["AttributeError: 'Array' object has no attribute 'devices'", "outer", "jax"], "outer"),
         (["RuntimeError: This needs jax>=0.9", "outer"], "outer"),
         (["TypeError: Shapes must be concrete", "outer", "jax", "unrecorded"], "outer"),
         (["TypeError: jit() got an unexpected keyword argument", "outer", ("inner", CALLS_JAX)], "inner"),

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 import wheels
 
-from jaxfix.libraries import by_names, jax_names, messages, reader
+from jaxfix.libraries import by_names, code, jax_names, messages, reader
 from jaxfix.libraries.code import Code
 from jaxfix.model.environment import Dist
 from jaxfix.model.libraries import Name
@@ -59,6 +59,19 @@ def test_jax_config_is_always_an_object_and_was_once_a_module():
 def test_a_typing_error_is_no_gap_and_an_unknown_jax_counts_as_the_one_before():
     assert TABLE.gap(dotted("jax.numpy.arrray"), "0.5.3") is None
     assert TABLE.has(dotted("jax.jit"), "99.0") and TABLE.has(dotted("jax.tree_map"), "0.5.99")
+
+
+def test_a_name_that_todays_jax_has_is_missed_only_by_an_old_one():
+    assert TABLE.gap_in_unknown_jax(dotted("jax.tree")).first == "0.4.25"
+    assert TABLE.gap_in_unknown_jax(dotted("jax.jit")) is None
+
+
+def test_a_table_of_a_later_format_is_refused(monkeypatch):
+    monkeypatch.setattr(jax_names, "FORMAT", 2)
+    later = jax_names.dump(["0.2.0"], {})
+    monkeypatch.undo()
+    with pytest.raises(ValueError, match="format 2"):
+        jax_names.load(later)
 
 
 @pytest.mark.registry
@@ -125,6 +138,11 @@ def test_a_releases_names_are_read_from_its_source():
         ("import jax\ntry:\n    jax.a\nfinally:\n    jax.b", {"jax.a", "jax.b"}),
         ("try:\n    import jax\nexcept ImportError:\n    pass\njax.a", {"jax.a"}),
         ("import jax\nwith jax.a():\n    jax.b if x else x or jax.c", {"jax.a", "jax.b", "jax.c"}),
+        ("import jax.numpy\njax.jit", {"jax.jit"}),
+        ("from jax import lax\nf(lax)\nlax.scan", {"jax.lax", "jax.lax.scan"}),
+        ("import jax as j\nfrom other import j as k\nj.a", {"jax.a"}),
+        ("import jax\ndef f(x):\n    if x:\n        return 1\n    if VERSION:\n        x = 1\n    jax.a", {"jax.a"}),
+        ("def f():\n    import jax\n    def g():\n        jax.a", {"jax.a"}),
         ("import jax\njax.a.b = 1", {"jax.a"}),
     ],
 )
@@ -149,12 +167,29 @@ def test_names_are_followed_through_aliases(source, names):
         "import jax.numpy as np\nfrom mine import np\nnp.a",
         "import jax.numpy as np\nnp = other\nnp.a",
         "from . import jax\njax.a",
+        "from .jax import a",
+        "import jax as j\nfrom other import k as j\nj.a",
+        "import jax\ndef f():\n    g(jax.a)\n    jax = 1",
+        "import jax\ndef f():\n    if lib.__version__:\n        jax.a",
+        "import jax\nif flag:\n    jax.a",
+        "try:\n    import jax.old as o\nexcept ImportError:\n    pass\no.a",
         "import jaxtyping\njaxtyping.a\n'jax.a'",
         "print 'Python 2'\nimport jax\njax.a",
     ],
 )
 def test_what_is_guarded_or_is_not_jax_is_left_out(source):
     assert used(source) == set()
+
+
+@pytest.mark.parametrize(
+    "source, is_script", [("'A docstring.'\nx = f()", False), ("f()", True), ("for x in y: pass", True)]
+)
+def test_a_script_is_known_by_the_work_at_its_top(source, is_script):
+    assert reading(source).is_script is is_script
+
+
+def test_imports_are_made_absolute():
+    assert reading("from os import path\nfrom . import x", "a.b").imports == ("os", "os.path", "a.b", "a.b.x")
 
 
 def test_a_use_has_its_line_and_its_moment():
@@ -188,6 +223,9 @@ def code_of(tmp_path, files):
         ({"lib/__init__.py": "import jax", "lib/a.py": "", "tests/__init__.py": "", "setup.py": ""}, ["lib"]),
         ({"orbit/check/__init__.py": "import jax"}, ["orbit.check"]),
         ({"lib/__init__.py": "", "lib/a/__init__.py": "", "lib/a/b.py": "import jax", "lib/train_big.py": "import jax"}, ["lib", "lib.a.b"]),
+        ({"lib/__init__.py": "import jax\nsetup()", "other/__init__.py": "setup()", "stray.py": "", "tools/__init__.py": "", "__init__.py": ""}, ["lib", "other"]),
+        ({"lib/__init__.py": "", "lib/a.py": "", "lib/b/c/d/jax.py": "import jax", "lib/b/c/jax.py": ""}, ["lib", "lib.b.c.jax"]),
+        ({"lib/__init__.py": "", **dict.fromkeys(["lib/_a.py", "lib/test_b.py", "lib/c-d.py"], "import jax"), "lib/e.py": "import jax\nmain()"}, ["lib"]),
         ({"single.py": "import jax\nmain()"}, ["single"]),
         ({"a.py": "import jax", "train.py": "import jax\nmain()", "_b.py": ""}, ["a"]),
         ({"lib/__init__.py": "", "lib/backends/jax/__init__.py": "import jax"}, ["lib", "lib.backends.jax"]),
@@ -207,6 +245,18 @@ def test_only_the_modules_that_an_import_loads_are_read(tmp_path):
     assert code_of(tmp_path, files).uses(["lib"]).keys() == {"lib.b", "lib.core.a"}
 
 
+def test_a_huge_library_is_read_only_in_part(tmp_path, monkeypatch):
+    monkeypatch.setattr(code, "_MAX_FILE_BYTES", 40)
+    monkeypatch.setattr(code, "_MAX_BYTES", 30)
+    files = {"lib/__init__.py": "", "lib/big.py": "import jax".ljust(41), "lib/a.py": "import jax".ljust(40), "lib/b.py": "import jax"}  # fmt: skip
+    read = code_of(tmp_path, files)
+    assert [read.imports_jax([f"lib.{name}"]) for name in ("big", "a", "b", "a")] == [False, True, False, True]
+
+
+def test_only_python_files_are_modules():
+    assert Code(["lib.so", "other.py"], lambda path: b"").entry_points() == ["other"]
+
+
 def test_a_broken_wheel_has_no_code(tmp_path):
     (tmp_path / "lib.whl").write_text("not a zip")
     assert Code.of_wheel(str(tmp_path / "lib.whl")).entry_points() == []
@@ -222,6 +272,7 @@ def test_names_give_a_preference_in_each_direction():
     gone, later = shortfalls("0.6.0", source)
     limits = [limit for found in (gone, later) for limit in found.limits(Dist("lib", "1"))]
     assert {limit.spec for limit in limits} == {"<0.4.24", "<0.6.0", ">=0.6.1"}
+    assert [limit.why.topic.name for limit in limits] == ["NAME_HAS_GONE", "NAME_HAS_GONE", "NAME_CAME_LATER"]
     assert not any(limit.hard for limit in limits)
     assert shortfalls("0.5.3", "jax.tree_map\njax.tree.map") == []
 

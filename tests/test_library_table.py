@@ -158,6 +158,7 @@ def test_a_date_spares_trials():
 
     def trial(release):
         tried.append(release)
-        return Fit.FITS if release.date <= "2060" else Fit.TOO_NEW
+        return Fit.FITS if int(release.version) <= 10 else Fit.TOO_NEW
 
+    releases[3] = releases[3]._replace(date="")
     assert newest_fitting(releases, trial, as_of="2060") == tried[0] == releases[40]

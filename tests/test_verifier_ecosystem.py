@@ -15,6 +15,7 @@ from jaxfix.verify.library_child import Job
 
 MISFIT = AttributeError("module 'jax' has no attribute 'tree_map'")
 NO_DISPLAY = RuntimeError("no display")
+LEAVES = "ends the process with status 0"
 SPOILT, NEEDS_GPU, SLOW, CANNOT_START = "fails after another", "needs the GPU", "takes 30 s", "cannot start"
 
 
@@ -32,7 +33,7 @@ class Children:
         return self.bench.installation(plugin=plugin, **wishes)
 
     def run(self, command, timeout, env):
-        job, out = json.loads(command[-1]), 'noise\n{"begun" by a library\n{"other": 1}\n'
+        job, out = json.loads(command[-1]), 'noise\n{"begun" by a library\n{not ours}\n'
         self.starts.append([name for name, _, _ in job["libraries"]])
         assert len(self.starts) < 10
         for position, (name, _, can_wait) in enumerate(job["libraries"]):
@@ -44,6 +45,8 @@ class Children:
             out += json.dumps({"begun": name}) + "\n"
             if answer == CRASH:
                 return process.Finished(-11, out, "")
+            if answer == LEAVES:
+                return process.Finished(0, out, "")
             if answer == HANG:
                 return process.Finished(1, out, "Timeout (0:01:30)!")
             if (answer == SPOILT and position) or (answer == NEEDS_GPU and env.get("JAX_PLATFORMS") == "cpu"):
@@ -90,9 +93,16 @@ def test_a_hang_is_not_waited_for_twice(children):
     assert errors("abc")["b"] == "no answer: it took more than 90 s" and children.starts == [list("abc"), ["c"]]
 
 
-def test_a_child_that_cannot_start_is_no_pass(children):
-    children.answers["a"] = CANNOT_START
+@pytest.mark.parametrize("answer", [CANNOT_START, LEAVES])
+def test_a_child_that_gives_no_answer_is_no_pass(children, answer):
+    children.answers["a"] = answer
     assert errors("a")["a"].startswith("no answer")
+
+
+def test_time_that_runs_out_as_the_child_starts_is_no_failure(children, monkeypatch):
+    children.now = 21
+    monkeypatch.setattr(library_child.time, "time", lambda: 0)
+    assert errors("a", seconds=20, can_wait="a") == {}
 
 
 def test_time_runs_out_only_for_those_that_can_wait(children):
@@ -189,7 +199,9 @@ def test_a_library_does_not_clash_with_one_that_fails_by_itself(children):
     children.answers.update(app=KeyError("DISPLAY"), viewer=KeyError("DISPLAY"))
     children.frames = [[str(children.bench.site / "viewer/__init__.py"), 9]]
     assert verdict(children.installation()).passed
-    del children.answers["viewer"]
+    children.answers.update(app=MISFIT, viewer=MISFIT)
+    assert not verdict(children.installation(), asked={"app"}).passed
+    children.answers.update(app=KeyError("DISPLAY"), viewer=None)
     assert not verdict(children.installation()).passed
 
 

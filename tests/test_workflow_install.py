@@ -265,6 +265,13 @@ def test_a_failure_of_jax_itself_is_not_a_librarys(learning):
     assert learning.tested == ["0.4.26"] and not learning.taught
 
 
+def test_with_hashes_there_is_nothing_else_to_try(learning, world, monkeypatch):
+    monkeypatch.setattr("jaxfix.workflows.preflight.require_hashes", lambda *_, **__: None)
+    task = world.task("jax", machine=NO_GPU)
+    learning.run_task(task._replace(options=task.options._replace(require_hashes=True)), NO_GPU)
+    assert learning.tested == ["0.4.26"] and not learning.taught
+
+
 def test_a_failure_that_teaches_nothing_is_final(learning):
     learning.lessons.clear()
     assert not learning.run("jax").verification.passed and learning.tested == ["0.4.26"]
