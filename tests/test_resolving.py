@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 import wheels
-from harness import Venv
+from harness import Venv, jaxfix
 
 from jaxfix.cli import console
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.platforms import Platform
 from jaxfix.pip import programs
-from jaxfix.system import scratch
+from jaxfix.system import calls, scratch
 
 
 @pytest.fixture
@@ -104,3 +104,27 @@ def test_a_slow_resolution_shows_what_it_is_at(monkeypatch, capfd):
         shown.working(f"pip is looking at {name}")
     lines = capfd.readouterr().out.splitlines()
     assert lines == ["Asking pip ...", "  pip is looking at c (6 s)", "  pip is looking at f (12 s)"]
+
+
+@pytest.mark.parametrize(
+    "options, compiled", [([], {"a", "b"}), (["--no-compile"], set()), (["--compile"], {"a", "b", "test_a"})]
+)
+def test_a_large_install_gets_its_bytecode_and_pip_can_remove_it(index, venv, options, compiled):
+    if calls.cores() < 2:
+        pytest.skip("with one core, pip does it all")
+    files = {"big/a.py": "", "big/python2.py": "print 1", "big/tests/test_a.py": "", "big/data": bytes(51 * 10**6)}
+    wheels.build(index.folder, "big", "1", files=files)
+    wheels.build(index.folder, "small", "1", files={"small/b.py": ""})
+    before = set(venv.site.iterdir())
+    venv.install("big", "small", *options)
+    found = [path for name in ("big", "small") for path in (venv.site / name).rglob("*.pyc")]
+    assert {path.name.partition(".")[0] for path in found} == compiled
+    venv.pip("uninstall", "-y", "big", "small")
+    assert set(venv.site.iterdir()) == before
+
+
+def test_a_wheel_that_pip_found_in_a_folder_is_copied_without_another_pip(index, tmp_path):
+    wheel = wheels.build(tmp_path / "links", "local", "1", ["jax"])
+    result = jaxfix("download", "-v", "-d", tmp_path / "out", "-f", wheel.parent, "local")
+    copy = tmp_path / "out" / wheel.name
+    assert copy.read_bytes() == wheel.read_bytes() and not copy.is_symlink() and "Saved" not in result.text

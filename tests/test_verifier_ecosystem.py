@@ -79,7 +79,8 @@ def names(libraries):
 
 def test_the_libraries_are_shared_among_the_cores(children, monkeypatch):
     monkeypatch.setattr(calls, "cores", lambda: 2)
-    assert errors("abc") == dict.fromkeys("abc", "") and sorted(children.starts) == [["a", "c"], ["b"]]
+    assert errors("abcdefghi") == dict.fromkeys("abcdefghi", "") and errors("xyz")
+    assert sorted(map("".join, children.starts)) == ["acegi", "bdfh", "xyz"]
     assert errors("") == {}
 
 

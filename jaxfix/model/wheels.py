@@ -46,7 +46,6 @@ class WheelContents(NamedTuple):
     paths: tuple[str, ...]  # where its files will go
     size: int  # unpacked
     requires: tuple[str, ...]
-    effort: int = 0  # to install it, in bytes unpacked
     version: str = ""  # by its metadata, with which the name of a file need not agree
 
 

@@ -20,12 +20,21 @@ def offer(downloads: str, folder: str) -> dict[str, str]:
     """
     offered = {}
     for name in list_folder(downloads):
+        if os.path.islink(os.path.join(downloads, name)):  # pip can find that one by itself
+            continue
         project, version, *rest = name.split("-")
         alias = "-".join([project, version, _WINNING_BUILD, *rest[-3:]])
         with contextlib.suppress(OSError):
             os.link(os.path.join(downloads, name), os.path.join(folder, alias))
             offered[alias] = os.path.join(downloads, name)
     return offered
+
+
+def note_on_disk(path: str, downloads: str) -> None:
+    """Count a wheel that pip found in a folder as downloaded."""
+    os.makedirs(downloads, exist_ok=True)
+    with contextlib.suppress(OSError):
+        os.symlink(path, os.path.join(downloads, os.path.basename(path)))
 
 
 class Catcher:

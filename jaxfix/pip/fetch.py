@@ -80,7 +80,7 @@ def _fetched_while_planning(package: PinnedPackage, folder: str, pip: Pip) -> st
     source = _left_by_earlier_run(package, pip.downloads)
     if source is None:
         return None
-    return _placed(source, os.path.join(folder, package.file.filename), borrow=False)
+    return _placed(os.path.realpath(source), os.path.join(folder, package.file.filename), borrow=False)
 
 
 def _from_disk(package: PinnedPackage, folder: str, borrow: bool) -> str | None:

@@ -48,9 +48,13 @@ def ask(
     _resolve([*words, *arguments.for_entries(entries, pip.scratch)], temporary, pip)
     try:
         with open(path, encoding="utf-8") as file:
-            return [_by_its_own_name(_choice(item, entries), at_hand) for item in json.load(file)["install"]]
+            choices = [_by_its_own_name(_choice(item, entries), at_hand) for item in json.load(file)["install"]]
     except (OSError, ValueError, KeyError) as error:
         raise JaxfixError(Cause.PIP_FAILED, f"pip's report is unreadable ({error!r}).", "Upgrade pip.") from None
+    for on_disk in (local_path(choice.url) for choice in choices if not choice.place):
+        if on_disk and on_disk.endswith(".whl"):
+            downloads.note_on_disk(on_disk, pip.downloads)
+    return choices
 
 
 def _by_its_own_name(choice: PipChoice, at_hand: Mapping[str, str]) -> PipChoice:

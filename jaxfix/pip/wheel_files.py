@@ -12,7 +12,6 @@ from jaxfix.model.environment import Layout
 from jaxfix.model.wheels import WheelContents
 
 _MAX_METADATA_BYTES = 32 * 2**20
-_COMPILE_COST = 30  # compiling a byte of Python takes as long as unpacking about thirty
 
 
 def metadata(wheel: zipfile.ZipFile) -> dict[str, list[str]]:
@@ -30,13 +29,11 @@ def contents(path: str, project: str, layout: Layout) -> WheelContents:
         scripts = [os.path.join(layout.scripts, name) for name in _scripts(wheel)]
         fields = metadata(wheel)
     size = sum(member.file_size for member in members)
-    source_size = sum(member.file_size for member in members if member.filename.endswith(".py"))
     paths = [destination(member.filename, project, layout) for member in members]
     return WheelContents(
         (*paths, *scripts),
         size,
         requires=tuple(fields.get("requires-dist", ())),
-        effort=size + _COMPILE_COST * source_size,
         version=fields.get("version", [""])[0],
     )
 

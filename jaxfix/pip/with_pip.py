@@ -9,7 +9,7 @@ from typing import Collection, Mapping, Sequence
 
 from jaxfix.model.options import InstallerName
 from jaxfix.model.wheels import PinnedPackage, WheelContents, Wheelhouse
-from jaxfix.pip import fetch, wheel_files
+from jaxfix.pip import bytecode, fetch, wheel_files
 from jaxfix.pip.failures import Operation, ToolFailed, unusable_wheel
 from jaxfix.pip.runner import Pip
 from jaxfix.system import calls, process
@@ -17,6 +17,7 @@ from jaxfix.system.urls import as_url
 
 _WORTH_SPLITTING = 50 * 10**6
 _MAX_PROCESSES = 4
+_COST_OF_A_FILE = 30_000  # in bytes that take as long to unpack
 
 
 class PipInstaller:
@@ -49,16 +50,20 @@ class PipInstaller:
             self._pip.move_aside()
 
     def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None:
-        shares = _shared_among_cores(packages, wheelhouse.contents)
-        results = process.in_parallel(lambda share: self._install(share, wheelhouse), shares)
+        options, shares = self._pip.options, _shared_among_cores(packages, wheelhouse.contents)
+        we_compile = len(shares) > 1 and not (options.compile or options.no_compile)
+        flags = ["--no-compile"] if we_compile else []
+        results = process.in_parallel(lambda share: self._install(share, wheelhouse, flags), shares)
         for share, done in zip(shares, results):
             # One pip can trip over another's half-written metadata; alone, the result is final.
             if done.code != 0 and len(shares) > 1:
-                done = self._install(share, wheelhouse)
+                done = self._install(share, wheelhouse, flags)
             if done.code != 0:
                 raise ToolFailed(InstallerName.PIP, Operation.INSTALL, "the wheels", done)
+        if we_compile:
+            bytecode.compile_installed({package.name for package in packages}, self._pip)
 
-    def _install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> process.Finished:
+    def _install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse, flags: list[str]) -> process.Finished:
         assert wheelhouse.folder
         requirements = [_requirement(package, wheelhouse.folder) for package in packages]
         variables = {
@@ -68,7 +73,8 @@ class PipInstaller:
             "PIP_NO_BINARY": ":none:",
             "PIP_UPLOADED_PRIOR_TO": None,
         }
-        return self._pip.run([*self._pip.install_arguments(), "--ignore-requires-python", *requirements], variables)
+        arguments = [*self._pip.install_arguments(), *flags, "--ignore-requires-python"]
+        return self._pip.run([*arguments, *requirements], variables)
 
 
 def _requirement(package: PinnedPackage, folder: str) -> str:
@@ -88,7 +94,9 @@ def _shared_among_cores(
         return [list(packages)]
 
     def effort(share: Sequence[PinnedPackage]) -> int:
-        return sum(contents[package.name].effort for package in share)
+        return sum(
+            contents[package.name].size + _COST_OF_A_FILE * len(contents[package.name].paths) for package in share
+        )
 
     shares: list[list[PinnedPackage]] = [[] for _ in range(min(calls.cores(), _MAX_PROCESSES, len(packages)))]
     for package in sorted(packages, key=lambda package: -effort([package])):

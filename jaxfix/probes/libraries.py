@@ -279,6 +279,7 @@ def take_the_streams() -> tuple[TextIO, TextIO]:
 def main() -> None:
     report, log = take_the_streams()
     job = json.loads(sys.argv.pop())  # the libraries must not find arguments to parse
+    os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # the jobs are tiny, so compiling is most of them
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [os.path.abspath(entry) for entry in sys.path if os.path.abspath(entry) != here]
     warnings.simplefilter("ignore")

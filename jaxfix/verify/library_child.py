@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import time
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
@@ -12,6 +13,7 @@ from jaxfix.verify import child
 
 _TIME_LIMIT = 90
 _MAX_CHILDREN = 4
+_WORTH_A_CHILD = 8  # each must import jax, and the libraries import each other
 
 
 class Job(NamedTuple):
@@ -29,7 +31,7 @@ def run(
     deadline = None
     if seconds is not None:
         deadline = time.time() + seconds
-    width = min(calls.cores(), _MAX_CHILDREN, len(jobs))
+    width = min(calls.cores(), _MAX_CHILDREN, math.ceil(len(jobs) / _WORTH_A_CHILD))
     shares = [jobs[start::width] for start in range(width)]
     results = process.in_parallel(lambda share: _run_share(python, share, env, deadline), shares)
     return {name: errors for result in results for name, errors in result.items()}

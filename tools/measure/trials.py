@@ -146,7 +146,7 @@ class Bench:
         def measure() -> dict[str, Any]:
             path = os.pathsep.join(str(self._installed(pin, minor)) for pin in pins)
             env = {**without("PYTHONDONTWRITEBYTECODE"), "PYTHONPATH": path, "JAX_PLATFORMS": "cpu"}
-            env.update(JAX_DISABLE_MOST_OPTIMIZATIONS="1", OPENBLAS_NUM_THREADS="1")
+            env["OPENBLAS_NUM_THREADS"] = "1"
             job = {"libraries": [[name, [], False]], "timeout": _TIME_LIMIT, "deadline": None}
             done = attempt(pythons.find(minor), "-S", probe.__file__, json.dumps(job), env=env)
             if done.returncode:
