@@ -19,12 +19,13 @@ _TEST_SUITE = re.compile(r"(^|/)tests/|_test\.py$")
 def compile_installed(projects: AbstractSet[str], pip: Pip) -> None:
     environment = pip.environment
     installed = (dist for site in environment.layout.sites for dist in dists.in_folder(site) if dist.name in projects)
-    sources = [
-        os.path.join(dist.site, path)
+    sizes = {
+        os.path.join(dist.site, path): size or 0
         for dist in installed
-        for path in dists.recorded(dist)
+        for path, size in dists.recorded(dist).items()
         if path.endswith(".py") and not path.startswith("..") and not _TEST_SUITE.search(path)
-    ]
+    }
+    sources = sorted(sizes, key=sizes.__getitem__)  # so that dealing them out gives equal shares
     width = min(calls.cores(), _MAX_PROCESSES)
 
     def compile_share(number: int) -> None:

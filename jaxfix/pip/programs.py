@@ -18,7 +18,9 @@ from jaxfix.system import process
 from jaxfix.system.files import which
 
 # Not `-m pip`: that would run a pip.py in the working folder, and could not find a pip that is off sys.path.
+# A short run would spend a tenth of its time looking for garbage.
 _RUN = (
+    "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze);"
     "import runpy, sys; sys.path[:] = filter(None, [sys.argv.pop(1), *sys.path]); import pip; del sys.path[0];"
     "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
 )

@@ -23,6 +23,7 @@ from jaxfix.pip.programs import find_uv
 from jaxfix.pip.runner import Pip
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process
+from jaxfix.system.files import list_folder
 from jaxfix.system.urls import escaped
 
 _YANKED = r"`([\w.-]+)==[^`]+` is yanked"
@@ -40,7 +41,7 @@ class UvInstaller:
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
         staged, layout = self.stage(packages), self._environment.layout
-        members = {name: [_member(file, dist) for file in dists.recorded(dist)] for name, dist in staged.items()}
+        members = {name: _members(dist) for name, dist in staged.items()}
         contents = {name: _contents(dist, members[name], layout) for name, dist in staged.items()}
         on_the_way = (path for each in members.values() for path in _first_places_of_data(each, layout))
         return Wheelhouse(folder, tuple(packages), contents, (self._lock_file, *on_the_way))
@@ -147,6 +148,14 @@ def _contents(staged: Dist, members: Sequence[str], layout: Layout) -> WheelCont
 def _first_places_of_data(members: Sequence[str], layout: Layout) -> list[str]:
     """uv unpacks a wheel's .data folder into site-packages, and then moves its files on."""
     return [os.path.join(layout.platlib, member) for member in members if member.partition("/")[0].endswith(".data")]
+
+
+def _members(staged: Dist) -> list[str]:
+    """Few wheels have a .data folder, and only for those is it worth following each link."""
+    metadata = os.path.join(staged.info, "METADATA")
+    unpacked = os.path.dirname(os.path.dirname(os.path.realpath(metadata)))
+    has_data = not os.path.islink(metadata) or any(name.endswith(".data") for name in list_folder(unpacked))
+    return [_member(name, staged) if has_data or name.startswith("bin/") else name for name in dists.recorded(staged)]
 
 
 def _member(name: str, staged: Dist) -> str:

@@ -10,6 +10,7 @@ Each use must hold for every release of its library since 2022, because the meas
 from __future__ import annotations
 
 import faulthandler
+import gc
 import importlib.util
 import json
 import os
@@ -279,6 +280,7 @@ def take_the_streams() -> tuple[TextIO, TextIO]:
 def main() -> None:
     report, log = take_the_streams()
     job = json.loads(sys.argv.pop())  # the libraries must not find arguments to parse
+    gc.set_threshold(200_000)  # imports make many objects and little garbage
     os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # the jobs are tiny, so compiling is most of them
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [os.path.abspath(entry) for entry in sys.path if os.path.abspath(entry) != here]
