@@ -9,9 +9,12 @@ from harness import Venv, jaxfix
 
 from jaxfix.cli import console
 from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.options import PipOptions
 from jaxfix.model.platforms import Platform
-from jaxfix.pip import programs
-from jaxfix.system import calls, scratch
+from jaxfix.model.progress import Progress
+from jaxfix.pip import programs, report
+from jaxfix.pip.runner import Pip
+from jaxfix.system import calls, process, scratch
 
 
 @pytest.fixture
@@ -128,3 +131,25 @@ def test_a_wheel_that_pip_found_in_a_folder_is_copied_without_another_pip(index,
     result = jaxfix("download", "-v", "-d", tmp_path / "out", "-f", wheel.parent, "local")
     copy = tmp_path / "out" / wheel.name
     assert copy.read_bytes() == wheel.read_bytes() and not copy.is_symlink() and "Saved" not in result.text
+
+
+@pytest.mark.parametrize(
+    "own, newest, detours, asked",
+    [(23, 99, 3, [23, 99]), (23, 99, 2, [23]), (25, 99, 9, [25]), (23, 24, 9, [23, 24]), (23, 23, 9, [23])],
+)
+def test_an_old_pip_that_backtracks_hands_over_to_a_newer_one(monkeypatch, own, newest, detours, asked):
+    resolvers = []
+
+    def run(pip, program, arguments, variables, on_line):
+        resolvers.append(program.version[0])
+        for _ in range(detours):
+            on_line("INFO: pip is looking at multiple versions of rich")
+        Path(arguments[arguments.index("--report") + 1]).write_text('{"install": []}')
+        return process.Finished(0, "", "")
+
+    monkeypatch.setattr(Pip, "_run", run)
+    monkeypatch.setattr(Pip, "_borrow", lambda pip: programs.PipProgram("python", "borrowed", (newest, 0)))
+    monkeypatch.setattr(programs, "at_hand", lambda target: iter([programs.PipProgram("python", "own", (own, 0))]))
+    with scratch.Scratch() as temporary:
+        pip = Pip(Environment(Platform((3, 10, 0)), {"pip": Dist("pip", "1")}), PipOptions(), temporary, Progress())
+        assert report.ask(pip, [], None) == [] and resolvers == asked and pip.program().location == "own"

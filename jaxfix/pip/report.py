@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
@@ -21,6 +22,11 @@ from jaxfix.rules.causes import Cause
 from jaxfix.system.urls import as_url, local_path
 
 _CONSIDERING = re.compile(r"Collecting ([\w.-]+)")
+_BACKTRACKING, _MAX_DETOURS = "pip is looking at multiple versions", 3
+
+
+class _LostInBacktracking(Exception):
+    """Stops an old pip, once a newer one is ready to take over."""
 
 
 def ask(
@@ -32,7 +38,6 @@ def ask(
     """
     import tempfile  # at the top, it would slow every plan
 
-    pip.prepare_to_resolve()
     path = pip.scratch.path("report.json")
     words = ["install", "--dry-run", "--report", path, *pip.options.resolve_flags, *_destination(pip, imagined)]
     if not pip.options.has_src:
@@ -41,11 +46,16 @@ def ask(
         words.append("--no-deps")
     elif stand_in_jaxlibs:
         words.append(f"--find-links={as_url(stand_ins(stand_in_jaxlibs, pip))}")
-    temporary, links = (tempfile.mkdtemp(dir=pip.scratch.folder) for _ in range(2))
+    links = tempfile.mkdtemp(dir=pip.scratch.folder)
     at_hand = downloads.offer(pip.downloads, links)
     if at_hand and not pip.options.uploaded_prior_to:  # a file on disk has no date
         words.append(f"--find-links={as_url(links)}")
-    _resolve([*words, *arguments.for_entries(entries, pip.scratch)], temporary, pip)
+    words += arguments.for_entries(entries, pip.scratch)
+    try:
+        _resolve(words, pip)
+    except _LostInBacktracking:
+        pip.progress.step("This pip is slow to find a solution. Asking a newer one")
+        _resolve(words, pip)
     try:
         with open(path, encoding="utf-8") as file:
             choices = [_by_its_own_name(_choice(item, entries), at_hand) for item in json.load(file)["install"]]
@@ -64,10 +74,15 @@ def _by_its_own_name(choice: PipChoice, at_hand: Mapping[str, str]) -> PipChoice
     return choice._replace(url=as_url(path))
 
 
-def _resolve(words: Sequence[str], temporary: str, pip: Pip) -> None:
-    catcher = downloads.Catcher(temporary, pip.downloads)
+def _resolve(words: Sequence[str], pip: Pip) -> None:
+    import tempfile
+
+    program, temporary = pip.for_resolving(), tempfile.mkdtemp(dir=pip.scratch.folder)
+    catcher, detours = downloads.Catcher(temporary, pip.downloads), itertools.count(1)
 
     def hear(line: str) -> None:
+        if _BACKTRACKING in line and next(detours) == _MAX_DETOURS and pip.quicker_than(program):
+            raise _LostInBacktracking
         catcher.hear(line)
         pip.progress.detail(line)
         considering = _CONSIDERING.match(line)
@@ -77,7 +92,7 @@ def _resolve(words: Sequence[str], temporary: str, pip: Pip) -> None:
             pip.progress.working()
 
     # Nothing is written, so PEP 668 has no say yet.
-    done = pip.run(words, {"PIP_BREAK_SYSTEM_PACKAGES": "1", "TMPDIR": temporary}, hear)
+    done = pip.run(words, {"PIP_BREAK_SYSTEM_PACKAGES": "1", "TMPDIR": temporary}, hear, program)
     if done.code == 0 or "ResolutionImpossible" in done.out:
         catcher.keep()
     if done.code != 0:

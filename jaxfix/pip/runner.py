@@ -64,6 +64,7 @@ class Pip:
         self.staged: dict[str, Dist] = {}  # what uv has fetched so far, by name and version
         self._private_cache = private_cache
         self._program: PipProgram | None = None
+        self._quicker: PipProgram | None = None
         self._has_borrowed = False
         self._guard = threading.Lock()
 
@@ -80,17 +81,26 @@ class Pip:
                 self._program = next(new_enough, None) or self._borrow()
             return self._program
 
-    def prepare_to_resolve(self) -> None:
-        """An old pip can backtrack for minutes. For a target with none of its own, a new one is worth fetching."""
-        program, sources = self.program(oldest=_FIRST_WITH_REPORT), self.options.sources
-        is_lent = "pip" not in self.environment.dists
-        if (
-            is_lent
-            and program.version < _FIRST_QUICK
-            and not (self._has_borrowed or sources.offline or sources.no_index)
-        ):
+    def for_resolving(self) -> PipProgram:
+        """The target's own pip if it has one, since a newer one may refuse its packages."""
+        program = self.program(oldest=_FIRST_WITH_REPORT)
+        if "pip" not in self.environment.dists:
+            return self.quicker_than(program) or program
+        return self._quicker or program
+
+    def quicker_than(self, program: PipProgram) -> PipProgram | None:
+        """An old pip can backtrack for hours, so a new one is worth fetching. None if there is none to be had."""
+        if program.version >= _FIRST_QUICK:
+            return None
+        sources = self.options.sources
+        found = [each for each in programs.at_hand(self.environment) if each.version >= _FIRST_QUICK]
+        if not (found or self._has_borrowed or sources.offline or sources.no_index):
             with contextlib.suppress(ToolFailed):
-                self._program = max(program, self._borrow(), key=lambda each: each.version)
+                found = [each for each in [self._borrow()] if each.version > program.version]
+        self._quicker = next(iter(found), self._quicker)
+        if self._quicker == program:
+            return None
+        return self._quicker
 
     def _borrow(self) -> PipProgram:
         """Fetch the newest pip that the target can run."""
@@ -122,9 +132,13 @@ class Pip:
             self._program = program._replace(location=folder)
 
     def run(
-        self, arguments: Sequence[str], variables: Variables = NO_CHANGES, on_line: Callable[[str], None] | None = None
+        self,
+        arguments: Sequence[str],
+        variables: Variables = NO_CHANGES,
+        on_line: Callable[[str], None] | None = None,
+        program: PipProgram | None = None,
     ) -> process.Finished:
-        return self._run(self.program(), arguments, variables, on_line or self.progress.detail)
+        return self._run(program or self.program(), arguments, variables, on_line or self.progress.detail)
 
     def check(
         self, arguments: Sequence[str], operation: Operation, what: str, variables: Variables = NO_CHANGES
