@@ -85,3 +85,9 @@ def with_dependencies(chosen: Iterable[str], present: Mapping[str, Dist]) -> fro
             found |= fresh
             queue += fresh
     return frozenset(found)
+
+
+def specs_on(name: str, dependents: Iterable[Dist], markers: Mapping[str, str]) -> list[str]:
+    """The bounds that these packages put on another."""
+    lines = (line for dist in dependents for line in dist.requires if names.required_name(line) == name)
+    return [str(wanted.specifier) for wanted in names.active(lines, markers) if wanted.specifier]

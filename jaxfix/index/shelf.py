@@ -1,4 +1,4 @@
-"""The other releases of a library, looked up only once the one that pip chose does not fit."""
+"""The releases of a library, looked up only where one is known or found not to fit."""
 
 from __future__ import annotations
 

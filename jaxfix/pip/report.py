@@ -36,8 +36,6 @@ def ask(
 
     pip may count on the `stand_in_jaxlibs`, which are versions that only the legacy page has.
     """
-    import tempfile  # at the top, it would slow every plan
-
     path = pip.scratch.path("report.json")
     words = ["install", "--dry-run", "--report", path, *pip.options.resolve_flags, *_destination(pip, imagined)]
     if not pip.options.has_src:
@@ -46,7 +44,7 @@ def ask(
         words.append("--no-deps")
     elif stand_in_jaxlibs:
         words.append(f"--find-links={as_url(stand_ins(stand_in_jaxlibs, pip))}")
-    links = tempfile.mkdtemp(dir=pip.scratch.folder)
+    links = pip.scratch.new_folder()
     at_hand = downloads.offer(pip.downloads, links)
     if at_hand and not pip.options.uploaded_prior_to:  # a file on disk has no date
         words.append(f"--find-links={as_url(links)}")
@@ -75,9 +73,7 @@ def _by_its_own_name(choice: PipChoice, at_hand: Mapping[str, str]) -> PipChoice
 
 
 def _resolve(words: Sequence[str], pip: Pip) -> None:
-    import tempfile
-
-    program, temporary = pip.for_resolving(), tempfile.mkdtemp(dir=pip.scratch.folder)
+    program, temporary = pip.for_resolving(), pip.scratch.new_folder()
     catcher, detours = downloads.Catcher(temporary, pip.downloads), itertools.count(1)
 
     def hear(line: str) -> None:

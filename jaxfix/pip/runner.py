@@ -89,7 +89,7 @@ class Pip:
         return self._quicker or program
 
     def quicker_than(self, program: PipProgram) -> PipProgram | None:
-        """An old pip can backtrack for hours, so a new one is worth fetching. None if there is none to be had."""
+        """An old pip can backtrack for many minutes, so a new one is worth fetching. None if there is none."""
         if program.version >= _FIRST_QUICK:
             return None
         sources = self.options.sources

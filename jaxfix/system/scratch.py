@@ -42,6 +42,11 @@ class Scratch:
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
 
+    def new_folder(self) -> str:
+        import tempfile
+
+        return tempfile.mkdtemp(dir=self.folder)
+
     def new_folder_for_links(self) -> str:
         """In memory if there is ample room: on a disk, deleting thousands of links takes as long as uv's install."""
         import shutil
@@ -51,4 +56,4 @@ class Scratch:
             if "TMPDIR" not in os.environ and shutil.disk_usage(_IN_MEMORY).free > _AMPLE_MEMORY:
                 self._in_memory.append(tempfile.mkdtemp(prefix="jaxfix-", dir=_IN_MEMORY))
                 return self._in_memory[-1]
-        return tempfile.mkdtemp(dir=self.folder)
+        return self.new_folder()

@@ -49,10 +49,10 @@ class Evidence:
 
     def table_is_complete(self, name: str) -> bool:
         """Whether the newest release on offer has been measured. Knowing it spares pip a round with the wrong jax."""
-        newest = next(iter(self.shelf.releases(name)), None)
-        if newest is None or "--pre" in self._pip.options.resolve_flags:
+        if "--pre" in self._pip.options.resolve_flags:  # the shelf holds no pre-releases
             return False
-        return measured.bundled().span(Dist(name, newest.version)) is not None
+        newest = next(iter(self.shelf.releases(name)), None)
+        return newest is not None and measured.bundled().span(Dist(name, newest.version)) is not None
 
     def uses_jax(self, dist: Dist, is_named: bool) -> bool:
         """Many packages offer jax under an extra and work without it. Only the code of a named one is looked at."""

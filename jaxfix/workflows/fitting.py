@@ -144,11 +144,9 @@ class Fitter:
 
     def _pins(self, name: str) -> str:
         """What the user, and the installed packages that are no libraries, ask of a library."""
-        specs = [library_bounds.users_spec(self._inputs, name)]
-        for dist in self._inputs.environment.dists.values():
-            if dist.name not in self._brought and (not libraries.is_library(dist) or self._is_from_a_place(dist)):
-                lines = [line for line in dist.requires if names.required_name(line) == name]
-                specs += (str(wanted.specifier) for wanted in names.active(lines, self._markers))
+        staying = (dist for dist in self._inputs.environment.dists.values() if dist.name not in self._brought)
+        fixed = (dist for dist in staying if not libraries.is_library(dist) or self._is_from_a_place(dist))
+        specs = [library_bounds.users_spec(self._inputs, name), *dependents.specs_on(name, fixed, self._markers)]
         return ",".join(filter(None, specs))
 
     def _replacement(self, library: Dist, jax: str) -> str:
@@ -163,11 +161,11 @@ class Fitter:
         """Let pip choose again for exactly this jax. False if it cannot, or has been asked the same before."""
         jax, installed = public(option.jax.version), self._inputs.environment.dists
         moved = {**self._moved.get(jax, {}), **{library.name: releases for library, releases in moving.items()}}
+        limited = self._limited()
         reopened = sorted(
             name
             for name, dist in installed.items()
-            if name in moved
-            or (self._can_move(dist, self._limited()) and libraries.declares_against(dist, jax, self._markers))
+            if name in moved or (self._can_move(dist, limited) and libraries.declares_against(dist, jax, self._markers))
         )
         limits = [
             *neighbours.exact_limits(option),

@@ -7,11 +7,11 @@ one that works is installed.
 from __future__ import annotations
 
 import os
-import tempfile
 import zipfile
 from typing import Iterator, Sequence
 
 from jaxfix.base.text import numbers, public
+from jaxfix.compat import dependents
 from jaxfix.environment import dists
 from jaxfix.index.shelf import Shelf
 from jaxfix.libraries import by_names, measured
@@ -103,10 +103,8 @@ class _Mender:
     def _admitted(self, name: str) -> list[Link]:
         """The releases that the user's requirements and the other packages allow."""
         wanted = [each for each in self._wanted if names.normalise(each.name) == name]
-        wanted = [each for each in wanted if names.applies(each, self._markers)]
-        for dist in self._environment.dists.values():
-            wanted += names.active((line for line in dist.requires if names.required_name(line) == name), self._markers)
-        spec = ",".join(str(each.specifier) for each in wanted if each.specifier)
+        users = [str(each.specifier) for each in wanted if each.specifier and names.applies(each, self._markers)]
+        spec = ",".join([*users, *dependents.specs_on(name, self._environment.dists.values(), self._markers)])
         return [release for release in self._shelf.releases(name) if names.admits(spec, release.version)]
 
     def _trial(self, release: Link, failure: LibraryFailure, otherwise: Fit) -> Fit:
@@ -136,7 +134,7 @@ class _Mender:
         return otherwise
 
     def _unpacked(self, release: Link) -> str | None:
-        wheel, folder = self._shelf.fetch(release), tempfile.mkdtemp(dir=self._pip.scratch.folder)
+        wheel, folder = self._shelf.fetch(release), self._pip.scratch.new_folder()
         if wheel is None:
             return None
         try:
