@@ -1,17 +1,21 @@
 """Call the planner on the bundled index."""
 
+from functools import reduce
+
 from jaxfix import planner
-from jaxfix.index import legacy, store
+from jaxfix.backends import VENDORS
+from jaxfix.index import accelerators, legacy, store
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.machine import Driver, Gpu, GpuState, Machine, Toolkit
 from jaxfix.model.platforms import Platform
+from jaxfix.model.releases import Index
 from jaxfix.model.request import Request
 from jaxfix.model.stack import Libs
 from jaxfix.planner.records import Inputs
 from jaxfix.request.entries import parse_entry
 from jaxfix.wording.sentences import say
 
-SNAPSHOT = store.snapshot()
+SNAPSHOT = reduce(Index.plus, map(accelerators.bundled, accelerators.PROJECTS), store.snapshot())
 TAGGED = legacy.bundled()
 LISTING = SNAPSHOT.plus(TAGGED)
 
@@ -33,8 +37,8 @@ def inputs(machines, *requirements, python=12, installed=(), legacy=True, libs=N
     if isinstance(machines, Machine):
         machines = [machines]
     if legacy:
-        return Inputs(tuple(machines), environment, request, LISTING)
-    return Inputs(tuple(machines), environment, request, SNAPSHOT, out_of_reach=TAGGED)
+        return Inputs(tuple(machines), environment, request, LISTING, VENDORS)
+    return Inputs(tuple(machines), environment, request, SNAPSHOT, VENDORS, out_of_reach=TAGGED)
 
 
 def plan(*arguments, **options):

@@ -4,7 +4,7 @@ import pytest
 from planning import box, inputs, kit, plan, said
 
 from jaxfix import planner
-from jaxfix.compat import lookup, shadows, toolkits
+from jaxfix.backends.cuda import lookup, toolkits
 from jaxfix.model.errors import Change, Refusal
 from jaxfix.model.machine import FoundBy, GpuState, Library
 from jaxfix.rules import builds
@@ -129,4 +129,4 @@ def test_a_fault_of_the_toolkits_own_ptxas_is_said_once_and_one_of_unknown_age_n
     for machine in (node("8.0", toolkits=(old,)), node("8.0", toolkits=(old,), shadowing=on_path(None))):
         assert not list(toolkits.tools_out_of_reach(old, build, (0, 6, 2), machine))
     assert [toolkits.lacks_nccl(DEFAULT, (0, 4, patch), node("8.0", "8.0")) for patch in (17, 18)] == [False, True]
-    assert shadows.ptxas_on_path(node(shadowing=(CUDART, *on_path("12.1")))).version == "12.1"
+    assert lookup.ptxas_on_path(node(shadowing=(CUDART, *on_path("12.1")))).version == "12.1"

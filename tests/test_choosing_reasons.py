@@ -228,10 +228,15 @@ def test_a_package_outside_the_environment_gets_a_warning_if_it_differs_from_the
 
 @pytest.mark.parametrize(
     "jaxlib, incoming, warned",
-    [(OLD[1:2], (), ["libtpu 0.0.11"]), (NEW[1:2], (), []), ([], (), []), (OLD[1:2], (dist("libtpu 0.0.40"),), [])],
+    [
+        (OLD[1:2], (), ["jax-oneapi-plugin 0.4.30"]),
+        (NEW[1:2], (), []),
+        ([], (), []),
+        (OLD[1:2], (dist("jax-oneapi-plugin 0.6.2"),), []),
+    ],
 )
 def test_a_vendors_plugin_that_is_left_behind_by_jaxlib_gets_a_warning(jaxlib, incoming, warned):
-    chosen = plan(NEW, installed=[*as_installed(jaxlib), dist("libtpu 0.0.11")], incoming=incoming)
+    chosen = plan(NEW, installed=[*as_installed(jaxlib), dist("jax-oneapi-plugin 0.4.30")], incoming=incoming)
     assert [told["dist"] for told in facts(chosen.warnings, Topic.VENDOR_PLUGIN_STAYS)] == warned
 
 

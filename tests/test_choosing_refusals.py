@@ -54,8 +54,8 @@ def test_the_option_that_came_nearest_gives_the_cause(offered, machine, version,
 
 
 def test_for_an_old_driver_the_nearest_is_the_cuda_that_asks_the_smallest_upgrade():
-    assert nearest(refusal(JAX, on=DRIVER_470))["major"] == 12
-    assert nearest(refusal(jax("0.10.2", 12, 13, **FOR_WINDOWS), on=DRIVER_580))["major"] == 13
+    assert nearest(refusal(JAX, on=DRIVER_470))["backend"] == "CUDA 12"
+    assert nearest(refusal(jax("0.10.2", 12, 13, **FOR_WINDOWS), on=DRIVER_580))["backend"] == "CUDA 13"
 
 
 def test_a_refusal_lists_every_limit_on_the_nearest_option_but_no_preference():
@@ -162,7 +162,8 @@ def test_allow_is_not_offered_for_a_release_that_does_not_exist():
 )
 def test_a_change_that_cannot_help_costs_no_search(requirement, settings, tried):
     given = inputs([], requirement, **settings)
-    groups = trials.smallest_first(given, choose(given), refusal([], requirement, **settings).dead_end.objection)
+    target, objection = choose(given).target, refusal([], requirement, **settings).dead_end.objection
+    groups = trials.smallest_first(given, target, objection, given.vendor_of(target).advice(given, target, objection))
     assert [
         (trial.change, trial.value) for group in groups for trial in group if trial.change is not Change.PYTHON
     ] == tried

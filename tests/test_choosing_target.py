@@ -4,6 +4,7 @@ import pytest
 from planning import box, kit
 from tiny_index import DRIVER_580, NO_GPU, as_installed, dist, inputs, jax, plan, refusal, topics
 
+from jaxfix.model.accelerators import Amd, AmdGpu
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import GpuState
 from jaxfix.model.platforms import Platform
@@ -87,7 +88,6 @@ def test_avx_is_not_asked_of_an_arm_processor():
     [
         ("jax", {"cpu": True}, Topic.CPU_ASKED_FOR, []),
         ("jax[cpu]", {}, Topic.CPU_ASKED_FOR, []),
-        ("jax[tpu]", {}, Topic.VENDOR_ASKED_FOR, []),
         ("jax[cuda12]", {"cpu": True}, Topic.CPU_ASKED_FOR, [Topic.CPU_OVERRIDES]),
         ("jax[cpu]", {"installed": WANTS_CUDA}, Topic.CPU_ASKED_FOR, [Topic.CPU_OVERRIDES]),
     ],
@@ -147,7 +147,7 @@ def test_the_source_of_libraries_comes_from_the_option_then_the_user_then_a_neig
     [
         (NO_GPU, Topic.NO_GPU_FOUND, []),
         (box(toolkits=(kit("12.9", "9.10.2"),)), Topic.NO_GPU_FOUND, []),
-        (box(other_accelerator="rocm"), Topic.NO_GPU_FOUND, [Topic.OTHER_ACCELERATOR]),
+        (box(amd=Amd((AmdGpu(),))), Topic.CPU_IN_ITS_PLACE, []),
         (WINDOWS, Topic.CUDA_IS_FOR_LINUX, []),
         (MAC, Topic.CUDA_IS_FOR_LINUX, []),
     ],
@@ -175,7 +175,7 @@ def test_two_installed_plugins_settle_no_major():
 
 
 def test_a_jetson_that_the_wheels_serve_gets_a_gpu_build():
-    assert plan(JAX, on=box(arch="aarch64", tegra="38.2")).backend.cuda_major
+    assert plan(JAX, on=box(arch="aarch64", tegra="38.2")).backend.major
 
 
 def test_a_machine_without_a_gpu_does_not_hold_back_the_one_with():
@@ -192,4 +192,4 @@ def test_a_machine_without_a_gpu_does_not_hold_back_the_one_with():
 )
 def test_a_hidden_or_unheard_of_gpu_is_planned_for_with_a_warning(machine, warnings):
     target = plan(jax("0.12.1", 12, 13), on=machine).target
-    assert (target.gpu, topics(target.warnings)) == (True, warnings)
+    assert (target.is_accelerated, topics(target.warnings)) == (True, warnings)

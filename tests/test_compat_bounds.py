@@ -3,6 +3,7 @@
 import pytest
 from test_compat_limits import MARKERS, built, dist, machine, stack
 
+from jaxfix.backends.cuda import needs as cuda_needs
 from jaxfix.compat import bounds
 from jaxfix.model.needs import Origin
 from jaxfix.model.stack import Libs
@@ -64,11 +65,7 @@ def test_on_several_gpus_an_early_cudnn_keeps_cublas_below_12_9_from_jax_0_6_2()
 
 
 def library_needs(chosen, *gpus, held=()):
-    return list(bounds.library_needs(chosen, [machine(None, *gpus)], MARKERS, set(held)))
-
-
-def test_the_cpu_build_needs_none_of_nvidias_wheels():
-    assert library_needs(stack("0.6.2"), "7.0") == []
+    return list(cuda_needs.library_needs(chosen, [machine(None, *gpus)], MARKERS, set(held)))
 
 
 def test_a_plugin_gets_the_wheels_that_it_names_and_a_cudnn_for_its_build_and_gpu():
@@ -110,7 +107,7 @@ def test_cuda_13_wheels_have_no_suffix_and_are_kept_from_the_next_major():
 
 
 def gpu_needs(gpu, jaxlib, major=12, several=False):
-    return set(texts(bounds.gpu_needs(gpu, built(jaxlib, major)[0], several)))
+    return set(texts(cuda_needs.gpu_needs(gpu, built(jaxlib, major)[0], several)))
 
 
 def test_a_gpu_newer_than_the_builds_oldest_toolkit_raises_the_floor_of_ptxas_and_its_fellows():

@@ -6,6 +6,7 @@ from test_compat_limits import MARKERS, demands_of, dist
 
 from jaxfix.compat import demands, dependents, extras
 from jaxfix.compat.extras import Intent
+from jaxfix.model.backend import TPU_BACKEND, Accelerator, Backend
 from jaxfix.model.environment import Dist
 from jaxfix.model.needs import Need, Origin
 from jaxfix.model.remarks import Topic
@@ -18,8 +19,12 @@ def intent_of(*requirements):
     return demands.intent_of(map(Entry.of, requirements))
 
 
-def gpu(*majors, libs=None):
-    return Intent(gpu=True, majors=frozenset(majors), libs=libs)
+def gpu(*majors, kind=Accelerator.CUDA, **more):
+    return Intent(frozenset(Backend(kind, major) for major in majors or [None]), **more)
+
+
+def amd(*majors, **more):
+    return gpu(*majors, kind=Accelerator.ROCM, **more)
 
 
 @pytest.mark.parametrize(
@@ -38,13 +43,22 @@ def gpu(*majors, libs=None):
         ("jaxlib[cuda12]", gpu(12)),
         ("jaxlib==0.4.25+cuda11.cudnn86", gpu(11)),
         ("jaxlib!=0.4.25+cuda11.cudnn86", Intent()),
-        ("jax-cuda12-plugin!=0.4.36", Intent(gpu=True, majors=frozenset({12}))),
+        ("jax-cuda12-plugin!=0.4.36", gpu(12)),
         ("jax-cuda12-plugin", gpu(12)),
         ("jax-cuda12-plugin[with_cuda]", gpu(12, libs=Libs.PIP)),
         ("other[cuda12,with-cuda]", Intent()),
         ("jax[k8s]", Intent(for_pip=("k8s",))),
-        ("jax[tpu]", Intent(vendor=True, for_pip=("tpu",))),
-        ("jax[rocm7-local]", Intent(vendor=True, for_pip=("rocm7-local",))),
+        ("jax[tpu]", Intent(frozenset([TPU_BACKEND]))),
+        ("libtpu", Intent()),
+        ("jax[rocm]", amd()),
+        ("jax[rocm60]", amd(6)),
+        ("jax[rocm10]", amd(10)),
+        ("jax[rocm7-local]", amd(7, libs=Libs.LOCAL)),
+        ("jax[rocm7_device_gfx90a]", amd(7, amd_gpus=("gfx90a",))),
+        ("jax-rocm60-pjrt", amd(6)),
+        ("jax-rocm7-plugin[with-rocm]", amd(7, libs=Libs.PIP)),
+        ("jaxlib==0.4.30+rocm621", amd(6)),
+        ("jax[oneapi]", Intent(foreign=("oneapi",), for_pip=("oneapi",))),
     ],
 )
 def test_a_requirement_of_any_year_is_read_as_what_was_meant(requirement, intent):

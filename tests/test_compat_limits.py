@@ -4,8 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from jaxfix.backends.cuda import hardware
+from jaxfix.backends.cuda import limits as cuda_limits
 from jaxfix.base.text import numbers, public
-from jaxfix.compat import demands, hardware, limits
+from jaxfix.compat import demands, limits
+from jaxfix.model.backend import CPU_BACKEND, Accelerator, Backend
 from jaxfix.model.environment import Dist
 from jaxfix.model.machine import Driver, Gpu, Machine, Toolkit
 from jaxfix.model.platforms import Platform
@@ -28,6 +31,7 @@ def stack(jaxlib, major=None, libs=Libs.PIP, plugin_requires=()):
         jax=Dist("jax", public(jaxlib)),
         jaxlib=Dist("jaxlib", jaxlib),
         plugin=plugin,
+        backend=Backend(Accelerator.CUDA, major) if major else CPU_BACKEND,
         build=major and builds.build_for(jaxlib, major),
         libs=major and libs,
     )
@@ -133,11 +137,7 @@ def test_the_shaky_drivers_are_525_to_534():
 
 
 def against(chosen, *machines):
-    return list(limits.machine_objections(chosen, machines))
-
-
-def test_no_machine_has_anything_against_the_cpu_build():
-    assert against(stack("0.12.1"), machine("396.26", "3.0")) == []
+    return list(cuda_limits.machine_objections(chosen, machines))
 
 
 def test_every_machine_and_every_gpu_counts():
@@ -173,7 +173,11 @@ def test_local_libraries_need_a_toolkit():
 
 
 def from_packages(chosen, *installed, **request):
-    return list(limits.package_objections(chosen, demands_of(*installed, **request)))
+    asked = demands_of(*installed, **request)
+    found = list(limits.package_objections(chosen, asked))
+    if chosen.build:
+        found += cuda_limits.other_major(chosen, asked)
+    return found
 
 
 def test_a_neighbour_whose_range_of_jax_is_broken_is_blamed():

@@ -3,7 +3,7 @@
 import pytest
 from test_compat_limits import built, facts, machine, topics
 
-from jaxfix.compat import shadows, toolkits
+from jaxfix.backends.cuda import shadows, toolkits
 from jaxfix.model.machine import Library, Toolkit
 from jaxfix.model.remarks import Topic
 from jaxfix.rules.causes import Cause

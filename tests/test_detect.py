@@ -99,7 +99,7 @@ def test_a_bare_machine(box):
         (),
         (),
     )
-    assert not (found.container or found.wsl or found.tegra or found.login_node or found.other_accelerator)
+    assert not (found.container or found.wsl or found.tegra or found.login_node or found.accelerators)
 
 
 def test_libcuda_and_nvml_together(box, install):
@@ -370,16 +370,6 @@ def test_login_node(box):
 def test_a_base_image_sets_two_variables(box):
     assert box.detect(CUDA_VERSION="12.4.1").base_image_cuda is None
     assert box.detect(NVIDIA_REQUIRE_CUDA="cuda>=12.4").base_image_cuda == "12.4.1"
-
-
-def test_other_accelerators(box):
-    box.write("dev/kfd")
-    box.card(vendor="0x1ae0", device="0x0042")  # Google's network card
-    assert box.detect().other_accelerator is None
-    box.write("opt/rocm/version")
-    assert box.detect().other_accelerator == "rocm"
-    box.card(vendor="0x1ae0", device="0x005e")
-    assert box.detect().other_accelerator == "tpu"
 
 
 @pytest.mark.parametrize("value", ["soon", "0", "-1", "nan"])

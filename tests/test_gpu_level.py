@@ -3,12 +3,13 @@
 import pytest
 from planning import after, box, plan
 
+from jaxfix import backends
 from jaxfix.doctor import diagnose
 from jaxfix.model.environment import Environment
 from jaxfix.model.installation import Installation
 from jaxfix.model.platforms import Platform
 from jaxfix.model.verification import CheckKind
-from jaxfix.verify import child, smoke
+from jaxfix.verify import child
 
 DISTS = {dist.name: dist for dist in after(plan(box("550.54", "8.0")))}
 
@@ -30,8 +31,8 @@ def run(monkeypatch):
         installation = Installation(
             Environment(Platform((3, 12, 0)), DISTS), host, (target or host,), gpu_declared=bool(target)
         )
-        result = smoke.run(installation, require_gpu)
-        return result._replace(findings=diagnose.findings(installation, result))
+        result = backends.prove(installation, require_gpu)
+        return result._replace(findings=diagnose.findings(installation, result, backends.look(installation)))
 
     return scripted
 

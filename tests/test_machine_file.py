@@ -6,6 +6,7 @@ import random
 import pytest
 
 from jaxfix.detect import machine_file
+from jaxfix.model.accelerators import Amd, AmdGpu, AmdState, Rocm, Tpu
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Driver, Gpu, GpuState, Library, Machine, Toolkit
 
@@ -19,7 +20,13 @@ FULL = Machine(
         Toolkit("/opt/cuda", "12.4", None, None, ("ptxas",), False, (Library("cudart", "/x", "12.4", "toolkit"),), ("PATH",)),
     ),
     shadowing=(Library("ptxas", "/bin/ptxas", None, "PATH"),),
-    tegra="36.4.3", wsl=True, container=True, base_image_cuda="12.4.1", login_node=True, other_accelerator="rocm",
+    tegra="36.4.3", wsl=True, container=True, base_image_cuda="12.4.1", login_node=True,
+    amd=Amd(
+        (AmdGpu("gfx1036", "Raphael", True, False, (0, 1), False),),
+        (Rocm("/opt/rocm-7.2.1", "7.2.1", ("libamdhip64.so.7",), "/opt/rocm-7.2.1/lib", True),),
+        AmdState.NO_ACCESS, "This user may not read and write /dev/kfd.", "gfx1030",
+    ),
+    tpu=Tpu("v5e", 4, False),
     sources={"gpus": "libcuda"}, notes=("nvmlInit returned error 999.",),
 )  # fmt: skip
 # Format 1 as it is stored. A key may be added here, but none renamed or removed.
@@ -38,7 +45,16 @@ FULL_DOCUMENT = {
     }],
     "shadowing": [{"name": "ptxas", "path": "/bin/ptxas", "version": None, "found_by": "PATH"}],
     "tegra": "36.4.3", "wsl": True, "container": True, "base_image_cuda": "12.4.1", "login_node": True,
-    "other_accelerator": "rocm", "sources": {"gpus": "libcuda"}, "notes": ["nvmlInit returned error 999."],
+    "amd": {
+        "gpus": [{"gfx": "gfx1036", "name": "Raphael", "integrated": True, "in_use": False, "visible": False, "indices": [0, 1]}],
+        "state": "no-access", "problem": "This user may not read and write /dev/kfd.", "gfx_override": "gfx1030",
+        "rocm": [{
+            "root": "/opt/rocm-7.2.1", "version": "7.2.1", "sonames": ["libamdhip64.so.7"], "folder": "/opt/rocm-7.2.1/lib",
+            "is_default": True,
+        }],
+    },
+    "tpu": {"generation": "v5e", "chips": 4, "exposed": False},
+    "other_accelerator": "tpu", "sources": {"gpus": "libcuda"}, "notes": ["nvmlInit returned error 999."],
 }  # fmt: skip
 
 

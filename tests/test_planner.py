@@ -85,7 +85,7 @@ def test_a_refusal_names_the_limit_and_the_way_out(machine, requirements, option
 @pytest.mark.parametrize(
     "extra, backend, libs",
     [("cuda", "cuda12", "local"), ("cuda12_pip", "cuda12", "pip"), ("CUDA11-cudnn82", "cuda11", "pip"), ("cuda111", "cuda11", "pip"),
-     ("cuda12-local", "cuda12", "local"), ("gpu", "cuda12", "local"), ("cpu", "cpu", None), ("tpu", "cpu", None)],
+     ("cuda12-local", "cuda12", "local"), ("gpu", "cuda12", "local"), ("cpu", "cpu", None), ("tpu", "tpu", None)],
 )  # fmt: skip
 def test_extras_are_read_as_meant(extra, backend, libs):
     chosen = plan(box(toolkits=(kit("12.9", "9.10.2"),)), f"jax[{extra}]")

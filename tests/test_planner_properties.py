@@ -70,7 +70,7 @@ def outcome(machine, requirements, options):
 
 def check_hard_limits(plan, machine, requirements, options):
     """Stated afresh, not through the planner's own checks."""
-    pins, major = plan.pins, plan.backend.cuda_major
+    pins, major = plan.pins, plan.backend.major
     versions = {pin.name: pin.version for pin in plan.packages}
     jaxlib, gpus = numbers(pins["jaxlib"]), [numbers(gpu.compute_capability) for gpu in machine.gpus]
     assert numbers(machine.driver.version)[0] >= {10: 410, 11: 450, 12: 525, 13: 580}[major]

@@ -6,10 +6,10 @@ import pytest
 from planning import box, kit
 from verifier_bench import LIBDEVICE, bench_fixture, nvjitlink  # noqa: F401
 
+from jaxfix.backends.cuda import compiler, files
 from jaxfix.model.machine import Library
 from jaxfix.model.verification import Check, CheckKind
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import compiler, lookup
 
 PLACES = {
     "wheel": "env/site/nvidia/cuda_nvcc",
@@ -61,7 +61,7 @@ def lay_out(bench, places, file):
 def test_the_ptxas_that_each_release_takes(bench, jaxlib, places, winner):
     env = lay_out(bench, places, "bin/ptxas")
     expected = winner and str(bench.root / PLACES[winner] / "bin/ptxas")
-    assert lookup.search(bench.installation(jaxlib), env).ptxas() == expected
+    assert files.search(bench.installation(jaxlib), env).ptxas() == expected
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_ptxas_that_each_release_takes(bench, jaxlib, places, winner):
 )
 def test_libdevice_is_found_in_a_toolkits_root_and_never_by_path(bench, jaxlib, places, found):
     env = lay_out(bench, places, LIBDEVICE)
-    assert lookup.search(bench.installation(jaxlib), env).lacks_libdevice is not found
+    assert files.search(bench.installation(jaxlib), env).lacks_libdevice is not found
 
 
 def judge(bench, jaxlib="0.8.0", ptxas="12.9.86", libdevice=True, linker=None, **facts):

@@ -5,9 +5,9 @@ from cuda_rig import EVERY_GPU, fatbin
 from planning import box
 from verifier_bench import bench_fixture, library  # noqa: F401
 
+from jaxfix.backends.cuda import gpu_code, loading
 from jaxfix.model.verification import Check, CheckKind
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import gpu_code, loading
 
 MISMATCH = Cause.CUDA_LIBRARY_MISMATCH
 SOUND, NO_CODE, CORRUPT = library(), library(b""), library(b"\xff" * 200)

@@ -4,8 +4,8 @@ import pytest
 from planning import box
 from verifier_bench import LIBDEVICE, bench_fixture, library  # noqa: F401
 
+from jaxfix import backends
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import smoke
 
 OPERATIONS = ["import", "devices", "jit", "matmul", "random", "convolution", "fft", "solve", "scipy"]
 LOADS = [f"load {name}" for name in ("cudart", "cudnn", "cufft", "cupti", "cublas", "cusparse", "cusolver")]
@@ -25,7 +25,7 @@ def verify(bench):
     bench.answers.update(devices={"devices": ["one"]}, collective={"skipped": True})
 
     def run(*arguments, require_gpu=False, **facts):
-        return smoke.run(bench.installation(*arguments, **facts), require_gpu)
+        return backends.prove(bench.installation(*arguments, **facts), require_gpu)
 
     return run
 

@@ -4,6 +4,7 @@ import pytest
 from planning import box
 from workflow_world import CUDA_11, INDEX, NO_GPU, TAGGED, world_fixture  # noqa: F401
 
+from jaxfix import backends
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import JaxfixError, Refusal
 from jaxfix.model.findings import Severity, finding
@@ -18,7 +19,6 @@ from jaxfix.pip import installers
 from jaxfix.pip.failures import FetchFailed
 from jaxfix.request.entries import parse_entry
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import smoke
 from jaxfix.workflows import changeset, install, mending
 
 PASS = Verification(Level.CPU, (Check(CheckKind.JIT).passing(""),))
@@ -81,7 +81,7 @@ class Installs:
 def installs(world, monkeypatch):
     scripted = Installs(world)
     monkeypatch.setattr(installers, "create", lambda name, pip: scripted)
-    monkeypatch.setattr(smoke, "run", scripted.smoke_test)
+    monkeypatch.setattr(backends, "prove", scripted.smoke_test)
     return scripted
 
 

@@ -4,6 +4,7 @@ import pytest
 from planning import box
 
 from jaxfix import planner
+from jaxfix.backends import VENDORS
 from jaxfix.base.text import numbers
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import Refusal
@@ -90,7 +91,7 @@ def inputs(offered, *requirements, on=NO_GPU, python=12, installed=(), **setting
     request = Request(tuple(map(_entry, requirements)), **fields_of(Request))
     if isinstance(on, Machine):
         on = [on]
-    return Inputs(tuple(on), environment._replace(**fields_of(Environment)), request, index, **settings)
+    return Inputs(tuple(on), environment._replace(**fields_of(Environment)), request, index, VENDORS, **settings)
 
 
 def plan(*arguments, **settings):

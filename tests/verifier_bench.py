@@ -11,13 +11,12 @@ from typing import NamedTuple
 import pytest
 from cuda_rig import EVERY_GPU
 
-from jaxfix.compat import lookup
+from jaxfix.backends.cuda import lookup, smoke
 from jaxfix.model.environment import Dist, Environment, Layout
 from jaxfix.model.installation import Installation
 from jaxfix.model.machine import Machine
 from jaxfix.model.platforms import Platform
 from jaxfix.system import process
-from jaxfix.verify import smoke
 
 LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 # What a check may do, apart from giving its facts or raising an error.

@@ -7,10 +7,11 @@ import os
 import sys
 
 from jaxfix.base.text import numbers
-from jaxfix.index import store, text_format
-from jaxfix.index.crawl import crawl
+from jaxfix.index import accelerators, store, text_format
+from jaxfix.index.crawl import Crawled, crawl, crawl_only
 from jaxfix.index.web import Web
 from jaxfix.model import releases
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.progress import Progress
 from jaxfix.request.options import sources_of
 from jaxfix.request.settings import configured
@@ -31,21 +32,31 @@ def changes(old: releases.Index, new: releases.Index) -> list[str]:
     return lines
 
 
+def _write(path: str, old: releases.Index, found: Crawled) -> None:
+    if found.gaps:
+        sys.exit(f"{path} was not written, since the index could not be read whole: {found.gaps[0]}")
+    lines = changes(old, found.listing)
+    if lines:
+        write_atomically(path, text_format.dump(found.listing, {"date": datetime.date.today().isoformat()}))
+    print("\n".join(lines) or f"{os.path.basename(path)} is up to date.")
+    for problem in found.skipped:
+        print(f"unreadable: {problem}")
+
+
+def update_rocm(index_url: str, web: Web) -> None:
+    old = accelerators.bundled(Accelerator.ROCM)
+    _write(accelerators.ROCM_SNAPSHOT, old, crawl_only(accelerators.ROCM_PLUGINS, [index_url], old, web)[0])
+
+
 def main() -> None:
     sources = sources_of(configured(sys.prefix))
     old = store.snapshot() if os.path.exists(store.SNAPSHOT) else releases.Index()
-    # Extra indexes are left out: they may hold private builds.
+    index_url = store.main_index_url(sources)  # extra indexes are left out: they may hold private builds
     with Web(sources._replace(timeout=120), Progress()) as web:
-        found = crawl([store.main_index_url(sources)], old, web)
-    if found.gaps:
-        sys.exit(f"Nothing was written, since the index could not be read whole: {found.gaps[0]}")
+        found = crawl([index_url], old, web)
+        _write(store.SNAPSHOT, old, found)
+        update_rocm(index_url, web)
     new = found.listing
-    lines = changes(old, new)
-    if lines:
-        write_atomically(store.SNAPSHOT, text_format.dump(new, {"date": datetime.date.today().isoformat()}))
-    print("\n".join(lines) or "The snapshot is up to date.")
-    for problem in found.skipped:
-        print(f"unreadable: {problem}")
     unaudited = [release.version for release in new.releases("jax") if numbers(release.version) > builds.LAST_AUDITED]
     if unaudited:
         print(f"Not audited yet: jax {', '.join(unaudited)}. See docs/architecture.md.")

@@ -30,16 +30,17 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "transaction": (*_WITH_SYSTEM, "environment"),
     "verify": (*_WITH_SYSTEM, "compat", "wording", "detect", "environment", "libraries", "probes"),
     "doctor": (*_WITH_SYSTEM, "compat", "wording", "libraries", "transaction"),
+    "backends": (*_WITH_SYSTEM, "compat", "planner", "wording", "detect", "environment", "probes", "verify", "doctor"),
     "export": (*_WITH_SYSTEM, "wording"),
     "workflows": (
         *_WITH_SYSTEM,
         *("compat", "planner", "detect", "environment", "libraries", "pip", "index", "transaction"),
-        *("verify", "doctor", "export"),
+        *("verify", "doctor", "backends", "export"),
     ),
     "cli": (
         *_WITH_SYSTEM,
         *("wording", "detect", "environment", "request", "pip", "index", "transaction", "verify", "doctor", "export"),
-        "workflows",
+        *("backends", "workflows"),
     ),
 }
 TOP_MODULES = ("__init__", "__main__")

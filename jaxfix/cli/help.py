@@ -4,6 +4,7 @@ from __future__ import annotations
 
 _TARGET = """\
   --cuda 11|12|13  --driver V  --gpu NAME|CC   declare a GPU that is not here
+  --rocm V  --gpu NAME|GFX,  or --tpu          the same for AMD, or for a TPU
   --machine FILE      the machine that `jaxfix detect --json` described
 """
 _CHOICE = f"""{_TARGET}\

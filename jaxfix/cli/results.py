@@ -7,15 +7,17 @@ from typing import Iterable, Sequence
 from jaxfix.base.text import some_of
 from jaxfix.cli.console import Colour, Console
 from jaxfix.doctor import privacy
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.findings import Finding, Severity, first_fault
 from jaxfix.model.verification import CheckKind, Verification
+from jaxfix.request.options import request_of
 from jaxfix.request.settings import Settings
 from jaxfix.rules.remedies import Command, Remedy
 
 EXIT_FAULT = 4
 _LIBRARIES_SHOWN = 16
 _COLOURS = {Severity.FAULT: Colour.RED, Severity.WARNING: Colour.YELLOW}
-_TARGET_OPTIONS = ("machine", "cuda", "driver", "gpu")
+_TARGET_OPTIONS = ("machine", "cuda", "driver", "gpu", "rocm")
 
 
 def for_pasting(findings: Iterable[Finding], typed: Settings) -> tuple[Finding, ...]:
@@ -31,15 +33,22 @@ def for_pasting(findings: Iterable[Finding], typed: Settings) -> tuple[Finding, 
 
 
 def _with_our_options(command: Command, typed: Settings) -> Command:
-    carried = ["python"]
-    if command.name == "install" and "--cpu" not in command.words:
+    carried, words = ["python"], []
+    if command.name == "install" and "--cpu" not in command.words and _agrees_with(command, typed):
         carried += _TARGET_OPTIONS
-    words = []
+        if "tpu" in typed:
+            words.append("--tpu")
     for name in carried:
         if f"--{name}" not in command.words:
             for value in typed.every(name):
                 words += [f"--{name}", value]
     return command._replace(words=(*words, *command.words))
+
+
+def _agrees_with(command: Command, typed: Settings) -> bool:
+    """Whether a command asks for no other kind of build than the options declare."""
+    named = {kind for kind in Accelerator if f"jax[{kind}]" in command.words or f"--{kind}" in command.words}
+    return not named or request_of(typed).declared in (None, *named)
 
 
 def presentable(result: Verification, typed: Settings) -> Verification:

@@ -7,6 +7,7 @@ from typing import Iterator, Sequence
 from jaxfix.base.text import listed, size
 from jaxfix.cli.console import Colour, Console
 from jaxfix.model import moves, names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Environment
 from jaxfix.model.machine import Gpu, GpuState, Machine, Toolkit
 from jaxfix.model.plan import Action, Plan
@@ -26,8 +27,7 @@ def _gpu_text(gpu: Gpu) -> str:
     return f"{gpu.name} ({gpu.compute_capability or 'capability unknown'})"
 
 
-def _gpus_text(machine: Machine) -> str:
-    kinds = list(map(_gpu_text, machine.gpus_in_use))
+def _counted(kinds: Sequence[str]) -> str:
     texts = []
     for kind in kinds:
         if kinds.count(kind) > 1:
@@ -46,10 +46,37 @@ def _driver_text(machine: Machine) -> str:
     return text
 
 
-def hardware_text(machine: Machine, gpu_expected: bool = False) -> str:
-    if machine.gpu_state is GpuState.NO_GPU and not machine.gpus and not machine.driver and not gpu_expected:
-        return "no NVIDIA GPU"
-    return f"{_gpus_text(machine) or 'GPU unknown'}, {_driver_text(machine)}"
+def _nvidia_text(machine: Machine, unknown: str) -> str:
+    return f"{_counted(list(map(_gpu_text, machine.gpus_in_use))) or unknown}, {_driver_text(machine)}"
+
+
+def _amd_text(machine: Machine, unknown: str) -> str:
+    amd = machine.amd
+    gpus = _counted([f"AMD {gpu.gfx or 'GPU of unknown kind'}" for gpu in amd.gpus_in_use]) or unknown
+    if amd.rocm is None:
+        return f"{gpus}, ROCm unknown"
+    return f"{gpus}, {listed(each.title for each in amd.rocm) or 'no ROCm'}"
+
+
+def _tpu_text(machine: Machine, _unknown: str) -> str:
+    if machine.tpu is None:
+        return "a TPU that is not here"
+    kind = f"TPU {machine.tpu.generation or ''}".strip()
+    if machine.tpu.chips:
+        return f"{machine.tpu.chips} x {kind}"
+    return kind
+
+
+_HARDWARE = {Accelerator.CUDA: _nvidia_text, Accelerator.ROCM: _amd_text, Accelerator.TPU: _tpu_text}
+
+
+def hardware_text(machine: Machine, target: Accelerator = Accelerator.CPU, unknown: str = "GPU unknown") -> str:
+    """The hardware of the target's kind. For the CPU, it is all that there is."""
+    if target in _HARDWARE:
+        return _HARDWARE[target](machine, unknown)
+    has_nvidia = machine.gpu_state is not GpuState.NO_GPU or machine.gpus or machine.driver
+    present = zip(_HARDWARE.values(), (has_nvidia, machine.amd.gpus, machine.tpu))
+    return "; ".join(text(machine, unknown) for text, is_there in present if is_there) or "no NVIDIA GPU"
 
 
 def toolkit_text(kit: Toolkit) -> str:
@@ -67,7 +94,7 @@ def toolkit_text(kit: Toolkit) -> str:
 
 
 def target_text(plan: Plan) -> str:
-    hardware = [f"{_gpus_text(machine) or 'any GPU'}, {_driver_text(machine)}" for machine in plan.target.machines]
+    hardware = [hardware_text(machine, plan.target.accelerator, "any GPU") for machine in plan.target.machines]
     return "; ".join([str(plan.target.platform), *dict.fromkeys(hardware)])
 
 
@@ -75,11 +102,11 @@ def headline(plan: Plan) -> str:
     if plan.backend is None:
         return "JAX is not involved"
     jax = f"jax {plan.pins.get('jax', '')}"
-    if plan.backend.cuda_major is None:
-        return f"{jax} for the CPU"
+    if plan.libs is None:
+        return f"{jax} for the {plan.backend.title}"
     if plan.libs is Libs.PIP:
-        return f"{jax} on CUDA {plan.backend.cuda_major}, with pip's libraries"
-    return f"{jax} on CUDA {plan.backend.cuda_major}, with the local toolkit"
+        return f"{jax} on {plan.backend.title}, with pip's libraries"
+    return f"{jax} on {plan.backend.title}, with the local toolkit"
 
 
 class PlanPrinter:
@@ -123,8 +150,8 @@ def _findings(plan: Plan, task: Task) -> Iterator[str]:
     else:
         yield str(target.platform)
     for machine in target.machines or task.machines:
-        yield hardware_text(machine, gpu_expected=target.gpu)
-        if target.gpu:
+        yield hardware_text(machine, target.accelerator)
+        if target.accelerator is Accelerator.CUDA:
             yield from map(toolkit_text, machine.toolkits)
 
 
@@ -150,7 +177,7 @@ def _briefly(installs: Sequence[str], plan: Plan) -> list[str]:
     """Of a long list, jax, the packages that were named and then the other libraries. What is replaced is never cut."""
     if len(installs) <= _MAX_INSTALLS_SHOWN:
         return list(installs)
-    notable = [name for name in plan.pins if names.is_jax(name)]
+    notable = [name for name in plan.pins if names.is_jax(name) or names.is_libtpu(name)]
     notable += (other.dist.name for other in plan.others if other.requested)
     notable += map(names.required_name, plan.library_pins)
     notable += (name for name in plan.pins if name in names.NUMERIC or cuda.library_of(name) == "cudnn")

@@ -13,10 +13,15 @@ from jaxfix.model.environment import Dist
 from jaxfix.model.needs import Need, Origin
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Entry
-from jaxfix.rules import cuda
+from jaxfix.rules import cuda, releases
 from jaxfix.rules.causes import Cause
 
 _ALWAYS_KEPT = 10
+# What its metadata should have said.
+_CAPS_OF_METAL = tuple(
+    Need(name, f"<={releases.LAST_JAX_FOR_METAL}", Origin.NEIGHBOUR, releases.METAL, Cause.MACOS, installs=False)
+    for name in ("jax", "jaxlib")
+)
 
 
 class CudaTie(NamedTuple):
@@ -37,6 +42,11 @@ class Demands(NamedTuple):
     ties: tuple[CudaTie, ...]
     held: frozenset[str]  # NVIDIA wheels that a neighbour or the user wants, and their dependencies
     repeats: tuple[Need, ...] = ()  # left out of `needs`, since those rule out all that these do
+
+    @property
+    def of_metal(self) -> bool:
+        """Whether jax-metal is among the neighbours."""
+        return _CAPS_OF_METAL[0] in (*self.needs, *self.repeats)
 
     def on(self, name: str) -> list[Need]:
         return [need for need in self.needs if need.name == name]
@@ -75,7 +85,7 @@ def collect(
         if entry.ours or entry.name in resolved_with_stack:
             by = entry.source if entry.of_project else ""
             need = need_from(entry.requirement, Origin.USER, by, installs=entry.ours and not entry.constraint)
-            needs.append(need._replace(moved=entry.moved))
+            needs.append(need._replace(moved=entry.moved, by_pip=entry.by_pip))
         if not entry.ours and not entry.constraint:
             requested.append(entry.requirement)
 
@@ -88,6 +98,8 @@ def collect(
         for wanted in names.active(lines, markers, in_force.get(dist.name, ())):
             installs = dist.name in coming and names.in_stack(names.normalise(wanted.name))
             needs.append(need_from(wanted, Origin.NEIGHBOUR, _culprit(dist, present), installs))
+    if releases.METAL in present or any(names.normalise(wanted.name) == releases.METAL for wanted in requested):
+        needs += _CAPS_OF_METAL
 
     on_jax = tuple(need for need in needs if names.is_jax(need.name))
     ties = (*_ties_by_build(neighbours), *_ties_by_name(needs), *_ties_by_extra(on_jax))
@@ -188,5 +200,5 @@ def _ties_by_extra(on_jax: Iterable[Need]) -> Iterator[CudaTie]:
     for need in on_jax:
         if need.origin is Origin.NEIGHBOUR and need.extras:
             why = remark(Topic.NEEDS_EXTRA, by=need.by, name=need.name, extras=need.extras, spec=need.spec)
-            for major in extras.read([need]).majors:
+            for major in extras.read([need]).cuda_majors:
                 yield CudaTie(major, why, Cause.DUAL_CUDA_PLUGINS, need.by)

@@ -41,10 +41,13 @@ def _lines_naming_extras(dist: Dist) -> list[str]:
 
 
 def _evident_extras(dist: Dist, present: Mapping[str, Dist], markers: Mapping[str, str]) -> set[str]:
-    """An extra such as tensorflow[and-cuda] shows in that all of its NVIDIA wheels are there as it pins them."""
+    """An extra such as tensorflow[and-cuda] shows in that all of its NVIDIA wheels are there as it pins them.
+
+    The same goes for torch_xla[tpu] and its libtpu.
+    """
     grouped: dict[str, list[str]] = {}
     for line in dist.requires:
-        extra = line.startswith("nvidia") and re.search(_EXTRA_MARKER, line)
+        extra = line.startswith(("nvidia", "libtpu")) and re.search(_EXTRA_MARKER, line)
         if extra:
             grouped.setdefault(extra[1], []).append(line)
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from jaxfix.base.text import dotted, numbers
 from jaxfix.detect import children, parsers
 from jaxfix.detect.search import programs
+from jaxfix.model.accelerators import Tpu
 from jaxfix.model.machine import Machine
+from jaxfix.rules import tpu
 from jaxfix.system.files import list_folder, read_or_empty
 
 NVIDIA = "0x10de"
-_GOOGLE = "0x1ae0"
-_TPU_DEVICES = ("0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076")
 _GPU_CLASSES = ("0x0300", "0x0302")  # VGA and 3D: NVIDIA also makes bridges, sound and network chips
 _SYSTEMS = {"darwin": "macos", "win32": "windows", "cygwin": "windows"}
 _SUBMIT_COMMANDS = ("sbatch", "qsub", "bsub")
@@ -39,6 +39,7 @@ class PciDevice(NamedTuple):
     kind: str  # its PCI class
     model: str
     driver: str | None  # the kernel driver that holds it
+    address: str = ""
 
     @property
     def is_nvidia_gpu(self) -> bool:
@@ -60,11 +61,11 @@ def pci_devices(root: str) -> list[PciDevice]:
     for address in list_folder(f"{root}/sys/bus/pci/devices"):
         folder = f"{root}/sys/bus/pci/devices/{address}"
         vendor = head(f"{folder}/vendor")
-        if vendor in (NVIDIA, _GOOGLE):
+        if vendor in (NVIDIA, tpu.PCI_VENDOR):
             driver = None
             if os.path.islink(f"{folder}/driver"):
                 driver = os.path.basename(os.readlink(f"{folder}/driver"))
-            found.append(PciDevice(vendor, head(f"{folder}/class"), head(f"{folder}/device"), driver))
+            found.append(PciDevice(vendor, head(f"{folder}/class"), head(f"{folder}/device"), driver, address))
     return found
 
 
@@ -128,14 +129,18 @@ def _describe_linux(root: str, machine: Machine, pci: list[PciDevice]) -> Machin
     elif "nvidia,tegra" in head(f"{root}/proc/device-tree/compatible"):
         tegra = "unknown"
         sources["tegra"] = "/proc/device-tree/compatible"
+    container = _in_container(root)
+    chips = _tpu(root, pci, container)
+    if chips:
+        sources["tpu"] = "/sys/bus/pci"
     return machine._replace(
         glibc=glibc,
         musl=not glibc and any(name.startswith("ld-musl-") for name in list_folder(f"{root}/lib")),
         avx=avx,
         tegra=tegra,
         wsl=os.path.exists(f"{root}/dev/dxg") or "microsoft" in head(f"{root}/proc/sys/kernel/osrelease").lower(),
-        container=_in_container(root),
-        other_accelerator=_other_accelerator(root, pci),
+        container=container,
+        tpu=chips,
         sources=sources,
     )
 
@@ -198,11 +203,11 @@ def _in_container(root: str) -> bool:
     return bool(re.search(r" / / .* - overlay .*(docker|buildkit|container)", mounts))
 
 
-def _other_accelerator(root: str, pci: list[PciDevice]) -> str | None:
-    if any(device.vendor == _GOOGLE and device.model in _TPU_DEVICES for device in pci):
-        return "tpu"
-    # Any recent Radeon has /dev/kfd, so ROCm must be installed too.
-    has_rocm = os.environ.get("ROCM_PATH") or os.path.isdir(f"{root}/opt/rocm") or programs("rocminfo")
-    if has_rocm and os.path.exists(f"{root}/dev/kfd"):
-        return "rocm"
-    return None
+def _tpu(root: str, pci: list[PciDevice], container: bool) -> Tpu | None:
+    functions = [device for device in pci if device.vendor == tpu.PCI_VENDOR and device.model in tpu.GENERATIONS]
+    if not functions:
+        return None
+    chips = {device.address.rpartition(".")[0] or device.address for device in functions}
+    # A container sees the host's PCI devices, whether or not it was given any.
+    has_files = any(name == "vfio" or name.startswith("accel") for name in list_folder(f"{root}/dev"))
+    return Tpu(tpu.GENERATIONS[functions[0].model], len(chips), exposed=has_files or not container)

@@ -106,6 +106,10 @@ class JsonObject:
         items = self._items(key)
         return tuple(items.required_text(item) for item in items.values)
 
+    def whole_numbers(self, key: str) -> tuple[int, ...]:
+        items = self._items(key)
+        return tuple(items.whole_number(item) or 0 for item in items.values)
+
     def objects(self, key: str) -> list[JsonObject]:
         items = self._items(key)
         return [items._required_object(item) for item in items.values]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING, Any, Callable
 
-from jaxfix.detect import children, driver, evidence, host, libraries, toolkit_roots
+from jaxfix.detect import amd, children, driver, evidence, host, libraries, rocm, toolkit_roots
 from jaxfix.detect.search import Loader
 from jaxfix.model.machine import Library, Machine, Toolkit
 from jaxfix.system import process
@@ -30,11 +31,20 @@ def detect(root: str = "") -> Machine:
     driver_evidence, *results = process.in_parallel(lambda job: job(), jobs)
 
     machine = driver.describe(machine, driver_evidence)
+    if system == "linux":
+        machine = _with_amd(machine, loader)
     return machine._replace(
         toolkits=tuple(result for result in results if isinstance(result, Toolkit)),
         shadowing=tuple(result for result in results if isinstance(result, Library)),
         notes=(*machine.notes, *sorted(version_notes)),
     )
+
+
+def _with_amd(machine: Machine, loader: Loader) -> Machine:
+    found = amd.describe(loader.root, os.environ)._replace(rocm=rocm.find(loader))
+    if found.gpus:
+        machine = machine._replace(sources={**machine.sources, "amd": amd.NODES})
+    return machine._replace(amd=found)
 
 
 def _cuda_jobs(loader: Loader, notes: set[str]) -> list[Callable[[], Toolkit | Library]]:

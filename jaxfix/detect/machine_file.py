@@ -11,6 +11,7 @@ import re
 from typing import Any
 
 from jaxfix.base.text import dotted, listed, numbers, one_line
+from jaxfix.detect import accelerators_file
 from jaxfix.detect.json_object import HOW_TO_WRITE, JsonObject, parse
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Driver, FoundBy, Gpu, GpuState, Library, Machine, Toolkit
@@ -24,10 +25,11 @@ FORMAT = 1
 KNOWN_KEYS = frozenset({
     "format", "os", "arch", "glibc", "musl", "macos", "avx", "driver", "gpus", "gpu_state", "gpu_problem",
     "cuda_error", "toolkits", "shadowing", "tegra", "wsl", "container", "base_image_cuda", "login_node",
-    "other_accelerator", "sources", "notes", "driver_folder", "nvml",
+    "sources", "notes", "driver_folder", "nvml",
     "version", "cuda", "forward_compatible",
     "name", "compute_capability", "memory_total_mib", "memory_free_mib", "in_use",
     "root", "cudnn", "ptxas", "missing", "on_loader_path", "libraries", "found_by", "path",
+    *accelerators_file.KNOWN_KEYS,
 })  # fmt: skip
 _TELLING_KEYS = ("os", "arch", "glibc", "driver", "gpus", "toolkits", "gpu_state")  # a machine file has one at least
 _SYSTEMS = ("linux", "macos", "windows")
@@ -57,7 +59,7 @@ def to_json(machine: Machine) -> dict[str, Any]:
         "container": machine.container,
         "base_image_cuda": machine.base_image_cuda,
         "login_node": machine.login_node,
-        "other_accelerator": machine.other_accelerator,
+        **accelerators_file.to_json(machine),
         "sources": dict(machine.sources),
         "notes": list(machine.notes),
     }
@@ -146,7 +148,8 @@ def read(path: str) -> Machine:
         container=bool(top.flag("container")),
         base_image_cuda=top.version("base_image_cuda", "12.4.1"),
         login_node=bool(top.flag("login_node")),
-        other_accelerator=top.text("other_accelerator"),
+        amd=accelerators_file.read_amd(top),
+        tpu=accelerators_file.read_tpu(top),
         sources=_read_sources(top),
         notes=top.texts("notes"),
     )
@@ -162,7 +165,7 @@ def _load(path: str) -> JsonObject:
                 f'The machine file {path} has "format" {stated}, and this jaxfix reads format {FORMAT}.',
                 "Upgrade with `pip install -U jaxfix`, or write the file again with this version.",
             )
-        if any(key in document for key in _TELLING_KEYS):
+        if any(key in document for key in (*_TELLING_KEYS, "amd", "tpu")):
             return top
     keys = listed(map(json.dumps, _TELLING_KEYS[:-1]), "or")
     raise BadInput(f"{path} is not a machine file, which is a JSON object with {keys}.", HOW_TO_WRITE)

@@ -12,11 +12,11 @@ from jaxfix.system.files import list_folder
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _CACHE_HEADER_BYTES, _CACHE_ENTRY_BYTES = 48, 24
 _CACHE_FLAGS = {"x86_64": 0x0303, "aarch64": 0x0A03, "ppc64le": 0x0503}  # others are 32-bit or foreign libraries
-_NVIDIA_PREFIXES = (b"libcu", b"libnv", b"libnccl")
+_PREFIXES = (b"libcu", b"libnv", b"libnccl", b"libamdhip64")
 
 
 def parse_cache(data: bytes, arch: str) -> dict[str, str]:
-    """NVIDIA's libraries in /etc/ld.so.cache, by name. Reading it is much quicker than running ldconfig."""
+    """NVIDIA's libraries and HIP in /etc/ld.so.cache, by name. Reading it is much quicker than running ldconfig."""
     start = data.find(_CACHE_MAGIC)  # before glibc 2.32, a table in an older format comes first
     if start < 0 or len(data) < start + _CACHE_HEADER_BYTES:
         return {}
@@ -28,7 +28,7 @@ def parse_cache(data: bytes, arch: str) -> dict[str, str]:
     found: dict[str, str] = {}
     end_of_strings = data.rfind(b"\0")
     for flags, name_offset, path_offset in struct.iter_unpack("<III12x", table):
-        if data.startswith(_NVIDIA_PREFIXES, name_offset) and flags == _CACHE_FLAGS.get(arch, flags):
+        if data.startswith(_PREFIXES, name_offset) and flags == _CACHE_FLAGS.get(arch, flags):
             if max(name_offset, path_offset) > end_of_strings:
                 return {}
             found.setdefault(_c_string(data, name_offset), _c_string(data, path_offset))

@@ -57,10 +57,18 @@ _USE_RUN = Remedy(
 
 
 def findings(
-    installation: Installation, result: Verification | None, ignoring: Collection[Cause] = ()
+    installation: Installation,
+    result: Verification | None,
+    of_vendors: Iterable[Finding],
+    ignoring: Collection[Cause] = (),
 ) -> tuple[Finding, ...]:
     """Everything that is wrong. `result` is None where there is no JAX to test."""
-    looks = (*packages.look(installation), *compatibility.look(installation), *surroundings.look(installation))
+    looks = (
+        *packages.look(installation),
+        *compatibility.look(installation),
+        *of_vendors,
+        *surroundings.look(installation),
+    )
     seen = [found for found in looks if found.cause not in ignoring]
     if result:
         seen += of_libraries(installation, result)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Iterator
 
-from jaxfix.base.text import listed, public
+from jaxfix.base.text import listed, numbers, public
 from jaxfix.model import names
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.findings import Finding, Severity, finding
@@ -60,23 +60,27 @@ def _accepted_jaxlibs(jax: Dist, environment: Environment) -> str:
 def _pairing(environment: Environment) -> Iterator[Finding]:
     dists = environment.dists
     jax, jaxlib = dists["jax"], dists["jaxlib"]
-    halves = [dist for dist in dists.values() if names.plugin_major(dist.name)]  # plugins and their pjrts
-    if len(environment.cuda_majors) > 1 or (halves and names.has_cuda_tag(jaxlib.version)):
-        yield finding(Cause.DUAL_CUDA_PLUGINS, f"{listed(map(str, [jaxlib, *halves]))} are installed together")
+    halves = [dist for dist in dists.values() if names.plugin_backend(dist.name)]  # plugins and their pjrts
+    kinds = {names.plugin_backend(half.name) for half in halves}
+    if len(kinds) > 1 or (halves and names.has_cuda_tag(jaxlib.version)):
+        severity = Severity.FAULT
+        if len({kind.accelerator for kind in kinds if kind}) == len(kinds) > 1:  # each registers a platform of its own
+            severity = Severity.SUSPECT
+        yield finding(
+            Cause.DUAL_CUDA_PLUGINS, f"{listed(map(str, [jaxlib, *halves]))} are installed together", severity
+        )
     accepted = _accepted_jaxlibs(jax, environment)
     if not names.admits(accepted, public(jaxlib.version)):
         yield finding(Cause.VERSION_SKEW, f"{jax} needs jaxlib{accepted}, and {jaxlib} is installed")
     for half in halves:
-        if public(half.version) != public(jaxlib.version):
+        if numbers(half.version) != numbers(jaxlib.version):  # as jaxlib compares them
             yield finding(Cause.VERSION_SKEW, f"{half} does not match {jaxlib}")
-        for name in names.plugin_names(names.plugin_major(half.name) or 0):
+        for name in names.halves_of(half.name):
             if name not in dists and not half.conda:
                 yield finding(Cause.VERSION_SKEW, f"{half} is installed without {name}")
     condas = [dist for dist in (jax, jaxlib) if dist.conda]
     if len(condas) == 1:
         yield finding(Cause.CONDA_BUILD_OR_MIX, f"conda owns {condas[0]}, and pip the other", Severity.SUSPECT)
-    if "jax-metal" in dists:
-        yield finding(Cause.MACOS, f"{dists['jax-metal']} is installed beside {jax}", Severity.SUSPECT)
 
 
 def _files(installation: Installation) -> Iterator[Finding]:

@@ -5,12 +5,14 @@ The modules that use the network are imported only when a page must be read, to 
 
 from __future__ import annotations
 
-from typing import Mapping, NamedTuple, Sequence
+from functools import reduce
+from typing import AbstractSet, Mapping, NamedTuple, Sequence
 
 from jaxfix.base.text import excerpt
-from jaxfix.index import legacy, store
+from jaxfix.index import accelerators, legacy, store
 from jaxfix.index.pages import links_in_folder
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import BadInput
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.options import Sources
@@ -37,9 +39,12 @@ class Catalog(NamedTuple):
     legacy_page: str | None = None  # None where it is turned off or has failed
     legacy_page_read: bool = False  # otherwise `tagged` is the bundled list, which has no URLs
     pages_of: Mapping[str, str] = {}  # a file's URL -> the page or folder that links to it
+    apart: Mapping[Accelerator, Index] = {}  # what the indexes have for ROCm and for TPUs
+    unread: frozenset[Accelerator] = frozenset()  # those of them to read before a plan may rest on them
+    just_read: frozenset[Accelerator] = frozenset()
 
     def listing(self) -> Index:
-        return self.indexed.plus(self.tagged).plus(self.linked)
+        return reduce(Index.plus, (*self.apart.values(), self.tagged, self.linked), self.indexed)
 
     @property
     def has_own_legacy_page(self) -> bool:
@@ -67,10 +72,12 @@ def load(sources: Sources, request: Request, fetching: bool, progress: Progress)
         catalog = catalog._replace(closed=True)
     else:
         page_counts = catalog.legacy_page is not None
-        catalog = catalog._replace(indexed=catalog.known)
+        apart = {kind: accelerators.known(kind, sources) for kind in accelerators.PROJECTS}
+        catalog = catalog._replace(indexed=catalog.known, apart=apart)
         if not sources.offline:
             listing = store.current(sources, held, progress, _named_with_prerelease(request))
             catalog = catalog._replace(indexed=listing.releases, may_be_stale=listing.may_be_stale)
+            catalog = catalog._replace(unread=frozenset(kind for kind in apart if not store.is_fresh(sources, kind)))
     if page_counts:
         return catalog._replace(tagged=legacy.bundled())
     return catalog
@@ -79,7 +86,19 @@ def load(sources: Sources, request: Request, fetching: bool, progress: Progress)
 def with_index_reread(catalog: Catalog, request: Request, progress: Progress) -> Catalog:
     sources = catalog.sources
     listing = store.reread(sources, store.cached(sources), progress, _named_with_prerelease(request))
-    return catalog._replace(indexed=listing.releases, may_be_stale=False)
+    unread = frozenset(catalog.apart) - catalog.just_read
+    return catalog._replace(indexed=listing.releases, may_be_stale=False, unread=unread)
+
+
+def with_listings_read(
+    catalog: Catalog, kinds: AbstractSet[Accelerator], fetching: bool, progress: Progress
+) -> Catalog:
+    """The catalog with what the indexes have now for these accelerators."""
+    apart = dict(catalog.apart)
+    if not store.is_silent(catalog.sources):
+        for kind in sorted(kinds):
+            apart[kind] = accelerators.read(kind, catalog.sources, catalog.indexed, fetching, progress)
+    return catalog._replace(apart=apart, unread=catalog.unread - kinds, just_read=catalog.just_read | kinds)
 
 
 def _named_with_prerelease(request: Request) -> set[str]:
@@ -131,7 +150,7 @@ def _with_links(catalog: Catalog, wheel_urls: Sequence[str], progress: Progress)
         links = _links_at(location, sources, f"Ignoring -f {excerpt(location)}", progress)
         if links is not None:
             readable.append(location)
-            found += (link for link in links if names.in_stack(link.name) or link.name in catalog.known.projects)
+            found += (link for link in links if _is_planned(link.name, catalog))
             pages_of.update((link.url, as_url(location)) for link in links)
     named = list(filter(None, map(link_to, wheel_urls)))
     releases = _described(named + found, catalog, progress)
@@ -141,6 +160,10 @@ def _with_links(catalog: Catalog, wheel_urls: Sequence[str], progress: Progress)
             raise BadInput(f"The wheel {link.url} cannot be used.", "Check the path or URL, and that it is whole.")
     sources = sources._replace(find_links=tuple(readable))
     return catalog._replace(sources=sources, linked=Index.of(releases), pages_of=pages_of)
+
+
+def _is_planned(name: str, catalog: Catalog) -> bool:
+    return names.in_stack(name) or name in catalog.known.projects or accelerators.lists(name)
 
 
 def _links_at(location: str, sources: Sources, consequence: str, progress: Progress) -> list[Link] | None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from typing import Collection, Iterable, NamedTuple, Sequence
+from typing import Collection, Iterable, Mapping, NamedTuple, Sequence
 
-from jaxfix.index import legacy, metadata, pages
+from jaxfix.index import accelerators, legacy, metadata, pages
 from jaxfix.index.project_pages import ProjectPages
 from jaxfix.index.web import Fault, Unreachable, Web
 from jaxfix.model import names
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.releases import File, Files, Index, Release
-from jaxfix.rules import cuda
+from jaxfix.rules import cuda, rocm
 from jaxfix.system import process
 from jaxfix.system.urls import as_url, local_path
 
@@ -72,12 +72,36 @@ def crawl(index_urls: Sequence[str], known: Index, web: Web, old_prereleases: Co
     wanted |= {cuda.wheel_name(library, 11) for library in (*cuda.SONAMES, "ptxas") if library != "nvjitlink"}
     while True:
         wanted |= {name for releases in listed.values() for release in releases for name in _dependencies(release)}
-        fresh = sorted(wanted - set(listed))
+        fresh = sorted(name for name in wanted - set(listed) if not accelerators.lists(name))
         if not fresh:
             break
         process.in_parallel(visit, fresh, width=6)
 
-    doubts = {name: error for index in indexes for name, error in index.doubts().items()}
+    return _crawled(indexes, listed, skipped, known)
+
+
+def crawl_only(projects: Sequence[str], index_urls: Sequence[str], known: Index, web: Web) -> tuple[Crawled, list[str]]:
+    """Just these projects, and those of them that were denied and found nowhere. As for pip, denied means absent."""
+    indexes = [ProjectPages(url, web) for url in index_urls]
+    skipped: list[Skipped] = []
+
+    def visit(name: str) -> list[Release]:
+        links = [link for index in indexes for link in index.links(name)]
+        return releases_from(links, known, web, skipped, keep_urls=False)
+
+    listed = dict(zip(projects, process.in_parallel(visit, projects, width=6)))
+    denied = {name for index in indexes for name in index.denied()}
+    return _crawled(indexes, listed, skipped, known, denied), sorted(name for name in denied if not listed[name])
+
+
+def _crawled(
+    indexes: Sequence[ProjectPages],
+    listed: Mapping[str, list[Release]],
+    skipped: list[Skipped],
+    known: Index,
+    absent: Collection[str] = (),
+) -> Crawled:
+    doubts = {name: error for index in indexes for name, error in index.doubts().items() if name not in absent}
     skipped += (Skipped(name, error) for name, error in doubts.items())
     # What was known of a doubtful project is a better guess than nothing.
     guessed = Index.of(release for name in doubts for release in known.releases(name))
@@ -144,7 +168,9 @@ def _useful(link: Link) -> bool:
     if names.version(link.version) < names.version(_OLDEST.get(link.name, "0.0.2")):
         return False
     # Other sdists need a compiler, or are placeholders that download from elsewhere.
-    return bool(_USEFUL.search(link.filename)) or (link.name == "jax" and link.filename.endswith(".tar.gz"))
+    return bool(_USEFUL.search(link.filename)) or (
+        link.name in ("jax", rocm.METAPACKAGE) and link.filename.endswith(".tar.gz")
+    )
 
 
 def _installable(links: list[Link]) -> list[Link]:
@@ -163,7 +189,7 @@ def _release(links: list[Link], old: Release | None, web: Web, keep_urls: bool) 
     unchanged = _unchanged_files(links, release)
     if keep_urls and local_path(sample.url):  # a file on disk is cheap to read, and may be the user's own build
         unchanged = {}
-    if not unchanged:
+    if not unchanged and not _goes_unread(sample):
         fields = metadata.read(sample, web)
         requires = tuple(line for line in fields.get("requires-dist", []) if _worth_keeping(line))
         release = release._replace(requires_python=fields.get("requires-python", [""])[0], requires=requires)
@@ -182,6 +208,11 @@ def _release(links: list[Link], old: Release | None, web: Web, keep_urls: bool) 
     )
 
 
+def _goes_unread(link: Link) -> bool:
+    """Google's page has many libtpu wheels, so an install checks the one that it fetches. ROCm is left to pip."""
+    return link.name == rocm.METAPACKAGE or (names.is_libtpu(link.name) and not local_path(link.url))
+
+
 def _unchanged_files(links: Iterable[Link], old: Release) -> dict[str, File]:
     """The known files that are still listed, and whose hashes do not differ."""
     listed = {link.filename: link.sha256 for link in links}
@@ -197,4 +228,5 @@ def _worth_keeping(line: str) -> bool:
         return False
     if not re.search(r"\bextra *==", line):
         return True
-    return bool(_KEPT_EXTRA.search(line) or names.plugin_major(names.required_name(line)))
+    name = names.required_name(line)
+    return bool(_KEPT_EXTRA.search(line) or names.backend_of(name) or name == rocm.METAPACKAGE)

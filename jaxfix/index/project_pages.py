@@ -47,6 +47,9 @@ class ProjectPages:
             if answer not in (_Answer.WHOLE, _Answer.ABSENT) and not self._is_its_habit(answer)
         }
 
+    def denied(self) -> set[str]:
+        return {name for name, answer in self._answers.items() if answer is _Answer.DENIED}
+
     def taken_on_trust(self) -> set[str]:
         """The projects for which an odd answer was believed, because that seems to be this index's way."""
         return {name for name, answer in self._answers.items() if self._is_its_habit(answer)}

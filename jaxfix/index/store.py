@@ -43,13 +43,18 @@ def snapshot() -> Index:
         return text_format.load(file.read())
 
 
-def _path(sources: Sources) -> str:
-    return cache.path_for("index", sources.index_url or "", *sources.extra_index_urls)
+def path_of(sources: Sources, part: str = "") -> str:
+    """`part` names a listing that is kept apart from the main one."""
+    return cache.path_for(f"index-{part}".rstrip("-"), sources.index_url or "", *sources.extra_index_urls)
 
 
 def cached(sources: Sources) -> Index | None:
+    return stored_at(path_of(sources))
+
+
+def stored_at(path: str) -> Index | None:
     try:
-        with open(_path(sources), "rb") as file:
+        with open(path, "rb") as file:
             return text_format.load(file.read())
     except (OSError, ValueError, RecursionError):
         return None
@@ -62,12 +67,20 @@ def _younger_than(path: str, seconds: float) -> bool:
         return False
 
 
+def is_fresh(sources: Sources, part: str = "") -> bool:
+    return not sources.no_cache and _younger_than(path_of(sources, part), _DAY)
+
+
+def is_silent(sources: Sources) -> bool:
+    """Whether the index gave no answer a few minutes ago."""
+    return not sources.no_cache and _younger_than(path_of(sources) + ".failed", _QUIET_PERIOD)
+
+
 def current(sources: Sources, held: Index | None, progress: Progress, old_prereleases: Collection[str] = ()) -> Listing:
     """The cached index, refreshed first if it is a day old. `held` is the cached one."""
-    path = _path(sources)
-    if not sources.no_cache and held and _younger_than(path, _DAY):
+    if held and is_fresh(sources):
         return Listing(held, may_be_stale=True)
-    if not sources.no_cache and _younger_than(path + ".failed", _QUIET_PERIOD):
+    if is_silent(sources):
         return Listing(_fallback(held, "it gave no answer a few minutes ago", progress), may_be_stale=True)
     return reread(sources, held, progress, old_prereleases)
 
@@ -79,10 +92,10 @@ def reread(sources: Sources, held: Index | None, progress: Progress, old_prerele
     try:
         found, _, is_settled = refresh(sources, progress, old_prereleases)
     except Unreachable as error:
-        is_silent = error.fault is Fault.SILENT
-        if is_silent and not sources.no_cache:
-            cache.store(_path(sources) + ".failed", "")
-        return Listing(_fallback(held, str(error), progress), may_be_stale=not is_silent)
+        gave_no_answer = error.fault is Fault.SILENT
+        if gave_no_answer and not sources.no_cache:
+            cache.store(path_of(sources) + ".failed", "")
+        return Listing(_fallback(held, str(error), progress), may_be_stale=not gave_no_answer)
     if is_settled:
         return Listing(found.listing, may_be_stale=False)
     held = held or Index()
@@ -133,9 +146,9 @@ def refresh(sources: Sources, progress: Progress, old_prereleases: Collection[st
     stored = not sources.no_cache and keep(sources, found.listing)
     if stored and not is_settled:
         with contextlib.suppress(OSError):
-            os.utime(_path(sources), (0, 0))  # so that the next command reads the index again
+            os.utime(path_of(sources), (0, 0))  # so that the next command reads the index again
     return Refreshed(found, stored, is_settled)
 
 
 def keep(sources: Sources, listing: Index) -> bool:
-    return cache.store(_path(sources), text_format.dump(listing, {}))
+    return cache.store(path_of(sources), text_format.dump(listing, {}))

@@ -6,10 +6,11 @@ import os
 from typing import Mapping, NamedTuple
 
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator, Backend
 from jaxfix.model.machine import Machine, Toolkit
 from jaxfix.model.platforms import Platform
 from jaxfix.model.remarks import Remark, Topic, remark
-from jaxfix.rules import builds, cuda
+from jaxfix.rules import cuda
 
 
 class Dist(NamedTuple):
@@ -88,12 +89,18 @@ class Environment(NamedTuple):
         return "jax" in self.dists and "jaxlib" in self.dists
 
     @property
+    def backends(self) -> list[Backend]:
+        """Those that the installed packages add: CUDA's first, and of one kind, the newest first."""
+        found = set(filter(None, (names.backend_of(dist.name, dist.version) for dist in self.dists.values())))
+        return sorted(found, key=lambda backend: (backend.accelerator, -(backend.major or 0)))
+
+    def has_build_for(self, accelerator: Accelerator) -> bool:
+        return any(backend.accelerator is accelerator for backend in self.backends)
+
+    @property
     def cuda_majors(self) -> list[int]:
-        """The CUDA majors of the installed GPU builds, newest first."""
-        majors = {names.plugin_major(name) for name in self.dists}
-        if "jaxlib" in self.dists:
-            majors.add(builds.tag_major(self.dists["jaxlib"].version))
-        return sorted(filter(None, majors), reverse=True)
+        """The majors of the installed CUDA builds, newest first."""
+        return [each.major for each in self.backends if each.accelerator is Accelerator.CUDA and each.major]
 
     def has_pip_libraries(self, major: int) -> bool:
         return any(

@@ -27,6 +27,8 @@ class Change(StrEnum):
     PYTHON = "python"
     PYTHON_AND_PINS = "python-and-pins"
     DRIVER = "driver"
+    ROCM = "rocm"
+    GFX_OVERRIDE = "gfx-override"
     GLIBC = "glibc"
     CPU = "cpu"
     ALLOW = "allow"

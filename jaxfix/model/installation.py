@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from jaxfix.base.text import Numbers, numbers
 from jaxfix.model import names
+from jaxfix.model.backend import CPU_BACKEND, Accelerator, Backend
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.machine import GpuState, Machine, capabilities_of, has_several_gpus
 from jaxfix.model.stack import Libs
@@ -19,6 +20,7 @@ class InstalledStack(NamedTuple):
 
     jax: Dist
     jaxlib: Dist
+    backend: Backend = CPU_BACKEND
     plugin: tuple[Dist, ...] = ()
     build: Build | None = None
     libs: Libs | None = None
@@ -30,7 +32,8 @@ class Installation(NamedTuple):
     environment: Environment
     host: Machine  # this machine, as detected
     targets: tuple[Machine, ...]  # where it is meant to run, with declared facts laid over
-    gpu_declared: bool = False  # a GPU target was given
+    gpu_declared: bool = False  # a target with an accelerator was given, which may be elsewhere
+    wanted: Accelerator | None = None  # the kind of build that was asked for or planned
     major_declared: int | None = None
     cpu_wanted: bool = False
     allow: frozenset[Cause] = frozenset()
@@ -43,11 +46,22 @@ class Installation(NamedTuple):
         return numbers(dist.version)
 
     @property
+    def backend(self) -> Backend:
+        """The installed build. Of several kinds, it is the one that is wanted, or else one that has its hardware."""
+        installed = self.environment.backends
+        if self.cpu_wanted:  # CUDA's needs no GPU to be tested, and JAX works beside it
+            installed = [backend for backend in installed if backend.accelerator is Accelerator.CUDA]
+        if not installed or "jaxlib" not in self.environment.dists:
+            return CPU_BACKEND
+        in_sight = self.host.accelerators
+        return min(installed, key=lambda each: (each.accelerator is not self.wanted, each.accelerator not in in_sight))
+
+    @property
     def build(self) -> Build | None:
         """The CUDA build that is installed; of two, the tagged jaxlib or else the newer plugin."""
-        dists, majors = self.environment.dists, self.environment.cuda_majors
-        if not majors or "jaxlib" not in dists:
+        if self.backend.accelerator is not Accelerator.CUDA:
             return None
+        dists, majors = self.environment.dists, self.environment.cuda_majors
         jaxlib = dists["jaxlib"]
         tagged = builds.tag_major(jaxlib.version)
         if tagged:
@@ -59,15 +73,22 @@ class Installation(NamedTuple):
     def stack(self) -> InstalledStack | None:
         if not self.environment.has_jax:
             return None
-        dists, build = self.environment.dists, self.build
-        stack = InstalledStack(dists["jax"], dists["jaxlib"])
+        dists, build, backend = self.environment.dists, self.build, self.backend
+        if build:
+            backend = backend._replace(major=build.major)
+        halves = sorted((name for name in dists if names.plugin_backend(name) == backend), reverse=True)
+        stack = InstalledStack(dists["jax"], dists["jaxlib"], backend, tuple(dists[name] for name in halves))
         if build is None:
             return stack
-        plugin = tuple(dists[name] for name in names.plugin_names(build.major) if name in dists)
         libs = Libs.LOCAL
         if self.environment.has_pip_libraries(build.major):
             libs = Libs.PIP
-        return stack._replace(plugin=plugin, build=build, libs=libs)
+        return stack._replace(build=build, libs=libs)
+
+    def leaves_idle(self, accelerator: Accelerator) -> bool:
+        """Whether this machine has such hardware, and JAX has nothing that it can use."""
+        in_sight = self.host.accelerators
+        return accelerator in in_sight and self.backend.accelerator not in in_sight and not self.cpu_wanted
 
     @property
     def capabilities(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from jaxfix.rules.ecosystem import KNOWN_LIBRARIES, ONCE_CAME_WITH_JAX
 
 def is_library(dist: Dist) -> bool:
     """Whether it requires jax, under an extra or not, or is known to use it."""
-    if names.in_stack(dist.name) or names.is_vendor_plugin(dist.name):
+    if names.in_stack(dist.name) or names.is_foreign_plugin(dist.name):
         return False
     return dist.name in KNOWN_LIBRARIES or bool(_lines_on_jax(dist))
 

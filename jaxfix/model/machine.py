@@ -6,6 +6,8 @@ from typing import Iterable, Mapping, NamedTuple
 
 from jaxfix.base.enums import StrEnum
 from jaxfix.base.text import Numbers, numbers
+from jaxfix.model.accelerators import Amd, Tpu
+from jaxfix.model.backend import Accelerator
 from jaxfix.rules import cuda, cuda_errors, gpus
 from jaxfix.rules.causes import CAUSES, Cause
 
@@ -131,12 +133,29 @@ class Machine(NamedTuple):
     container: bool = False
     base_image_cuda: str | None = None  # CUDA_VERSION, where NVIDIA_REQUIRE_CUDA is set too
     login_node: bool = False
-    other_accelerator: str | None = None  # "rocm" or "tpu"
+    amd: Amd = Amd()
+    tpu: Tpu | None = None
     sources: Mapping[str, str] = {}  # fact -> where it came from
     notes: tuple[str, ...] = ()  # probes that hung, crashed or returned an error
 
     @property
+    def accelerators(self) -> list[Accelerator]:
+        """The kinds of which it has any in sight."""
+        signs = {Accelerator.CUDA: self.gpu_in_sight, Accelerator.ROCM: self._amd_counts, Accelerator.TPU: self.tpu}
+        return [accelerator for accelerator, sign in signs.items() if sign]
+
+    @property
+    def _amd_counts(self) -> bool:
+        """Most Ryzens have a GPU inside. It counts only where it is the only one, and somebody has installed ROCm."""
+        if not self.amd.gpu_in_sight:
+            return False
+        if not all(gpu.integrated for gpu in self.amd.gpus):
+            return True
+        return bool(self.amd.rocm) and self.gpu_state is GpuState.NO_GPU
+
+    @property
     def gpu_in_sight(self) -> bool:
+        """Like each `gpu` here, this is about NVIDIA's."""
         return self.gpu_state in (GpuState.READY, GpuState.HIDDEN)
 
     @property

@@ -11,10 +11,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from jaxfix.base.text import Numbers, numbers
-from jaxfix.rules import cuda
+from jaxfix.model.backend import TPU_BACKEND, Accelerator, Backend
+from jaxfix.rules import builds, cuda, rocm, tpu
 
 NUMERIC = ("numpy", "scipy", "ml-dtypes")
-_PLUGIN = re.compile(r"jax-cuda(\d+)-(?:plugin|pjrt)")
+_PLUGIN = re.compile(r"jax-(cuda|rocm)([1-9]\d*)-(?:plugin|pjrt)")
 _PRERELEASE = re.compile(r"(?i)(?<![!<])(?:==|[>~]=?)v?[\d.]+[-_]?(a|b|c|rc|pre|dev)")
 _NAME = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)")
 
@@ -25,20 +26,56 @@ def normalise(name: str) -> str:
 
 
 @lru_cache(maxsize=None)
-def plugin_major(name: str) -> int | None:
+def plugin_backend(name: str) -> Backend | None:
+    """What either half of a plugin is for."""
     match = _PLUGIN.fullmatch(name)
     if not match:
         return None
-    return int(match[1])
+    if match[1] == Accelerator.ROCM:
+        return Backend(Accelerator.ROCM, rocm.major_of_tag(match[2]))
+    return Backend(Accelerator.CUDA, int(match[2]))
+
+
+def backend_of(name: str, version: str = "") -> Backend | None:
+    """What a package adds to JAX: a plugin or its pjrt, libtpu, or a jaxlib with GPU code inside."""
+    if is_libtpu(name):
+        return TPU_BACKEND
+    if name != "jaxlib":
+        return plugin_backend(name)
+    if builds.tag_major(version):
+        return Backend(Accelerator.CUDA, builds.tag_major(version))
+    tag = "+rocm" in version and re.search(r"\+rocm([1-9]\d*)", version)
+    if tag:
+        return Backend(Accelerator.ROCM, rocm.major_of_tag(tag[1]))
+    return None
+
+
+def plugin_major(name: str) -> int | None:
+    """The major of a CUDA plugin or its pjrt."""
+    backend = plugin_backend(name)
+    if backend is None or backend.accelerator is not Accelerator.CUDA:
+        return None
+    return backend.major
 
 
 def plugin_names(major: int) -> tuple[str, str]:
-    return f"jax-cuda{major}-plugin", f"jax-cuda{major}-pjrt"
+    """Those for CUDA."""
+    return halves_of(f"jax-cuda{major}-plugin")
+
+
+def halves_of(name: str) -> tuple[str, str]:
+    """A plugin and its pjrt, given either."""
+    stem = name.rpartition("-")[0]
+    return f"{stem}-plugin", f"{stem}-pjrt"
 
 
 def is_jax(name: str) -> bool:
-    """jax, jaxlib, a CUDA plugin or its pjrt."""
-    return name in ("jax", "jaxlib") or plugin_major(name) is not None
+    """jax, jaxlib, a plugin or its pjrt."""
+    return name in ("jax", "jaxlib") or plugin_backend(name) is not None
+
+
+def is_libtpu(name: str) -> bool:
+    return name in (tpu.LIBTPU, tpu.NIGHTLY)
 
 
 def is_nvidia(name: str) -> bool:
@@ -51,13 +88,14 @@ def has_cuda_tag(version: str) -> bool:
     return "+cuda" in version
 
 
-def is_vendor_plugin(name: str) -> bool:
-    return name in ("libtpu", "libtpu-nightly", "jax-metal") or bool(re.fullmatch(r"jax-(rocm|oneapi)\d*-plugin", name))
+def is_foreign_plugin(name: str) -> bool:
+    """One for an accelerator that jaxfix leaves to pip."""
+    return name in ("jax-metal", "jax-oneapi-plugin")
 
 
 @lru_cache(maxsize=None)
 def in_stack(name: str) -> bool:
-    return is_jax(name) or name in NUMERIC or cuda.library_of(name) is not None
+    return is_jax(name) or is_libtpu(name) or name in NUMERIC or cuda.library_of(name) is not None
 
 
 @lru_cache(maxsize=None)

@@ -32,6 +32,7 @@ class Need(NamedTuple):
     why: Wordable = ""  # for a rule
     basis: Basis | None = None
     moved: bool = False  # it is the user's, but --relax gave it its version
+    by_pip: bool = False  # it binds as the user's would, but the version is pip's choice
 
     @property
     def requirement(self) -> str:

@@ -6,6 +6,7 @@ import enum
 from typing import Mapping, NamedTuple
 
 from jaxfix.model import names
+from jaxfix.model.backend import CPU_BACKEND, Accelerator, Backend
 from jaxfix.model.environment import Dist
 from jaxfix.model.machine import Machine, Toolkit, capabilities_of
 from jaxfix.model.moves import Move
@@ -13,21 +14,31 @@ from jaxfix.model.needs import Need
 from jaxfix.model.platforms import Platform
 from jaxfix.model.releases import File
 from jaxfix.model.remarks import Remark
-from jaxfix.model.stack import CPU_BACKEND, Backend, Libs
+from jaxfix.model.stack import Libs
 
 
 class Target(NamedTuple):
     """What to build for, once declared facts have been laid over detected ones."""
 
     platform: Platform
-    gpu: bool
-    machines: tuple[Machine, ...] = ()  # those that will run the GPU build
-    major: int | None = None
+    accelerator: Accelerator = Accelerator.CPU
+    machines: tuple[Machine, ...] = ()  # those that will run a build for an accelerator
+    major: int | None = None  # of CUDA or ROCm, where it is settled
     libs: Libs | None = None
     persisted: bool = False  # its programs will get the corrections of `jaxfix run`
     reasons: tuple[Remark, ...] = ()
     warnings: tuple[Remark, ...] = ()
     notice: Remark | None = None  # for the last lines of output
+    optional: bool = False  # nobody asked for it, so it gives way if it cannot be served
+    obstacle: Remark | None = None  # why an optional one must give way, whatever is on offer
+    passed_over: tuple[Accelerator, ...] = ()  # the optional ones that gave way to it
+
+    @property
+    def is_accelerated(self) -> bool:
+        return self.accelerator is not Accelerator.CPU
+
+    def with_warning(self, warning: Remark) -> Target:
+        return self._replace(warnings=(*self.warnings, warning))
 
     @property
     def capabilities(self) -> tuple[str, ...]:
@@ -97,6 +108,12 @@ class Plan(NamedTuple):
     @property
     def pins(self) -> dict[str, str]:
         return {pin.name: pin.version for pin in self.packages if names.in_stack(pin.name)}
+
+    @property
+    def accelerators(self) -> set[Accelerator]:
+        """The kinds of build whose packages it holds, or has looked for."""
+        backends = filter(None, (names.backend_of(pin.name) for pin in self.packages))
+        return {self.target.accelerator, *self.target.passed_over, *(backend.accelerator for backend in backends)}
 
     @property
     def label(self) -> Remark:

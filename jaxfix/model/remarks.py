@@ -19,10 +19,11 @@ class Topic(Enum):
     NEED_OF_USER = auto()
     NEED_OF_FILE = auto()
     NEED_OF_MOVE = auto()
+    NEED_OF_PIP = auto()
     NEED_OF_PACKAGE = auto()
     NEED_OF_RULE = auto()
     CPU_OPTION = auto()
-    CUDA_OPTION = auto()
+    ACCELERATED_OPTION = auto()
     GPU = auto()
     UNKNOWN_GPU = auto()
     DRIVER_VERSION = auto()
@@ -62,6 +63,7 @@ class Topic(Enum):
     NEEDS_GLIBC_AT_ALL = auto()
     OTHER_PYTHONS = auto()
     NO_WHEEL = auto()
+    LACKS_EXTRA = auto()
 
     # Objections: the libraries that use jax.
     MEASURED_FLOOR = auto()
@@ -109,6 +111,19 @@ class Topic(Enum):
     PTXAS_PAST_BUILD = auto()
     LIBRARY_SHADOWED = auto()
 
+    # Objections: AMD's GPUs and TPUs.
+    NO_CODE_FOR_GFX = auto()
+    XLA_IGNORES_GFX = auto()
+    NO_ROCM = auto()
+    ROCM_UNKNOWN = auto()
+    ROCM_LACKS = auto()
+    ROCM_UNSUITED = auto()
+    ROCM_OF_OTHER_MAJOR = auto()
+    ROCM_OFF_PATH = auto()
+    ROCM_NOT_ON_OFFER = auto()
+    LIBTPU_UNKNOWN = auto()
+    NIGHTLY_NOT_ON_OFFER = auto()
+
     # The reasons for a plan.
     CPU_ASKED_FOR = auto()
     VENDOR_ASKED_FOR = auto()
@@ -133,6 +148,10 @@ class Topic(Enum):
     LIBRARIES_HELD = auto()
     LIBRARIES_MOVED = auto()
     SCIPY_ADDED = auto()
+    USES_ROCM = auto()
+    USES_PIPS_ROCM = auto()
+    ONLY_HALF_A_PLUGIN = auto()
+    PLUGIN_REMOVED = auto()
 
     # Warnings and notices.
     NO_GPU_FOUND = auto()
@@ -143,6 +162,19 @@ class Topic(Enum):
     CUDA_OVERRIDES = auto()
     GOING_AHEAD = auto()
     OTHER_ACCELERATOR = auto()
+    ACCELERATOR_LEFT_OUT = auto()
+    NOT_SERVED = auto()
+    CPU_IN_ITS_PLACE = auto()
+    METAL_IS_ABANDONED = auto()
+    EXTRA_BRINGS_NOTHING = auto()
+    ROCM_IS_A_GUESS = auto()
+    GFX_IS_A_GUESS = auto()
+    PLUGIN_UNAUDITED = auto()
+    BUILT_FOR_LATER_ROCM = auto()
+    INTEGRATED_GPU = auto()
+    GFX_OVERRIDDEN = auto()
+    AMD_UNUSABLE = auto()
+    AMD_NOT_DESCRIBED = auto()
     GPUS_HIDDEN = auto()
     GPU_UNAUDITED = auto()
     DESPITE = auto()
@@ -177,6 +209,7 @@ class Topic(Enum):
     TOOLKIT_OFF_PATH = auto()
     CUDNN_MAY_LACK_GPU = auto()
     NEEDS_RUN = auto()
+    PRELOAD_NEEDS_RUN = auto()
     DRIVER_OFF_PATH = auto()
     TOOLKIT_LACKS_NCCL = auto()
     DRIVER_UNUSABLE = auto()
@@ -195,6 +228,7 @@ class Topic(Enum):
 
     # Refusals.
     NO_JAX_WORKS = auto()
+    THE_NEAREST_IS = auto()
     NEAREST_MISS = auto()
     NO_BUILD_ON_OFFER = auto()
     NO_MATCH_ON_OFFER = auto()
@@ -216,6 +250,8 @@ class Topic(Enum):
     FILE_LACKS_PINS = auto()
     FILE_LACKS_MANY_PINS = auto()
     FILE_HAS_SURPLUS = auto()
+    ONLY_FOR_LINUX = auto()
+    NO_SUCH_EXTRA = auto()
 
     # Ways forward.
     SEPARATE_ENVIRONMENTS = auto()
@@ -249,6 +285,14 @@ class Topic(Enum):
     WITH_DATE = auto()
     WITH_DRIVER = auto()
     WITH_GLIBC = auto()
+    WITH_ROCM = auto()
+    KEEP_ONE = auto()
+    ASK_ALL_THE_SAME = auto()
+    TRY_AMD_INDEX = auto()
+    WITH_GFX_OVERRIDE = auto()
+    USE_CPU_OFF_LINUX = auto()
+    NAME_THE_PLUGIN = auto()
+    DESCRIBE_AGAIN = auto()
 
 
 class Remark(NamedTuple):

@@ -7,6 +7,8 @@ from typing import Iterable, NamedTuple
 from packaging.requirements import Requirement
 
 from jaxfix.model import names
+from jaxfix.model.accelerators import Amd, AmdGpu, Rocm
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.dating import Cutoff
 from jaxfix.model.machine import Driver, Gpu, Machine
 from jaxfix.model.stack import Libs
@@ -36,6 +38,7 @@ class Entry(NamedTuple):
     of_project: bool = False  # it is a line of a project's own metadata
     locked: bool = False  # it is from a lock, which holds the dependencies of dependencies too
     moved: bool = False  # --relax gave it its version
+    by_pip: bool = False  # it holds the planner to a version that pip chose
 
     @classmethod
     def of(cls, text: str, constraint: bool = False) -> Entry:
@@ -84,6 +87,9 @@ class Request(NamedTuple):
     cuda: int | None = None
     driver: str | None = None
     gpus: tuple[str, ...] = ()  # compute capabilities
+    rocm: str | None = None  # the version on the target
+    amd_gpus: tuple[str, ...] = ()  # gfx names
+    tpu: bool = False
     libs: Libs | None = None  # None is auto
     allow: frozenset[Cause] = frozenset()
     upgrade: bool = False
@@ -100,8 +106,21 @@ class Request(NamedTuple):
         return [entry for entry in self.entries if not entry.constraint]
 
     @property
-    def declares_gpu(self) -> bool:
-        return bool(self.cuda or self.driver or self.gpus)
+    def all_declared(self) -> list[Accelerator]:
+        """Those that the options speak of. More than one is a contradiction."""
+        options = {
+            Accelerator.CUDA: self.cuda or self.driver or self.gpus,
+            Accelerator.ROCM: self.rocm or self.amd_gpus,
+            Accelerator.TPU: self.tpu,
+        }
+        return [accelerator for accelerator, given in options.items() if given]
+
+    @property
+    def declared(self) -> Accelerator | None:
+        return next(iter(self.all_declared), None)
+
+    def on_the_cpu(self) -> Request:
+        return self._replace(cpu=True, cuda=None, driver=None, gpus=(), rocm=None, amd_gpus=(), tpu=False)
 
     def _names(self) -> set[str]:
         return {entry.name for entry in self.wanted} or {"jax"}
@@ -122,4 +141,14 @@ class Request(NamedTuple):
             machine = machine._replace(driver=Driver(self.driver), tegra=None)
         if self.gpus:
             machine = machine._replace(gpus=tuple(Gpu(None, capability) for capability in self.gpus))
-        return machine
+        return machine._replace(amd=self._over_amd(machine.amd))
+
+    def _over_amd(self, amd: Amd) -> Amd:
+        # Where its GPU is not here, the target is elsewhere, and may well have the ROCm that this machine lacks.
+        if not amd.gpu_in_sight or (self.amd_gpus and set(self.amd_gpus).isdisjoint(gpu.gfx for gpu in amd.gpus)):
+            amd = Amd(rocm=amd.rocm or None)
+        if self.amd_gpus:
+            amd = Amd(tuple(map(AmdGpu, self.amd_gpus)), amd.rocm)
+        if self.rocm:
+            amd = amd._replace(rocm=(Rocm(version=self.rocm),))
+        return amd

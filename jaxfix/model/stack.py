@@ -2,39 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol, Sequence
+from typing import Protocol, Sequence
 
 from jaxfix.base.enums import StrEnum
-from jaxfix.model.remarks import Remark, Topic, remark
+from jaxfix.model.backend import Backend
 from jaxfix.rules.builds import Build
 
 
 class Libs(StrEnum):
-    """Where the CUDA libraries come from."""
+    """Where the CUDA or ROCm libraries come from."""
 
     PIP = "pip"
     LOCAL = "local"
-
-
-class Backend(NamedTuple):
-    """What a build of JAX computes on."""
-
-    cuda_major: int | None = None  # None for the CPU
-
-    @property
-    def name(self) -> str:
-        """As the JSON output gives it."""
-        if self.cuda_major is None:
-            return "cpu"
-        return f"cuda{self.cuda_major}"
-
-    def label(self, jax: str) -> Remark:
-        if self.cuda_major is None:
-            return remark(Topic.CPU_OPTION, jax=jax)
-        return remark(Topic.CUDA_OPTION, jax=jax, major=self.cuda_major)
-
-
-CPU_BACKEND = Backend()
 
 
 class Package(Protocol):
@@ -58,7 +37,9 @@ class Stack(Protocol):
     @property
     def plugin(self) -> Sequence[Package]: ...  # the plugin, then its pjrt
     @property
-    def build(self) -> Build | None: ...  # None for the CPU
+    def backend(self) -> Backend: ...
+    @property
+    def build(self) -> Build | None: ...  # None unless it is for CUDA
     @property
     def libs(self) -> Libs | None: ...
 

@@ -14,6 +14,7 @@ class Level(StrEnum):
     """How much a smoke test can prove, highest first."""
 
     GPU = "gpu"
+    TPU = "tpu"  # the same operations as on a GPU
     COMPILE = "compile"
     LOAD = "load"
     CPU = "cpu"
@@ -51,7 +52,7 @@ class Check(NamedTuple):
     """One part of a smoke test and, once it has run, its result."""
 
     kind: CheckKind
-    argument: str = ""  # the library to load or to use, or the capability to compile for
+    argument: str = ""  # the library to load or to use, or the GPU to compile for
     passed: bool = False
     detail: str = ""
     cause: Cause | None = None  # where the check itself can tell

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Iterable, NamedTuple, Sequence
 
 from jaxfix.base.text import public
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator, Backend
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import Change, Refusal, Suggestion
 from jaxfix.model.needs import Need, Objection, ObjectionsTo, Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Remark, Topic, remark, sentences
+from jaxfix.model.request import Entry
 from jaxfix.planner.choose import Outcome, best_option, nearest
 from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.options import OptionLister
@@ -40,6 +42,7 @@ class NoPlan(Refusal):
     """The search found no option that can work."""
 
     suggestions: tuple[Suggestion, ...]
+    accelerators: tuple[Accelerator, ...] = ()  # the kinds of build that were searched
 
     def __init__(self, dead_end: DeadEnd, suggestions: Iterable[Suggestion], incoming: tuple[Dist, ...] = ()) -> None:
         message = dead_end.reason
@@ -63,22 +66,42 @@ def refusal(inputs: Inputs, outcome: Outcome) -> NoPlan:
     dead_end = _nearest_miss(outcome) or _nothing_offered(outcome)
     objection = dead_end.objection
     suggestions = list(pairs.nearest(inputs, objection, dead_end.jax))
-    for alternatives in trials.smallest_first(inputs, outcome, objection):
+    vendors = inputs.vendor_of(outcome.target).advice(inputs, outcome.target, objection)
+    for alternatives in trials.smallest_first(inputs, outcome.target, objection, vendors):
         if len(suggestions) == _MAX_SUGGESTIONS:
             break
         suggestions += _first_that_works(alternatives)
     if not suggestions and pins.on_the_stack(inputs) and trials.needs_another_python(inputs):
         suggestions += _first_that_works(trials.other_pythons_with_moved_pins(inputs))
-    if outcome.target.gpu:
+    if outcome.target.is_accelerated:
         suggestions += _first_that_works([trials.on_the_cpu(inputs)])
     allowing = inputs.request._replace(allow=inputs.request.allow | {objection.cause})
     if objection.waivable and best_option(inputs.asking(allowing)):
         suggestions.append(Suggestion(Change.ALLOW, objection.cause, remark(Topic.TRY_ALLOW, cause=objection.cause)))
     error = NoPlan(dead_end, suggestions, inputs.incoming)
-    error.hints += pairs.unnamed_library(inputs, objection)
+    error.accelerators = (outcome.target.accelerator, *outcome.target.passed_over)
+    error.hints += (*vendors.hints, *pairs.unnamed_library(inputs, objection))
     if inputs.request.cutoff.day:
         error.hints.append(remark(Topic.AFTER_THE_DATE, day=inputs.request.cutoff.day))
     return error
+
+
+def why_passed_over(inputs: Inputs, outcome: Outcome) -> Remark:
+    """What a refusal would have said, had the optional target been asked for."""
+    kind = outcome.target.accelerator
+    asking = inputs.also_asking([Entry.implying(f"jax[{kind}]")])
+    return remark(Topic.NOT_SERVED, kind=kind.label, why=outcome.target.obstacle or _as_if_asked(asking, outcome))
+
+
+def _as_if_asked(asking: Inputs, outcome: Outcome) -> Remark:
+    reason = (_nearest_miss(outcome) or _nothing_offered(outcome)).reason
+    if reason.topic is Topic.NEAREST_MISS:
+        reason = remark(Topic.THE_NEAREST_IS, miss=reason)
+    if best_option(asking):  # the limit yields to a request
+        return sentences(reason, remark(Topic.ASK_ALL_THE_SAME, extra=outcome.target.accelerator))
+    refused = refusal(asking, outcome)
+    ways = (each.text for each in refused.suggestions if each.change not in (Change.CPU, Change.ALLOW))
+    return sentences(reason, *ways, *refused.hints)
 
 
 def _first_that_works(alternatives: Iterable[Trial]) -> list[Suggestion]:
@@ -106,7 +129,7 @@ def _nothing_offered(outcome: Outcome) -> DeadEnd:
     lister, archived = OptionLister(finder, target), remark(Topic.JAXLIB_ARCHIVED, archive=releases.ARCHIVE)
     if not asked:
         nothing = remark(Topic.NO_BUILD_ON_OFFER, kind=_kind_of_build(target))
-        if finder.inputs.request.cutoff.day and not target.gpu and finder.offered("jax"):
+        if finder.inputs.request.cutoff.day and not target.is_accelerated and finder.offered("jax"):
             return _unlisted(sentences(nothing, archived))
         return _unlisted(nothing)
     requirements = tuple(need.requirement for need in asked)
@@ -126,8 +149,11 @@ def _nothing_offered(outcome: Outcome) -> DeadEnd:
     wanted = finder.admitted("jaxlib", frozenset(need.spec for need in asked if need.name == "jaxlib"))
     if wanted and fitting and not any(release in fitting for release in wanted):
         return _skewed(remark(Topic.JAXLIB_RULED_OUT, jax=str(jax), accepted=accepted, jaxlib=str(wanted[0])))
-    if not target.gpu and _lacks_an_old_jaxlib(jaxes, lister, finder):
+    if not target.is_accelerated and _lacks_an_old_jaxlib(jaxes, lister, finder):
         return _unlisted(sentences(no_match, archived))._replace(unlisted=False)
+    half = lister.half_a_plugin(jax)
+    if half:
+        return _unlisted(sentences(no_match, half))
     are_all_listed = all(finder.admitted(need.name, frozenset([need.spec])) for need in asked)
     return _unlisted(no_match)._replace(unlisted=not are_all_listed)
 
@@ -139,7 +165,7 @@ def _clashing(asked: Sequence[Need], finder: ReleaseFinder) -> tuple[Need, ...]:
         return {public(release.version) for release in finder.admitted(need.name, frozenset([need.spec]))}
 
     def can_pair(jax: Need, build: Need) -> bool:
-        lister = OptionLister(finder, Target(finder.platform, gpu=False))
+        lister = OptionLister(finder, Target(finder.platform))
         ranges = map(lister.accepted_range, finder.admitted("jax", frozenset([jax.spec])))
         return any(names.admits(accepted, version) for accepted in ranges for version in versions(build))
 
@@ -178,8 +204,4 @@ def _unlisted(reason: Remark) -> DeadEnd:
 
 
 def _kind_of_build(target: Target) -> str:
-    if target.major:
-        return f"CUDA {target.major}"
-    if target.gpu:
-        return "CUDA"
-    return "CPU"
+    return Backend(target.accelerator, target.major).title

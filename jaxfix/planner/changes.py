@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from typing import AbstractSet, Iterator, Sequence
+from typing import Sequence
 
 from jaxfix.model import names
+from jaxfix.model.environment import Dist
 from jaxfix.model.errors import Refusal
 from jaxfix.model.needs import Need, Origin
-from jaxfix.model.plan import Action, Pin
+from jaxfix.model.plan import Action, Pin, Target
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.model.stack import Libs
 from jaxfix.planner.choose import Choice
 from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.records import Option
-from jaxfix.rules import cuda
 from jaxfix.rules.causes import Cause
 
 
-def work_out(choice: Choice, finder: ReleaseFinder) -> tuple[tuple[Pin, ...], tuple[str, ...]]:
+def work_out(choice: Choice, target: Target, finder: ReleaseFinder) -> tuple[tuple[Pin, ...], tuple[str, ...]]:
     """The pins, jax first, and the names to remove."""
     releases = [*choice.option.releases, *sorted(choice.resolution.releases, key=lambda release: release.name)]
     brought = {release.name for release in releases if _pip_brings(release, finder)}
     releases = [release for release in releases if release.name not in brought or names.in_stack(release.name)]
     planned = {release.name for release in releases}
-    remove = tuple(sorted(_removals(choice.option, finder, planned)))
+    remove = tuple(sorted(_removals(choice.option, target, finder) - planned))
     hurt = _hurt(releases, remove, finder)
     # A neighbour's NVIDIA wheel is no part of the plan, unless it has to be made whole again.
     for name in sorted(hurt - planned - set(remove)):
@@ -48,18 +47,22 @@ def _pip_brings(release: Release, finder: ReleaseFinder) -> bool:
     return finder.inputs.environment.is_real or names.in_stack(release.name) or not finder.files(release)
 
 
-def _removals(option: Option, finder: ReleaseFinder, planned: AbstractSet[str]) -> Iterator[str]:
-    for dist in finder.inputs.environment.dists.values():
-        if dist.name in planned or dist.inherited:
-            continue
-        major = cuda.wheel_major(dist.name, dist.version)
-        if names.plugin_major(dist.name):
-            yield dist.name
-        elif option.build and major and dist.name not in finder.demands.held and not dist.conda:
-            # JAX would load a wheel of its own major ahead of the local toolkit.
-            in_the_way = option.libs is Libs.LOCAL and cuda.library_of(dist.name) is not None
-            if major != option.build.major or in_the_way:
-                yield dist.name
+def _removals(option: Option, target: Target, finder: ReleaseFinder) -> set[str]:
+    """Every plugin and libtpu, and what else the vendor finds in the way."""
+    installed = finder.inputs.environment.dists
+    found = {name for name, dist in installed.items() if _is_a_spare_plugin(dist, option, target, finder)}
+    found.update(finder.inputs.vendor_of(target).conflicts(option, finder))
+    return {name for name in found if not installed[name].inherited}
+
+
+def _is_a_spare_plugin(dist: Dist, option: Option, target: Target, finder: ReleaseFinder) -> bool:
+    backend = names.backend_of(dist.name)
+    if backend is None:
+        return False
+    if backend.accelerator in target.passed_over and finder.is_installed(option.jaxlib):
+        return False  # nobody asked for it to go, and it may work where jaxfix cannot see
+    serves_another = any(need.origin is Origin.NEIGHBOUR for need in finder.demands.on(dist.name))
+    return names.is_jax(dist.name) or not (serves_another or dist.conda)
 
 
 def _hurt(releases: Sequence[Release], remove: Sequence[str], finder: ReleaseFinder) -> set[str]:

@@ -14,7 +14,7 @@ from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.options import OptionLister
 from jaxfix.planner.records import Inputs, Option
 from jaxfix.planner.resolve import Resolution, Unresolvable, resolve
-from jaxfix.planner.target import decide, platform_of
+from jaxfix.planner.target import candidates, platform_of
 from jaxfix.rules.causes import Cause
 
 
@@ -59,12 +59,22 @@ class Outcome(NamedTuple):
     finder: ReleaseFinder
     choice: Choice | None
     rejections: tuple[Rejection, ...]
+    passed_over: tuple[Outcome, ...] = ()  # the searches for optional targets that came to nothing
 
 
 def choose(inputs: Inputs) -> Outcome:
     platform = platform_of(inputs)
-    demands = inputs.demands(platform.markers())
-    return choose_for(decide(inputs, platform, demands), ReleaseFinder(inputs, platform, demands))
+    finder = ReleaseFinder(inputs, platform, inputs.demands(platform.markers()))
+    passed_over: list[Outcome] = []
+    for target in candidates(inputs, platform, finder.demands):
+        target = target._replace(passed_over=tuple(each.target.accelerator for each in passed_over))
+        outcome = Outcome(target, finder, None, ())
+        if not target.obstacle:
+            outcome = choose_for(target, finder)
+        if outcome.choice or not target.optional:
+            break
+        passed_over.append(outcome)
+    return outcome._replace(passed_over=tuple(passed_over))
 
 
 def choose_for(target: Target, finder: ReleaseFinder) -> Outcome:
@@ -105,8 +115,8 @@ def _remoteness(rejection: Rejection) -> tuple[int, ...]:
     if not rejection.reached_resolver:
         distance = max(objection.distance for objection in objections)
     driver_needed = 0
-    if option.build and causes == {Cause.DRIVER_TOO_OLD}:  # the oldest CUDA asks the smallest upgrade
-        driver_needed = option.build.major
+    if causes == {Cause.DRIVER_TOO_OLD}:  # the oldest major asks the smallest upgrade
+        driver_needed = option.backend.major or 0
     blames_nobody = not any(objection.blames for objection in objections)
     return not option.paired, not rejection.reached_resolver, distance, len(causes), blames_nobody, driver_needed
 

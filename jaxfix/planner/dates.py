@@ -16,7 +16,7 @@ def for_the_gpu(inputs: Inputs) -> Cutoff:
     """The user's date, unless only the CPU could be served then. NVIDIA's wheels get a later one before jax does."""
     asked = inputs.request.cutoff
     bare = pins.opened(inputs._replace(environment=inputs.environment.emptied()), pins.on_the_stack(inputs))
-    on_the_cpu = bare.request._replace(cpu=True, cuda=None, driver=None, gpus=())
+    on_the_cpu = bare.request.on_the_cpu()
     on_any_cuda = bare.request._replace(cuda=None, entries=(Entry.of("jax[cuda]"),))
     if best_option(bare) or best_option(bare.asking(on_any_cuda)) or not best_option(bare.asking(on_the_cpu)):
         return asked

@@ -4,31 +4,32 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence, Set, Tuple
 
-from jaxfix.base.text import numbers
 from jaxfix.model import names
 from jaxfix.model.needs import Distance, ObjectionsTo, Origin
 from jaxfix.model.plan import Action, Pin
-from jaxfix.model.remarks import Remark, Topic, remark
-from jaxfix.model.stack import Libs
-from jaxfix.planner.choose import Choice, Outcome, Rejection, choose_for, nearest
+from jaxfix.model.remarks import Remark, Topic, remark, sentences
+from jaxfix.planner.choose import Choice, Outcome, Rejection, nearest
 from jaxfix.planner.finder import ReleaseFinder
+from jaxfix.planner.options import OptionLister
 from jaxfix.planner.records import Option
-from jaxfix.rules import builds, releases
+from jaxfix.rules import releases
 from jaxfix.rules.basis import REPORTED
 from jaxfix.rules.causes import Cause
 
 Told = Set[Tuple[Cause, Distance]]  # the kinds of objection that have been given, so that none is given twice
 
 
-def reasons(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[Remark]:
-    told: Told = set()
+def of_the_jax(outcome: Outcome, choice: Choice, told: Told) -> Iterator[Remark]:
     yield from outcome.target.reasons
     yield from _why_this_jax(outcome, choice, told)
-    yield from _why_this_major(outcome, choice.option, told)
-    yield from _about_the_build(outcome, choice.option)
+
+
+def of_the_changes(outcome: Outcome, pins: Sequence[Pin], remove: Sequence[str]) -> Iterator[Remark]:
+    for backend in filter(None, map(names.backend_of, remove)):
+        if outcome.target.is_accelerated and backend.accelerator is not outcome.target.accelerator:
+            yield remark(Topic.PLUGIN_REMOVED, kind=backend.accelerator.label)
     for pin in pins:
         yield from _about_a_pin(pin, outcome.finder)
-    yield from _local_alternative(outcome, choice)
 
 
 def _why_this_jax(outcome: Outcome, choice: Choice, told: Told) -> Iterator[Remark]:
@@ -48,7 +49,7 @@ def _why_this_jax(outcome: Outcome, choice: Choice, told: Told) -> Iterator[Rema
         elif newest is option.jax:
             yield remark(Topic.JAX_IS_NEWEST, jax=jax)
         elif all(rejection.option.jax.version != newest.version for rejection in outcome.rejections):
-            yield _why_newest_was_no_option(option, finder)
+            yield _why_newest_was_no_option(option, outcome)
         yield from _why_not_others(outcome, option, told)
     yield from _set_by_the_code(outcome, choice)
 
@@ -66,14 +67,18 @@ def _set_by_the_code(outcome: Outcome, choice: Choice) -> Iterator[Remark]:
                 return
 
 
-def _why_newest_was_no_option(option: Option, finder: ReleaseFinder) -> Remark:
-    newest = finder.offered("jax")[0]
-    asked = [need for need in finder.demands.on_jax if need.origin is Origin.USER]
+def _why_newest_was_no_option(option: Option, outcome: Outcome) -> Remark:
+    finder = outcome.finder
+    newest, asked = finder.offered("jax")[0], [need for need in finder.demands.on_jax if need.origin is Origin.USER]
     against = tuple(need for need in asked if not names.admits(need.spec, newest.version))
     against = tuple(need for need in against if need.name == "jax") or against  # a lock pins each of its builds too
     if against:
         return remark(Topic.NEWEST_RULED_OUT, jax=str(newest), needs=against)
-    return remark(Topic.NEWEST_HAS_NO_BUILD, jax=str(newest), backend=option.backend.name)
+    no_build = remark(Topic.NEWEST_HAS_NO_BUILD, jax=str(newest), backend=option.backend.name)
+    half = OptionLister(finder, outcome.target).half_a_plugin(newest)
+    if half:
+        return sentences(no_build, half)
+    return no_build
 
 
 def _why_not_others(outcome: Outcome, option: Option, told: Told) -> Iterator[Remark]:
@@ -110,29 +115,6 @@ def _versions_worth_a_word(rejected: list[str], option: Option, finder: ReleaseF
     return list(dict.fromkeys(versions))
 
 
-def _why_this_major(outcome: Outcome, option: Option, told: Told) -> Iterator[Remark]:
-    if option.build is None:
-        return
-    major = option.build.major
-    same_jax = (rejection for rejection in outcome.rejections if rejection.option.jax is option.jax)
-    higher = nearest(rejection for rejection in same_jax if (rejection.option.backend.cuda_major or 0) > major)
-    if higher is None:
-        return
-    # Below CUDA 12, the reason against a newer jax is usually this same one.
-    if major < 12 and (higher.objections[0].cause, Distance.HAS_WHEEL) in told:
-        return
-    yield remark(Topic.NOT_THIS_MAJOR, major=higher.option.backend.cuda_major, objections=higher.objections[:2])
-
-
-def _about_the_build(outcome: Outcome, option: Option) -> Iterator[Remark]:
-    if option.toolkit:
-        kit = option.toolkit
-        yield remark(Topic.USES_TOOLKIT, cuda=kit.cuda, cudnn=kit.cudnn, root=kit.root)
-    usually_tagged = numbers(option.jaxlib.version) <= builds.LAST_PREFERRING_LEGACY
-    if option.plugin and usually_tagged and outcome.finder.inputs.out_of_reach is not None:
-        yield remark(Topic.PLUGIN_STANDS_IN)
-
-
 def _about_a_pin(pin: Pin, finder: ReleaseFinder) -> Iterator[Remark]:
     need = pin.held_by
     if need and names.in_stack(pin.name):
@@ -148,15 +130,3 @@ def _about_a_pin(pin: Pin, finder: ReleaseFinder) -> Iterator[Remark]:
             yield remark(Topic.REINSTALLED_FOR_DAMAGE, name=pin.name, path=damage[0])
         else:
             yield remark(Topic.REINSTALLED_FOR_TWIN, name=pin.name)
-
-
-def _local_alternative(outcome: Outcome, choice: Choice) -> Iterator[Remark]:
-    """The jax that `--libs local` would allow, where `auto` took pip's libraries."""
-    target = outcome.target
-    if choice.option.libs is not Libs.PIP or target.libs or choice.kept:
-        return
-    if not any(kit.complete for machine in target.machines for kit in machine.toolkits):
-        return
-    local = choose_for(target._replace(libs=Libs.LOCAL), outcome.finder).choice
-    if local and local.option.toolkit:
-        yield remark(Topic.COULD_USE_TOOLKIT, root=local.option.toolkit.root, jax=str(local.option.jax))

@@ -6,7 +6,6 @@ from typing import Iterator, Sequence
 
 from jaxfix.base.text import Numbers, numbers, public
 from jaxfix.compat import limits
-from jaxfix.compat.demands import Demands
 from jaxfix.model import names
 from jaxfix.model.libraries import JaxLimit
 from jaxfix.model.needs import Objection
@@ -14,10 +13,7 @@ from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.records import Option
-from jaxfix.rules import cuda
 from jaxfix.rules.causes import Cause
-
-_SAFEST_MAJOR = 12
 
 
 def objections(option: Option, target: Target, finder: ReleaseFinder) -> Iterator[Objection]:
@@ -25,8 +21,7 @@ def objections(option: Option, target: Target, finder: ReleaseFinder) -> Iterato
     yield from limits.package_objections(option, finder.demands)
     yield from _unfit_libraries(option, finder.inputs.library_limits)
     yield from _other_jaxlib(option)
-    yield from _risky_major(option, target, finder.demands)
-    yield from limits.machine_objections(option, target.machines, target.persisted)
+    yield from finder.inputs.vendor_of(target).objections(option, target, finder)
 
 
 def _missing_wheel(option: Option, finder: ReleaseFinder) -> Iterator[Objection]:
@@ -56,15 +51,3 @@ def _bound(limit: JaxLimit) -> Numbers:
 def _other_jaxlib(option: Option) -> Iterator[Objection]:
     if not option.paired:
         yield Objection(Cause.VERSION_SKEW, remark(Topic.OTHER_JAXLIB, jaxlib=str(option.jaxlib)), hard=False)
-
-
-def _risky_major(option: Option, target: Target, demands: Demands) -> Iterator[Objection]:
-    """Where nothing settles the CUDA major, a newer one than 12 needs facts in its favour."""
-    if option.build is None or option.build.major <= _SAFEST_MAJOR or target.major or demands.ties:
-        return
-    if option.build.major > cuda.NEWEST_MAJOR:
-        yield Objection(Cause.WHEEL_NOT_RESOLVABLE, remark(Topic.MAJOR_UNAUDITED, major=option.build.major), hard=False)
-    if any(machine.cuda_ceiling is None for machine in target.machines):
-        yield Objection(Cause.DRIVER_TOO_OLD, remark(Topic.DRIVER_UNKNOWN), hard=False)
-    elif target.gpu_unknown:
-        yield Objection(Cause.GPU_TOO_OLD, remark(Topic.GPU_UNKNOWN), hard=False)

@@ -6,6 +6,7 @@ from typing import AbstractSet, Sequence
 
 from jaxfix.base.text import public
 from jaxfix.compat import bounds
+from jaxfix.compat.demands import intent_of
 from jaxfix.model import dating, names
 from jaxfix.model.needs import Need, Origin
 from jaxfix.model.plan import PipChoice
@@ -40,6 +41,8 @@ def loose_limits(inputs: Inputs, newest: Option | None, best: Option | None, jax
     limits = []
     if newest:
         limits += _pinned(newest, "<=")
+    for extra in intent_of(inputs.request.wanted).foreign:  # pip would back away to a jax that lacks it
+        limits.append(f"jax>={releases.FIRST_WITH_EXTRA.get(extra, 0)}")
     if jax_asked:
         limits += _ceilings(best)
     else:
@@ -116,16 +119,16 @@ def bounds_of_installed_jax(inputs: Inputs) -> list[Need]:
 def with_choices(inputs: Inputs, choices: Sequence[PipChoice], no_deps: bool = False) -> Inputs:
     """The inputs, with pip's choices as neighbours."""
     incoming = []
-    added = []
+    added: list[Entry] = []
     for choice in choices:
         dist, in_stack = choice.dist, names.in_stack(choice.dist.name)
         if choice.place or not in_stack:
             incoming.append(dist._replace(requires=()) if no_deps else dist)
             if choice.requested:
-                added.append(f"{dist.name}[{','.join(choice.extras)}]")
+                added.append(Entry.of(f"{dist.name}[{','.join(choice.extras)}]"))
         # A jax from a path or a repository, or one that a vendor's plugin matches, is pip's to choose.
         if in_stack and (choice.place or choice.extras):
-            added.append(f"{dist.name}==={dist.version}")
+            added.append(Entry.of(f"{dist.name}==={dist.version}")._replace(by_pip=not choice.place))
         if in_stack and inputs.request.force:  # --force-reinstall reaches the dependencies of what was named
-            added.append(dist.name)
-    return inputs.also_asking(map(Entry.of, added))._replace(incoming=tuple(incoming))
+            added.append(Entry.of(dist.name))
+    return inputs.also_asking(added)._replace(incoming=tuple(incoming))

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import operator
 import re
-from typing import Callable, Iterator
+from typing import Callable, Iterable, Iterator
 
 from packaging.version import Version
 
-from jaxfix.base.text import dotted, numbers, public
-from jaxfix.compat import toolkits
+from jaxfix.base.text import Numbers, numbers, public
 from jaxfix.model import names
 from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.releases import Release
-from jaxfix.model.stack import Libs
+from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.records import Option
-from jaxfix.rules import builds, cuda, releases
-from jaxfix.rules.builds import Build
+from jaxfix.planner.vendor import Pairing, Plugin
+from jaxfix.rules import builds, releases
 
 _PLAIN_JAXLIB_LINE = re.compile(r"jaxlib ?\(?([<>=,.\d]+)\)?")
-_OTHER_KIND = 9  # a change of CUDA major, or to the CPU, is further than any number of missing wheels
+_OTHER_KIND = 9  # a change of backend is further than any number of missing wheels
 
 
 class OptionLister:
-    """Pairs each jax that the user admits with its jaxlibs, plugins and sources of libraries."""
+    """Pairs each jax that the user admits with its jaxlibs and plugins, for the vendor to make options of."""
 
     def __init__(self, finder: ReleaseFinder, target: Target) -> None:
         self._finder, self._target = finder, target
@@ -33,17 +32,16 @@ class OptionLister:
         self._jaxlibs: dict[str, list[Release]] = {}  # by public version, so with their tagged builds
         for jaxlib in self._wanted("jaxlib"):
             self._jaxlibs.setdefault(public(jaxlib.version), []).append(jaxlib)
-        self._plugins: dict[int, list[dict[str, Release]]] = {}  # CUDA major -> the plugins and the pjrts, by version
-        if target.gpu:
-            projects = finder.inputs.listing.projects | set(finder.installed)
-            for major in filter(None, set(map(names.plugin_major, projects))):
-                self._plugins[major] = [self._by_version(name) for name in names.plugin_names(major)]
+        self._vendor = finder.inputs.vendor_of(target)
+        self._plugins: dict[Numbers, list[Release]] = {}  # those of the target's kind, by the numbers of their version
+        for name in sorted(finder.inputs.listing.projects.union(finder.installed)):
+            backend = names.plugin_backend(name)
+            if backend and backend.accelerator is target.accelerator and name == names.halves_of(name)[0]:
+                for plugin in self._wanted(name):
+                    self._plugins.setdefault(numbers(plugin.version), []).append(plugin)
 
     def _wanted(self, name: str) -> list[Release]:
         return self._finder.admitted(name, frozenset(need.spec for need in self._asked if need.name == name))
-
-    def _by_version(self, name: str) -> dict[str, Release]:
-        return {release.version: release for release in self._wanted(name)}
 
     def installed(self) -> Iterator[Option]:
         """The ways to keep the installed jax, with its jaxlib, its plugin and its libraries if possible."""
@@ -89,15 +87,14 @@ class OptionLister:
             return releases.accepted_jaxlibs(jax.version)
         return spec
 
-    def _distance(self, option: Option) -> tuple[int, bool]:
-        """How far an option is from what is installed: the wheels to fetch, and whether the libraries change source."""
-        environment = self._finder.inputs.environment
-        if not environment.cuda_majors:
-            return 0, False
-        if option.build is None or option.build.major not in environment.cuda_majors:
-            return _OTHER_KIND, False
-        missing = sum(not self._finder.is_installed(release) for release in option.releases)
-        return missing, (option.libs is Libs.PIP) != environment.has_pip_libraries(option.build.major)
+    def _distance(self, option: Option) -> int:
+        """How far an option is from what is installed, in wheels to fetch."""
+        installed = self._finder.inputs.environment.backends
+        if not installed:
+            return 0
+        if option.backend not in installed:
+            return _OTHER_KIND
+        return sum(not self._finder.is_installed(release) for release in option.releases)
 
     def _declared_range(self, jax: Release) -> str | None:
         lines = [line for line in jax.requires if names.required_name(line) == "jaxlib"]
@@ -122,18 +119,16 @@ class OptionLister:
         offered = (public(release.version) for release in self._finder.offered("jaxlib"))
         return next((version for version in offered if names.admits(spec, version)), jax.version)
 
-    def _options(self, jax: Release, version: str, keeping: bool = False) -> list[Option]:
+    def _options(self, jax: Release, version: str, keeping: bool = False) -> Iterable[Option]:
         """The options for one jax and one version of jaxlib, best first."""
         plain = self._plain_jaxlib(version, keeping)
-        if not self._target.gpu:
-            if plain is None:
-                return []
-            return [Option(jax, plain)]
-        found: list[Option] = []
-        for form in (*self._tagged_forms(jax, version), *self._plugin_forms(jax, plain)):
-            if form.build and self._target.major in (None, form.build.major):
-                found += self._with_libraries(form, form.build, keeping)
-        return sorted(found, key=_rank, reverse=True)
+        plugins = []
+        for plugin in self._plugins_for(plain):
+            backend, pjrt = names.plugin_backend(plugin.name), self._pjrt_of(plugin)
+            if backend and pjrt:
+                plugins.append(Plugin(backend, (plugin, pjrt)))
+        pairing = Pairing(jax, plain, self._jaxlibs.get(version, ()), plugins, keeping)
+        return self._vendor.options(pairing, self._target, self._finder)
 
     def _plain_jaxlib(self, version: str, keeping: bool) -> Release | None:
         """The jaxlib without CUDA code. A private build with a local tag serves if it is installed, or is alone."""
@@ -144,66 +139,34 @@ class OptionLister:
         plain = [jaxlib for jaxlib in self._jaxlibs.get(version, ()) if not builds.tag_major(jaxlib.version)]
         return min(plain, key=rank, default=None)
 
-    def _tagged_forms(self, jax: Release, version: str) -> Iterator[Option]:
-        if any(need.installs and names.plugin_major(need.name) for need in self._asked):
-            return
-        for jaxlib in self._jaxlibs.get(version, ()):
-            major = builds.tag_major(jaxlib.version)
-            if major:
-                yield Option(jax, jaxlib, builds.build_for(jaxlib.version, major))
-
-    def _plugin_forms(self, jax: Release, jaxlib: Release | None) -> Iterator[Option]:
+    def _plugins_for(self, jaxlib: Release | None) -> Iterator[Release]:
+        """jaxlib takes any plugin whose version has its own numbers, and AMD's fixes come as .postN."""
         if jaxlib is None:
             return
-        version = public(jaxlib.version)
-        for major, halves in self._plugins.items():
-            if all(version in half for half in halves):
-                plugin = tuple(half[version] for half in halves)
-                yield Option(jax, jaxlib, self._plugin_build(plugin[0], major), plugin)
+        for plugin in self._plugins.get(numbers(jaxlib.version), ()):
+            is_its_release = public(plugin.version).partition(".post")[0] == public(jaxlib.version)
+            if is_its_release or (self._finder.is_installed(plugin) and self._finder.is_installed(jaxlib)):
+                yield plugin
 
-    def _plugin_build(self, plugin: Release, major: int) -> Build:
-        build = builds.build_for(plugin.version, major)
-        if numbers(plugin.version) <= builds.LAST_AUDITED:
-            return build
-        # Past the audit, the plugin's own metadata has the say on cuDNN.
-        oldest = numbers(build.cudnn)
-        for wanted in names.active(plugin.requires, self._finder.markers, ["with-cuda"]):
-            if cuda.library_of(names.normalise(wanted.name)) == "cudnn":
-                oldest = max(oldest, names.floor(str(wanted.specifier))[:3])
-        return build._replace(cudnn=dotted(oldest))
+    def _pjrt_of(self, plugin: Release) -> Release | None:
+        """The other half: the one of the same version, or else one that the plugin says it takes."""
+        name = names.halves_of(plugin.name)[1]
+        offered = self._wanted(name)
+        lines = [line for line in plugin.requires if names.required_name(line) == name]
+        if not lines or lines[0].endswith(f"=={plugin.version}"):  # the usual case, which needs no parsing
+            return next((pjrt for pjrt in offered if public(pjrt.version) == public(plugin.version)), None)
+        spec = ",".join(str(wanted.specifier) for wanted in names.active(lines, self._finder.markers))
+        both_stay = self._finder.stays(plugin)
 
-    def _with_libraries(self, form: Option, build: Build, keeping: bool) -> Iterator[Option]:
-        """The form with each source of libraries that is worth weighing."""
-        asked, jaxlib = self._target.libs, numbers(form.jaxlib.version)
-        if asked:
-            sources = [asked]
-        elif jaxlib < builds.FIRST_WITH_PIP_LIBRARIES:
-            sources = [Libs.LOCAL, Libs.PIP] if self._target.persisted else [Libs.LOCAL]
-        elif self._suits_local_libraries(form, build, keeping):
-            sources = [Libs.LOCAL, Libs.PIP]
-        else:
-            sources = [Libs.PIP]
-        for libs in sources:
-            if libs is Libs.LOCAL:
-                yield form._replace(libs=libs, toolkit=toolkits.best(build, jaxlib, self._target.machines[0]))
-            else:
-                yield form._replace(libs=libs)
+        def rank(pjrt: Release) -> tuple[bool, bool]:
+            return not (both_stay and self._finder.stays(pjrt)), pjrt.version != plugin.version
 
-    def _suits_local_libraries(self, form: Option, build: Build, keeping: bool) -> bool:
-        """Whether `--libs auto` may take the toolkit."""
-        # JAX looks in pip's folders first, so wheels that must stay would be used anyway.
-        if any(tie.through_wheels and tie.major == build.major for tie in self._finder.demands.ties):
-            return False
-        environment = self._finder.inputs.environment
-        if keeping and build.major in environment.cuda_majors and not environment.has_pip_libraries(build.major):
-            return True  # it is what the installed build uses now
-        return toolkits.effortless(build, numbers(form.jaxlib.version), self._target.machines)
+        return min((pjrt for pjrt in offered if names.admits(spec, pjrt.version)), key=rank, default=None)
 
-
-def _rank(option: Option) -> tuple[object, ...]:
-    """Among the options for one jax and jaxlib version, higher is better."""
-    assert option.build
-    build = option.build
-    is_tagged = not option.plugin
-    usual_form = is_tagged == (numbers(option.jaxlib.version) <= builds.LAST_PREFERRING_LEGACY)
-    return option.libs is Libs.LOCAL, build.major, usual_form, numbers(build.cudnn), numbers(build.built_cuda)
+    def half_a_plugin(self, jax: Release) -> Remark | None:
+        """Where the index has a plugin for this jax and lacks its other half, a sentence that says so."""
+        for plugin in self._plugins_for(self._plain_jaxlib(self.paired_jaxlib(jax), keeping=False)):
+            backend = names.plugin_backend(plugin.name)
+            if backend and self._target.major in (None, backend.major) and not self._pjrt_of(plugin):
+                return remark(Topic.ONLY_HALF_A_PLUGIN, plugin=str(plugin), pjrt=names.halves_of(plugin.name)[1])
+        return None

@@ -19,7 +19,8 @@ def _own(inputs: Inputs) -> Iterator[Entry]:
     """The user's requirements and constraints that hold on the target, and name a release."""
     markers = platform_of(inputs).markers()
     for entry in inputs.request.entries:
-        if entry.requirement and not entry.direct and not entry.implied and names.applies(entry.requirement, markers):
+        is_own = not entry.implied and not entry.by_pip
+        if entry.requirement and not entry.direct and is_own and names.applies(entry.requirement, markers):
             yield entry
 
 
@@ -99,9 +100,9 @@ def for_cuda_major(inputs: Inputs, major: int) -> tuple[Inputs, tuple[Move, ...]
         return [entry.with_extras(entry.requirement.extras - theirs.keys())] if theirs else [entry]
 
     changed = _rewritten(inputs, rewrite)
-    if intent.majors:  # the wish for a GPU must outlast the words that made it
+    if intent.cuda_majors:  # the wish for a GPU must outlast the words that made it
         extra = f"cuda{major}"
-        if intent.libs is Libs.PIP or (intent.libs and major in intent.majors):
+        if intent.libs is Libs.PIP or (intent.libs and major in intent.cuda_majors):
             extra += f"-{intent.libs}"
         changed = changed.also_asking([Entry.of(f"jax[{extra}]", constraint=True)._replace(implied=True)])
     return changed, tuple(dict.fromkeys(moves))
@@ -114,7 +115,7 @@ def _cuda_extras(entry: Entry) -> dict[str, int]:
     intents = {
         extra: extras.read([need._replace(extras=(names.normalise(extra),))]) for extra in entry.requirement.extras
     }
-    return {extra: major for extra, intent in sorted(intents.items()) for major in intent.majors}
+    return {extra: major for extra, intent in sorted(intents.items()) for major in intent.cuda_majors}
 
 
 def _majors_of(entry: Entry) -> set[int]:
@@ -124,7 +125,7 @@ def _majors_of(entry: Entry) -> set[int]:
     if names.is_nvidia(entry.name):
         floor = names.floor(str(entry.requirement.specifier))
         return set(filter(None, [cuda.wheel_major(entry.name, ".".join(map(str, floor)))]))
-    return set(intent_of([entry]).majors)
+    return intent_of([entry]).cuda_majors
 
 
 def _rewritten(inputs: Inputs, rewrite: Callable[[Entry], Sequence[Entry]]) -> Inputs:

@@ -37,7 +37,7 @@ class Provider(_Base):
 
     def __init__(self, finder: ReleaseFinder, option: Option, target: Target, needs: Iterable[Need]) -> None:
         self.finder, self._option, self._target = finder, option, target
-        self.wishes = list(requirements.wishes(option, target))
+        self.wishes = requirements.of_vendor(option, target, finder).wishes
         self._given_a_version = {need.name for need in finder.demands.needs if need.spec}
         self.constraints: dict[str, list[Need]] = {}
         for need in needs:

@@ -12,6 +12,7 @@ from typing import AbstractSet, Iterator, NamedTuple, Sequence
 
 from jaxfix.base.text import public
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.moves import Move
 from jaxfix.model.needs import Objection
@@ -117,9 +118,9 @@ def _searches(inputs: Inputs, movable: frozenset[str]) -> Iterator[_Search]:
     """One for each CUDA major, if the request is tied to any."""
     try:
         platform = platform_of(inputs)
-        is_for_a_gpu = decide(inputs, platform, inputs.demands(platform.markers())).gpu
+        target = decide(inputs, platform, inputs.demands(platform.markers()))
         named = pins.cuda_majors(inputs)
-        if not is_for_a_gpu or not named:
+        if target.accelerator is not Accelerator.CUDA or not named:
             yield _Search(inputs, movable, None)
             return
         for major in sorted({*named, *cuda.MIN_DRIVER}, reverse=True):
@@ -166,7 +167,7 @@ class _Search:
 
     def _is_worth_trying(self, option: Option) -> bool:
         """No pin is moved to a release that was yanked or is known to be bad."""
-        if self._major and option.backend.cuda_major != self._major:
+        if self._major and option.backend.major != self._major:
             return False
         stays = names.admits(self._specs.get("jax", "<0"), option.jax.version)
         if not stays and any(release.yanked for release in option.releases):

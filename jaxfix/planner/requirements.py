@@ -1,11 +1,11 @@
-"""The requirements under which an option's dependencies are resolved, and the wishes that order the candidates."""
+"""The requirements under which an option's dependencies are resolved."""
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import Sequence
 
 from jaxfix.base.text import numbers
-from jaxfix.compat import bounds, hardware
+from jaxfix.compat import bounds
 from jaxfix.model import names
 from jaxfix.model.needs import Need
 from jaxfix.model.plan import Target
@@ -13,6 +13,7 @@ from jaxfix.model.releases import Index, Release
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.records import Option
+from jaxfix.planner.vendor import Requirements
 from jaxfix.rules import builds, releases
 from jaxfix.rules.causes import Cause
 
@@ -24,9 +25,13 @@ def of_option(option: Option, target: Target, finder: ReleaseFinder) -> list[Nee
     return [
         *own,
         *bounds.major_caps(option, majors),
-        *bounds.library_needs(option, target.machines, finder.markers, finder.demands.held),
+        *of_vendor(option, target, finder).needs,
         *(need for need in finder.demands.needs if not names.is_jax(need.name)),
     ]
+
+
+def of_vendor(option: Option, target: Target, finder: ReleaseFinder) -> Requirements:
+    return finder.inputs.vendor_of(target).requirements(option, target, finder)
 
 
 def _newest_major(name: str, jax: Release, own: Sequence[Need], index: Index) -> int:
@@ -51,16 +56,3 @@ def held_by_conda(finder: ReleaseFinder) -> list[Need]:
         for dist in finder.installed.values()
         if dist.conda and dist.name in names.NUMERIC
     ]
-
-
-def wishes(option: Option, target: Target) -> Iterator[Need]:
-    """Bounds that order the candidates and yield to every other."""
-    if option.build is None or option.build.major != 12:
-        return
-    if any(map(hardware.has_shaky_driver, target.machines)):
-        why = remark(Topic.CUDNN_ON_SHAKY_DRIVER, first=releases.SHAKY_DRIVERS[0], last=releases.SHAKY_DRIVERS[-1])
-        yield bounds.rule("nvidia-cudnn-cu12", "<9.4", why, Cause.DRIVER_TOO_OLD, releases.SHAKY_DRIVERS_BASIS)
-    if target.gpu_unknown:
-        oldest = builds.oldest_gpu(numbers(option.jaxlib.version))
-        for need in bounds.gpu_needs(oldest, option.build, several_gpus=False):
-            yield need._replace(why=remark(Topic.IN_CASE_OF_OLD_GPU, why=need.why))

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
-from jaxfix.base.text import counted, dotted, numbers
+from jaxfix.base.text import counted, dotted
 from jaxfix.model import names
 from jaxfix.model.dating import Cutoff
 from jaxfix.model.errors import Change, Suggestion
-from jaxfix.model.machine import Toolkit
 from jaxfix.model.moves import Move
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.stack import Libs
 from jaxfix.planner import dates, pins, relax
-from jaxfix.planner.choose import Outcome
 from jaxfix.planner.records import Inputs
-from jaxfix.rules import cuda
-from jaxfix.rules.causes import Cause
+from jaxfix.planner.vendor import Advice
 
-# (CUDA, cuDNN): what the builds from before pip's libraries run on.
-_OLD_TOOLKITS = (("11.8", "8.6"), ("11.4", "8.2"), ("11.1", "8.0.5"), ("10.2", "7.6"))
-_FOR_WANT_OF_A_TOOLKIT = (Cause.CUDA_LIBRARY_MISMATCH, Cause.CUDNN_MISMATCH, Cause.PTXAS_OLD_OR_MISSING)
-_DRIVER_BRANCHES = ("470", "520", "535", "580")
+_SMALLEST_FIRST = (
+    *(Change.LIBS, Change.PERSIST, Change.CUDA, Change.LEGACY, Change.DATE, Change.UNPIN),
+    *(Change.SEPARATE, Change.TOOLKIT, Change.GPU, Change.GFX_OVERRIDE, Change.PYTHON, Change.ROCM, Change.DRIVER),
+    Change.GLIBC,
+)
 _OLDEST_PYTHON, _NEWEST_PYTHON = 8, 14
 _GLIBC_FOR_EVERY_WHEEL = (2, 28)
 
@@ -43,30 +41,24 @@ class Trial(NamedTuple):
         )
 
 
-def smallest_first(inputs: Inputs, outcome: Outcome, objection: Objection) -> Iterator[Iterator[Trial]]:
+def smallest_first(inputs: Inputs, target: Target, objection: Objection, vendors: Advice) -> Iterator[Iterable[Trial]]:
     """Groups of alternatives. One from each group is worth suggesting."""
-    target = outcome.target
-    if target.gpu:
-        yield _other_libraries(inputs, target)
-        yield _with_persist(inputs, target, objection)
-        yield _other_majors(inputs, target)
-        yield _with_legacy_page(inputs)
-    yield _later_date(inputs)
-    yield _moved_pins(inputs)
+    groups = {
+        Change.LIBS: _other_libraries(inputs, target),
+        Change.DATE: _later_date(inputs),
+        Change.UNPIN: _moved_pins(inputs),
+        Change.GLIBC: _newer_glibc(inputs, target),
+        **vendors.trials,
+    }
     if objection.blames:
-        yield _without_neighbour(inputs, objection.blames)
-    elif target.gpu and target.libs is not Libs.PIP and objection.cause is not Cause.DRIVER_TOO_OLD:
-        yield _old_toolkits(inputs)
-    yield _one_kind_of_gpu(inputs, target)
-    if not objection.blames:
-        yield _other_pythons(inputs)
-    yield _newer_drivers(inputs, target)
-    yield _newer_glibc(inputs, target)
+        groups[Change.SEPARATE] = _without_neighbour(inputs, objection.blames)
+    else:
+        groups[Change.PYTHON] = _other_pythons(inputs)
+    return (groups[change] for change in sorted(groups, key=_SMALLEST_FIRST.index))
 
 
 def on_the_cpu(inputs: Inputs) -> Trial:
-    request = inputs.request._replace(cpu=True, cuda=None, driver=None, gpus=())
-    return Trial(Change.CPU, "", remark(Topic.WITH_CPU), inputs.asking(request))
+    return Trial(Change.CPU, "", remark(Topic.WITH_CPU), inputs.asking(inputs.request.on_the_cpu()))
 
 
 def _other_libraries(inputs: Inputs, target: Target) -> Iterator[Trial]:
@@ -74,25 +66,6 @@ def _other_libraries(inputs: Inputs, target: Target) -> Iterator[Trial]:
         if target.libs not in (None, libs):
             request = inputs.request._replace(libs=libs)
             yield Trial(Change.LIBS, libs, remark(Topic.WITH_LIBS, libs=libs), inputs.asking(request))
-
-
-def _with_persist(inputs: Inputs, target: Target, objection: Objection) -> Iterator[Trial]:
-    if not target.persisted and objection.cause in _FOR_WANT_OF_A_TOOLKIT:
-        request = inputs.request._replace(persist=True)
-        yield Trial(Change.PERSIST, "", remark(Topic.WITH_PERSIST), inputs.asking(request))
-
-
-def _other_majors(inputs: Inputs, target: Target) -> Iterator[Trial]:
-    for major in sorted(cuda.MIN_DRIVER, reverse=True):
-        if target.major not in (None, major):
-            request = inputs.request._replace(cuda=major)
-            yield Trial(Change.CUDA, str(major), remark(Topic.WITH_CUDA, major=major), inputs.asking(request))
-
-
-def _with_legacy_page(inputs: Inputs) -> Iterator[Trial]:
-    if inputs.out_of_reach is not None:
-        changed = inputs._replace(listing=inputs.listing.plus(inputs.out_of_reach), out_of_reach=None)
-        yield Trial(Change.LEGACY, "", remark(Topic.WITH_LEGACY_INDEX), changed)
 
 
 def _later_date(inputs: Inputs) -> Iterator[Trial]:
@@ -121,22 +94,6 @@ def of_moves(moves: tuple[Move, ...], moved: Inputs) -> Trial:
 def _without_neighbour(inputs: Inputs, neighbour: str) -> Iterator[Trial]:
     alone = inputs._replace(environment=inputs.environment.emptied(), incoming=(), library_limits=())
     yield Trial(Change.SEPARATE, neighbour, remark(Topic.WITHOUT_NEIGHBOUR, neighbour=neighbour), alone)
-
-
-def _old_toolkits(inputs: Inputs) -> Iterator[Trial]:
-    for version, cudnn in _OLD_TOOLKITS:
-        kit = Toolkit(f"/usr/local/cuda-{version}", cuda=version, cudnn=cudnn, ptxas=version)
-        machines = tuple(machine._replace(toolkits=(*machine.toolkits, kit)) for machine in inputs.machines)
-        text = remark(Topic.WITH_TOOLKIT, cuda=version, cudnn=cudnn)
-        yield Trial(Change.TOOLKIT, f"{version} {cudnn}", text, inputs._replace(machines=machines))
-
-
-def _one_kind_of_gpu(inputs: Inputs, target: Target) -> Iterator[Trial]:
-    if len(target.capabilities) < 2:
-        return
-    for capability in sorted(target.capabilities, key=numbers, reverse=True):
-        request = inputs.request._replace(gpus=(capability,))
-        yield Trial(Change.GPU, capability, remark(Topic.WITH_ONE_GPU, capability=capability), inputs.asking(request))
 
 
 def _other_pythons(inputs: Inputs) -> Iterator[Trial]:
@@ -169,14 +126,6 @@ def _on_other_pythons(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
     for minor in sorted(minors, key=lambda minor: (abs(minor - present), -minor)):
         other = environment.emptied()._replace(platform=environment.platform.with_python(minor), dists=neighbours)
         yield f"3.{minor}", inputs._replace(environment=other)
-
-
-def _newer_drivers(inputs: Inputs, target: Target) -> Iterator[Trial]:
-    ceilings = [machine.cuda_ceiling for machine in target.machines if machine.cuda_ceiling]
-    for branch in _DRIVER_BRANCHES:
-        if ceilings and min(ceilings) < cuda.ceiling_of_branch(branch):
-            request = inputs.request._replace(driver=branch)
-            yield Trial(Change.DRIVER, branch, remark(Topic.WITH_DRIVER, branch=branch), inputs.asking(request))
 
 
 def _newer_glibc(inputs: Inputs, target: Target) -> Iterator[Trial]:

@@ -280,6 +280,9 @@ def take_the_streams() -> tuple[TextIO, TextIO]:
 def main() -> None:
     report, log = take_the_streams()
     job = json.loads(sys.argv.pop())  # the libraries must not find arguments to parse
+    # libtpu asks a cloud metadata address when it starts, and a library may start it without JAX.
+    sys.modules["libtpu"] = None  # type: ignore[assignment]
+    os.environ.pop("TPU_LIBRARY_PATH", None)
     gc.set_threshold(200_000)  # imports make many objects and little garbage
     os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # the jobs are tiny, so compiling is most of them
     here = os.path.dirname(os.path.abspath(__file__))

@@ -1,7 +1,8 @@
 """Run checks against the installed JAX, and print one JSON line before and after each.
 
-The argument is JSON: "checks" (each a kind and its argument), "platform" ("cpu" or "gpu"), "timeout" in seconds and,
-for a CUDA build, "major", "sonames" and "wheels" (whether it can use pip's libraries).
+The argument is JSON: "checks" (each a kind and its argument), "platform" ("cpu", "gpu" or "tpu") and "timeout" in
+seconds. A CUDA build adds "major", "sonames" and "wheels" (whether it can use pip's libraries). To load a ROCm plugin
+and compile with it where there is no GPU, "rocm_plugin" names its package.
 It uses only what every jax since 0.2 has, or says where it asks for more.
 """
 
@@ -19,13 +20,13 @@ import warnings
 from typing import Any, Callable
 
 # Typical limits; only the capability matters for a small kernel.
-_GPU_CONFIG = """platform_name: "CUDA" gpu_device_info {
+_GPU_CONFIG = """platform_name: "%s" gpu_device_info {
   threads_per_block_limit: 1024 threads_per_warp: 32 threads_per_core_limit: 1024 core_count: 40 fpus_per_core: 64
   shared_memory_per_block: 49152 shared_memory_per_block_optin: 49152 shared_memory_per_core: 65536
   block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535
   registers_per_core_limit: 65536 registers_per_block_limit: 65536 clock_rate_ghz: 1.5
   memory_bandwidth: 300000000000 l2_cache_size: 4194304 device_memory_size: 8589934592
-  cuda_compute_capability { major: %s minor: %s } }"""
+  %s }"""
 
 # How JAX's _versions module names a library, where that differs.
 _PREFIXES = {"cudart": "cuda_runtime"}
@@ -39,6 +40,9 @@ np: Any = None
 def check_import() -> Any:
     global jax, jnp, np
     jax, jnp, np = map(importlib.import_module, ("jax", "jax.numpy", "numpy"))
+    hardware: Any = sys.modules.get("jax._src.hardware_utils")
+    if hardware and "rocm_plugin" in job:  # later plugins register only where they count a GPU
+        hardware.num_available_amd_gpus = lambda *_, **__: 1
     return {"jax": jax.__version__, "path": os.path.dirname(jax.__file__)}
 
 
@@ -50,7 +54,7 @@ def check_devices() -> Any:
     # Asking for the GPU by name would hide that programs get the CPU by default.
     default = jax.devices()[0].platform
     found = devices()
-    if job["platform"] == "gpu" and default not in ("gpu", "cuda"):
+    if job["platform"] != "cpu" and default.replace("cuda", "gpu").replace("rocm", "gpu") != job["platform"]:
         raise RuntimeError(f"JAX computes on the {default} by default")
     return {"devices": [device.device_kind for device in found]}
 
@@ -158,7 +162,19 @@ def load_by_name(soname: str) -> Any:
     return ctypes.CDLL(soname)
 
 
+def load_rocm_plugin() -> Any:
+    """XLA itself, and the modules without which linear algebra fails. JAX does without the others."""
+    package = importlib.import_module(job["rocm_plugin"])
+    folder = job["rocm_plugin"].replace("jax_", "xla_").replace("_plugin", "")
+    ctypes.CDLL(os.path.join(os.path.dirname(package.__path__[0]), "jax_plugins", folder, "xla_rocm_plugin.so"))
+    for module in ("rocm_plugin_extension", "_linalg", "_solver"):
+        importlib.import_module(f"{job['rocm_plugin']}.{module}")
+    return {"path": mapped("libamdhip64")}
+
+
 def check_load(library: str) -> Any:
+    if library == "rocm":
+        return load_rocm_plugin()
     jax.devices()  # starts the plugin, which loads some libraries ahead of time
     stem, soname = job["sonames"][library]
     versions, prefix = versions_module(), _PREFIXES.get(library, library)
@@ -205,10 +221,16 @@ def cudnn_facts(path: str, soname: str) -> Any:
     return {"version": cudnn.cudnnGetVersion(), "cuda": cudnn.cudnnGetCudartVersion(), "parts": paths}
 
 
-def check_compile(capability: str) -> None:
+def check_compile(gpu: str) -> None:
+    """For a compute capability, or for a gfx name."""
+    if gpu.startswith("gfx"):
+        platform, capability = "rocm", f'rocm_compute_capability {{ gcn_arch_name: "{gpu}" }}'
+    else:
+        major, minor = gpu.split(".")
+        platform, capability = "cuda", f"cuda_compute_capability {{ major: {major} minor: {minor} }}"
     topologies = importlib.import_module("jax.experimental.topologies")
-    config = _GPU_CONFIG % tuple(capability.split("."))
-    found = topologies.get_topology_desc("any", "cuda", target_config=config, topology="1x1x1").devices
+    config = _GPU_CONFIG % (platform.upper(), capability)
+    found = topologies.get_topology_desc("any", platform, target_config=config, topology="1x1x1").devices
     sharding = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(found[:1]), ("i",)), jax.sharding.PartitionSpec())
     shape = jax.ShapeDtypeStruct((128,), "float32", sharding=sharding)
     lowered = jax.jit(lambda x: jnp.exp(jnp.sin(x)) + 1).lower(shape)  # exp needs libdevice
@@ -246,9 +268,17 @@ def report(**facts: Any) -> None:
     print("\njaxfix-check " + json.dumps(facts), flush=True)
 
 
+def keep_libtpu_out() -> None:
+    """It asks a cloud metadata address when it starts, and JAX starts any that it can find."""
+    sys.modules["libtpu"] = None  # type: ignore[assignment]
+    os.environ.pop("TPU_LIBRARY_PATH", None)
+
+
 def main() -> None:
     global job
     job = json.loads(sys.argv[1])
+    if job["platform"] != "tpu":
+        keep_libtpu_out()
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
     warnings.simplefilter("ignore", DeprecationWarning)

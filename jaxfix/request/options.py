@@ -6,7 +6,7 @@ import os
 import re
 from typing import Iterable, Iterator, Sequence
 
-from jaxfix.base.text import excerpt
+from jaxfix.base.text import excerpt, listed
 from jaxfix.model.dating import Cutoff
 from jaxfix.model.errors import BadInput
 from jaxfix.model.options import InstallerName, InstallOptions, PipOptions, Sources
@@ -36,12 +36,16 @@ def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
     for name in addresses.URL_OPTIONS:
         for value in settings.every(name):
             addresses.check(value, f"--{name} ")
+    gpus = [parse_gpu(name) for value in settings.every("gpu") for name in value.split(",")]
     request = Request(
         entries,
         cpu="cpu" in settings,
         cuda=_cuda(settings.one("cuda")),
         driver=_driver(settings.one("driver")),
-        gpus=tuple(parse_gpu(name) for value in settings.every("gpu") for name in value.split(",")),
+        gpus=tuple(gpu for gpu in gpus if not gpu.startswith("gfx")),
+        rocm=_rocm(settings.one("rocm")),
+        amd_gpus=tuple(gpu for gpu in gpus if gpu.startswith("gfx")),
+        tpu="tpu" in settings,
         libs=_libs(settings),
         allow=frozenset(_cause(word) for value in settings.every("allow") for word in value.replace(",", " ").split()),
         upgrade="upgrade" in settings,
@@ -53,8 +57,11 @@ def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
         cutoff=Cutoff((_cutoff(settings) or "")[:10]),
         code=code_of(settings, entries),
     )
-    if request.cpu and request.declares_gpu:
-        raise BadInput("--cpu contradicts --cuda, --driver and --gpu.", "Give one or the other.")
+    if request.cpu and request.declared:
+        raise BadInput("--cpu contradicts --cuda, --driver, --gpu, --rocm and --tpu.", "Give one or the other.")
+    if len(request.all_declared) > 1:
+        kinds = listed(accelerator.label for accelerator in request.all_declared)
+        raise BadInput(f"The options describe {kinds}, but an environment holds one kind of build.", "Keep to one.")
     return request
 
 
@@ -218,6 +225,15 @@ def _libs(settings: Settings) -> Libs | None:
     if chosen in (None, "auto"):
         return None
     return Libs(chosen)
+
+
+def _rocm(typed: str | None) -> str | None:
+    if typed is None:
+        return None
+    match = re.fullmatch(r"(?:rocm)?[ -]?(([4-9]|[1-3][0-9])(\.[0-9]{1,3}){0,2})(-[0-9]+)?", typed.strip().lower())
+    if not match:
+        raise BadInput(f"--rocm cannot be {excerpt(typed)!r}.", "Give the target's version, such as 6.4 or 7.2.1.")
+    return match[1]
 
 
 def _cuda(typed: str | None) -> int | None:

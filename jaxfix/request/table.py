@@ -71,8 +71,8 @@ PIP_OPTIONS = (
 )
 OWN_OPTIONS = _options(
     Handling.OWN,
-    """python= python-version= machine=* cuda= driver= gpu=* cpu libs= legacy-index= allow=* offline installer=
-    relax persist code=* exclude-newer= require-gpu no-verify keep json h:help""",
+    """python= python-version= machine=* cuda= driver= gpu=* rocm= tpu cpu libs= legacy-index= allow=* offline
+    installer= relax persist code=* exclude-newer= require-gpu no-verify keep json h:help""",
 )
 COMMAND_OPTIONS = {
     "requirements": _options(Handling.OWN, "o:output= generate-hashes format= check"),
@@ -87,7 +87,7 @@ ALIASES = {
 }  # fmt: skip
 # A pasted value of one of these is straightened. That of any other may be a path, and stays as it was typed.
 NEVER_A_PATH = frozenset({
-    "cuda", "driver", "gpu", "libs", "allow", "installer", "python-version", "format", "hash", "no-binary",
+    "cuda", "driver", "gpu", "rocm", "libs", "allow", "installer", "python-version", "format", "hash", "no-binary",
     "only-binary", "all-releases", "only-final", "uploaded-prior-to", "exclude-newer",
 })  # fmt: skip
 HASH = Option("hash", True, Handling.READ, repeats=True)

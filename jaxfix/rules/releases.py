@@ -49,6 +49,11 @@ CEILINGS = (
     ),
 )  # fmt: skip
 
+# Plugins that jaxfix leaves to pip.
+METAL = "jax-metal"
+LAST_JAX_FOR_METAL = "0.5.0"  # reported in jax-ml/jax#27062
+FIRST_WITH_EXTRA = {"oneapi": "0.11.0"}
+
 # The newest major of each that the audited releases have been run with.
 AUDITED_MAJORS = {"numpy": 2, "scipy": 1}
 

@@ -52,7 +52,7 @@ def run(installation: Installation, scope: Scope) -> Tried:
     jobs = [job for job in jobs if job.modules or job.name in KNOWN_LIBRARIES]
     errors = library_child.run(environment.executable, jobs, child.variables(**_ON_THE_CPU), scope.seconds)
     failures = _judged(errors, environment)
-    if installation.build and installation.host.gpu_in_sight:  # some need the GPU even to be imported
+    if installation.backend.accelerator in installation.host.accelerators:  # some need the GPU even to be imported
         may_need_it = {failure.library.name for failure in failures if failure.trouble is Trouble.ITS_OWN}
         again = [job for job in jobs if job.name in may_need_it]
         on_the_gpu = library_child.run(environment.executable, again, child.variables(), scope.seconds)

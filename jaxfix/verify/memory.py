@@ -14,6 +14,7 @@ from typing import Iterator
 from jaxfix import __version__
 from jaxfix.environment import dists, persisted
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Dist
 from jaxfix.model.installation import Installation
 from jaxfix.model.machine import Driver, Gpu, Library, Machine, Toolkit
@@ -23,6 +24,7 @@ from jaxfix.system.files import read_or_empty
 
 FORMAT = 1
 _VARIABLES = ("CUDA", "NVIDIA", "NCCL", "XLA", "JAX_", "TF_", "LD_", "PYTHON", "PATH")
+_OF_OTHER_VENDORS = ("ROCM", "ROCR", "HIP", "HSA", "MIOPEN", "TPU", "LIBTPU")
 
 
 def remember(installation: Installation, result: Verification) -> None:
@@ -72,6 +74,12 @@ def _fingerprint(installation: Installation) -> int:
         paths += persisted.paths(installation.environment.layout.purelib)
     if installation.host.driver_folder or installation.host.nvml is False:
         facts += [installation.host.driver_folder, installation.host.nvml]
+    if installation.backend.accelerator in (Accelerator.ROCM, Accelerator.TPU):
+        from jaxfix.detect import accelerators_file  # few runs need it
+
+        facts += map(accelerators_file.to_json, machines)
+        facts += sorted(item for item in os.environ.items() if item[0].startswith(_OF_OTHER_VENDORS))
+        paths += (f"{each.root}/lib" for each in installation.host.amd.rocm or ())
     facts += map(_stamp, paths)
     return zlib.crc32(ascii(facts).encode())
 

@@ -1,24 +1,18 @@
-"""The smoke test: choose the highest level that this machine allows, and run its checks."""
+"""What the smoke tests of all kinds of build have in common. Each vendor in `backends/` has its own."""
 
 from __future__ import annotations
 
-import os
-from typing import Iterator, Sequence
+from typing import Iterator, Mapping, Sequence
 
-from jaxfix.base.text import listed
-from jaxfix.compat.hardware import driver_objection, starts_slowly
-from jaxfix.model import names
+from jaxfix.model.backend import CPU_BACKEND, Accelerator
 from jaxfix.model.installation import Installation
-from jaxfix.model.verification import Check, CheckKind, Level, Verification
-from jaxfix.rules import builds
-from jaxfix.rules.builds import Build
+from jaxfix.model.verification import Check, CheckKind
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import child, collective, compiler, gpu_code, gpu_groups, loading, paths
+from jaxfix.rules.remedies import Remedy, install
+from jaxfix.verify import child
 from jaxfix.verify.child import ProbeRun
-from jaxfix.verify.gpu_groups import Group
-from jaxfix.wording.sentences import say
 
-_OPERATIONS = (
+OPERATIONS = (
     Check(CheckKind.IMPORT),
     Check(CheckKind.DEVICES),
     Check(CheckKind.JIT),
@@ -30,153 +24,26 @@ _OPERATIONS = (
     Check(CheckKind.SCIPY),
     Check(CheckKind.COLLECTIVE),
 )
-_DEVICE_FILES = ("/dev/nvidia0", "/dev/nvidiactl", "/dev/dxg")
-_ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
+ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
 
 
-def run(installation: Installation, require_gpu: bool = False) -> Verification:
-    build = installation.build
-    if build is None:
-        result = _on_cpu(installation)
-    elif installation.gpu_is_present:
-        result = _on_gpu(installation, build, require_gpu)
-    else:
-        result = _without_gpu(installation, build)
-    return result._replace(checks=(*result.checks, *_unmet_wishes(installation, require_gpu)))
+def probe(installation: Installation, checks: Sequence[Check], job: Mapping[str, object], **variables: str) -> ProbeRun:
+    """`probes/smoke.py` describes the job. Its "slow" allows for a driver that must compile all of jaxlib's kernels."""
+    env = child.variables(**variables)
+    return child.run(installation.environment.executable, checks, job, env, bool(job.get("slow")))
 
 
-def _unmet_wishes(installation: Installation, require_gpu: bool) -> Iterator[Check]:
+def unmet_wishes(installation: Installation, require_gpu: bool, hardware_is_present: bool) -> Iterator[Check]:
     """The ways in which a JAX that works is still not what was asked for."""
-    build, major = installation.build, installation.major_declared
-    if build is None and (require_gpu or installation.gpu_declared):
+    backend, wanted = installation.backend, installation.wanted
+    if require_gpu and backend == CPU_BACKEND:
+        wanted = wanted or next(iter(installation.host.accelerators), None)
+    if backend == CPU_BACKEND and (require_gpu or installation.gpu_declared) and wanted in (None, Accelerator.CUDA):
         yield Check(CheckKind.BUILD).failing("A GPU build is wanted, and none is installed", Cause.CPU_ONLY_JAXLIB)
-    if build and major not in (None, build.major):
-        detail = f"CUDA {major} is wanted, and the installed build is for CUDA {build.major}"
-        yield Check(CheckKind.BUILD).failing(detail, Cause.CUDA_LIBRARY_MISMATCH)
-    for machine in installation.targets:
-        if build is None or machine.driver == installation.host.driver:  # the run here speaks for this driver
-            continue
-        too_old = driver_objection(build, machine)
-        if too_old and too_old.cause not in installation.allow:
-            yield Check(CheckKind.DRIVER).failing(say(too_old.why), too_old.cause)
-    if require_gpu and not installation.gpu_is_present:
+    elif wanted not in (None, backend.accelerator):
+        detail = f"A {wanted.label} build is wanted, and the installed one is for {backend.title}"
+        failed = Check(CheckKind.BUILD).failing(detail, Cause.NON_NVIDIA_ACCELERATOR)
+        yield failed._replace(remedy=Remedy("Run {}.", install(f"jax[{wanted}]")))
+    if require_gpu and not hardware_is_present:
         detail = "--require-gpu was given, and no GPU is visible here"
         yield Check(CheckKind.GPU).failing(detail, Cause.GPU_NOT_EXPOSED)
-
-
-def _probe(installation: Installation, checks: Sequence[Check], platform: str, **variables: str) -> ProbeRun:
-    job: dict[str, object] = {"platform": platform, "wheels": installation.jaxlib >= builds.FIRST_WITH_PIP_LIBRARIES}
-    build = installation.build
-    if build:
-        job.update(major=build.major, sonames=loading.sonames(installation, build))
-    is_slow = platform == "gpu" and starts_slowly(installation.jaxlib, installation.host.capabilities)
-    return child.run(installation.environment.executable, checks, job, child.variables(**variables), is_slow)
-
-
-def _on_cpu(installation: Installation) -> Verification:
-    variables = {}
-    if any(map(names.is_vendor_plugin, installation.environment.dists)):  # another vendor's plugin is not ours to test
-        variables["JAX_PLATFORMS"] = "cpu"
-    checks, log = _probe(installation, _OPERATIONS, "cpu", **variables)
-    return Verification(Level.CPU, tuple(checks), log=log)
-
-
-def _compiles_for_absent_gpus(installation: Installation) -> bool:
-    return installation.jaxlib >= builds.FIRST_WITH_COMPILE
-
-
-def _off_the_gpu(
-    installation: Installation, build: Build, operations: Sequence[Check], capabilities: Sequence[str]
-) -> ProbeRun:
-    """Run some operations on the CPU, then load each library, and compile for these GPUs if this jax can."""
-    wanted = [*operations, *(Check(CheckKind.LOAD, library) for library in loading.sonames(installation, build))]
-    if _compiles_for_absent_gpus(installation):
-        wanted += (Check(CheckKind.COMPILE, capability) for capability in capabilities)
-    # The start-up check calls the driver, which is not what is being tested here.
-    variables = {"JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1", "JAX_PLATFORMS": "cpu"}
-    if installation.environment.persisted:  # as for a program that does use the GPU
-        variables["JAXFIX_CORRECTIONS"] = os.environ.get("JAXFIX_CORRECTIONS", "on")
-    results, log = _probe(installation, wanted, "cpu", **variables)
-    checks = [check for check in results if check.kind not in (CheckKind.LOAD, CheckKind.COMPILE)]
-    loads = [check for check in results if check.kind is CheckKind.LOAD]
-    if loads:  # there are none if jax did not even start
-        checks += (loading.judged(check, installation, build) for check in loads)
-        checks.append(gpu_code.own_kernels(installation, build))
-        checks.append(compiler.check(installation, build, paths.as_jax_sees(installation), loads))
-    checks += (check for check in results if check.kind is CheckKind.COMPILE)
-    return ProbeRun(checks, log)
-
-
-def _without_gpu(installation: Installation, build: Build) -> Verification:
-    capabilities = installation.capabilities
-    checks, log = _off_the_gpu(installation, build, _OPERATIONS, capabilities)
-    level = Level.LOAD
-    if not capabilities:
-        gap = "The target GPU is unknown (give --gpu), and nothing has run on a GPU or met a driver."
-    elif not _compiles_for_absent_gpus(installation):
-        gap = "This jax cannot compile for an absent GPU, and nothing has run on a GPU or met a driver."
-    else:
-        level = Level.COMPILE
-        gap = f"Kernels compiled for capability {listed(capabilities)}, but nothing has run on a GPU or met a driver."
-    return Verification(level, tuple(checks), log=log, unproven=" ".join([gap, *_unproven(checks), _ON_THE_GPU]))
-
-
-def _unproven(checks: Sequence[Check]) -> list[str]:
-    return [check.unproven for check in checks if check.unproven]
-
-
-def _operations(installation: Installation, **variables: str) -> ProbeRun:
-    def probe(checks: Sequence[Check], **more: str) -> ProbeRun:
-        return _probe(installation, checks, "gpu", **variables, **more)
-
-    return collective.with_a_second_try(probe(_OPERATIONS), probe)
-
-
-def _gpu_checks(installation: Installation, build: Build, groups: Sequence[Group], absent: Sequence[str]) -> ProbeRun:
-    """Run the operations on this machine's GPUs. `absent` has the capabilities of the targets that are elsewhere."""
-    if groups:
-        runs = [(group, _operations(installation, CUDA_VISIBLE_DEVICES=group.setting)) for group in groups]
-        checks, log = gpu_groups.merged(runs)
-    else:
-        checks, log = _operations(installation)
-    checks = list(map(_with_device_file_hint, checks))
-    imported = checks[0].passed
-    # The GPU's own errors mislead, and a GPU that is elsewhere can be checked no other way.
-    if imported and (absent or not all(check.passed for check in checks)):
-        more = _off_the_gpu(installation, build, [Check(CheckKind.IMPORT)], absent).checks
-        checks += (check for check in more if check.kind is not CheckKind.IMPORT)
-    return ProbeRun(checks, log)
-
-
-def _on_gpu(installation: Installation, build: Build, require_gpu: bool) -> Verification:
-    absent = [gpu for gpu in installation.capabilities if gpu not in installation.host.capabilities]
-    every_group = gpu_groups.of(installation)
-    groups = gpu_groups.wanted(every_group, installation)
-    checks, log = _gpu_checks(installation, build, groups, absent)
-    gaps = []
-    if groups:
-        gaps.append(gpu_groups.advice(every_group, groups))
-    if absent:
-        gaps += [f"Nothing has run on a GPU of capability {listed(absent)}.", *_unproven(checks), _ON_THE_GPU]
-    tested = sum(len(check.facts.get("devices", ())) for check in checks)
-    visible = sum(len(group.entries) for group in groups) or len(installation.host.gpus_in_use)
-    if 0 < tested < visible:
-        shortfall = f"JAX uses {tested} of the {visible} GPUs that the driver lists."
-        gaps.append(shortfall)
-        if require_gpu and _jax_should_see_every_gpu(installation):
-            checks.append(Check(CheckKind.EVERY_GPU).failing(shortfall))
-    elif tested > 1 and all(check.kind is not CheckKind.COLLECTIVE for check in checks):
-        gaps.append("No collective was tried, since it takes two GPUs that are alike, and are no MIG instances.")
-    return Verification(Level.GPU, tuple(checks), log=log, unproven=" ".join(gaps) or None)
-
-
-def _with_device_file_hint(check: Check) -> Check:
-    if check.kind is not CheckKind.DEVICES or check.passed or any(map(os.path.exists, _DEVICE_FILES)):
-        return check
-    return check.failing(f"JAX does not try CUDA where there is no {listed(_DEVICE_FILES, 'or')}. {check.detail}")
-
-
-def _jax_should_see_every_gpu(installation: Installation) -> bool:
-    """Only libcuda's own list is sure to be the one that JAX gets, and these two settings narrow it further."""
-    narrowed = "MIG" in os.environ.get("CUDA_VISIBLE_DEVICES", "") or "JAX_CUDA_VISIBLE_DEVICES" in os.environ
-    return installation.host.listed_by_libcuda and not narrowed

@@ -18,10 +18,11 @@ TEMPLATES = {
     Topic.NEED_OF_USER: "you asked for {requirement}",
     Topic.NEED_OF_FILE: "it has {requirement}",
     Topic.NEED_OF_MOVE: "--relax chose {requirement}",
+    Topic.NEED_OF_PIP: "pip chose {requirement}",
     Topic.NEED_OF_PACKAGE: "{by} needs {requirement}",
     Topic.NEED_OF_RULE: "{requirement} is needed: {why}",
     Topic.CPU_OPTION: "{jax}",
-    Topic.CUDA_OPTION: "{jax} on CUDA {major}",
+    Topic.ACCELERATED_OPTION: "{jax} on {backend}",
     Topic.GPU: "{family:a} GPU (capability {capability})",
     Topic.UNKNOWN_GPU: "this GPU (capability {capability})",
     Topic.DRIVER_VERSION: "this one is {version}",
@@ -59,6 +60,7 @@ TEMPLATES = {
     Topic.NEEDS_GLIBC_AT_ALL: "{release} needs glibc {wanted}, and the target has another C library",
     Topic.OTHER_PYTHONS: "{release} has wheels for Python {pythons}, not {python}",
     Topic.NO_WHEEL: "{release} has no wheel for {platform}",
+    Topic.LACKS_EXTRA: "{jax} has no extra named {extra}",
     # Objections: the libraries that use jax.
     Topic.MEASURED_FLOOR: "{library} fails with a jax before {jax}",
     Topic.MEASURED_CEILING: "{library} fails with a jax after {jax}",
@@ -105,10 +107,24 @@ TEMPLATES = {
     Topic.PTXAS_PAST_DRIVER: "{ptxas} is from CUDA {cuda}, and the driver cannot run code from past CUDA {major}",
     Topic.PTXAS_PAST_BUILD: "{ptxas} is from CUDA {cuda}, so its code will need a driver for CUDA {major}",
     Topic.LIBRARY_SHADOWED: "{variable} puts {path} ({title} {version}) ahead of pip's {wheel}, and {wanted} is needed",
+    # Objections: AMD's GPUs and TPUs.
+    Topic.NO_CODE_FOR_GFX: "{plugin} has no code for {gfx}",
+    Topic.XLA_IGNORES_GFX: "the XLA in {plugin} does not accept {gfx}",
+    Topic.NO_ROCM: "{plugin} needs ROCm {wanted}, and none was found",
+    Topic.ROCM_UNKNOWN: "{plugin} needs ROCm {wanted}, and the target's version is unknown",
+    Topic.ROCM_LACKS: "{plugin}, built for ROCm {wanted}, needs {sonames}, which {rocm} lacks",
+    Topic.ROCM_UNSUITED: "{plugin} needs ROCm {wanted} or a later {major}.x, and the target has {rocm}",
+    Topic.ROCM_OF_OTHER_MAJOR: "{plugin} was built for ROCm {wanted}, and the target has {rocm}",
+    Topic.ROCM_OFF_PATH: "the loader does not find {rocm} unless {folder} is on LD_LIBRARY_PATH",
+    Topic.ROCM_NOT_ON_OFFER: "{plugin} needs {requirement}, which is on AMD's own index",
+    Topic.LIBTPU_UNKNOWN: "it is not known which libtpu {jax} needs",
+    Topic.NIGHTLY_NOT_ON_OFFER: "{jax} needs {requirement}, which is only on the page that -f {page} adds",
     # The reasons for a plan.
     Topic.CPU_ASKED_FOR: "The CPU build was asked for.",
-    Topic.VENDOR_ASKED_FOR: "Another vendor's plugin was asked for, so no CUDA build is.",
-    Topic.KEEPS_ITS_KIND: "No GPU is in sight, so the installed CUDA build keeps its kind; --cpu would replace it.",
+    Topic.VENDOR_ASKED_FOR: "Another vendor's plugin was asked for, so pip chooses it, and only the CPU is tested.",
+    Topic.KEEPS_ITS_KIND: (
+        "No {device} is in sight, so the installed {kind} build keeps its kind; --cpu would replace it."
+    ),
     Topic.BASE_IMAGE: "No GPU is in sight, but this is a CUDA {cuda} base image.",
     Topic.JAX_FROM_PLACE: "{jax} comes from the place you named.",
     Topic.JAX_STAYS: "The installed {jax} can work, so it stays.",
@@ -129,6 +145,10 @@ TEMPLATES = {
     Topic.LIBRARIES_HELD: "Later releases of {names} do not fit jax {jax}.",
     Topic.LIBRARIES_MOVED: "The installed {libraries} would not fit jax {jax}, and must move with it.",
     Topic.SCIPY_ADDED: "jax {jax} no longer brings SciPy, which many libraries import without saying so.",
+    Topic.USES_ROCM: "The libraries come from {rocm}.",
+    Topic.USES_PIPS_ROCM: "The libraries come from AMD's ROCm packages, through pip.",
+    Topic.ONLY_HALF_A_PLUGIN: "{plugin} is on offer, but not the {pjrt} that it needs.",
+    Topic.PLUGIN_REMOVED: "The {kind} build goes, since an environment holds one kind.",
     # Warnings and notices.
     Topic.NO_GPU_FOUND: (
         "No NVIDIA GPU was found, so this is the CPU build of JAX.\n"
@@ -137,10 +157,31 @@ TEMPLATES = {
     Topic.CUDA_IS_FOR_LINUX: "JAX has CUDA builds for Linux only (see --cuda), so this is the CPU build.",
     Topic.EXTRA_READ_AS_GPU: "jaxfix does not know jax[{extra}], and read it as a request for a GPU build.",
     Topic.EXTRA_LEFT_TO_PIP: "jaxfix does not know jax[{extra}], and left it to pip.",
-    Topic.CPU_OVERRIDES: "A CUDA build of JAX is among the requirements, but the CPU build was asked for.",
+    Topic.CPU_OVERRIDES: "A {kind} build of JAX is among the requirements, but the CPU build was asked for.",
     Topic.CUDA_OVERRIDES: "--cuda {major} overrides the CUDA major in the requirements.",
     Topic.GOING_AHEAD: "{problem} Going ahead, as --allow {cause} asks.",
-    Topic.OTHER_ACCELERATOR: "This machine has a {title} device; `jaxfix install 'jax[{extra}]'` would use it.",
+    Topic.OTHER_ACCELERATOR: "This is a {kind} build, and the machine needs one for {other}: ask for 'jax[{extra}]'.",
+    Topic.ACCELERATOR_LEFT_OUT: "A {other} build is among the requirements too, but this one is for {kind}.",
+    Topic.NOT_SERVED: "No {kind} build can work here. {why}",
+    Topic.CPU_IN_ITS_PLACE: "{why}\nSo this is the CPU build of JAX. Add --cpu to take it without this notice.",
+    Topic.METAL_IS_ABANDONED: (
+        "jax-metal has had no release since October 2024, and fails with a jax after {jax}. JAX's maintainers advise "
+        "against it, and the smoke test covers only the CPU."
+    ),
+    Topic.EXTRA_BRINGS_NOTHING: "{jax} has no extra named {extra}, or an empty one, so it brings nothing.",
+    Topic.ROCM_IS_A_GUESS: "The target's ROCm is unknown, and {plugin} needs {wanted}. --rocm VERSION declares it.",
+    Topic.GFX_IS_A_GUESS: "The AMD GPU is unknown, and {plugin} serves only {gpus}. --gpu NAME declares it.",
+    Topic.PLUGIN_UNAUDITED: "{plugin} is not in jaxfix's table, so what it needs is a guess.",
+    Topic.BUILT_FOR_LATER_ROCM: (
+        "{plugin} was built for ROCm {wanted}. {rocm} has every library that it links, but may lack a function."
+    ),
+    Topic.INTEGRATED_GPU: (
+        "The integrated GPU ({gfx}) is left out of the plan, but JAX may still pick it. "
+        "`export ROCR_VISIBLE_DEVICES={indices:,}` prevents that."
+    ),
+    Topic.GFX_OVERRIDDEN: "HSA_OVERRIDE_GFX_VERSION makes the GPU pass for {gfx}. Every program will need it too.",
+    Topic.AMD_UNUSABLE: "JAX cannot use this machine's AMD GPU yet. {problem}",
+    Topic.AMD_NOT_DESCRIBED: "The machine file does not say which ROCm the machine has.",
     Topic.GPUS_HIDDEN: "CUDA_VISIBLE_DEVICES hides every GPU; the plan is for the hidden ones.",
     Topic.GPU_UNAUDITED: "A GPU of capability {capability} is newer than jaxfix's rules; trying the newest jax.",
     Topic.DESPITE: "{option}: {objection}.",
@@ -187,6 +228,7 @@ TEMPLATES = {
     Topic.TOOLKIT_OFF_PATH: "The loader does not find {root} by itself; start programs with " + _RUN + ".",
     Topic.CUDNN_MAY_LACK_GPU: "The GPU is unknown, and {why}. For such a GPU, give --gpu or --libs pip.",
     Topic.NEEDS_RUN: "{objection}. Start programs with " + _RUN + ", which puts that right.",
+    Topic.PRELOAD_NEEDS_RUN: "{objection}. Start programs with `jaxfix run -- COMMAND`: --persist cannot undo that.",
     Topic.DRIVER_OFF_PATH: "The loader does not find the driver in {folder} by itself; start programs with "
     + _RUN
     + ".",
@@ -210,6 +252,7 @@ TEMPLATES = {
     Topic.FELL_BACK_ON_JAXLIB: "The +cuda wheel could not be fetched, so jaxlib {version} is used in its place.",
     # Refusals.
     Topic.NO_JAX_WORKS: "No JAX can work here. The nearest is {miss}",
+    Topic.THE_NEAREST_IS: "The nearest is {miss}",
     Topic.NEAREST_MISS: "{option}: {objections}.",
     Topic.NO_BUILD_ON_OFFER: "No {kind} build of JAX is on offer.",
     Topic.NO_MATCH_ON_OFFER: "No {kind} build of JAX is on offer that matches {requirements}.",
@@ -219,7 +262,7 @@ TEMPLATES = {
     Topic.JAXLIB_ARCHIVED: "The index no longer has its jaxlib. JAX keeps old ones at --extra-index-url {archive}",
     Topic.JAXLIB_RULED_OUT: "{jax} needs jaxlib{accepted}, which rules out {jaxlib}.",
     Topic.MIXED_MACHINES: "No one set of wheels serves both {kinds}.",
-    Topic.TWO_MAJORS: "The requirements name CUDA {majors}, but an environment can hold one.",
+    Topic.TWO_MAJORS: "The requirements name {kind} {majors}, but an environment can hold one.",
     Topic.NO_AVX: "This CPU lacks AVX, which every jaxlib wheel needs.",
     Topic.NATIVE_WINDOWS: "JAX has no CUDA build for native Windows.",
     Topic.MACOS: "JAX has no CUDA build for macOS.",
@@ -231,6 +274,8 @@ TEMPLATES = {
     Topic.FILE_LACKS_PINS: "it does not pin {pins}.",
     Topic.FILE_LACKS_MANY_PINS: "it does not pin {pins} and more.",
     Topic.FILE_HAS_SURPLUS: "it names {name}.",
+    Topic.ONLY_FOR_LINUX: "JAX has {kind} builds for Linux only.",
+    Topic.NO_SUCH_EXTRA: "No jax is known to have an extra named {extra}, so it would bring no accelerator.",
     # Ways forward.
     Topic.SEPARATE_ENVIRONMENTS: "Make an environment for each kind of machine.",
     Topic.CHOOSE_A_MAJOR: "Remove one, or choose with --cuda.",
@@ -265,4 +310,12 @@ TEMPLATES = {
     Topic.WITH_DATE: "--uploaded-prior-to {day}, in place of your date,",
     Topic.WITH_DRIVER: "Driver {branch} or later",
     Topic.WITH_GLIBC: "A container with glibc {wanted} in place of {present}",
+    Topic.WITH_ROCM: "A complete ROCm {version}",
+    Topic.KEEP_ONE: "Remove one of them.",
+    Topic.ASK_ALL_THE_SAME: "Asking for 'jax[{extra}]' installs it all the same.",
+    Topic.TRY_AMD_INDEX: "From jax 0.12.1, pip can bring ROCm too, given AMD's index: --extra-index-url {index}",
+    Topic.WITH_GFX_OVERRIDE: "`export HSA_OVERRIDE_GFX_VERSION={value}`, which AMD does not support,",
+    Topic.USE_CPU_OFF_LINUX: "Add --cpu for the CPU build. For a Linux target, use `jaxfix requirements`.",
+    Topic.NAME_THE_PLUGIN: "Ask for the plugin by its own name, such as jax-metal, or leave the extra out.",
+    Topic.DESCRIBE_AGAIN: "Write it again with `jaxfix detect --json`, or declare the version with --rocm.",
 }

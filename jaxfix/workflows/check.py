@@ -6,6 +6,7 @@ from typing import Mapping, Sequence
 
 from jaxfix.compat.demands import intent_of
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import Refusal
 from jaxfix.model.plan import Plan
 from jaxfix.model.remarks import Remark, Topic, Wordable, remark
@@ -75,14 +76,14 @@ def _difference(plan: Plan, exact: Mapping[str, str]) -> Remark | None:
     if lacking:
         return remark(Topic.FILE_LACKS_PINS, pins=lacking)
     for name in exact:
-        if names.plugin_major(name) and name not in plan.pins:
+        if names.plugin_backend(name) and name not in plan.pins:
             return remark(Topic.FILE_HAS_SURPLUS, name=name)
     return None
 
 
 def _cause_of_difference(plan: Plan, pinned: Sequence[Entry]) -> Cause:
-    if intent_of(pinned).gpu:
+    if Accelerator.CUDA in intent_of(pinned).accelerators:
         return Cause.NVIDIA_WHEEL_DRIFT
-    if plan.target.gpu:
+    if plan.target.is_accelerated and not any(names.backend_of(entry.name) for entry in pinned):
         return Cause.CPU_ONLY_JAXLIB
     return Cause.VERSION_SKEW

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Collection, NamedTuple, Sequence
 
+from jaxfix import backends
 from jaxfix.doctor import diagnose
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import Interrupted
 from jaxfix.model.findings import Finding
@@ -15,7 +17,7 @@ from jaxfix.model.request import Request
 from jaxfix.model.verification import CheckKind, Verification
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process
-from jaxfix.verify import library_checks, memory, smoke
+from jaxfix.verify import library_checks, memory
 from jaxfix.verify.scope import Scope, of_everything
 
 
@@ -31,12 +33,15 @@ def installation_of(
 ) -> Installation:
     """An environment as it stands, for the target that the options describe."""
     host = environment.seen_on(host)
-    with_gpus = [machine for machine in machines_on_file if machine.gpu_in_sight]
+    # Another vendor's hardware may have got the CPU build by design, so it is a target only for a build of its kind.
+    kinds = {Accelerator.CUDA, *(backend.accelerator for backend in environment.backends)}
+    with_gpus = [machine for machine in machines_on_file if kinds.intersection(machine.accelerators)]
     return Installation(
         environment,
         host,
         targets=tuple(map(request.laid_over, with_gpus or machines_on_file or [host])),
-        gpu_declared=request.declares_gpu or bool(with_gpus),
+        gpu_declared=bool(request.declared or with_gpus),
+        wanted=request.declared,
         major_declared=request.cuda,
         cpu_wanted=request.cpu,
         allow=request.allow,
@@ -51,7 +56,7 @@ def prove(
     result = _smoke_test(installation, scope, require_gpu)
     if result.passed:
         return result._replace(findings=diagnose.of_libraries(installation, result))
-    return result._replace(findings=diagnose.findings(installation, result, ignoring))
+    return result._replace(findings=diagnose.findings(installation, result, backends.look(installation), ignoring))
 
 
 def verify(installation: Installation, require_gpu: bool, progress: Progress) -> Verification:
@@ -65,7 +70,7 @@ def examine(installation: Installation, require_gpu: bool) -> Examination:
     result = None
     if installation.environment.has_jax:
         result = _smoke_test(installation, of_everything(installation.environment), require_gpu)
-    return Examination(diagnose.findings(installation, result), result)
+    return Examination(diagnose.findings(installation, result, backends.look(installation)), result)
 
 
 def of_code(installation: Installation, paths: Sequence[str]) -> tuple[Finding, ...]:
@@ -80,11 +85,11 @@ def of_code(installation: Installation, paths: Sequence[str]) -> tuple[Finding, 
 def _smoke_test(installation: Installation, scope: Scope, require_gpu: bool) -> Verification:
     """jax and the libraries are tested side by side. If jax itself cannot be imported, they have nothing to add."""
     if not installation.environment.has_jax:
-        return smoke.run(installation, require_gpu)
+        return backends.prove(installation, require_gpu)
     libraries = process.Background(lambda: library_checks.run(installation, scope))
     libraries.start()
     try:
-        result, tried = smoke.run(installation, require_gpu), libraries.result()
+        result, tried = backends.prove(installation, require_gpu), libraries.result()
     except Interrupted:
         process.stop_all()
         raise

@@ -6,6 +6,7 @@ from typing import Sequence
 
 from jaxfix import planner
 from jaxfix.base.text import public
+from jaxfix.compat import extras
 from jaxfix.model import names
 from jaxfix.model.errors import Refusal
 from jaxfix.model.plan import PipChoice
@@ -39,7 +40,8 @@ def _refuse_a_clash_of_pins(inputs: Inputs, for_pip: Sequence[Entry]) -> None:
     """If the request's own pins rule every jax out, no answer of pip's could help, and it may take minutes."""
     stack = {name: dist for name, dist in inputs.environment.dists.items() if names.in_stack(name)}
     bare = inputs._replace(environment=inputs.environment._replace(dists=stack))
-    has_pins = any(need.spec for need in bare.demands(platform_of(bare).markers()).needs)
+    needs = bare.demands(platform_of(bare).markers()).needs
+    has_pins = any(need.spec for need in needs) or bool(extras.read(needs).foreign)  # only some releases have those
     may_bring_jax = any(entry.direct for entry in for_pip)
     if best_option(bare) is None and (
         (has_pins and not may_bring_jax) or best_option(bare._replace(library_limits=()))

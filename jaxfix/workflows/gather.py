@@ -20,6 +20,7 @@ from jaxfix.planner import neighbours
 from jaxfix.planner.records import Inputs
 from jaxfix.planner.target import platform_of
 from jaxfix.rules import cuda
+from jaxfix.rules.releases import METAL
 from jaxfix.workflows import preflight, resolving
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def without_pip(inputs: Inputs) -> Plan:
         return planner.plan(inputs)
     from jaxfix.workflows import library_bounds
 
-    entries = tuple(entry for entry in inputs.request.entries if entry.ours or entry.constraint)
+    entries = tuple(each for each in inputs.request.entries if each.ours or each.constraint or each.name == METAL)
     limits = (*inputs.library_limits, *library_bounds.limits_of_pins(inputs, is_complete=lambda name: True))
     plan = planner.plan(inputs.asking(inputs.request._replace(entries=entries))._replace(library_limits=limits))
     return plan._replace(library_pins=library_bounds.of_named(inputs, plan.pins["jax"]))
@@ -66,7 +67,7 @@ def _for_pip(wanted: Sequence[Entry], jax_asked: bool, options: PipOptions) -> l
 
 
 def _without_jax(inputs: Inputs) -> Plan:
-    return Plan(Target(platform_of(inputs), gpu=False), backend=None)
+    return Plan(Target(platform_of(inputs)), backend=None)
 
 
 def _with_others(inputs: Inputs, pip: Pip, for_pip: Sequence[Entry], jax_asked: bool) -> Plan:
@@ -83,7 +84,7 @@ def _with_others(inputs: Inputs, pip: Pip, for_pip: Sequence[Entry], jax_asked: 
         if not _disturb_jax(choices, inputs, pip.options) and not _use_jax(choices, inputs, pip.options, evidence):
             return _finished(_without_jax(inputs), choices, inputs, pip)
         # The installed JAX may have to move to make room, but nobody asked for it to gain a GPU.
-        if not inputs.environment.cuda_majors and not inputs.request.declares_gpu:
+        if not inputs.environment.backends and not inputs.request.declared:
             inputs = inputs.asking(inputs.request._replace(cpu=True))
     return _fitted(inputs, pip, for_pip, choices, evidence)
 
@@ -137,16 +138,26 @@ def _finished(plan: Plan, choices: Sequence[PipChoice], inputs: Inputs, pip: Pip
         others = [choice for choice in others if choice.place or not _is_the_planners(choice, planned)]
     if options.no_deps and plan.backend:
         plan = preflight.only_named(plan, {entry.name for entry in neighbours.applicable(inputs)} or {"jax"})
-    elif plan.unpinned and environment.is_real:
-        present = {choice.dist.name for choice in others}
-        more = resolving.ask(inputs, pip, list(map(Entry.of, plan.unpinned)), [])
-        others += (choice for choice in more if choice.dist.name not in present)
+    elif environment.is_real or pip.fetching:
+        others += _for_unpinned(plan, others, inputs, pip)
     plan = plan._replace(others=tuple(others))
+    if plan.backend:
+        plan = preflight.with_a_word_on_extras(plan, choices, environment, neighbours.applicable(inputs))
     if options.require_hashes:
         preflight.require_hashes(plan, inputs.request.entries, environment, with_dependencies=not options.no_deps)
     if options.warn_conflicts:
         plan = plan._replace(warnings=(*plan.warnings, *preflight.broken_requirements(plan, environment)))
     return plan
+
+
+def _for_unpinned(plan: Plan, others: Sequence[PipChoice], inputs: Inputs, pip: Pip) -> list[PipChoice]:
+    """pip's choices for what the stack requires and the planner's index does not cover."""
+    present = {*(choice.dist.name for choice in others), *(pin.name for pin in plan.changes)}
+    lacking = [line for line in plan.unpinned if line not in present]  # one with bounds or extras is asked about again
+    if not lacking:
+        return []
+    more = resolving.ask(inputs, pip, list(map(Entry.implying, lacking)), [])
+    return [choice for choice in more if choice.dist.name not in present]
 
 
 def _is_the_planners(choice: PipChoice, planned: set[str]) -> bool:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import importlib
 from typing import Callable, NamedTuple
 
+from jaxfix import backends
 from jaxfix.base.text import numbers
 from jaxfix.environment import persisted, survey, waivers
 from jaxfix.model import names
+from jaxfix.model.backend import CPU_BACKEND
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import Refusal
 from jaxfix.model.findings import first_fault
@@ -16,7 +18,6 @@ from jaxfix.model.machine import Machine
 from jaxfix.model.options import InstallOptions
 from jaxfix.model.plan import Plan
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.model.stack import CPU_BACKEND, Libs
 from jaxfix.model.verification import CheckKind, Verification
 from jaxfix.model.wheels import Wheelhouse
 from jaxfix.pip import installers
@@ -58,12 +59,17 @@ def install(
         return plan_and_try(task, services, attempts.attempt)
 
 
-def should_restore(result: Verification | None, before: Environment, options: InstallOptions) -> bool:
-    """A failed install is undone only where that gives back a JAX that may work."""
+def should_restore(
+    result: Verification | None, before: Environment, options: InstallOptions, unasked: bool = False
+) -> bool:
+    """A failed install is undone only where that gives back a JAX that may work.
+
+    It does so whatever the cause if the JAX has `unasked` gained an accelerator, without which it ran.
+    """
     if result is None or result.passed or options.keep or not before.has_jax:
         return False
     root = first_fault(result.findings)
-    return root is None or not root.lies_outside_packages
+    return unasked or root is None or not root.lies_outside_packages
 
 
 class _Attempts:
@@ -82,11 +88,10 @@ class _Attempts:
     def attempt(self, proposal: Proposal) -> InstallResult:
         plan, task = proposal.plan, self._task
         if self._options.require_gpu and plan.backend == CPU_BACKEND:
-            raise Refusal(
-                Cause.GPU_NOT_EXPOSED,
-                "--require-gpu was given, and the plan here is the CPU build.",
-                "Run this where the GPU is visible, or declare it with --cuda and verify there later.",
-            )
+            remedy = "Run this where the GPU is visible, or declare it with --cuda and verify there later."
+            for accelerator in plan.target.passed_over:
+                remedy = f"`jaxfix plan` says why no {accelerator.label} build can work here."
+            raise Refusal(Cause.GPU_NOT_EXPOSED, "--require-gpu was given, and the plan here is the CPU build.", remedy)
         self._on_plan(plan, task)
         with persisted.on_trial(task.environment.layout.purelib) as corrections:
             result = self._leave(proposal) if plan.is_satisfied else self._change(proposal)
@@ -114,13 +119,15 @@ class _Attempts:
         _check_guessed_metadata(proposal, self._wheelhouse)
         for module in _NEEDED_LATER:
             importlib.import_module(module)
+        backends.import_the_examiners()
         self._prover.look_before(plan, changes.names)
         with applying.applied(changes, self._wheelhouse, installer, pip) as transaction:
             environment = self._prover.with_corrections(plan, survey.reread(task.environment))
             result = self._prover.prove(plan, environment, changes.names)
             self._try_pips_libraries(result, proposal)
             self._try_other_versions(result, environment, proposal)
-            restore = should_restore(result, task.environment, self._options)
+            unasked = plan.target.optional and not task.environment.has_build_for(plan.target.accelerator)
+            restore = should_restore(result, task.environment, self._options, unasked)
             if not restore:
                 self._prefer_the_first_plan(result, proposal)
                 transaction.commit()
@@ -130,7 +137,7 @@ class _Attempts:
     def _try_pips_libraries(self, result: Verification | None, proposal: Proposal) -> None:
         """Raise LibrariesFailed if the toolkit was jaxfix's own choice, and may be why the test failed."""
         plan, root = proposal.plan, result and not result.passed and first_fault(result.findings)
-        if not root or root.cause not in _OF_A_TOOLKIT or plan.libs is not Libs.LOCAL or plan.target.libs:
+        if not root or root.cause not in _OF_A_TOOLKIT or plan.toolkit is None or plan.target.libs:
             return
         can_use_them = plan.target.persisted or numbers(plan.pins["jaxlib"]) >= builds.FIRST_WITH_PIP_LIBRARIES
         if can_use_them and not proposal.lessons.exhausted:
@@ -168,11 +175,9 @@ def _only_libraries_failed(result: Verification) -> bool:
 
 
 def _check_guessed_metadata(proposal: Proposal, wheelhouse: Wheelhouse) -> None:
-    """The legacy page gives no requirements, so a tagged jaxlib was planned with a table's."""
-    version = proposal.plan.pins.get("jaxlib", "")
-    if not names.has_cuda_tag(version) or "jaxlib" not in wheelhouse.contents:
-        return
-    planned = proposal.catalog.listing().get("jaxlib", version)
-    requires = wheelhouse.contents["jaxlib"].requires
-    if planned and planned.requires != requires:
-        raise MetadataDiffers(planned._replace(requires=requires))
+    """The legacy page gives no requirements, so a tagged jaxlib was planned with a table's, and libtpu with none."""
+    for name, version in proposal.plan.pins.items():
+        was_guessed = names.has_cuda_tag(version) or names.is_libtpu(name)
+        planned = was_guessed and name in wheelhouse.contents and proposal.catalog.listing().get(name, version)
+        if planned and planned.requires != wheelhouse.contents[name].requires:
+            raise MetadataDiffers(planned._replace(requires=wheelhouse.contents[name].requires))

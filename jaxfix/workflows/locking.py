@@ -10,9 +10,8 @@ from jaxfix.model.errors import JaxfixError
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.plan import Pin, PipChoice
 from jaxfix.model.releases import File
-from jaxfix.model.request import Entry
 from jaxfix.model.wheels import PinnedPackage
-from jaxfix.pip import arguments, fetch, report
+from jaxfix.pip import arguments, fetch
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process
 from jaxfix.system.urls import local_path
@@ -30,15 +29,10 @@ def lock(task: Task, services: Services) -> Lock:
 
 def _locked(proposal: Proposal) -> Lock:
     plan, pip = proposal.plan, proposal.pip
-    others = list(plan.others)
-    if plan.unpinned:
-        present = {pin.name for pin in plan.changes} | {choice.dist.name for choice in others}
-        more = report.ask(pip, list(map(Entry.of, plan.unpinned)), plan.target.platform)
-        others += (choice for choice in more if choice.dist.name not in present)
     pip.progress.step("Looking up the files")
     with Shelf(pip.with_options(pip.options._replace(uploaded_prior_to=None)), plan.target.platform) as shelf:
         packages = process.in_parallel(lambda pin: _of_pin(pin, shelf), plan.changes, _WIDTH)
-        packages += process.in_parallel(lambda choice: _of_choice(choice, shelf), others, _WIDTH)
+        packages += process.in_parallel(lambda choice: _of_choice(choice, shelf), plan.others, _WIDTH)
         packages = [_hashed(package, proposal, shelf) for package in packages]
     undated = [package.name for package in packages if not all(link.uploaded for link in package.files)]
     if undated:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from jaxfix.backends.cuda import paths
 from jaxfix.environment import persisted
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
@@ -11,7 +12,6 @@ from jaxfix.model.installation import Installation
 from jaxfix.model.progress import Progress
 from jaxfix.rules.causes import Cause
 from jaxfix.transaction import lock
-from jaxfix.verify import paths
 
 
 def persist(installation: Installation, progress: Progress, break_system_packages: bool) -> None:

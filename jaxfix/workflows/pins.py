@@ -8,10 +8,11 @@ from jaxfix.base.text import listed
 from jaxfix.export.pinfile import PinFile
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
-from jaxfix.model.plan import PipChoice
+from jaxfix.model.plan import Action, Pin, PipChoice, Plan
+from jaxfix.model.releases import File
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry, Request
-from jaxfix.pip import arguments, fetch
+from jaxfix.pip import arguments, fetch, report
 from jaxfix.system.urls import as_url
 from jaxfix.workflows import changeset
 from jaxfix.workflows.planning import LegacyPageNeeded, Proposal, plan_and_try
@@ -37,7 +38,8 @@ def pin_file(task: Task, services: Services, as_constraints: bool, with_hashes: 
         if carried and task.options.only_deps:
             contents = contents._replace(carried=list(map(_as_entry, proposal.plan.others)))
         if with_hashes:
-            return contents._replace(hashes=_hashes(proposal))
+            proposal = proposal._replace(plan=_all_pinned(proposal))
+            return contents._replace(plan=proposal.plan, hashes=_hashes(proposal))
         return contents
 
     return plan_and_try(for_empty_environment(task), services, attempt)
@@ -82,11 +84,25 @@ def _page_of_jaxlib(proposal: Proposal) -> str | None:
     return as_url(place)
 
 
+def _all_pinned(proposal: Proposal) -> Plan:
+    """The plan with pip's choices for what the index does not cover, since each needs a hash too."""
+    plan, pip = proposal.plan, proposal.pip
+    if not plan.unpinned:
+        return plan
+    if pip.options.sources.offline and not pip.options.sources.find_links:
+        raise BadInput(f"The cached index does not cover {listed(plan.unpinned)}.", "Leave --offline out.")
+    present = {pin.name for pin in plan.packages}
+    pins = [
+        Pin(choice.dist.name, choice.dist.version, Action.INSTALL, (File("", choice.sha256),))
+        for choice in report.ask(pip, list(map(Entry.of, plan.unpinned)), plan.target.platform)
+        if choice.dist.name not in present
+    ]
+    return plan._replace(packages=(*plan.packages, *pins), unpinned=())
+
+
 def _hashes(proposal: Proposal) -> dict[str, list[str]]:
     """Hashes come from the index. A file that has none there is fetched and hashed."""
     plan, pip = proposal.plan, proposal.pip
-    if plan.unpinned:
-        raise BadInput(f"The index does not cover {listed(plan.unpinned)}.", "Use --format constraints.")
     if proposal.catalog.legacy_page_unread and any(names.has_cuda_tag(pin.version) for pin in plan.changes):
         raise LegacyPageNeeded
     hashes = {pin.name: [f"sha256:{file.sha256}" for file in pin.files if file.sha256] for pin in plan.changes}

@@ -6,15 +6,18 @@ To add a way of planning again, have the attempt raise an error that carries the
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Callable, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Callable, Iterable, NamedTuple, TypeVar
 
-from jaxfix.base.text import numbers, some_of
+from jaxfix import backends
+from jaxfix.base.text import some_of
+from jaxfix.compat.demands import intent_of
 from jaxfix.index import catalog, legacy
 from jaxfix.index.catalog import Catalog
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import BadInput, JaxfixError, Refusal
 from jaxfix.model.libraries import Lessons
-from jaxfix.model.plan import Pin, Plan
+from jaxfix.model.plan import Plan
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic, Wordable, remark
 from jaxfix.model.request import Request
@@ -22,8 +25,8 @@ from jaxfix.pip.failures import FetchFailed, ToolFailed
 from jaxfix.pip.runner import Pip
 from jaxfix.planner.advice import NoPlan
 from jaxfix.planner.records import Inputs
-from jaxfix.rules import builds
 from jaxfix.rules.causes import Cause
+from jaxfix.workflows import legacy_page
 from jaxfix.workflows.drafting import Draft, Drafter, Setting
 from jaxfix.workflows.task import Services, Task
 
@@ -114,6 +117,10 @@ def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], R
             grounds = _revised(job, grounds, _Setback(error, plan=None))
             continue
         chosen, grounds = draft.plan, grounds._replace(relaxed=None)
+        revised = _read_listings(job, grounds, _Setback(PlanAgain(), chosen))
+        if revised:
+            grounds = revised
+            continue
         if grounds.abandoned:
             services.progress.note(_replacement_note(grounds.abandoned, chosen))
             grounds = grounds._replace(abandoned=None)
@@ -121,7 +128,7 @@ def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], R
             _refuse_the_same_downloads(chosen, grounds.unfetched)
         _refuse_endless_downloads(chosen, grounds)
         try:
-            if _rests_on_the_bundled_list(chosen, task, grounds.catalog):
+            if legacy_page.must_be_read(chosen, task, grounds.catalog):
                 raise LegacyPageNeeded
             return attempt(
                 Proposal(chosen, grounds.catalog, draft.pip, grounds.lessons, draft.request, grounds.projects)
@@ -139,7 +146,7 @@ def _pip_for(task: Task, found: Catalog, services: Services) -> Pip:
 
 
 def _setting(task: Task, grounds: _Grounds) -> Setting:
-    inputs = Inputs(task.machines, task.destination, task.request, grounds.catalog.listing())
+    inputs = Inputs(task.machines, task.destination, task.request, grounds.catalog.listing(), backends.VENDORS)
     if grounds.catalog.legacy_page is None:
         inputs = inputs._replace(out_of_reach=legacy.bundled())
     return Setting(inputs, grounds.lessons, grounds.projects, grounds.ask_pip)
@@ -161,27 +168,6 @@ def _with_projects(job: _Job, grounds: _Grounds) -> _Grounds:
         return grounds._replace(projects=projects.find(_setting(job.task, grounds).inputs, job.drafter.pip))
     except ToolFailed:  # it will fail the same way when it is resolved, and that is reported
         return grounds
-
-
-def _may_read_own_page(task: Task, found: Catalog) -> bool:
-    """A page that the user names may hold more than the bundled list does."""
-    return found.has_own_legacy_page and (task.fetching or not found.sources.offline)
-
-
-def _rests_on_the_bundled_list(chosen: Plan, task: Task, found: Catalog) -> bool:
-    if not found.legacy_page_unread:
-        return False
-    if _may_read_own_page(task, found):
-        return any(_lacks_its_url(pin) or _stands_in_for_a_tag(pin) for pin in chosen.changes)
-    return task.fetching and any(map(_lacks_its_url, chosen.changes))
-
-
-def _lacks_its_url(pin: Pin) -> bool:
-    return names.has_cuda_tag(pin.version) and not any(file.url for file in pin.files)
-
-
-def _stands_in_for_a_tag(pin: Pin) -> bool:
-    return names.plugin_major(pin.name) is not None and numbers(pin.version) <= builds.LAST_PREFERRING_LEGACY
 
 
 def _replacement_note(abandoned: _Setback, chosen: Plan) -> Wordable:
@@ -229,10 +215,25 @@ def _revised(job: _Job, grounds: _Grounds, setback: _Setback) -> _Grounds:
 
 
 def _read_legacy_page(job: _Job, grounds: _Grounds, setback: _Setback) -> _Grounds | None:
-    page_may_help = isinstance(setback.error, NoPlan) and _may_read_own_page(job.task, grounds.catalog)
+    page_may_help = isinstance(setback.error, NoPlan) and legacy_page.may_read_own(job.task, grounds.catalog)
     if grounds.catalog.legacy_page_unread and (page_may_help or isinstance(setback.error, LegacyPageNeeded)):
         return grounds._replace(catalog=catalog.with_legacy_page_read(grounds.catalog, job.services.progress))
     return None
+
+
+def _read_listings(job: _Job, grounds: _Grounds, setback: _Setback) -> _Grounds | None:
+    """Those for ROCm and TPUs are read only when a plan, or a refusal, has turned out to rest on them."""
+    involved: Iterable[Accelerator] = ()
+    if setback.plan:
+        involved = setback.plan.accelerators
+    elif isinstance(setback.error, NoPlan):
+        involved = setback.error.accelerators
+    kinds = grounds.catalog.unread.intersection(involved)
+    if not kinds:
+        return None
+    return grounds._replace(
+        catalog=catalog.with_listings_read(grounds.catalog, kinds, job.task.fetching, job.services.progress)
+    )
 
 
 def _drop_legacy_page(job: _Job, grounds: _Grounds, setback: _Setback) -> _Grounds | None:
@@ -262,7 +263,7 @@ def _correct_metadata(job: _Job, grounds: _Grounds, setback: _Setback) -> _Groun
     if not isinstance(setback.error, MetadataDiffers):
         return None
     wheel = setback.error.corrected
-    job.services.progress.step(f"Planning again, with the requirements that jaxlib {wheel.version} itself declares")
+    job.services.progress.step(f"Planning again, with the requirements that {wheel} itself declares")
     return grounds._replace(catalog=grounds.catalog.correcting(wheel), corrected=(*grounds.corrected, wheel.version))
 
 
@@ -297,6 +298,8 @@ def _do_without_pip(job: _Job, grounds: _Grounds, setback: _Setback) -> _Grounds
     excused = not job.task.fetching and (job.task.options.sources.offline or job.task.imagined is not None)
     if not pip_failed or not excused or not grounds.ask_pip:
         return None
+    if intent_of(job.task.request.wanted).foreign:  # without pip's answer, the plan would be the CPU build
+        return None
     unread = tuple(entry.text for entry in job.task.request.wanted if not entry.ours)
     if unread:
         job.services.progress.note(remark(Topic.PLANNED_WITHOUT, requirements=some_of(unread, 4)))
@@ -324,6 +327,7 @@ def _heed_the_smoke_test(job: _Job, grounds: _Grounds, setback: _Setback) -> _Gr
 
 
 _REVISIONS = (
+    _read_listings,
     _read_legacy_page,
     _drop_legacy_page,
     _heed_the_smoke_test,

@@ -24,12 +24,13 @@ def for_empty_environment(task: Task) -> Task:
         return task
     request, (host,) = task.request, task.machines
     intent = intent_of(request.wanted)
-    if request.declares_gpu or intent.gpu:
+    if request.declared or intent.accelerators:
         return task._replace(machines=(_as_declared_target(host, request.libs or intent.libs),))
-    installed = task.environment.cuda_majors
-    if installed and not request.cpu and not intent.cpu and not host.gpu_in_sight:
+    installed = task.environment.backends
+    if installed and not request.cpu and not intent.cpu and not intent.foreign and not host.accelerators:
         # The planner would keep the kind of the installed build, if it could see it.
-        return task._replace(request=request._replace(cuda=installed[0]))
+        kind = Entry.of(f"jax[{installed[0].name}]", constraint=True)._replace(implied=True)
+        return task._replace(request=request._replace(entries=(*request.entries, kind)))
     return task
 
 
@@ -45,7 +46,7 @@ def _as_declared_target(host: Machine, libs: Libs | None) -> Machine:
     """This machine, less what a declared GPU machine cannot be assumed to share with it."""
     if host.os != "linux":
         return Machine()
-    host = host._replace(driver_folder=None, nvml=None)
+    host = host._replace(driver_folder=None, nvml=None, amd=host.amd._replace(rocm=host.amd.rocm or None))
     if libs is Libs.LOCAL or host.base_image_cuda:
         return host
     return host._replace(toolkits=(), shadowing=())

@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import AbstractSet, Iterable, Iterator, Sequence
 
 from jaxfix.base.text import listed
+from jaxfix.compat import extras
+from jaxfix.compat.demands import intent_of
 from jaxfix.model import names
 from jaxfix.model.environment import Environment
-from jaxfix.model.errors import BadInput
-from jaxfix.model.plan import Plan
+from jaxfix.model.errors import BadInput, Refusal
+from jaxfix.model.plan import PipChoice, Plan
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Entry
+from jaxfix.rules.causes import Cause
 
 
 def hashes_for(name: str, version: str, entries: Iterable[Entry], plan: Plan) -> tuple[str, ...]:
@@ -56,6 +59,24 @@ def only_named(plan: Plan, named: AbstractSet[str]) -> Plan:
     warning = remark(Topic.NO_DEPS_LEAVES_OUT, names=skipped)
     packages = tuple(pin for pin in plan.packages if pin.name not in skipped)
     return plan._replace(packages=packages, remove=(), warnings=(*plan.warnings, warning), partial=True)
+
+
+def with_a_word_on_extras(
+    plan: Plan, choices: Sequence[PipChoice], environment: Environment, wanted: Sequence[Entry]
+) -> Plan:
+    """pip only warns of an extra that jax lacks, and its output is not shown. For an accelerator, that is a refusal."""
+    intent = intent_of(entry for entry in wanted if entry.ours)
+    jax = next((choice.dist for choice in choices if choice.dist.name == "jax"), environment.dists.get("jax"))
+    if jax is None or jax.version != plan.pins.get("jax"):
+        return plan
+    for extra in intent.for_pip:
+        if extras.brings_anything(jax.requires, extra):
+            continue
+        problem = remark(Topic.EXTRA_BRINGS_NOTHING, jax=str(jax), extra=extra)
+        if extra in intent.foreign:
+            raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, problem, remark(Topic.NAME_THE_PLUGIN))
+        plan = plan._replace(warnings=(*plan.warnings, problem))
+    return plan
 
 
 def broken_requirements(plan: Plan, environment: Environment) -> Iterator[Remark]:

@@ -38,8 +38,8 @@ class Projects(NamedTuple):
         for dist in self.installed:
             for entry in _entries(dist, (), markers):
                 if not entry.direct and _is_worth_keeping(entry, present):
-                    is_of_cuda = names.is_nvidia(entry.name) or names.plugin_major(entry.name)  # these must stay
-                    entries.append(entry._replace(constraint=not is_of_cuda))
+                    must_stay = names.is_nvidia(entry.name) or names.backend_of(entry.name)
+                    entries.append(entry._replace(constraint=not must_stay))
         emptied = {dist.name: present[dist.name]._replace(requires=()) for dist in self._dists if dist.name in present}
         environment = inputs.environment._replace(dists={**present, **emptied})
         return inputs.asking(inputs.request._replace(entries=tuple(entries)))._replace(environment=environment)

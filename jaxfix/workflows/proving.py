@@ -73,12 +73,14 @@ class Prover:
 
     def _installed_by(self, plan: Plan, environment: Environment) -> Installation:
         task, host = self._task, self._host
-        target_is_elsewhere = task.request.declares_gpu or task.machines_from_files or not host.gpu_in_sight
+        target = plan.target
+        is_elsewhere = task.request.declared or task.machines_from_files or target.accelerator not in host.accelerators
         return Installation(
             environment,
             host,
-            targets=plan.target.machines or (host,),
-            gpu_declared=plan.target.gpu and target_is_elsewhere,
-            cpu_wanted=not plan.target.gpu,
+            targets=target.machines or (host,),
+            gpu_declared=target.is_accelerated and bool(is_elsewhere),
+            wanted=target.accelerator if target.is_accelerated else None,
+            cpu_wanted=not target.is_accelerated,
             allow=task.request.allow,
         )

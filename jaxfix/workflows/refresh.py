@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from jaxfix.index import catalog, store
+from jaxfix.index import accelerators, catalog, store
 from jaxfix.index.catalog import Catalog
 from jaxfix.index.web import Unreachable
 from jaxfix.model.errors import BadInput, JaxfixError
@@ -41,6 +41,9 @@ def refresh(sources: Sources, progress: Progress) -> Census:
         progress.note("The index was not stored, since part of it could not be read. Run this again later.")
     elif not stored:
         progress.note(f"The index was not stored: {cache.folder()} cannot be written, or caching is off.")
+    for kind in accelerators.PROJECTS:
+        if accelerators.is_cached(kind, sources):  # the others have never been needed here
+            accelerators.read(kind, sources, listing, fetching=False, progress=progress)
     unread = Catalog(sources, known=listing, legacy_page=catalog.legacy_page_of(sources))
     tagged = catalog.with_legacy_page_read(unread, progress).tagged
     return Census(

@@ -10,6 +10,7 @@ from jaxfix.cli.console import Colour, Console
 from jaxfix.cli.invocation import Invocation
 from jaxfix.detect import machine_file
 from jaxfix.model import names
+from jaxfix.model.accelerators import Amd
 from jaxfix.model.environment import Environment
 from jaxfix.model.machine import Machine, Toolkit
 from jaxfix.rules import cuda
@@ -43,6 +44,7 @@ def _show(console: Console, machine: Machine, environment: Environment) -> None:
     console.say(f"GPU:      {show.hardware_text(machine)}")
     if machine.gpu_problem:
         console.say(f"          {machine.gpu_state}: {machine.gpu_problem}", Colour.YELLOW)
+    _show_amd(console, machine.amd)
     for kit in machine.toolkits:
         _show_toolkit(console, kit)
     for copy in machine.shadowing:
@@ -71,6 +73,19 @@ def _traits(machine: Machine) -> Iterator[str]:
         yield "no AVX"
     if machine.base_image_cuda:
         yield f"CUDA {machine.base_image_cuda} base image"
+
+
+def _show_amd(console: Console, amd: Amd) -> None:
+    if amd.problem:
+        console.say(f"          {amd.state}: {amd.problem}", Colour.YELLOW)
+    for gpu in amd.gpus:
+        if gpu not in amd.gpus_in_use:
+            console.say(f"          not in use: AMD {gpu.gfx} ({'integrated' if gpu.visible else 'not visible'})")
+    if amd.gfx_override:
+        console.say(f"          HSA_OVERRIDE_GFX_VERSION makes it pass for {amd.gfx_override}")
+    for rocm in amd.rocm or ():
+        loader = "not on" if rocm.folder else "on"
+        console.say(f"Toolkit:  {rocm.title}, with {len(rocm.sonames)} libraries; {loader} the loader's path")
 
 
 def _show_toolkit(console: Console, kit: Toolkit) -> None:

@@ -79,10 +79,7 @@ def _examine(invocation: Invocation, from_log: list[Finding]) -> tuple[tuple[Fin
 
 def _summary(installation: Installation) -> str:
     stack = installation.stack
-    if stack is None:
-        installed = "no JAX"
-    elif stack.build is None:
-        installed = f"{stack.jax} (CPU build)"
-    else:
-        installed = f"{stack.jax} (CUDA {stack.build.major} build)"
+    installed = "no JAX"
+    if stack:
+        installed = f"{stack.jax} ({stack.backend.title} build)"
     return f"{installed}, {installation.environment.platform}, {show.hardware_text(installation.host)}"

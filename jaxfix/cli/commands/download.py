@@ -9,6 +9,7 @@ from jaxfix.cli import inputs, show
 from jaxfix.cli.console import Colour
 from jaxfix.cli.invocation import Invocation
 from jaxfix.model import names
+from jaxfix.model.backend import CPU_BACKEND, Accelerator
 from jaxfix.model.errors import BadInput
 from jaxfix.model.plan import Plan
 from jaxfix.workflows.download import download
@@ -39,12 +40,19 @@ def _install_command(plan: Plan, task: Task, folder: str) -> str:
     requirements = _requirements(plan, task)
     if task.options.no_deps:  # jaxfix cannot plan from part of a stack
         return command_line("python", "-m", "pip", "install", "--no-index", "--no-deps", "-f", folder, *requirements)
-    options = ["--cpu"]
-    if plan.backend and plan.backend.cuda_major:
-        options = ["--cuda", str(plan.backend.cuda_major), "--libs", str(plan.libs)]
+    options = _target_options(plan)
     for cause in sorted(task.request.allow):
         options += ["--allow", cause]
     return command_line("jaxfix", "install", "--offline", "-f", folder, *options, *requirements)
+
+
+def _target_options(plan: Plan) -> list[str]:
+    backend = plan.backend or CPU_BACKEND
+    options = {
+        Accelerator.CUDA: ["--cuda", str(backend.major), "--libs", str(plan.libs)],
+        Accelerator.ROCM: ["--libs", str(plan.libs), f"jax[{backend.name}]"],
+    }
+    return options.get(backend.accelerator, [f"--{backend.accelerator}"])
 
 
 def _requirements(plan: Plan, task: Task) -> list[str]:

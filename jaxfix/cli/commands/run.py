@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 
+from jaxfix.backends.cuda import paths
 from jaxfix.base.text import numbers
 from jaxfix.cli import inputs
 from jaxfix.cli.commands.verify import installation_of
@@ -14,7 +15,6 @@ from jaxfix.environment import persisted
 from jaxfix.model.errors import BadInput
 from jaxfix.rules import builds
 from jaxfix.system import calls, process
-from jaxfix.verify import paths
 from jaxfix.workflows import persisting
 
 

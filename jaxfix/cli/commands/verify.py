@@ -16,9 +16,10 @@ def main(invocation: Invocation) -> int:
     result = examine.verify(installation, "require-gpu" in arguments.given, console)
     result = results.presentable(result, arguments.typed)
     results.show_verification(console, result)
-    gpu_goes_unused = installation.host.gpu_in_sight and not installation.build and not installation.cpu_wanted
-    if result.passed and gpu_goes_unused:
-        console.warn("This machine has a GPU, and this JAX cannot use it. `jaxfix install` would.")
+    if result.passed and any(map(installation.leaves_idle, installation.host.accelerators)):
+        console.warn(
+            "This machine has a GPU or a TPU, and this JAX cannot use it. `jaxfix install` would, or says why."
+        )
     console.document({**results.verification_json(result), **results.error_json(result.findings)})
     if result.passed:
         return 0

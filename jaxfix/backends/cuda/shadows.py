@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Iterator, Mapping
 
+from jaxfix.backends.cuda import lookup, toolkits
 from jaxfix.base.text import Numbers, dotted, numbers
-from jaxfix.compat import lookup, toolkits
 from jaxfix.model import names
 from jaxfix.model.machine import FoundBy, Library, Machine
 from jaxfix.model.needs import Objection
@@ -14,10 +14,6 @@ from jaxfix.model.remarks import Topic, remark
 from jaxfix.rules import builds, cuda, libraries
 from jaxfix.rules.builds import Build
 from jaxfix.rules.causes import Cause
-
-
-def ptxas_on_path(machine: Machine) -> Library | None:
-    return next((copy for copy in machine.shadowing if copy.name == "ptxas"), None)
 
 
 def ptxas_problem(machine: Machine, build: Build, jaxlib: Numbers) -> Objection | None:
@@ -51,6 +47,10 @@ def library_problems(machine: Machine, build: Build, jaxlib: Numbers, pins: Mapp
                 wanted=dotted(oldest),
             )
             yield Objection(Cause.SYSTEM_LIBS_SHADOW_PIP, why)
+
+
+def preloaded_only(machine: Machine) -> Machine:
+    return machine._replace(shadowing=tuple(each for each in machine.shadowing if each.found_by == FoundBy.LD_PRELOAD))
 
 
 def _same_soname(copy: Library, build: Build) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
+from jaxfix.backends.cuda import lookup
 from jaxfix.base.text import Numbers, dotted, numbers
-from jaxfix.compat import lookup
 from jaxfix.model import names
 from jaxfix.model.machine import Machine, Toolkit
 from jaxfix.model.needs import Objection

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import Iterable, Mapping
 
+from jaxfix.backends.cuda import files, toolkits
+from jaxfix.backends.cuda.lookup import needs_ptxas, ptxas_on_path
 from jaxfix.base.text import Numbers, numbers
-from jaxfix.compat import shadows, toolkits
-from jaxfix.compat.lookup import needs_ptxas
 from jaxfix.detect.children import ptxas_version
 from jaxfix.model.installation import Installation
 from jaxfix.model.remarks import Topic, remark
@@ -16,7 +16,6 @@ from jaxfix.rules import builds, gpus
 from jaxfix.rules.builds import Build
 from jaxfix.rules.causes import Cause
 from jaxfix.system import binaries
-from jaxfix.verify import lookup
 from jaxfix.wording.sentences import say
 
 _PTXAS = Check(CheckKind.PTXAS)
@@ -24,7 +23,7 @@ _PTXAS = Check(CheckKind.PTXAS)
 
 def check(installation: Installation, build: Build, env: Mapping[str, str], loads: Iterable[Check]) -> Check:
     """`loads` are the load checks, which show the nvJitLink in use."""
-    search = lookup.search(installation, env)
+    search = files.search(installation, env)
     linker = next(filter(None, (load.facts.get("nvjitlink") for load in loads)), None)
     release: Numbers = ()
     if linker and installation.jaxlib >= builds.FIRST_WITHOUT_PTXAS:
@@ -62,9 +61,9 @@ def _ptxas(installation: Installation, build: Build, path: str | None) -> Check:
 
 def _hides_a_better_one(ptxas: str, installation: Installation, build: Build) -> bool:
     """Whether the wheel's or the toolkit's ptxas is there, and another copy or a variable is in its way."""
-    for path in lookup.wheel_files(installation, build.major):
+    for path in files.wheel_files(installation, build.major):
         if path.endswith("/bin/ptxas") and os.path.exists(path) and not os.path.samefile(path, ptxas):
             return True
     host = installation.host
     has_toolkit = any(kit.complete and kit.major == build.major for kit in host.toolkits)
-    return has_toolkit and shadows.ptxas_on_path(host) is not None
+    return has_toolkit and ptxas_on_path(host) is not None

@@ -6,7 +6,7 @@ import os
 import shutil
 from typing import Mapping
 
-from jaxfix.compat.lookup import Search
+from jaxfix.backends.cuda.lookup import Search
 from jaxfix.environment import dists
 from jaxfix.model.installation import Installation
 from jaxfix.probes.at_import import DATA_DIR_FLAG

@@ -86,9 +86,13 @@ class Forecast(NamedTuple):
     lacks_libdevice: bool
 
 
+def ptxas_on_path(machine: Machine) -> Library | None:
+    return next((copy for copy in machine.shadowing if copy.name == "ptxas"), None)
+
+
 def forecast(machine: Machine, jaxlib: Numbers, with_wheels: bool, toolkit: Toolkit | None = None) -> Forecast:
     """A `toolkit` that a machine file gives briefly is taken to be the system's default one."""
-    on_path = next((copy for copy in machine.shadowing if copy.name == "ptxas"), None)
+    on_path = ptxas_on_path(machine)
     files: dict[str, Library | None] = {}
     for kit in machine.toolkits:
         roots = [root for root in SYSTEM_ROOTS if root in (kit.root, *kit.found_by)]

@@ -6,12 +6,12 @@ import os
 import re
 from typing import Mapping, Sequence
 
-from jaxfix.compat import toolkits
+from jaxfix.backends.cuda import toolkits
+from jaxfix.backends.cuda.files import wheel_files
 from jaxfix.model.installation import Installation
 from jaxfix.model.machine import Toolkit
 from jaxfix.probes.at_import import ahead, ptxas_variables
 from jaxfix.rules import cuda
-from jaxfix.verify import lookup
 
 _STEMS = frozenset(stem for stem, _ in cuda.SONAMES.values())
 
@@ -51,7 +51,7 @@ def _chosen_files(installation: Installation) -> list[str]:
     build = installation.build
     if build is None:
         return []
-    in_wheels = lookup.wheel_files(installation, build.major)
+    in_wheels = wheel_files(installation, build.major)
     files = [path for path in in_wheels if not path.endswith((".h", ".hpp")) and os.path.exists(path)]
     kit = toolkit_in_use(installation)
     if kit:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from jaxfix.backends.cuda import gpu_code, toolkits
 from jaxfix.base.text import Numbers, dotted, numbers
-from jaxfix.compat import toolkits
 from jaxfix.model.installation import Installation
 from jaxfix.model.verification import Check
 from jaxfix.rules import builds, cuda, libraries
 from jaxfix.rules.builds import Build
-from jaxfix.verify import gpu_code
 from jaxfix.wording.sentences import say
 
 # In the order of JAX's own start-up check, since the first library to need nvJitLink decides which copy loads.

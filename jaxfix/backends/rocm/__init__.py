@@ -1,0 +1,68 @@
+"""AMD's GPUs. Few machines have one, so the modules that do the work are imported on first use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Iterable, Sequence
+
+from jaxfix.model.backend import Accelerator
+from jaxfix.planner.vendor import Advice, Pairing, Remarks, Requirements, Sign, Situation, Vendor
+
+if TYPE_CHECKING:
+    from jaxfix.model.findings import Finding
+    from jaxfix.model.installation import Installation
+    from jaxfix.model.needs import Objection
+    from jaxfix.model.plan import Pin, Target
+    from jaxfix.model.verification import Verification
+    from jaxfix.planner.choose import Choice, Outcome
+    from jaxfix.planner.explain import Told
+    from jaxfix.planner.finder import ReleaseFinder
+    from jaxfix.planner.records import Inputs, Option
+
+
+class Rocm(Vendor):
+    """Builds for ROCm: a plugin, with the machine's own ROCm or with AMD's packages of it."""
+
+    accelerator = Accelerator.ROCM
+
+    def claim(self, situation: Situation) -> Sign | None:
+        return situation.sign_on_linux(self.accelerator)
+
+    def aim(self, situation: Situation) -> Target:
+        from jaxfix.backends.rocm import target
+
+        return target.aim(situation)
+
+    def options(self, pairing: Pairing, target: Target, finder: ReleaseFinder) -> Iterable[Option]:
+        from jaxfix.backends.rocm import options
+
+        return options.of(pairing, target, finder)
+
+    def objections(self, option: Option, target: Target, finder: ReleaseFinder) -> Iterable[Objection]:
+        from jaxfix.backends.rocm import options
+
+        return options.objections(option, target, finder)
+
+    def requirements(self, option: Option, target: Target, finder: ReleaseFinder) -> Requirements:
+        from jaxfix.backends.rocm import options
+
+        return Requirements(for_pip=options.rocm_from_pip(option, target, finder))
+
+    def remarks(self, outcome: Outcome, choice: Choice, pins: Sequence[Pin], told: Told) -> Remarks:
+        from jaxfix.backends.rocm import remarks
+
+        return Remarks(remarks.reasons(choice.option, outcome.target), remarks.warnings(choice.option, outcome.target))
+
+    def advice(self, inputs: Inputs, target: Target, objection: Objection) -> Advice:
+        from jaxfix.backends.rocm import trials
+
+        return trials.advice(inputs, target, objection)
+
+    def prove(self, installation: Installation, require_gpu: bool) -> Verification:
+        from jaxfix.backends.rocm import smoke
+
+        return smoke.run(installation, require_gpu)
+
+    def look(self, installation: Installation) -> Iterable[Finding]:
+        from jaxfix.backends.rocm import looks
+
+        return looks.look(installation)

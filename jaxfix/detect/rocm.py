@@ -1,0 +1,64 @@
+"""Find the installations of ROCm, and the sonames that each has."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from jaxfix.base.text import dotted, numbers
+from jaxfix.detect.host import head
+from jaxfix.detect.search import Loader, absolute, programs, same_file
+from jaxfix.model.accelerators import Rocm
+from jaxfix.system.files import list_folder
+
+_SONAME = r"lib(?:amd|hip|hsa|roc|rccl|MIOpen)[\w-]*\.so(?:\.[0-9]+)?"
+_HIP = "libamdhip64.so."  # every ROCm has it
+_HIP_MAJORS = range(5, 12)
+
+
+def find(loader: Loader) -> tuple[Rocm, ...]:
+    """Those that the loader reaches come first."""
+    reached = [*loader.folders, *(os.path.dirname(path) for name, path in loader.cache.items() if _HIP in name)]
+    reached += (folder for folder in loader.defaults if _has_hip(folder))
+    found: dict[str, Rocm] = {}
+    for folder in (*reached, *(f"{root}/{lib}" for root in _roots(loader.root) for lib in ("lib", "lib64"))):
+        real = os.path.realpath(folder)
+        if real not in found and _has_hip(folder):
+            found[real] = _described(folder, folder in reached, loader.root)
+    return tuple(found.values())
+
+
+def _has_hip(folder: str) -> bool:
+    return os.path.isdir(folder) and any(os.path.isfile(f"{folder}/{_HIP}{major}") for major in _HIP_MAJORS)
+
+
+def _roots(root: str) -> list[str]:
+    named = absolute(filter(None, (os.environ.get(name) for name in ("ROCM_PATH", "ROCM_HOME"))))
+    of_programs = [os.path.dirname(os.path.dirname(os.path.realpath(path))) for path in programs("rocminfo")]
+    in_opt = [f"{root}/opt/{name}" for name in sorted(list_folder(f"{root}/opt")) if name.startswith("rocm")]
+    return [*named, *in_opt, *of_programs]
+
+
+def _described(folder: str, is_reached: bool, root: str) -> Rocm:
+    sonames: set[str] = set()
+    for place in (folder, f"{folder}/rocm_sysdeps/lib"):
+        names = (name for name in list_folder(place) if re.fullmatch(_SONAME, name))
+        sonames.update(name for name in names if os.path.isfile(f"{place}/{name}"))
+    home = os.path.dirname(folder)
+    return Rocm(
+        root=home,
+        version=_version(home, sonames),
+        sonames=tuple(sorted(sonames)),
+        folder=None if is_reached else folder,
+        is_default=same_file(folder, f"{root}/opt/rocm/lib"),
+    )
+
+
+def _version(home: str, sonames: set[str]) -> str | None:
+    """A distribution's own packages have no version file. HIP's soname then gives the major, up to ROCm 7."""
+    stated = numbers(head(f"{home}/.info/version"))
+    in_its_name = numbers(os.path.basename(os.path.realpath(home)).partition("rocm-")[2])
+    if stated or in_its_name:
+        return dotted((stated or in_its_name)[:3])
+    major = max(major for major in _HIP_MAJORS if f"{_HIP}{major}" in sonames)
+    return str(major) if major < 7 else None
