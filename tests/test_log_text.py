@@ -133,3 +133,9 @@ def test_any_number_in_a_message_is_survived() -> None:
         for digits in ("0", "9", "9" * 40, str(rng.randrange(100))):
             found = explain_text(re.sub("[0-9]", digits, text))
             assert all(finding.summary and finding.remedy and finding.evidence for finding in found)
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_a_missing_name_is_read_across_prefixed_lines(prefix: str) -> None:
+    lines = ["module 'jax.numpy' has no", "attribute 'DeviceArray'"]
+    assert meaning("\n".join(prefix + line for line in lines)) == meaning(" ".join(lines))

@@ -36,7 +36,8 @@ class MissingNames:
     def read(self, text: str, squeezed: bytes) -> None:
         if len(self._found) < _MAX_FINDINGS and b"jax" in squeezed and any(hint in squeezed for hint in _HINTS):
             self._search(text)
-            self._search("".join(map(str.strip, text.splitlines())))  # a terminal wraps a line even inside a name
+            # A terminal wraps a line even inside a name, and a prefix can leave its last mark behind.
+            self._search("".join(line.lstrip(":>│ ").strip() for line in text.splitlines()))
 
     def _search(self, text: str) -> None:
         for _, match in zip(range(_MAX_MATCHES), re.finditer(messages.MISSING_NAME, text, re.ASCII)):
