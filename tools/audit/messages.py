@@ -6,10 +6,14 @@ A pattern is found if one wheel holds all of its fixed words. Any other must cit
 from __future__ import annotations
 
 import ast
+import contextlib
+import io
+import itertools
 import pathlib
 import re
 import sys
 import sysconfig
+import tokenize
 import warnings
 import zipfile
 from typing import Iterable, Iterator
@@ -29,6 +33,8 @@ SOURCES: dict[str, tuple[str, ...]] = {
     "jax 0.4.18": ("3.10", "jax==0.4.18", "jaxlib==0.4.18"),
     "jaxlib 0.4.13": ("3.10", "jaxlib==0.4.13"),
     "jax 0.10.2": ("3.12", "jax-cuda12-pjrt==0.10.2"),
+    "jax 0.5.0 for ROCm": ("3.12", "jax-rocm60-plugin==0.5.0", "jax-rocm60-pjrt==0.5.0"),
+    "jax 0.12.0 for ROCm": ("3.12", "jax-rocm7-plugin==0.12.0", "jax-rocm7-pjrt==0.12.0"),
     **{f"pip {version}": ("3.12", f"pip=={version}") for version in ("21.3.1", "24.0", "26.3.1")},
     # JAX and pip pass on the words of these, or stand beside them in a log.
     "CUDA runtime": ("3.12", "nvidia-cuda-runtime-cu12==12.9.79"),
@@ -55,6 +61,15 @@ def cited() -> dict[str, str]:
     return {text: source for source, text in (line.split("\t") for line in lines)}
 
 
+def _literals(source: bytes) -> Iterator[str]:
+    """The strings of a file that cannot be parsed. Those that stand side by side are joined, as Python does."""
+    with contextlib.suppress(SyntaxError, UnicodeDecodeError, tokenize.TokenError):
+        tokens = (token for token in tokenize.tokenize(io.BytesIO(source).readline) if token.type != tokenize.NL)
+        for is_string, run_of_tokens in itertools.groupby(tokens, lambda token: token.type == tokenize.STRING):
+            if is_string:
+                yield "".join(token.string.lstrip("bfruBFRU").strip("'\"") for token in run_of_tokens)
+
+
 def _strings(name: str, data: bytes) -> Iterator[str]:
     """Python's are read from the syntax, which joins those that are written over several lines."""
     if name.endswith(".py"):
@@ -62,7 +77,8 @@ def _strings(name: str, data: bytes) -> Iterator[str]:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 nodes = list(ast.walk(ast.parse(data)))
-        except SyntaxError:
+        except SyntaxError:  # written for a later Python than this one
+            yield from _literals(data)
             return
         yield from (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
     elif data.startswith(b"\x7fELF"):
