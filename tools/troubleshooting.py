@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Iterable
 
 from jaxfix.doctor.log_templates import example
 from jaxfix.doctor.messages import RULES
+from jaxfix.doctor.messages.rule import Rule
 from jaxfix.rules.causes import CAUSES, Cause
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "troubleshooting.md"
@@ -23,6 +25,9 @@ Search this page for your error, or let jaxfix read it:
 Each message is listed under its commonest cause. Some have several: "a CUDA-enabled jaxlib is not installed" also
 follows any failure of an installed plugin, and "DNN library initialization failed" also follows full GPU memory.
 Look up the first error in a log, not the last. The headings are the `cause` values in `--json` output.
+
+The remedy under a heading assumes an NVIDIA GPU where it names one. `jaxfix doctor --log` words it for the vendor that
+the log shows, and [non-nvidia-accelerator](#non-nvidia-accelerator) has the faults of AMD GPUs and TPUs.
 """
 
 
@@ -32,20 +37,26 @@ def render() -> str:
 
 def _section(cause: Cause) -> str:
     explanation = CAUSES[cause]
+    rules = [rule for rule in RULES if rule.cause == cause]
     paragraphs = [f"## {cause}", explanation.summary]
-    examples = _examples(cause)
-    if examples:
-        paragraphs.append("\n".join(["```text", *examples, "```"]))
-    paragraphs.append(explanation.remedy)
+    if cause is Cause.NON_NVIDIA_ACCELERATOR:  # one cause stands for many faults, so each shows its own remedy
+        paragraphs.append(explanation.remedy)
+        for summary, remedy in dict.fromkeys((rule.summary, rule.remedy) for rule in rules):
+            paragraphs += [f"**{summary}**", _listing(rule for rule in rules if rule.summary == summary), remedy]
+    elif rules:
+        paragraphs += [_listing(rules), explanation.remedy]
+    else:
+        paragraphs.append(explanation.remedy)
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _examples(cause: Cause) -> list[str]:
-    """Each message of a cause once, leaving out those that are part of another."""
-    texts: list[str] = []
-    for rule in RULES:
-        if rule.cause == cause:
-            texts += map(example, rule.texts)
+def _listing(rules: Iterable[Rule]) -> str:
+    return "\n".join(["```text", *_examples(rules), "```"])
+
+
+def _examples(rules: Iterable[Rule]) -> list[str]:
+    """Each message once, leaving out those that are part of another."""
+    texts = [example(text) for rule in rules for text in rule.texts]
     whole = []
     for text in dict.fromkeys(texts):
         if not any(text in other for other in texts if other != text):

@@ -92,6 +92,8 @@ def scan(chunks: Iterable[str]) -> Scan:
                 if isinstance(meaning, Clue):
                     clues.add(meaning)
                 else:
+                    if meaning.shows:
+                        clues.add(meaning.shows)
                     key = (index, meaning.cause, meaning.rank)
                     if key not in sightings:
                         sightings[key] = Sighting(meaning, _quote(window.text, match), chunk, *match.span())

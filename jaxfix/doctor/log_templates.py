@@ -26,6 +26,7 @@ _VALUES = {
     "v": r"[0-9]{1,4}(?:\.[0-9]{1,5}){1,3}",
     "cc": r"[0-9]{1,2}\.[0-9]",
     "sm": r"1[0-9]{2}|[2-9][0-9]",
+    "gfx": r"1[0-9]{3}|[6-9][0-9][0-9a-f]",
     "so": r"[.0-9]{0,12}",
     "name": r"[a-z0-9.+-]{0,60}",
     "lib": r"cudart|cudnn|cuda|cublaslt|cublas|cufft|cusolver|cusparse|cupti|nvjitlink|nvrtc|nccl|nvshmem",

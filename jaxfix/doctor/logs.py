@@ -6,7 +6,7 @@ from typing import BinaryIO, Iterable
 
 from jaxfix.doctor.log_scan import Sighting, scan
 from jaxfix.doctor.log_text import CHUNK, chunks
-from jaxfix.doctor.messages import settings
+from jaxfix.doctor.messages import settings, vendors
 from jaxfix.doctor.messages.packages import MISSING_NAME
 from jaxfix.doctor.messages.rule import Clue, Rank, Rule
 from jaxfix.model.findings import Finding, Severity
@@ -51,6 +51,9 @@ def _is_surer(group: list[Sighting]) -> bool:
 
 def _in_light_of(clues: set[Clue], sighting: Sighting) -> Sighting:
     rule = sighting.rule
+    wording = vendors.wording_for(vendors.shown_by(clues), rule, sighting.quote)
+    if wording:  # the other clues choose among NVIDIA's causes and remedies
+        return sighting._replace(rule=rule.worded(wording))
     cause = next((cause for clue, cause in rule.when.items() if clue in clues), None)
     if cause:
         rule = rule.saying("", cause)

@@ -76,7 +76,7 @@ def _outside(summary: str, remedy: str) -> Explanation:
 
 CAUSES: dict[Cause, Explanation] = {
     Cause.VERSION_SKEW: Explanation(
-        "jax, jaxlib and the CUDA plugin come from different releases.",
+        "jax, jaxlib and the accelerator's plugin come from different releases.",
         Remedy("Run {} to put them on one release. Run it again after installing a package that moves jax.", install()),
     ),
     Cause.PTXAS_OLD_OR_MISSING: Explanation(
@@ -155,9 +155,15 @@ CAUSES: dict[Cause, Explanation] = {
             install("--cpu"),
         ),
     ),
-    Cause.NON_NVIDIA_ACCELERATOR: _outside(
-        "The accelerator is not an NVIDIA GPU, so it needs its vendor's plugin and not CUDA.",
-        "Follow the vendor's instructions: `pip install 'jax[tpu]'` on a TPU, AMD's ROCm plugin on an AMD GPU.",
+    Cause.NON_NVIDIA_ACCELERATOR: Explanation(
+        "The accelerator is an AMD GPU or a TPU, and its vendor's plugin is missing or cannot use it.",
+        Remedy(
+            "On an AMD GPU, run {}, which picks the ROCm plugin that fits. On a TPU, run {}. Reinstalling a build for "
+            "NVIDIA's GPUs changes nothing.",
+            install(),
+            install("jax[tpu]"),
+        ),
+        outside_packages=True,
     ),
     Cause.GPU_TOO_NEW: Explanation(
         "The GPU is newer than this JAX or its ptxas.",
@@ -203,9 +209,10 @@ CAUSES: dict[Cause, Explanation] = {
         ),
     ),
     Cause.DUAL_CUDA_PLUGINS: Explanation(
-        "Two CUDA plugins are installed, and both try to register.",
+        "Two GPU plugins are installed, for two CUDA versions or two vendors, and both try to register.",
         Remedy(
-            "Run {}, which keeps one and repairs the files they shared. Add `--cuda 12` or `--cuda 13` to choose.",
+            "Run {}, which keeps the one for this machine and repairs the files they shared. Between CUDA versions, "
+            "add `--cuda 12` or `--cuda 13` to choose.",
             install(),
         ),
     ),
@@ -220,8 +227,12 @@ CAUSES: dict[Cause, Explanation] = {
         "75% at start-up; if the program itself needs more, use smaller batches.",
     ),
     Cause.MACOS: Explanation(
-        "macOS has no CUDA, and jax-metal works with only a few jax releases.",
-        Remedy("Run `pip uninstall jax-metal` and {}, or install the jax that your jax-metal names.", install("--cpu")),
+        "macOS has no CUDA, and jax-metal, last released in October 2024, works with no jax after 0.5.0.",
+        Remedy(
+            "Run {}, after `pip uninstall jax-metal` if you have it. To use jax-metal, run {}, which caps jax.",
+            install("--cpu"),
+            install("jax-metal"),
+        ),
     ),
     Cause.GPU_TOO_OLD: Explanation(
         "The GPU is older than this JAX, CUDA or cuDNN supports.",

@@ -3,8 +3,21 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import Rank, rule
+from jaxfix.doctor.messages.rule import Rank, Wording, rule, worded_rule
 from jaxfix.rules.causes import Cause
+
+ABSENT = Wording(
+    Cause.HARMLESS_WARNING,
+    "JAX tries every kind of accelerator at start-up and notes the ones that are absent.",
+    "",
+    Rank.HARMLESS,
+)
+NO_CUDA_NEEDED = Wording(
+    Cause.HARMLESS_WARNING,
+    "Something looked for an NVIDIA GPU, which this machine's accelerator does not need.",
+    "Nothing to do.",
+    Rank.HARMLESS,
+)
 
 RULES = (
     rule(
@@ -19,12 +32,7 @@ RULES = (
         "computation placer already registered",
         summary="Two copies of XLA, usually JAX's and TensorFlow's, registered the same thing. Both still work.",
     ),
-    rule(
-        Cause.HARMLESS_WARNING, Rank.HARMLESS,
-        "Unable to initialize backend '{tpu|rocm|tpu_driver|plugin}'",
-        "{=:libtpu.so}: cannot open shared object file",
-        summary="JAX tries every kind of accelerator at start-up and notes the ones that are absent.",
-    ),
+    worded_rule(ABSENT, Rank.HARMLESS, "Unable to initialize backend '{rocm|tpu|plugin}'"),
     rule(
         Cause.HARMLESS_WARNING, Rank.HARMLESS,
         "TF-TRT Warning{-:: Could not find TensorRT}",

@@ -54,7 +54,7 @@ RULES = (
         "{-:WARNING: }jax {v:0.4.13} does not provide the extra '{name:cuda12}'",
         "{-:jax-cuda12-plugin 0.5.3 }does not provide the extra '{=:with_cuda}'",
         "{-:The package `}jax=={v:0.6.2}` does not have an extra named{-: `cuda11_pip`}",
-        summary="That release has no such extra, so the installer left out the CUDA packages and carried on.",
+        summary="That release has no such extra, so the installer left out the accelerator's packages and carried on.",
     ),
     rule(
         Cause.WHEEL_NOT_RESOLVABLE, Rank.CERTAIN,

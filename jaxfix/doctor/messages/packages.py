@@ -68,42 +68,16 @@ RULES = (
         read=readers.new_jaxlib,
     ),
     rule(
-        Cause.VERSION_SKEW, Rank.CERTAIN,
-        "JAX plugin {*:jax_cuda12_plugin} version {v:0.6.2}{*:} is installed, but it is not compatible with the "
-        "installed jaxlib version {v:0.6.0}",
-        read=readers.plugin_skew,
-    ),
-    rule(
         Cause.VERSION_SKEW, Rank.LIKELY,
-        "is not compatible with the installed jaxlib{-: version}",
-        "Mismatched PJRT plugin PJRT API version{-: (0.54) and framework PJRT API version 0.51}",
-        "Unexpected PJRT_{*:Client_Create_}Args size: expected{-: 88, got 72}",
-        "The plugin is likely built with a later version than the framework",
-        "register_custom_{call_target|type_id|type}(): incompatible function arguments",
-        "{-:ImportError: }cannot import name '{name:pocketfft}' from '{jaxlib|jax_cuda}{-:'}",
+        "{-:ImportError: }cannot import name '{name:pocketfft}' from '{=:jaxlib}{-:'}",
         "No module named '{=:jaxlib.}{name:xla_extension}'",
-        "XLA FFI handler registration for {*:cusolver_getrf_ffi on platform CUDA }failed because the{-: handler's API}",
-        "Failed to deserialize StableHLO",
-        "No module named '{=:jax_cuda}{n:12}{=:_plugin}{-:'}",
-        "cuda_plugin_extension is not found",
-        follows={Cause.DUAL_CUDA_PLUGINS, Cause.DAMAGED_INSTALL, Cause.MACOS, Cause.NON_NVIDIA_ACCELERATOR},
+        follows={Cause.DUAL_CUDA_PLUGINS, Cause.DAMAGED_INSTALL, Cause.MACOS},
         when={Clue.METAL: Cause.MACOS},
     ),
     rule(
         Cause.VERSION_SKEW, Rank.LIKELY,
         "module 'jaxlib{name:.xla_extension}' has no attribute '{name:DeviceArrayBase}'",
         read=readers.jaxlib_attribute,
-    ),
-    rule(
-        Cause.VERSION_SKEW, Rank.GUESS,
-        "No FFI handler registered for {cusolver|cu|lapack}{-:_getrf_ffi on a platform CUDA}",
-        "No registered implementation for {custom|FFI custom|untyped custom} call to '{cu|lapack|__gpu}"
-        "{-:_threefry2x32'}",
-        summary="A kernel that jax asked for is not registered, usually because the plugin and jaxlib differ.",
-    ),
-    rule(
-        Cause.DUAL_CUDA_PLUGINS, Rank.ROOT,
-        "{-:ALREADY_EXISTS: }PJRT_Api already exists for device type{-: cuda}",
     ),
     rule(
         Cause.JAX_NOT_INSTALLED, Rank.LIKELY,

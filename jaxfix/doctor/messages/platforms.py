@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from jaxfix.doctor.messages import readers
-from jaxfix.doctor.messages.rule import ANY_GPU_FAULT, Clue, Rank, rule
+from jaxfix.doctor.messages.harmless import NO_CUDA_NEEDED
+from jaxfix.doctor.messages.plugins import METAL_REMEDY
+from jaxfix.doctor.messages.rule import ANY_GPU_FAULT, Clue, Rank, Wording, rule
 from jaxfix.rules.causes import Cause
 from jaxfix.rules.remedies import Remedy, install
 
@@ -11,12 +13,19 @@ _NO_CUDA = {
     Clue.WINDOWS: Cause.NATIVE_WINDOWS,
     Clue.METAL: Cause.MACOS,
     Clue.MAC: Cause.MACOS,
-    Clue.AMD: Cause.NON_NVIDIA_ACCELERATOR,
     Clue.GPUS_HIDDEN: Cause.ENV_HIDES_GPU,
     Clue.CPU_FORCED: Cause.ENV_HIDES_GPU,
     Clue.JETSON: Cause.AARCH64_WHEEL_GAP,
     Clue.CONDA_CPU_BUILD: Cause.CONDA_BUILD_OR_MIX,
 }
+# Old releases try CUDA on every machine.
+_ROUTINE_ELSEWHERE = {Clue.AMD: NO_CUDA_NEEDED, Clue.TPU: NO_CUDA_NEEDED}
+_WRONG_PLATFORM = Wording(
+    Cause.ENV_HIDES_GPU,
+    "JAX_PLATFORMS, or the program, names a platform that this machine does not have.",
+    "Run `unset JAX_PLATFORMS`, or set it to rocm for an AMD GPU or tpu for a TPU. Reinstalling JAX will not help.",
+)
+_WRONG_ELSEWHERE = {Clue.AMD: _WRONG_PLATFORM, Clue.TPU: _WRONG_PLATFORM}
 
 RULES = (
     rule(
@@ -24,12 +33,24 @@ RULES = (
         "{-:An NVIDIA GPU may be present on this machine, but a }CUDA-enabled jaxlib is not installed"
         "{-:. Falling back to cpu.}",
         "No GPU/TPU found, falling back to CPU",
+        when=_NO_CUDA,
+    ),
+    rule(
+        Cause.CPU_ONLY_JAXLIB, Rank.FALLBACK,
         "Unknown backend: '{gpu|cuda}'{-: requested, but no platforms that are instances of gpu are present}",
         "no platforms that are instances of {=:gpu} are present",
+        when=_NO_CUDA, by_vendor={Clue.TPU: _WRONG_PLATFORM},
+    ),
+    rule(
+        Cause.CPU_ONLY_JAXLIB, Rank.FALLBACK,
         "Backend '{=:cuda}' is not in the list of known backends",
+        when=_NO_CUDA, by_vendor=_WRONG_ELSEWHERE,
+    ),
+    rule(
+        Cause.CPU_ONLY_JAXLIB, Rank.FALLBACK,
         "backend '{cuda|gpu}': module '{=:jaxlib}{name:.xla_extension}' has no attribute '{=:GpuAllocatorConfig}'",
         "Could not find registered platform with name: '{=:cuda}'",
-        when=_NO_CUDA,
+        when=_NO_CUDA, by_vendor=_ROUTINE_ELSEWHERE,
     ),
     rule(
         Cause.CUDA_LIBRARY_MISMATCH, Rank.WRAPPER,
@@ -47,16 +68,14 @@ RULES = (
         "Unable to initialize backend '{cuda|gpu}'",
         "Backend '{cuda|gpu}' failed to initialize",
         summary="JAX has no working CUDA backend, most often because only its CPU build is installed.",
-        when=_NO_CUDA,
+        when=_NO_CUDA, by_vendor=_ROUTINE_ELSEWHERE,
     ),
     rule(
         Cause.ENV_HIDES_GPU, Rank.LIKELY,
-        "Unable to initialize backend '{=:rocm}': {module|Backend|NOT_FOUND}{*: has no attribute ... }"
-        "(set JAX_PLATFORMS=''{-: to automatically choose an available backend)}",
-        "Backend '{rocm|gpu|nvidia|cuda0|cuda12}' is not in the list of known backends",
-        summary="JAX_PLATFORMS names a platform that is not there. The value gpu asks for ROCm as well as CUDA.",
+        "Backend '{gpu|nvidia|cuda0|cuda12}' is not in the list of known backends",
+        summary="JAX_PLATFORMS names a platform that is not there.",
         remedy="Run `export JAX_PLATFORMS=cuda`, or `unset JAX_PLATFORMS`. Reinstalling JAX will not help.",
-        when={Clue.AMD: Cause.NON_NVIDIA_ACCELERATOR},
+        by_vendor=_WRONG_ELSEWHERE,
     ),
     rule(
         Cause.CPU_NO_AVX, Rank.CERTAIN,
@@ -90,22 +109,12 @@ RULES = (
         "{-:error: }unknown attribute code: {n:22}",
         "failed to legalize operation '{=:mhlo.}{-:cholesky'}",
         summary="jax-metal does not work with this jax release, or lacks an operation that the program uses.",
+        remedy=METAL_REMEDY,
     ),
     rule(
         Cause.MACOS, Rank.CERTAIN,
         "jaxlib/{*:xla_extension.so' (mach-o file, but is an }incompatible architecture{-:)}",
         summary="Python and jaxlib were built for different processors.",
         remedy=Remedy("Make a new environment with an arm64 Python, and run {} in it.", install()),
-    ),
-    rule(
-        Cause.NON_NVIDIA_ACCELERATOR, Rank.LIKELY,
-        "{-:A Google TPU may be present on this machine, but either a }TPU-enabled jaxlib or libtpu is not installed",
-        "Exception when calling {=:jax_plugins.xla_rocm}{-:60.initialize()}",
-        "{libamdhip64|librocblas|libhipblas|libMIOpen|librccl}.so{so:.6}: cannot open shared object file",
-        "hipErrorNo{Device|BinaryForGpu}",
-        "HIP_ERROR_NoDevice",
-        "TPU initialization failed",
-        "{-:The }TPU is already in use by{-: another process}",
-        "Unable to initialize backend '{=:tpu}'{*:: ... }(set JAX_PLATFORMS=''{-:)}",
     ),
 )  # fmt: skip

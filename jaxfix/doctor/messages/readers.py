@@ -219,11 +219,6 @@ def new_jaxlib(rule: Rule, jaxlib: str, jax: str) -> Rule:
     return rule.saying(f"jaxlib {jaxlib} is newer than jax {jax}.")
 
 
-def plugin_skew(rule: Rule, plugin: str, jaxlib: str) -> Rule:
-    summary = f"The CUDA plugin is {plugin} but jaxlib is {jaxlib}, and the two must be equal."
-    return rule.saying(summary, rank=Rank.ROOT)
-
-
 def jaxlib_attribute(rule: Rule, _module: str, name: str) -> Rule | None:
     """A CPU build lacks the GPU and TPU entry points by design."""
     if name.startswith(("gpuallocatorconfig", "get-tpu-client", "get-gpu-client")):

@@ -35,6 +35,9 @@ class Clue(enum.Enum):
     ARM = enum.auto()
     JETSON = enum.auto()
     AMD = enum.auto()
+    TPU = enum.auto()
+    NVIDIA = enum.auto()  # JAX's CUDA plugin
+    NVIDIA_GPU = enum.auto()  # the card itself
     NEW_GPU = enum.auto()  # Blackwell or later
     GPUS_HIDDEN = enum.auto()  # by CUDA_VISIBLE_DEVICES
     CPU_FORCED = enum.auto()  # by JAX_PLATFORMS
@@ -59,8 +62,17 @@ NO_DRIVER = frozenset(
 )
 
 
+class Wording(NamedTuple):
+    """A reading of a message, which several rules can share and which a vendor's log can put in place of another."""
+
+    cause: Cause
+    summary: str  # empty: the rule's own
+    remedy: str
+    rank: Rank | None = None  # None: the rule's own
+
+
 class Rule(NamedTuple):
-    """A family of messages that share a cause. `rule` and `cuda_error_rule` make one."""
+    """A family of messages that share a cause. `rule`, `worded_rule` and `cuda_error_rule` make one."""
 
     cause: Cause
     rank: Rank
@@ -71,6 +83,8 @@ class Rule(NamedTuple):
     read: Callable[..., Rule | Clue | None] | None
     follows: frozenset[Cause]  # causes that explain this message, when a surer message shows them
     when: Mapping[Clue, Cause]  # the cause instead, for the first of these clues that the log holds
+    by_vendor: Mapping[Clue, Wording]  # the reading instead, for the vendor that the log shows
+    shows: Clue | None  # the vendor that these messages give away
     mimics: Cause | None = None  # this fault has the symptoms of that cause, and not those of its own
 
     def saying(self, summary: str, cause: Cause | None = None, rank: Rank | None = None) -> Rule:
@@ -81,6 +95,12 @@ class Rule(NamedTuple):
         if rank is not None:
             refined = refined._replace(rank=rank)
         return refined
+
+    def worded(self, wording: Wording) -> Rule:
+        refined = self._replace(cause=wording.cause, summary=wording.summary or self.summary, remedy=wording.remedy)
+        if wording.rank is None:
+            return refined
+        return refined._replace(rank=wording.rank, follows=_usual_roots(wording.rank))
 
     def for_cuda_error(self, code: int) -> Rule:
         """This rule with the cause and the remedy that the live driver's error would get."""
@@ -115,6 +135,12 @@ class ClueRule(NamedTuple):
         return self.read(*values)
 
 
+def _usual_roots(rank: Rank) -> frozenset[Cause]:
+    if Rank.GUESS <= rank <= Rank.FALLBACK:  # too unsure to stand beside a surer message
+        return ANY_GPU_FAULT
+    return frozenset()
+
+
 def rule(
     cause: Cause,
     rank: Rank,
@@ -124,10 +150,25 @@ def rule(
     read: Callable[..., Rule | Clue | None] | None = None,
     follows: AbstractSet[Cause] | None = None,
     when: Mapping[Clue, Cause] | None = None,
+    by_vendor: Mapping[Clue, Wording] | None = None,
+    shows: Clue | None = None,
 ) -> Rule:
-    if follows is None and Rank.GUESS <= rank <= Rank.FALLBACK:  # too unsure to stand beside a surer message
-        follows = ANY_GPU_FAULT
-    return Rule(cause, rank, texts, summary, remedy, read, frozenset(follows or ()), when or {})
+    if follows is None:
+        follows = _usual_roots(rank)
+    return Rule(cause, rank, texts, summary, remedy, read, frozenset(follows), when or {}, by_vendor or {}, shows)
+
+
+def worded_rule(
+    wording: Wording,
+    rank: Rank,
+    *texts: str,
+    read: Callable[..., Rule | Clue | None] | None = None,
+    follows: AbstractSet[Cause] | None = None,
+    by_vendor: Mapping[Clue, Wording] | None = None,
+    shows: Clue | None = None,
+) -> Rule:
+    plain = rule(wording.cause, rank, *texts, read=read, follows=follows, by_vendor=by_vendor, shows=shows)
+    return plain._replace(summary=wording.summary, remedy=wording.remedy)
 
 
 def cuda_error_rule(
