@@ -33,7 +33,7 @@ class Installation(NamedTuple):
     host: Machine  # this machine, as detected
     targets: tuple[Machine, ...]  # where it is meant to run, with declared facts laid over
     gpu_declared: bool = False  # a target with an accelerator was given, which may be elsewhere
-    wanted: Accelerator | None = None  # the kind of build that was asked for or planned
+    wanted: Accelerator | None = None  # the kind of build that was asked for
     major_declared: int | None = None
     cpu_wanted: bool = False
     allow: frozenset[Cause] = frozenset()

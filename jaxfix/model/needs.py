@@ -57,6 +57,7 @@ class Objection(NamedTuple):
     blames: str | None = None  # the neighbour behind it
     waivable: bool = True  # no --allow makes a missing wheel exist
     distance: Distance = Distance.HAS_WHEEL
+    effort: int = 0  # how much would have to change on the machine, where options differ in that
     unseats: bool = False  # a preference that counts even against the installed jax
 
 

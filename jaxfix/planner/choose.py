@@ -114,11 +114,11 @@ def _remoteness(rejection: Rejection) -> tuple[int, ...]:
     distance = 0
     if not rejection.reached_resolver:
         distance = max(objection.distance for objection in objections)
-    driver_needed = 0
+    effort = sum(objection.effort for objection in objections)
     if causes == {Cause.DRIVER_TOO_OLD}:  # the oldest major asks the smallest upgrade
-        driver_needed = option.backend.major or 0
+        effort = option.backend.major or 0
     blames_nobody = not any(objection.blames for objection in objections)
-    return not option.paired, not rejection.reached_resolver, distance, len(causes), blames_nobody, driver_needed
+    return not option.paired, not rejection.reached_resolver, distance, len(causes), blames_nobody, effort
 
 
 class _Search:

@@ -71,6 +71,7 @@ def _why_newest_was_no_option(option: Option, outcome: Outcome) -> Remark:
     finder = outcome.finder
     newest, asked = finder.offered("jax")[0], [need for need in finder.demands.on_jax if need.origin is Origin.USER]
     against = tuple(need for need in asked if not names.admits(need.spec, newest.version))
+    against = tuple(need for need in against if not need.by_pip) or against
     against = tuple(need for need in against if need.name == "jax") or against  # a lock pins each of its builds too
     if against:
         return remark(Topic.NEWEST_RULED_OUT, jax=str(newest), needs=against)

@@ -40,6 +40,9 @@ np: Any = None
 def check_import() -> Any:
     global jax, jnp, np
     jax, jnp, np = map(importlib.import_module, ("jax", "jax.numpy", "numpy"))
+    for bridge in ("jax._src.xla_bridge", "jax._src.lib.xla_bridge"):
+        if job["platform"] != "tpu":  # without the package, JAX would try a libtpu.so on the loader's path
+            getattr(sys.modules.get(bridge), "_backend_factories", {}).pop("tpu", None)
     hardware: Any = sys.modules.get("jax._src.hardware_utils")
     if hardware and "rocm_plugin" in job:  # later plugins register only where they count a GPU
         hardware.num_available_amd_gpus = lambda *_, **__: 1

@@ -313,7 +313,7 @@ TEMPLATES = {
     Topic.WITH_ROCM: "A complete ROCm {version}",
     Topic.KEEP_ONE: "Remove one of them.",
     Topic.ASK_ALL_THE_SAME: "Asking for 'jax[{extra}]' installs it all the same.",
-    Topic.TRY_AMD_INDEX: "From jax 0.12.1, pip can bring ROCm too, given AMD's index: --extra-index-url {index}",
+    Topic.TRY_AMD_INDEX: "With AMD's index (--extra-index-url {index}), pip can bring ROCm too, from jax 0.12.1.",
     Topic.WITH_GFX_OVERRIDE: "`export HSA_OVERRIDE_GFX_VERSION={value}`, which AMD does not support,",
     Topic.USE_CPU_OFF_LINUX: "Add --cpu for the CPU build. For a Linux target, use `jaxfix requirements`.",
     Topic.NAME_THE_PLUGIN: "Ask for the plugin by its own name, such as jax-metal, or leave the extra out.",

@@ -80,7 +80,7 @@ class Prover:
             host,
             targets=target.machines or (host,),
             gpu_declared=target.is_accelerated and bool(is_elsewhere),
-            wanted=target.accelerator if target.is_accelerated else None,
+            wanted=target.accelerator if target.is_accelerated and not target.optional else None,
             cpu_wanted=not target.is_accelerated,
             allow=task.request.allow,
         )

@@ -50,7 +50,9 @@ class Rocm(Vendor):
     def remarks(self, outcome: Outcome, choice: Choice, pins: Sequence[Pin], told: Told) -> Remarks:
         from jaxfix.backends.rocm import remarks
 
-        return Remarks(remarks.reasons(choice.option, outcome.target), remarks.warnings(choice.option, outcome.target))
+        option, target = choice.option, outcome.target
+        is_new = not all(map(outcome.finder.is_installed, option.releases))
+        return Remarks(remarks.reasons(option, target), remarks.warnings(option, target, is_new))
 
     def advice(self, inputs: Inputs, target: Target, objection: Objection) -> Advice:
         from jaxfix.backends.rocm import trials

@@ -6,7 +6,7 @@ from typing import Iterator
 
 from jaxfix.backends.rocm.limits import CAUSE, PluginLimits, targets_of
 from jaxfix.backends.rocm.remarks import about_the_gpus
-from jaxfix.backends.rocm.smoke import gpu_is_present
+from jaxfix.backends.rocm.smoke import ASK_FOR_IT, gpu_is_present
 from jaxfix.backends.rocm.target import REMEDIES
 from jaxfix.model.accelerators import AmdState
 from jaxfix.model.backend import Accelerator
@@ -15,10 +15,8 @@ from jaxfix.model.installation import Installation
 from jaxfix.model.remarks import Topic
 from jaxfix.rules import rocm
 from jaxfix.rules.causes import Cause
-from jaxfix.rules.remedies import Remedy, install
 from jaxfix.wording.sentences import say
 
-_ASK_FOR_IT = Remedy("Run {}, which installs the plugin that fits, or says why none does.", install("jax[rocm]"))
 _CAUSES = {
     AmdState.HIDDEN: Cause.ENV_HIDES_GPU,
     AmdState.NO_ACCESS: Cause.GPU_NOT_EXPOSED,
@@ -31,7 +29,7 @@ def look(installation: Installation) -> Iterator[Finding]:
         yield from _gpus(installation)
         yield from _plugin(installation)
     elif installation.leaves_idle(Accelerator.ROCM):
-        yield finding(CAUSE, "This machine has an AMD GPU, and JAX has no ROCm plugin", Severity.WARNING, _ASK_FOR_IT)
+        yield finding(CAUSE, "This machine has an AMD GPU, and JAX has no ROCm plugin", Severity.WARNING, ASK_FOR_IT)
 
 
 def _gpus(installation: Installation) -> Iterator[Finding]:
@@ -57,4 +55,4 @@ def _plugin(installation: Installation) -> Iterator[Finding]:
         objections += (each for machine in installation.targets for each in limits.to_machine(machine.amd))
     for objection in dict.fromkeys(objections):
         if objection.hard:
-            yield finding(CAUSE, say(objection.why), Severity.SUSPECT, _ASK_FOR_IT)
+            yield finding(CAUSE, say(objection.why), Severity.SUSPECT, ASK_FOR_IT)

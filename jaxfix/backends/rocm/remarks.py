@@ -21,13 +21,13 @@ def reasons(option: Option, target: Target) -> Iterator[Remark]:
             yield remark(Topic.USES_ROCM, rocm=installation.title)
 
 
-def warnings(option: Option, target: Target) -> Iterator[Remark]:
+def warnings(option: Option, target: Target, is_new: bool) -> Iterator[Remark]:
     limits = PluginLimits.of(option)
     if limits is None or not limits.is_audited:
         yield remark(Topic.PLUGIN_UNAUDITED, plugin=str((*option.plugin, option.jaxlib)[0]))
     for machine in target.machines:
         yield from about_the_gpus(machine.amd)
-        if limits:
+        if limits and is_new:  # the choice of one that stays rests on no guess
             yield from _guesses(limits, option, machine.amd)
 
 

@@ -7,15 +7,18 @@ from typing import Iterator, Sequence
 from jaxfix.backends.rocm.limits import CAUSE, PluginLimits, targets_of
 from jaxfix.base.text import listed
 from jaxfix.model.accelerators import Amd, AmdState
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.installation import Installation
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules import rocm
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 from jaxfix.verify import collective, smoke
 from jaxfix.verify.child import ProbeRun
 from jaxfix.wording.sentences import say
 
 _LOAD = Check(CheckKind.LOAD, "rocm")
+ASK_FOR_IT = Remedy("Run {}, which installs the plugin that fits, or says why none does.", install("jax[rocm]"))
 _GET_ROCM = (
     "Install ROCm {version}, or put its lib folder on LD_LIBRARY_PATH, and run `jaxfix install` again. Where ROCm "
     "comes later, as in an image build, declare it with --rocm VERSION."
@@ -44,9 +47,10 @@ def run(installation: Installation, require_gpu: bool) -> Verification:
 
 
 def _rocm_is_elsewhere(installation: Installation) -> bool:
-    """Whether the target is said to have one, and this machine has none."""
-    is_here = installation.host.amd.rocm or rocm.CORE_PACKAGE in installation.environment.dists
-    return not is_here and all(machine.amd.rocm for machine in installation.targets)
+    """Whether this machine has none, and that is no fault: the target is said to have one, or nothing was asked."""
+    if installation.host.amd.rocm or rocm.CORE_PACKAGE in installation.environment.dists:
+        return False
+    return installation.wanted is not Accelerator.ROCM or all(machine.amd.rocm for machine in installation.targets)
 
 
 def _absent_targets(installation: Installation) -> list[str]:
@@ -60,7 +64,7 @@ def _kernels(installation: Installation, limits: PluginLimits | None) -> Iterato
     if limits and limits.is_audited and absent and CAUSE not in installation.allow:
         objection = next(limits.to_gpus(absent), None)
         if objection:
-            yield Check(CheckKind.KERNELS).failing(say(objection.why), CAUSE)
+            yield Check(CheckKind.KERNELS).failing(say(objection.why), CAUSE)._replace(remedy=ASK_FOR_IT)
         else:
             yield Check(CheckKind.KERNELS).passing(f"{limits.plugin} serves {listed(absent)}")
 

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from jaxfix.backends.rocm.limits import CAUSE, targets_of
+from jaxfix.backends.rocm.limits import targets_of
 from jaxfix.base.text import numbers
 from jaxfix.model.errors import Change
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
+from jaxfix.model.stack import Libs
 from jaxfix.planner.records import Inputs
 from jaxfix.planner.trials import Trial
 from jaxfix.planner.vendor import Advice
 from jaxfix.rules import amd_gpus, rocm
 
-_ABOUT_THE_GPU = (Topic.NO_CODE_FOR_GFX, Topic.XLA_IGNORES_GFX)
+_FOR_WANT_OF_ROCM = (
+    *(Topic.NO_ROCM, Topic.ROCM_LACKS, Topic.ROCM_UNSUITED, Topic.ROCM_OF_OTHER_MAJOR, Topic.ROCM_NOT_ON_OFFER),
+    Topic.NO_BUILD_ON_OFFER,
+)
 
 
 def advice(inputs: Inputs, target: Target, objection: Objection) -> Advice:
@@ -24,9 +28,9 @@ def advice(inputs: Inputs, target: Target, objection: Objection) -> Advice:
         Change.GFX_OVERRIDE: _overrides(inputs, target),
         Change.ROCM: _other_versions(inputs),
     }
-    if objection.why.topic in _ABOUT_THE_GPU or objection.blames or (objection.waivable and objection.cause != CAUSE):
-        return Advice(trials)
-    return Advice(trials, [remark(Topic.TRY_AMD_INDEX, index=rocm.AMD_INDEX)])
+    if objection.why.topic in _FOR_WANT_OF_ROCM or target.libs is Libs.PIP:
+        return Advice(trials, [remark(Topic.TRY_AMD_INDEX, index=rocm.AMD_INDEX)])
+    return Advice(trials)
 
 
 def _one_kind_of_gpu(inputs: Inputs, target: Target) -> Iterator[Trial]:
