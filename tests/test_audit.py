@@ -413,6 +413,8 @@ def test_every_comparison_reaches_the_report(tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(part, "measure", lambda *arguments: {})
     monkeypatch.setattr(library_part, "measure", lambda work: {"floors": {}, "targets": {}, "loads": {}})
     monkeypatch.setattr(monolith, "measure", lambda work: {"cases": {}})
+    monkeypatch.setattr(audit.vendors, "measure_rocm", lambda work: {})
+    monkeypatch.setattr(audit.vendors, "measure_tpu", lambda: {"0.6.2": "libtpu==0.0.1"})
     comparisons = ("coverage", "stacks", "local", "links", "gpu_ranges", "loads", "forbidden", "compilers", "ceilings")
     comparisons += ("monolith", "messages")
     for name in comparisons:
@@ -420,6 +422,7 @@ def test_every_comparison_reaches_the_report(tmp_path, monkeypatch, capsys):
     assert audit.main([]) == 1
     lines = capsys.readouterr().out.splitlines()
     assert [name for name in comparisons if f"  CONTRADICTION: {name}" not in lines] == []
+    assert any("the snapshot does not" in line for line in lines) and any("libtpu==0.0.1," in line for line in lines)
 
 
 @pytest.mark.parametrize("arguments", [["stack"], ["stacks", "--jax", "0.4.99"]])

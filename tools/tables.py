@@ -8,10 +8,11 @@ import re
 from typing import Iterable, Iterator, Sequence
 
 from jaxfix.base.text import numbers
-from jaxfix.index import legacy, store
+from jaxfix.index import accelerators, legacy, store
 from jaxfix.libraries import measured
+from jaxfix.model.backend import Accelerator
 from jaxfix.request.table import PIP_OPTIONS, Handling
-from jaxfix.rules import builds, cuda, gpus, libraries, releases
+from jaxfix.rules import builds, cuda, gpus, libraries, releases, rocm, tpu
 
 DOCS = pathlib.Path(__file__).resolve().parent.parent / "docs"
 _LANDMARKS = ("0.4.13", "0.4.25", "0.4.33")  # the oldest jaxlib on the index, and the last for some drivers
@@ -108,6 +109,41 @@ def bounds() -> str:
     return _table("With | jaxfix adds | Why | Basis", rows)
 
 
+def _gfx(names: Iterable[str]) -> str:
+    return ", ".join(sorted((name[len("gfx") :] for name in names), key=lambda name: (len(name), name)))
+
+
+def _rocm_rows() -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Each plugin release: (its name, its version, the row's other cells)."""
+    index = accelerators.bundled(Accelerator.ROCM)
+    for build in rocm.BUILDS:
+        name = f"jax-rocm{rocm.PLUGIN_TAGS[build.major]}-plugin"
+        telling = [soname for soname in build.sonames if re.search(r"amdhip|_smi|sysdeps_drm\.", soname)]
+        for release in filter(None, (index.get(name, version) for version in build.versions)):
+            minors = sorted({int(n) for file in release.files for n in re.findall(r"-cp3(\d+)-", file.filename)})
+            cells = (
+                build.rocm,
+                _span([f"3.{minor}" for minor in minors]),
+                _gfx(filter(build.serves, build.accepted)),
+                ", ".join(f"`{soname}`" for soname in telling),
+            )
+            yield name, release.version, cells
+
+
+def rocm_plugins() -> str:
+    rows = []
+    for (name, cells), run in itertools.groupby(_rocm_rows(), lambda row: (row[0], row[2])):
+        rows.append((f"`{name}`", _span([version for _, version, _ in run]), *cells))
+    return _table("Plugin | Releases | Built for ROCm | Python | GPUs (gfx) | Links, among others", reversed(rows))
+
+
+def libtpu() -> str:
+    runs = itertools.groupby(tpu.LIBTPU_OF_JAX, tpu.LIBTPU_OF_JAX.get)
+    rows = [(_span(list(run)), f"`{spec}`") for spec, run in runs]
+    nightly = (_span(list(tpu.NIGHTLY_OF_JAX)), "a `libtpu-nightly` from Google's page, which you add with `-f`")
+    return _table("jax | libtpu", [*reversed(rows), nightly])
+
+
 def newest_libraries() -> str:
     table = measured.bundled()
     last_of_each_series = {numbers(jax)[:2]: jax for jax in table.jaxes}
@@ -137,7 +173,7 @@ def pip_options() -> str:
 
 
 def render(page: str) -> str:
-    functions = (compatibility, generations, bounds, newest_libraries, library_spans, pip_options)
+    functions = (compatibility, generations, bounds, rocm_plugins, libtpu, newest_libraries, library_spans, pip_options)
     tables = {function.__name__: function for function in functions}
     marked = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
     return re.sub(marked, lambda match: match[1] + tables[match[2]]() + match[3], page, flags=re.DOTALL)

@@ -24,10 +24,11 @@ from tools.audit import (
     monolith,
     old_releases,
     stacks,
+    vendors,
 )
 from tools.audit.experiments import State
 
-PARTS = ("stacks", "local", "libraries", "forbidden", "compilers", "old", "monolith", "messages")
+PARTS = ("stacks", "local", "libraries", "forbidden", "compilers", "old", "monolith", "vendors", "messages")
 
 
 class Report(NamedTuple):
@@ -110,6 +111,12 @@ def _monolith(work: pathlib.Path) -> Report:
     )
 
 
+def _vendors(work: pathlib.Path) -> Report:
+    plugins, jaxes = vendors.measure_rocm(work), vendors.measure_tpu()
+    figure = f"{len(plugins)} ROCm plugins were read with their pjrts, and the tpu extra of {len(jaxes)} jax releases."
+    return Report([figure], [*vendors.compare_rocm(plugins), *vendors.compare_tpu(jaxes)])
+
+
 def _messages(work: pathlib.Path) -> Report:
     found, reports = messages.measure(work), messages.cited()
     sources = [source for source in found.values() if source]
@@ -160,6 +167,7 @@ def main(arguments: Sequence[str]) -> int:
         "compilers": _compilers,
         "old": _old,
         "monolith": _monolith,
+        "vendors": _vendors,
         "messages": _messages,
     }
     status = 0

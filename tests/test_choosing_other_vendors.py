@@ -1,0 +1,139 @@
+"""TPUs, and the plugins that are left to pip: Apple's and Intel's."""
+
+import pytest
+import tiny_index
+from planning import after, box, inputs, plan, said
+from test_choosing_rocm import refusal
+from tiny_index import dist, release, topics
+
+from jaxfix import planner
+from jaxfix.model.accelerators import Tpu
+from jaxfix.model.errors import Change
+from jaxfix.model.plan import PipChoice
+from jaxfix.model.remarks import Topic
+from jaxfix.planner import neighbours
+from jaxfix.rules.causes import Cause
+from jaxfix.wording.sentences import say
+
+TPU_VM = box(tpu=Tpu("v5e", 4))
+MAC = box(os="macos", arch="arm64", macos="15.3")
+TORCH_XLA = dist("torch-xla 2.8.0", 'libtpu==0.0.17; extra == "tpu"')
+
+
+@pytest.mark.parametrize(
+    "requirement, python, jax, libtpu",
+    [
+        ("jax", 11, "0.10.2", "0.0.42"),
+        ("jax", 10, "0.6.2", "0.0.17"),
+        ("jax==0.7.2", 12, "0.7.2", "0.0.23"),
+        ("jax==0.4.38", 12, "0.4.38", "0.0.7"),  # its extra also names a nightly that no index has
+        ("libtpu==0.0.32", 12, "0.8.3", "0.0.32"),
+    ],
+)
+def test_libtpu_is_the_one_that_the_release_asks_for(requirement, python, jax, libtpu):
+    chosen = plan(TPU_VM, "jax", requirement, python=python)
+    assert (chosen.backend.name, chosen.libs, chosen.pins["jax"], chosen.pins["libtpu"]) == ("tpu", None, jax, libtpu)
+    assert chosen.unpinned == ("requests",) and chosen.target.notice is None
+
+
+def test_the_metadata_of_a_release_outranks_the_table_and_the_newest_fix_is_taken():
+    lines = ('libtpu-nightly==0.1.dev1; extra == "tpu"', 'libtpu==0.0.99.*; extra == "tpu"')
+    offered = [*tiny_index.jax("0.6.2", needs=lines), *tiny_index.releases("libtpu", "0.0.17", "0.0.99", "0.0.99.1")]
+    assert tiny_index.plan(offered, on=TPU_VM).pins["libtpu"] == "0.0.99.1"
+
+
+def test_a_jax_whose_libtpu_is_unknown_or_absent_is_passed_over():
+    offered = [*tiny_index.jax("0.99.0"), *tiny_index.jax("0.7.0"), *tiny_index.jax("0.6.2"), release("libtpu 0.0.17")]
+    chosen = tiny_index.plan(offered, "jax[tpu]")
+    assert chosen.pins["jax"] == "0.6.2" and "which libtpu" in said(chosen.reasons)
+
+
+@pytest.mark.parametrize("requirements, options", [(["jax[tpu]"], {}), ([], {"tpu": True}), (["jax", "libtpu"], {})])
+def test_a_tpu_can_be_declared_for_an_image(requirements, options):
+    assert plan(box(login_node=True), *requirements, **options).pins == plan(TPU_VM).pins
+
+
+def test_a_declared_tpu_outranks_a_gpu_but_a_bare_libtpu_does_not():
+    assert plan(box("580.65", "8.0"), "jax[tpu]").backend.name == "tpu"
+    beside = plan(box("580.65", "8.0"), "jax", "libtpu")
+    assert beside.backend.name == "cuda13" and "libtpu" in beside.pins
+
+
+def test_an_old_jax_needs_googles_page_and_gets_its_nightly_from_it():
+    assert "libtpu_releases.html" in say(refusal(box(), "jax[tpu]==0.4.30").message)
+    offered = [
+        *tiny_index.jax("0.4.30"),
+        *tiny_index.releases("libtpu-nightly", "0.1.dev20240617+default", "0.1.dev20241002"),
+    ]
+    assert tiny_index.plan(offered, "jax[tpu]").pins["libtpu-nightly"] == "0.1.dev20240617+default"
+
+
+@pytest.mark.parametrize("machine, requirement", [(TPU_VM, "jax==0.4.30"), (TPU_VM._replace(arch="aarch64"), "jax")])
+def test_a_tpu_that_cannot_be_served_gets_the_cpu_build_unless_it_was_asked_for(machine, requirement):
+    chosen = plan(machine, requirement)
+    assert chosen.pins == plan(machine._replace(tpu=None), requirement).pins
+    assert "No TPU build can work here" in say(chosen.target.notice)
+    assert Change.CPU in [each.change for each in refusal(machine, requirement, tpu=True).suggestions]
+
+
+def test_an_old_glibc_holds_libtpu_back():
+    assert plan(TPU_VM._replace(glibc="2.28")).pins["libtpu"] == "0.0.10"
+
+
+def test_an_installed_tpu_build_keeps_its_kind_and_a_wrong_libtpu_is_mended():
+    installed = after(plan(TPU_VM, "jax==0.8.0"))
+    assert plan(box(), installed=installed).is_satisfied and plan(box(), installed=installed, cpu=True).remove == (
+        "libtpu",
+    )
+    skewed = [each._replace(version="0.0.53") if each.name == "libtpu" else each for each in installed]
+    assert [(pin.name, pin.version) for pin in plan(TPU_VM, installed=skewed).changes] == [("libtpu", "0.0.24")]
+
+
+def test_another_frameworks_libtpu_is_neither_removed_nor_replaced_nor_a_sign():
+    installed = [TORCH_XLA, dist("libtpu 0.0.17")]
+    assert plan(TPU_VM, installed=installed).pins["jax"] == "0.6.2"
+    for machine, backend in ((box(), "cpu"), (box("580.65", "8.0"), "cuda13")):
+        chosen = plan(machine, installed=installed)
+        assert (chosen.backend.name, chosen.remove) == (backend, ())
+
+
+def test_a_package_that_asks_for_a_tpu_binds_only_when_it_is_being_installed():
+    trainer = dist("trainer 1.0", "jax[tpu]==0.4.30")
+    assert plan(box(), installed=[trainer]).backend.name == "cpu"
+    assert refusal(box(), "jax", "trainer", installed=[trainer]).cause
+
+
+@pytest.mark.parametrize(
+    "requirements, installed", [(["jax-metal"], []), ([], [dist("jax-metal 0.1.1", "jax>=0.4.34")])]
+)
+def test_jax_metal_caps_jax_and_gets_a_word_on_its_state(requirements, installed):
+    chosen = plan(MAC, "jax", *requirements, installed=installed)
+    assert (chosen.pins["jax"], chosen.pins["jaxlib"]) == ("0.5.0", "0.5.0")
+    assert (topics(chosen.warnings), chosen.target.notice) == ([Topic.METAL_IS_ABANDONED], None)
+    assert "jax-metal needs jax<=0.5.0" in said(chosen.reasons)
+
+
+def test_a_later_jax_beside_jax_metal_is_refused_unless_that_is_allowed():
+    assert refusal(MAC, "jax==0.6.2", "jax-metal").cause is Cause.MACOS
+    assert plan(MAC, "jax==0.6.2", "jax-metal", allow={Cause.MACOS}).pins["jax"] == "0.6.2"
+
+
+def test_intel_macs_end_at_0_4_38():
+    assert plan(MAC._replace(arch="x86_64")).pins["jax"] == "0.4.38"
+    assert plan(MAC).pins["jax"] == plan(box()).pins["jax"]
+
+
+def test_an_accelerators_extra_that_jax_lacks_is_refused():
+    error = refusal(box(), "jax[oneapi]", python=11)
+    assert error.dead_end.objection.why.topic is Topic.LACKS_EXTRA
+    assert [(each.change, each.value) for each in error.suggestions] == [(Change.PYTHON, "3.12")]
+    assert refusal(MAC, "jax[metal]").message.topic is Topic.NO_SUCH_EXTRA
+
+
+def test_pips_choice_is_worded_as_pips_and_pip_is_kept_from_a_jax_without_the_extra():
+    given = inputs(box("580.65", "8.0"), "jax[oneapi]")
+    assert "jax>=0.11.0" in neighbours.loose_limits(given, None, None, jax_asked=True)
+    choice = PipChoice(dist("jax 0.11.2"), True, ("oneapi",), None, "", None)
+    chosen = planner.plan(neighbours.with_choices(given, [choice]))
+    assert (chosen.backend.name, chosen.pins["jax"]) == ("cpu", "0.11.2")
+    assert "pip chose jax 0.11.2" in said(chosen.reasons) and "you asked" not in said(chosen.reasons)

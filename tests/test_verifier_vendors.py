@@ -1,0 +1,190 @@
+"""The smoke test and doctor for ROCm and TPU builds. The child's answers are scripted."""
+
+import pytest
+from planning import box
+from test_choosing_rocm import ROCM_6_4, ROCM_7_2, node
+from verifier_bench import bench_fixture  # noqa: F401
+
+from jaxfix import backends
+from jaxfix.doctor import diagnose
+from jaxfix.model.accelerators import Amd, AmdState, Rocm, Tpu
+from jaxfix.model.backend import Accelerator
+from jaxfix.model.findings import Severity
+from jaxfix.verify import memory
+
+MI300, TPU_VM = node("gfx942", ROCM_7_2), box(tpu=Tpu("v5e", 4))
+IMAGE = box(amd=Amd(rocm=(ROCM_7_2,)))
+ROCM, TPU = Accelerator.ROCM, Accelerator.TPU
+NO_DEVICE = RuntimeError("Unknown backend: 'gpu' requested")
+
+
+def with_rocm(bench, version="0.11.1", **facts):
+    for name in ("jax", "jax-rocm7-plugin", "jax-rocm7-pjrt"):
+        bench.add(name, version)
+    return bench.installation(version, plugin=None, **facts)
+
+
+def with_libtpu(bench, libtpu="0.0.42", **facts):
+    bench.add("jax", "0.10.2")
+    bench.add("libtpu", libtpu)
+    return bench.installation("0.10.2", plugin=None, **facts)
+
+
+def failed(result):
+    return [check.name for check in result.failures]
+
+
+def examined(installation):
+    return diagnose.findings(installation, backends.prove(installation), backends.look(installation))
+
+
+def test_with_an_amd_gpu_only_the_gpu_is_a_pass(bench):
+    installation = with_rocm(bench, host=MI300)
+    result = backends.prove(installation, require_gpu=True)
+    assert (result.level, result.passed, result.unproven) == ("gpu", True, None)
+    assert [(start.job["platform"], start.env.get("JAX_PLATFORMS")) for start in bench.starts] == [("gpu", None)]
+    bench.answers["devices"] = NO_DEVICE
+    assert (backends.prove(installation).level, failed(backends.prove(installation))) == ("gpu", ["devices"])
+
+
+def test_a_plugin_that_does_not_load_is_the_cause_of_a_failure_on_the_gpu(bench):
+    bench.answers.update({"devices": NO_DEVICE, "load rocm": OSError("libamdhip64.so.7: cannot open")})
+    root = examined(with_rocm(bench, host=node("gfx942", ROCM_6_4)))[0]
+    assert root.cause == "non-nvidia-accelerator" and "libamdhip64.so.7" in root.evidence and "ROCm 7.2" in root.remedy
+    assert any("ROCm 6.4.1 at /opt/rocm-6.4.1 lacks" in symptom for symptom in root.symptoms)
+
+
+@pytest.mark.parametrize(
+    "version, target, level, last",
+    [
+        ("0.11.1", MI300, "compile", ["load rocm", "compile gfx942", "kernels"]),
+        ("0.10.1", MI300, "load", ["load rocm", "kernels"]),
+        ("0.11.1", IMAGE, "load", ["collective", "load rocm"]),
+    ],
+)
+def test_with_no_gpu_the_plugin_is_loaded_and_compiles_where_it_can(bench, version, target, level, last):
+    installation = with_rocm(bench, version, host=IMAGE, target=target)
+    result = backends.prove(installation)
+    assert (result.level, result.passed) == (level, True) and "nothing has run on a GPU" in result.unproven
+    assert [check.name for check in result.checks][-len(last) :] == last
+    assert bench.starts[0].job["rocm_plugin"] == "jax_rocm7_plugin" and bench.starts[0].env["JAX_PLATFORMS"] == "cpu"
+    assert failed(backends.prove(installation, require_gpu=True)) == ["gpu"]
+
+
+def test_a_gpu_that_xla_would_compile_for_and_refuse_fails_where_it_is_absent(bench):
+    for host in (IMAGE, MI300):
+        assert failed(backends.prove(with_rocm(bench, host=host, target=node("gfx1031", ROCM_7_2)))) == ["kernels"]
+    assert "Nothing has run on gfx90a" in backends.prove(with_rocm(bench, host=MI300, target=node("gfx90a"))).unproven
+
+
+def test_a_missing_rocm_fails_a_build_that_was_asked_for_unless_the_target_is_said_to_have_one(bench):
+    bench.answers["load rocm"] = OSError("libamdhip64.so.7: cannot open")
+    assert failed(backends.prove(with_rocm(bench, wanted=ROCM))) == ["load rocm"]
+    for facts in ({"wanted": ROCM, "target": box(amd=Amd(rocm=(Rocm(version="7.2"),)))}, {}):
+        result = backends.prove(with_rocm(bench, **facts))
+        assert (result.level, result.passed) == ("cpu", True) and "was not loaded" in result.unproven
+
+
+def test_a_failure_that_goes_away_without_the_integrated_gpu_names_the_variable(bench):
+    amd = node("gfx1036 gfx1100", ROCM_7_2).amd
+    host = box(amd=amd._replace(gpus=(amd.gpus[0]._replace(integrated=True, in_use=False), amd.gpus[1])))
+    bench.answers["jit"] = lambda env: (
+        {} if env.get("ROCR_VISIBLE_DEVICES") == "1" else RuntimeError("invalid function")
+    )
+    root = examined(with_rocm(bench, host=host))[0]
+    assert root.is_fault and "export ROCR_VISIBLE_DEVICES=1" in root.remedy
+    bench.answers["jit"] = RuntimeError("out of order")
+    assert "all passes" not in examined(with_rocm(bench, host=host))[0].remedy
+
+
+def test_gpus_that_jax_left_out_are_counted(bench):
+    bench.answers["devices"] = {"devices": ["AMD Instinct MI300X"]}
+    assert "1 of the 2" in backends.prove(with_rocm(bench, host=node("gfx942 gfx942", ROCM_7_2))).unproven
+
+
+@pytest.mark.parametrize(
+    "state, cause, remedy",
+    [(AmdState.NO_ACCESS, "gpu-not-exposed", "usermod"), (AmdState.HIDDEN, "env-hides-gpu", "Unset")],
+)
+def test_a_gpu_that_cannot_be_used_is_the_cause_unless_the_target_is_elsewhere(bench, state, cause, remedy):
+    host = node("gfx942", ROCM_7_2, state=state, problem="So it is.")
+    assert backends.prove(with_rocm(bench, host=host, gpu_declared=True)).level == "compile"
+    bench.answers["devices"] = NO_DEVICE
+    root = examined(with_rocm(bench, host=host))[0]
+    assert (root.cause, root.evidence) == (cause, "So it is.") and remedy in root.remedy and root.lies_outside_packages
+
+
+def test_a_fix_of_the_plugin_is_no_skew_and_a_missing_half_is(bench):
+    with_rocm(bench, "0.9.1")
+    bench.add("jax-rocm7-plugin", "0.9.1.post6")
+    assert examined(bench.installation("0.9.1", plugin=None, host=MI300)) == ()
+    del bench.dists["jax-rocm7-pjrt"]
+    assert [found.cause for found in examined(bench.installation("0.9.1", plugin=None, host=MI300))] == ["version-skew"]
+
+
+def test_of_two_vendors_plugins_the_one_with_its_hardware_is_tested_and_a_pass_stands(bench):
+    with_rocm(bench)
+    bench.add("jax-cuda12-pjrt", "0.11.1")
+    installation = bench.installation("0.11.1", plugin=12, host=MI300)
+    assert installation.backend.name == "rocm7" and not any(found.is_fault for found in examined(installation))
+    assert installation._replace(host=box()).backend.name == "cuda12"
+    assert installation._replace(wanted=Accelerator.CUDA).backend.name == "cuda12"
+
+
+@pytest.mark.parametrize("host, extra", [(MI300, "jax[rocm]"), (TPU_VM, "jax[tpu]")])
+def test_hardware_that_a_cpu_build_leaves_idle_is_a_warning_and_fails_a_strict_run(bench, host, extra):
+    bench.add("jax", "0.4.25")
+    installation = bench.installation("0.4.25", plugin=None, host=host)
+    (found,) = examined(installation)
+    assert found.severity is Severity.WARNING and extra in found.remedy
+    (check,) = backends.prove(installation, require_gpu=True).failures
+    assert extra in check.remedy and examined(installation._replace(cpu_wanted=True)) == ()
+
+
+def test_a_build_of_another_kind_than_is_wanted_fails(bench):
+    assert failed(backends.prove(with_rocm(bench, host=IMAGE, wanted=TPU))) == ["build"]
+
+
+def test_on_the_chips_the_level_is_tpu(bench):
+    result = backends.prove(with_libtpu(bench, host=TPU_VM), require_gpu=True)
+    assert (result.level, result.passed, bench.starts[0].job["platform"]) == ("tpu", True, "tpu")
+
+
+@pytest.mark.parametrize("host", [box(), box(tpu=Tpu(exposed=False))])
+def test_with_no_chip_only_the_cpu_is_tried_whatever_the_image_says(bench, monkeypatch, host):
+    monkeypatch.setenv("JAX_PLATFORMS", "tpu,cpu")
+    installation = with_libtpu(bench, host=host, wanted=TPU)
+    result = backends.prove(installation)
+    assert (result.level, result.passed) == ("cpu", True) and "libtpu was not started" in result.unproven
+    assert [(start.job["platform"], start.env["JAX_PLATFORMS"]) for start in bench.starts] == [("cpu", "cpu")]
+    assert failed(backends.prove(installation, require_gpu=True)) == ["gpu"]
+
+
+def test_another_libtpu_than_the_pin_fails_an_image_and_only_explains_a_failure_on_the_chips(bench):
+    assert failed(backends.prove(with_libtpu(bench, "0.0.17", wanted=TPU))) == ["build"]
+    assert [found.severity for found in examined(with_libtpu(bench, "0.0.17"))] == [Severity.WARNING]
+    on_chips = with_libtpu(bench, "0.0.17", host=TPU_VM)
+    assert examined(on_chips) == ()
+    bench.answers["devices"] = RuntimeError("it would not start")
+    root = examined(on_chips)[0]
+    assert root.cause == "version-skew" and "libtpu==0.0.42.*" in root.evidence and "jax[tpu]" in root.remedy
+
+
+@pytest.mark.parametrize("jax, faults", [("0.5.0", []), ("0.5.1", ["macos"])])
+def test_jax_metal_is_not_tried_and_is_a_fault_beside_a_later_jax(bench, jax, faults):
+    bench.add("jax", jax)
+    bench.add("jax-metal", "0.1.1")
+    installation = bench.installation(jax, plugin=None)
+    installation.environment.dists["jax"] = bench.dists["jax"]._replace(requires=("jaxlib",))
+    assert "not jax-metal 0.1.1" in backends.prove(installation).unproven
+    assert [found.cause for found in examined(installation) if found.is_fault] == faults
+
+
+def test_a_pass_is_not_remembered_past_a_change_of_gpu_rocm_or_variables(bench, monkeypatch):
+    installation = with_rocm(bench, host=MI300)
+    memory.remember(installation, backends.prove(installation))
+    assert memory.recall(installation).level == "gpu"
+    for host in (node("gfx90a", ROCM_7_2), node("gfx942", ROCM_6_4)):
+        assert memory.recall(installation._replace(host=host)) is None
+    monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "10.3.0")
+    assert memory.recall(installation) is None
