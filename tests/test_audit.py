@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from jaxfix.rules import builds, gpus, libraries, releases
+from jaxfix.rules import builds, gpus, libraries, releases, rocm
 from tools.audit import __main__ as audit
 from tools.audit import (
     catalog,
@@ -456,3 +456,39 @@ def test_the_monolith_must_install_and_behave():
     assert not list(compare.monolith(result))
     assert len(list(compare.monolith({**result, "cases": {"as installed": failed, "cuDNN taken away": passed}}))) == 2
     assert len(list(compare.monolith({"install": {"error": "refused"}, "cases": {}}))) == 1
+
+
+# The ROCm and TPU tables
+
+
+def as_in_the_table():
+    return {
+        (row.major, version): {
+            **{field: list(getattr(row, field)) for field in ("sonames", "code", "accepted")},
+            **{"built_for": None, "looks_in_opt_rocm": row.looks_in_opt_rocm, "looks_in_wheels": row.looks_in_wheels},
+        }
+        for row in rocm.BUILDS
+        for version in row.versions
+    }
+
+
+def test_the_rocm_table_has_just_the_whole_plugins_of_the_snapshot():
+    assert {(major, release.version) for major, release in audit.vendors.plugins()} == as_in_the_table().keys()
+    assert list(audit.vendors.compare_rocm(as_in_the_table())) == []
+
+
+@pytest.mark.parametrize(
+    "field, value",
+    [("sonames", []), ("code", ["gfx942"]), ("accepted", ["gfx942"]), ("looks_in_wheels", False), ("built_for", "7.3")],
+)
+def test_a_rocm_wheel_that_differs_from_its_row_is_a_contradiction(field, value):
+    measured = as_in_the_table()
+    measured[7, "0.11.1"][field] = value
+    measured[7, "0.99.0"] = measured[7, "0.12.0"]
+    differs, lacking = audit.vendors.compare_rocm(measured)
+    assert "0.11.1" in differs and "lacks ROCm 7 plugin 0.99.0" in lacking
+
+
+def test_a_jax_that_asks_for_another_libtpu_than_the_table_is_a_contradiction():
+    asked = {"0.6.2": "libtpu==0.0.17.*", "0.7.0": "libtpu==0.0.20.*", "0.99.0": "libtpu==0.0.99.*"}
+    assert [line.split()[1] for line in audit.vendors.compare_tpu(asked)] == ["0.7.0", "0.99.0"]

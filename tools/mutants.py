@@ -1,6 +1,6 @@
 """Break the code one decision at a time, and list the breakages that no test notices.
 
-    python -m tools.mutants [PART or MODULE ...]        such as: planner, or compat/toolkits.py
+    python -m tools.mutants [PART or MODULE ...]        such as: planner, or compat/bounds.py
 
 A breakage makes one condition always true or always false, drops one operand of `and` or `or`, or moves the boundary
 of one comparison. It is made in a copy of the project, and the tests of its part are run there. Needs Python 3.9.
@@ -36,12 +36,23 @@ class Part(NamedTuple):
 
 
 _OF_LIBRARIES = ("test_library_blame.py", "test_library_names.py", "test_library_table.py")
+_OF_COMPAT = ("test_compat_*.py", "test_choosing_for_sound_machines.py", "test_verifier_compiler.py")
+_OF_THE_PLANNER = ("test_choosing_*.py", "test_planner.py", "test_relax_search.py")
+_OF_THE_VERIFIER = ("test_verifier_*.py", "test_gpu_level.py")
 PARTS = {
-    "compat": Part(
-        ("compat/*.py",), ("test_compat_*.py", "test_choosing_for_sound_machines.py", "test_verifier_compiler.py")
+    "compat": Part(("compat/*.py",), (*_OF_COMPAT, "test_choosing_other_vendors.py")),
+    "planner": Part(("planner/*.py",), _OF_THE_PLANNER),
+    "verifier": Part(("verify/*.py",), _OF_THE_VERIFIER),
+    "cuda": Part(("backends/cuda/*.py",), (*_OF_COMPAT, *_OF_THE_VERIFIER, *_OF_THE_PLANNER)),
+    "vendors": Part(
+        ("backends/[rt]*/*.py", "backends/cpu/*.py"),
+        (
+            "test_verifier_vendors.py",
+            "test_choosing_other_vendors.py",
+            "test_choosing_rocm.py",
+            "test_choosing_target.py",
+        ),
     ),
-    "planner": Part(("planner/*.py",), ("test_choosing_*.py", "test_planner.py", "test_relax_search.py")),
-    "verifier": Part(("verify/*.py",), ("test_verifier_*.py", "test_gpu_level.py")),
     "libraries": Part(
         ("libraries/*.py",),
         (*_OF_LIBRARIES, "test_own_code.py"),
