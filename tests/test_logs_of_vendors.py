@@ -110,6 +110,7 @@ def test_amd_s_messages(lines: list[str], cause: str, words: list[str]) -> None:
     ("lines", "cause", "words"),
     [
         ([IN_USE, MAYBE_TPU], OTHER, ["Another process", "libtpu_lockfile"]),
+        (["ABORTED: Internal error when accessing libtpu multi-process lockfile."], OTHER, ["libtpu_lockfile"]),
         (["TPU initialization failed: open(/dev/vfio/2): Device or resource busy"], OTHER, ["Another process"]),
         (["TPU initialization failed: open(/dev/accel0): Operation not permitted"], OTHER, ["device files"]),
         ([MAYBE_TPU], OTHER, ["no TPU backend", TPU]),
@@ -244,6 +245,11 @@ def test_a_message_that_only_cuda_prints_is_not_read_as_amd_s(message: str) -> N
 def test_a_missing_cuda_backend_is_a_fault_only_without_another_vendor(message: str) -> None:
     assert [found.cause for found in faults(message)] == ["cpu-only-jaxlib"]
     assert faults(ON_TPU, message) == faults(ON_AMD, message) == []
+
+
+def test_jaxs_guess_at_an_nvidia_gpu_does_not_make_the_rocm_plugin_a_spare():
+    guess = "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed."
+    assert "dual-cuda-plugins" not in [found.cause for found in read(ROCM_FAILED, NO_AMD_GPU, guess)]
 
 
 def test_a_missing_part_of_the_cuda_plugin_is_named_as_cuda_s() -> None:

@@ -12,12 +12,12 @@ _ANSWERED = "': {INVALID_ARGUMENT|INTERNAL|FAILED_PRECONDITION|UNKNOWN|}: {Misma
 _VENDORS = (
     clue_rule(
         Clue.NVIDIA_GPU,
-        "CudaDevice(id=", "initialized for platform CUDA", "An NVIDIA GPU may be present", "Loaded cuDNN version",
-        "CUDA_ERROR_OUT_OF_MEMORY",
+        "CudaDevice(id=", "initialized for platform CUDA", "Loaded cuDNN version", "CUDA_ERROR_OUT_OF_MEMORY",
     ),
     clue_rule(
         Clue.NVIDIA,
         "jax_plugins{.|/}xla_cuda", "jax_cuda{n:12}_{plugin|pjrt}", "{for|on|on a} platform CUDA",
+        "An NVIDIA GPU may be present",  # no proof of one: JAX says it on any WSL
         "CUDA backend failed to initialize", "already exists for device type cuda",
         "list of known backends: ['{cpu|}', '{tpu|}', 'cuda'",
         "initialize backend 'cuda': FAILED_PRECONDITION", "initialize backend 'cuda" + _ANSWERED,

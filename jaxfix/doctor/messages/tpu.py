@@ -55,6 +55,7 @@ RULES = (
         Cause.NON_NVIDIA_ACCELERATOR, Rank.CERTAIN,
         "{-:The }TPU is already in use by{-: process with pid 4242}",
         "libtpu.so already in use",
+        "Internal error when accessing libtpu multi-process lockfile",
         "open(/dev/vfio/{n:0}): Device or resource busy",
         summary="Another process holds the TPU, and only one at a time can.",
         remedy="End that process, which may be a notebook's kernel: `sudo lsof -w /dev/accel* /dev/vfio/*` names it. "

@@ -72,8 +72,11 @@ def wording_for(vendor: Clue | None, rule: Rule, quote: str) -> Wording | None:
         return None
     if vendor in rule.by_vendor:
         return rule.by_vendor[vendor]
+    names_cuda = _NAMES_CUDA.search(squeeze(quote))
+    if vendor is Clue.AMD and rule.cause is Cause.GPU_MEMORY_EXHAUSTED and names_cuda:
+        return None
     if vendor is Clue.AMD and rule.cause in _SHARED_WITH_ROCM:
-        if Rank.GUESS <= rule.rank <= Rank.VAGUE and not _NAMES_CUDA.search(squeeze(quote)):
+        if Rank.GUESS <= rule.rank <= Rank.VAGUE and not names_cuda:
             return _SHARED_WITH_ROCM[rule.cause]
         return None
     return _BY_CAUSE.get(vendor, {}).get(rule.cause)
