@@ -115,6 +115,12 @@ def test_persist_spares_the_advice_to_use_run(facts):
     assert not plan(machine, "jax==0.4.38", persist=True).warnings
 
 
+@pytest.mark.parametrize("found_by, is_named", [(FoundBy.LD_PRELOAD, True), (FoundBy.LD_LIBRARY_PATH, False)])
+def test_persist_does_not_spare_it_for_a_preloaded_library(found_by, is_named):
+    machine = box("570.133", "7.0", shadowing=(Library("cublas", "/old/libcublas.so.12", "12.0.1", found_by),))
+    assert ("--persist cannot undo" in said(plan(machine, "jax==0.6.2", persist=True).warnings)) == is_named
+
+
 def test_what_xla_will_find_on_a_described_machine():
     def found(*toolkits, own=None):
         return lookup.forecast(node("8.0", toolkits=toolkits), (0, 6, 2), with_wheels=False, toolkit=own)

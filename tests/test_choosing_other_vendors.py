@@ -3,10 +3,11 @@
 import pytest
 import tiny_index
 from planning import after, box, inputs, plan, said
-from test_choosing_rocm import refusal
+from test_choosing_rocm import refusal, ways_out
 from tiny_index import dist, release, topics
 
 from jaxfix import planner
+from jaxfix.cli import show
 from jaxfix.model.accelerators import Tpu
 from jaxfix.model.errors import Change
 from jaxfix.model.plan import PipChoice
@@ -85,8 +86,35 @@ def test_an_installed_tpu_build_keeps_its_kind_and_a_wrong_libtpu_is_mended():
     assert plan(box(), installed=installed).is_satisfied and plan(box(), installed=installed, cpu=True).remove == (
         "libtpu",
     )
-    skewed = [each._replace(version="0.0.53") if each.name == "libtpu" else each for each in installed]
-    assert [(pin.name, pin.version) for pin in plan(TPU_VM, installed=skewed).changes] == [("libtpu", "0.0.24")]
+    mended = plan(TPU_VM, installed=with_libtpu("0.0.17"))
+    assert [(pin.name, pin.version) for pin in mended.changes] == [("libtpu", "0.0.24")]
+    assert "libtpu 0.0.17 is replaced" in said(mended.reasons)
+    assert Change.CPU in ways_out(refusal(TPU_VM, "jax==0.4.30", installed=installed))
+
+
+def with_libtpu(version):
+    installed = after(plan(TPU_VM, "jax==0.8.0"))
+    return [each._replace(version=version) if each.name == "libtpu" else each for each in installed]
+
+
+def test_a_later_libtpu_that_the_user_chose_stays_with_a_warning_until_the_extra_is_asked_for():
+    for chosen in (plan(TPU_VM, installed=with_libtpu("0.0.32")), plan(TPU_VM, "jax==0.8.0", "libtpu==0.0.32")):
+        assert (chosen.pins["jax"], chosen.pins["libtpu"]) == ("0.8.0", "0.0.32")
+        assert "a later libtpu may not work" in said(chosen.warnings)
+    assert plan(TPU_VM, "jax[tpu]", installed=with_libtpu("0.0.32")).pins["libtpu"] == "0.0.24"
+    assert refusal(TPU_VM, "jax==0.8.0", "libtpu==0.0.17").cause
+
+
+def test_a_libtpu_without_jax_is_no_build_of_jax():
+    for machine, backend in ((box(), "cpu"), (box("580.65", "8.0"), "cuda13")):
+        chosen = plan(machine, installed=[dist("libtpu 0.0.17")])
+        assert (chosen.backend.name, chosen.remove) == (backend, ())
+
+
+def test_a_container_without_its_hosts_tpu_gets_the_cpu_build_and_the_reason():
+    machine = box(tpu=Tpu("v5e", 4, exposed=False))
+    assert plan(machine).backend.name == "cpu" and "--privileged" in say(plan(machine).target.notice)
+    assert plan(machine, tpu=True).backend.name == "tpu"
 
 
 def test_another_frameworks_libtpu_is_neither_removed_nor_replaced_nor_a_sign():
@@ -111,6 +139,7 @@ def test_jax_metal_caps_jax_and_gets_a_word_on_its_state(requirements, installed
     assert (chosen.pins["jax"], chosen.pins["jaxlib"]) == ("0.5.0", "0.5.0")
     assert (topics(chosen.warnings), chosen.target.notice) == ([Topic.METAL_IS_ABANDONED], None)
     assert "jax-metal needs jax<=0.5.0" in said(chosen.reasons)
+    assert show.headline(chosen) == "jax 0.5.0 with jax-metal"
 
 
 def test_a_later_jax_beside_jax_metal_is_refused_unless_that_is_allowed():

@@ -149,7 +149,7 @@ def test_allow_lifts_a_limit_with_a_warning():
     assert chosen.backend.name == "rocm7" and Topic.GOING_AHEAD in topics(chosen.warnings)
 
 
-@pytest.mark.parametrize("state, remedy", [(AmdState.HIDDEN, "Unset"), (AmdState.NO_ACCESS, "usermod")])
+@pytest.mark.parametrize("state, remedy", [(AmdState.HIDDEN, "Unset"), (AmdState.NO_ACCESS, "render and video")])
 def test_a_gpu_that_cannot_be_used_gets_its_build_only_if_that_is_asked_for_or_there(state, remedy):
     machine = node("gfx942", ROCM_7_2, state=state, problem="So it is.")
     assert plan(machine).backend.name == "cpu" and remedy in say(plan(machine).target.notice)
@@ -276,9 +276,44 @@ def test_a_build_from_amd_that_the_table_lacks_is_not_replaced_on_a_guess(instal
     assert chosen.is_satisfied and chosen.backend.accelerator == "rocm"
 
 
-def test_a_plugin_that_cannot_be_served_stays_beside_the_cpu_build_unless_jaxlib_moves():
-    assert plan(node("gfx803", ROCM_7_2), installed=ROCM_BUILD).is_satisfied
-    assert plan(node("gfx942", ROCM_7_2), "jax==0.4.30", installed=ROCM_BUILD).remove
+def test_an_installed_build_is_given_up_for_the_cpu_only_on_request():
+    kept = plan(node("gfx803", ROCM_7_2), installed=ROCM_BUILD)
+    assert kept.is_satisfied and Topic.IDLE_PLUGIN_STAYS in topics(kept.warnings)
+    assert Change.CPU in ways_out(refusal(node("gfx942", ROCM_7_2), "jax==0.4.30", installed=ROCM_BUILD))
+    assert plan(node("gfx942", ROCM_7_2), "jax==0.4.30", installed=ROCM_BUILD, cpu=True).remove
+
+
+def test_an_upgrade_keeps_the_major_where_the_rocm_is_unknown():
+    chosen = plan(box(), installed=after(plan(node("gfx90a", ROCM_6_0))), upgrade=True)
+    assert plugin_of(chosen) == "jax-rocm60-plugin 0.5.0"
+
+
+def test_a_jax_that_goes_back_for_a_plugin_that_nobody_asked_for_says_so():
+    machine, newest = node("gfx90a", ROCM_6_4), after(plan(box()))
+    assert Topic.JAX_GOES_BACK in topics(plan(machine, installed=newest).warnings)
+    for requirement in ("jax[rocm]", "jax<0.6"):
+        assert Topic.JAX_GOES_BACK not in topics(plan(machine, requirement, installed=newest).warnings)
+
+
+def test_a_machine_that_one_build_leaves_idle_is_named():
+    chosen = plan([box("580.65", "8.0"), node("gfx942", ROCM_7_2)])
+    assert facts(chosen.warnings, Topic.OTHER_ACCELERATOR) == [{"kind": "CUDA", "other": "ROCm", "extra": "rocm"}]
+
+
+def test_a_login_node_with_an_amd_gpu_is_not_refused():
+    assert plan(node("gfx942")._replace(login_node=True)).backend.name == "cpu"
+
+
+def test_a_gpu_that_a_rocm_container_was_not_given_is_named_as_the_reason():
+    closed = {"state": AmdState.NOT_EXPOSED, "problem": "So it is."}
+    assert "--device /dev/kfd" in say(plan(node("gfx942", ROCM_7_2, **closed)).target.notice)
+    assert plan(node("gfx942", **closed)).target.notice.topic is Topic.NO_GPU_FOUND
+
+
+@pytest.mark.parametrize("gfx, is_named", [("gfx1151", True), ("gfx1036", False)])
+def test_an_integrated_gpu_without_rocm_is_named_only_if_a_plugin_serves_it(gfx, is_named):
+    chosen = plan(box(amd=Amd((AmdGpu(gfx, integrated=True),), ())))
+    assert chosen.backend.name == "cpu" and ("ROCm" in say(chosen.target.notice)) == is_named
 
 
 # ROCm as packages, from AMD's index.
@@ -307,6 +342,11 @@ def test_a_rocm_that_is_there_spares_the_download_and_the_placeholder_counts_for
     with pytest.raises(Refusal) as raised:
         planner.plan(with_amds_index(inputs(node("gfx942", ROCM_7_14), "jax[rocm]", libs="pip"), "0.1.0"))
     assert raised.value.dead_end.objection.why.topic is Topic.ROCM_NOT_ON_OFFER
+
+
+def test_a_plugin_that_pip_has_no_rocm_for_is_not_said_to_be_absent():
+    error = refusal(node("gfx942", ROCM_7_2), "jax[rocm]==0.11.1", libs="pip")
+    assert error.dead_end.objection.why.topic is Topic.NO_ROCM_FROM_PIP
 
 
 def test_a_rocm_that_pip_installed_earlier_is_used():

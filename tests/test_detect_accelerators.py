@@ -107,6 +107,12 @@ def test_a_container_has_only_the_gpus_whose_device_files_it_was_given(box):
     assert (found.amd.state, found.accelerators) == (AmdState.NOT_EXPOSED, []) and "/dev/kfd" in found.amd.problem
 
 
+def test_a_gpu_that_a_job_may_not_read_about_is_there_and_not_exposed(box):
+    rocm_rig.lay_out_gpus(box.root, MI300)
+    max(box.root.glob("sys/**/nodes/*/properties")).write_text("")
+    assert box.detect().amd.state is AmdState.NOT_EXPOSED
+
+
 def test_each_rocm_is_listed_once_with_its_sonames_and_whether_the_loader_finds_it(box):
     old = rocm_rig.lay_out_rocm(box.root, "6.4.1", [HIP_6, "libamdhip64.so.6.4.60401", "libz.so.1"], "opt/rocm-6.4.1")
     new = rocm_rig.lay_out_rocm(box.root, "7.14.0", [HIP_7, "libhipfftw.so"], "sw/rocm")
@@ -128,6 +134,12 @@ def test_a_rocm_with_no_version_file_goes_by_its_folder_or_its_soname(box, folde
     assert [each.version for each in box.detect().amd.rocm] == [version]
 
 
+def test_a_rocm_in_a_core_folder_is_found_without_a_link_to_it(box):
+    box.write(f"opt/rocm/core-7.14/lib/{HIP_7}")
+    (found,) = box.detect().amd.rocm
+    assert (found.version, found.folder) == ("7.14", f"{box.root}/opt/rocm/core-7.14/lib")
+
+
 def test_a_folder_named_rocm_without_hip_is_no_rocm(box):
     rocm_rig.lay_out_rocm(box.root, "7.2.1", ["librocm_smi64.so.1"])
     assert box.detect().amd.rocm == ()
@@ -145,7 +157,8 @@ def test_tpu_chips_are_known_by_their_pci_ids(box):
 def test_a_container_sees_the_hosts_tpu_without_having_it(box):
     rocm_rig.lay_out_tpus(box.root)
     box.write(".dockerenv")
-    assert not box.detect().tpu.exposed
+    box.write("dev/vfio/vfio")
+    assert not box.detect().tpu.exposed and box.detect().accelerators == []
     box.write("dev/vfio/0")
     assert box.detect().tpu.exposed
 
@@ -199,6 +212,10 @@ def test_a_wrong_value_in_a_machine_file_is_named(box, facts, key):
 )
 def test_an_amd_gpu_can_be_named_as_people_name_it(typed, gfx):
     assert parse_gpu(typed) == gfx
+
+
+def test_a_model_that_both_makers_have_goes_by_the_rest_of_its_name():
+    assert [parse_gpu(name) for name in ("GTX 780M", "Radeon 780M")] == ["3.5", "gfx1103"]
 
 
 def test_an_unknown_amd_name_is_not_taken_for_nvidias():

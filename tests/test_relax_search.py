@@ -2,9 +2,11 @@
 
 import pytest
 from planning import LISTING, box, inputs
+from test_choosing_rocm import ROCM_7_2, ROCM_BUILD, node
 
 from jaxfix import planner
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator, Backend
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import Refusal
 from jaxfix.model.libraries import JaxLimit
@@ -128,7 +130,7 @@ def test_the_clash_with_a_project_names_it():
     ],
 )
 def test_the_wish_for_a_gpu_outlasts_its_words_and_a_toolkit_is_kept_within_its_major(typed, implied):
-    changed, _ = pins.for_cuda_major(inputs(V100, typed), 12)
+    changed, _ = pins.for_backend(inputs(V100, typed), Backend(Accelerator.CUDA, 12))
     assert [entry.text for entry in changed.request.entries if entry.implied] == implied
 
 
@@ -137,8 +139,27 @@ def test_a_tag_moves_with_its_version_and_a_constraint_ties_no_major():
         "jaxlib": "0.4.25+cuda11.cudnn86"
     }
     constraint = Entry.of("nvidia-cudnn-cu13==9.14.0.64", constraint=True)
-    assert pins.cuda_majors(asking(V100, "jax", constraint, "flax[cuda13]")) == set()
-    assert pins.cuda_majors(asking(V100, Entry.of("jax[cuda13]", constraint=True), "jax-cuda12-plugin")) == {12, 13}
+    assert pins.majors(asking(V100, "jax", constraint, "flax[cuda13]"), Accelerator.CUDA) == set()
+    assert pins.majors(
+        asking(V100, Entry.of("jax[cuda13]", constraint=True), "jax-cuda12-plugin"), Accelerator.CUDA
+    ) == {12, 13}
+
+
+@pytest.mark.parametrize(
+    "requirements, expected",
+    [
+        (["jax[rocm60]==0.5.0"], {"jax": "0.7.1", "jax[rocm60]": "ROCm 7"}),
+        (["jax==0.5.0", "jax-rocm60-plugin==0.5.0"], {"jax": "0.7.1", "jax-rocm60-plugin": None}),
+    ],
+)
+def test_a_rocm_major_moves_as_a_cuda_major_does(requirements, expected):
+    assert moves(node("gfx942", ROCM_7_2), *requirements) == expected
+
+
+def test_pins_move_to_keep_an_installed_build_and_not_to_gain_one_unasked():
+    machine = node("gfx942", ROCM_7_2)
+    assert moves(machine, "jax==0.4.30", installed=ROCM_BUILD) == {"jax": "0.7.1"}
+    assert "'jax[rocm]' in the command too" in say(planner.plan(inputs(machine, "jax==0.4.30")).target.notice)
 
 
 def test_a_declared_major_is_kept_and_the_cpu_keeps_every_word():

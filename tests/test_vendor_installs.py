@@ -118,6 +118,24 @@ def test_a_hashed_file_installs_with_plain_pip_and_suits_its_target(index, venv,
     assert expected in venv.versions()
 
 
+def test_a_file_for_another_vendor_does_not_suit_and_one_for_the_cpu_gets_a_warning(index, venv, tmp_path):
+    path, amd = tmp_path / "jax.txt", tmp_path / "amd.json"
+    amd.write_text(json.dumps({"os": "linux", **AMD}))
+    venv.jaxfix("requirements", "--tpu", "-o", path)
+    assert "needs a build for ROCm" in venv.jaxfix("requirements", "--machine", amd, "--check", path, code=3).err
+    for jax, warning in [("jax==0.7.1", "leaves ROCm hardware idle"), ("jax==0.8.0", "No ROCm build can work")]:
+        venv.jaxfix("requirements", "--cpu", jax, "-o", path)
+        assert warning in venv.jaxfix("requirements", "--machine", amd, "--check", path).err
+
+
+def test_a_uv_project_gets_what_the_plan_leaves_to_pip(index, venv):
+    assert '"requests; ' in venv.jaxfix("requirements", "--tpu", "--format", "uv").out
+
+
+def test_an_offline_plan_asks_nobody_about_what_it_leaves_to_pip(index, venv):
+    assert venv.jaxfix("plan", "--json", "--offline", "--tpu").json["backend"] == "tpu" and index.requests == []
+
+
 @pytest.mark.parametrize("target, backend", [(["--tpu"], "tpu"), (["--gpu", "RX 7900 XTX"], "rocm7")])
 def test_a_download_installs_offline_with_the_command_that_it_prints(index, venv, tmp_path, target, backend):
     printed = venv.jaxfix("download", "-d", tmp_path / "wheels", *target).out
@@ -186,6 +204,7 @@ def test_libtpu_is_started_only_where_there_are_chips(real_jax, tmp_path):
     assert (status, result["level"], mark.exists()) == (0, "cpu", False)
     rocm_rig.lay_out_tpus(tmp_path / "root")
     (tmp_path / "root/dev/vfio").mkdir(parents=True)
+    (tmp_path / "root/dev/vfio/0").touch()
     status, result = under(tmp_path / "root", "verify", "--python", real_jax.python, **variables)
     assert (status, result["level"], result["passed"], mark.exists()) == (4, "tpu", False, True)
 
@@ -205,6 +224,6 @@ def test_a_jax_that_gained_a_plugin_unasked_and_fails_is_put_back(index, venv, r
     install = ("install", "--python", venv.python, "--no-index", "-f", index.folder)
     status, result = under(root, *install)
     assert (status, result["verification"]["level"], result["restored"]) == (4, "gpu", True)
-    assert "jax-rocm7-plugin" not in venv.versions()
+    assert "jax-rocm7-plugin" not in venv.versions() and "jaxfix install --cpu" in result["warnings"][-1]
     status, result = under(root, *install, "jax[rocm]")
-    assert (status, result["restored"]) == (4, False) and "jax-rocm7-plugin" in venv.versions()
+    assert (status, result["restored"]) == (4, True) and "jaxfix install --cpu" not in str(result["warnings"])

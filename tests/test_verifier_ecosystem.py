@@ -6,6 +6,7 @@ import pytest
 from planning import box
 from verifier_bench import CRASH, HANG, bench_fixture  # noqa: F401
 
+from jaxfix.model.accelerators import Tpu
 from jaxfix.model.request import Entry, Request
 from jaxfix.model.verification import Level, Verification
 from jaxfix.rules.causes import Cause
@@ -22,7 +23,7 @@ SPOILT, NEEDS_GPU, SLOW, CANNOT_START = "fails after another", "needs the GPU", 
 class Children:
     def __init__(self, bench):
         self.bench, self.answers, self.starts, self.now = bench, {}, [], 0
-        self.frames = []
+        self.frames, self.platforms = [], set()
 
     def add(self, name, *requires, files=None):
         self.bench.add(name, "1", {f"{name}/__init__.py": "import jax"} if files is None else files)
@@ -35,6 +36,7 @@ class Children:
     def run(self, command, timeout, env):
         job, out = json.loads(command[-1]), 'noise\n{"begun" by a library\n{not ours}\n'
         self.starts.append([name for name, _, _ in job["libraries"]])
+        self.platforms.add(env.get("JAX_PLATFORMS"))
         assert len(self.starts) < 10
         for position, (name, _, can_wait) in enumerate(job["libraries"]):
             answer = self.answers.get(name)
@@ -232,3 +234,11 @@ def test_a_library_that_needs_the_gpu_gets_it_if_there_is_one(children, plugin, 
     assert [check.argument for check in result.checks if check.passed] == on_the_gpu
     assert names(failure.library for failure in result.library_failures) == [n for n in "abc" if n not in on_the_gpu]
     assert children.starts.count(["c"]) == 1 and (["a", "b"] in children.starts) == bool(on_the_gpu)
+    assert children.platforms <= {"cpu", "cuda,cpu"}  # or a libtpu beside the plugin would start
+
+
+def test_no_library_gets_the_tpu_which_serves_one_process(children):
+    children.add("a")
+    children.bench.add("libtpu", "0.0.24")
+    children.answers["a"] = NEEDS_GPU
+    assert verdict(children.installation(host=box(tpu=Tpu()))).library_failures and children.platforms == {"cpu"}

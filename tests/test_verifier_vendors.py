@@ -10,7 +10,9 @@ from jaxfix.doctor import diagnose
 from jaxfix.model.accelerators import Amd, AmdState, Rocm, Tpu
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.findings import Severity
+from jaxfix.model.request import Request
 from jaxfix.verify import memory
+from jaxfix.workflows import examine
 
 MI300, TPU_VM = node("gfx942", ROCM_7_2), box(tpu=Tpu("v5e", 4))
 IMAGE = box(amd=Amd(rocm=(ROCM_7_2,)))
@@ -104,7 +106,7 @@ def test_gpus_that_jax_left_out_are_counted(bench):
 
 @pytest.mark.parametrize(
     "state, cause, remedy",
-    [(AmdState.NO_ACCESS, "gpu-not-exposed", "usermod"), (AmdState.HIDDEN, "env-hides-gpu", "Unset")],
+    [(AmdState.NO_ACCESS, "gpu-not-exposed", "render and video"), (AmdState.HIDDEN, "env-hides-gpu", "Unset")],
 )
 def test_a_gpu_that_cannot_be_used_is_the_cause_unless_the_target_is_elsewhere(bench, state, cause, remedy):
     host = node("gfx942", ROCM_7_2, state=state, problem="So it is.")
@@ -143,6 +145,40 @@ def test_hardware_that_a_cpu_build_leaves_idle_is_a_warning_and_fails_a_strict_r
 
 def test_a_build_of_another_kind_than_is_wanted_fails(bench):
     assert failed(backends.prove(with_rocm(bench, host=IMAGE, wanted=TPU))) == ["build"]
+
+
+def test_a_strict_run_names_the_build_for_the_hardware_that_is_there(bench):
+    (check,) = backends.prove(with_libtpu(bench, host=MI300), require_gpu=True).failures
+    assert check.name == "build" and "jax[rocm]" in check.remedy
+
+
+@pytest.mark.parametrize("on_file, failures", [(MI300, []), (TPU_VM, ["build"]), (box("580.65", "8.0"), ["build"])])
+def test_a_build_must_be_for_the_machine_on_file(bench, on_file, failures):
+    installation = examine.installation_of(with_rocm(bench).environment, IMAGE, [on_file], Request(()))
+    assert failed(backends.prove(installation)) == failures
+
+
+def test_a_plugin_for_another_rocm_is_a_fault_of_the_packages_and_a_rocm_off_the_path_is_not(bench):
+    bench.answers["load rocm"] = OSError("libamdhip64.so.7: cannot open")
+    root = examined(with_rocm(bench, host=box(amd=Amd(rocm=(ROCM_6_4,))), wanted=ROCM))[0]
+    assert not root.lies_outside_packages
+    off_path = box(amd=Amd(rocm=(ROCM_7_2._replace(folder="/sw/rocm/lib"),)))
+    root = examined(with_rocm(bench, host=off_path, wanted=ROCM))[0]
+    assert root.lies_outside_packages and "/sw/rocm/lib on LD_LIBRARY_PATH" in root.remedy
+
+
+def test_under_wsl_the_one_device_file_is_reason_to_try_the_gpu(bench, monkeypatch, tmp_path):
+    monkeypatch.setattr("jaxfix.backends.rocm.smoke._WSL_DEVICE", str(tmp_path / "dxg"))
+    installation = with_rocm(bench, host=IMAGE._replace(wsl=True), target=MI300)
+    assert backends.prove(installation).level == "compile"
+    (tmp_path / "dxg").touch()
+    assert backends.prove(installation).level == "gpu"
+
+
+@pytest.mark.parametrize("host", [node("gfx1100"), node("gfx803", ROCM_7_2)])
+def test_a_radeon_that_jax_could_not_use_is_not_held_against_the_cpu_build(bench, host):
+    bench.add("jax", "0.4.25")
+    assert examined(bench.installation("0.4.25", plugin=None, host=host)) == ()
 
 
 def test_on_the_chips_the_level_is_tpu(bench):

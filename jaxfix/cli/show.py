@@ -62,6 +62,8 @@ def _tpu_text(machine: Machine, _unknown: str) -> str:
     if machine.tpu is None:
         return "a TPU that is not here"
     kind = f"TPU {machine.tpu.generation or ''}".strip()
+    if not machine.tpu.exposed:
+        kind += " (not exposed to this container)"
     if machine.tpu.chips:
         return f"{machine.tpu.chips} x {kind}"
     return kind
@@ -102,11 +104,15 @@ def headline(plan: Plan) -> str:
     if plan.backend is None:
         return "JAX is not involved"
     jax = f"jax {plan.pins.get('jax', '')}"
+    if plan.target.beside:
+        return f"{jax} with {plan.target.beside}"
     if plan.libs is None:
         return f"{jax} for the {plan.backend.title}"
     if plan.libs is Libs.PIP:
         return f"{jax} on {plan.backend.title}, with pip's libraries"
-    return f"{jax} on {plan.backend.title}, with the local toolkit"
+    if plan.toolkit:
+        return f"{jax} on {plan.backend.title}, with the local toolkit"
+    return f"{jax} on {plan.backend.title}, with local libraries"
 
 
 class PlanPrinter:

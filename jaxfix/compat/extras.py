@@ -107,8 +107,8 @@ def _with_cuda(intent: Intent, major: str | None) -> Intent:
 
 
 def _with_rocm(intent: Intent, extra: str) -> Intent:
-    if extra.endswith("-local"):
-        intent = intent._replace(libs=Libs.LOCAL)
+    if extra.endswith(("-local", "-pip")):
+        intent = intent._replace(libs=Libs(extra.rpartition("-")[2]))
     device = re.search(r"-device-(gfx[0-9a-f]+)$", extra)
     if device:
         intent = intent._replace(amd_gpus=(*intent.amd_gpus, device[1]))

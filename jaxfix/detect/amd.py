@@ -56,7 +56,12 @@ def chosen(value: str | None, nodes: Sequence[Node]) -> list[Node]:
 
 def describe(root: str, env: Mapping[str, str]) -> Amd:
     numbers = sorted(int(name) for name in list_folder(root + NODES) if re.fullmatch("[0-9]{1,9}", name))
-    nodes = list(filter(None, (parse_node(head(f"{root}{NODES}/{number}/properties"), number) for number in numbers)))
+    texts = {number: head(f"{root}{NODES}/{number}/properties") for number in numbers}
+    nodes = list(filter(None, (parse_node(text, number) for number, text in texts.items())))
+    if not nodes and not all(texts.values()):  # the kernel lets nobody read about a GPU that their cgroup denies
+        return Amd(
+            (AmdGpu(),), state=AmdState.NOT_EXPOSED, problem="The kernel lists a GPU that this process may not use."
+        )
     if not nodes:
         return Amd()
     reachable, state, problem = _reachable(root, nodes)

@@ -209,5 +209,6 @@ def _tpu(root: str, pci: list[PciDevice], container: bool) -> Tpu | None:
         return None
     chips = {device.address.rpartition(".")[0] or device.address for device in functions}
     # A container sees the host's PCI devices, whether or not it was given any.
-    has_files = any(name == "vfio" or name.startswith("accel") for name in list_folder(f"{root}/dev"))
+    has_files = any(name.startswith("accel") for name in list_folder(f"{root}/dev"))
+    has_files = has_files or any(name != "vfio" for name in list_folder(f"{root}/dev/vfio"))  # that one only controls
     return Tpu(tpu.GENERATIONS[functions[0].model], len(chips), exposed=has_files or not container)

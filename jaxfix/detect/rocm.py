@@ -36,7 +36,9 @@ def _roots(root: str) -> list[str]:
     named = absolute(filter(None, (os.environ.get(name) for name in ("ROCM_PATH", "ROCM_HOME"))))
     of_programs = [os.path.dirname(os.path.dirname(os.path.realpath(path))) for path in programs("rocminfo")]
     in_opt = [f"{root}/opt/{name}" for name in sorted(list_folder(f"{root}/opt")) if name.startswith("rocm")]
-    return [*named, *in_opt, *of_programs]
+    # From 7.9 the files are in core-X.Y, and only some packages link /opt/rocm/lib to that.
+    cores = [f"{root}/opt/rocm/{name}" for name in sorted(list_folder(f"{root}/opt/rocm")) if name.startswith("core")]
+    return [*named, *in_opt, *cores, *of_programs]
 
 
 def _described(folder: str, is_reached: bool, root: str) -> Rocm:
@@ -47,18 +49,21 @@ def _described(folder: str, is_reached: bool, root: str) -> Rocm:
     home = os.path.dirname(folder)
     return Rocm(
         root=home,
-        version=_version(home, sonames),
+        version=_version(folder, sonames),
         sonames=tuple(sorted(sonames)),
         folder=None if is_reached else folder,
         is_default=same_file(folder, f"{root}/opt/rocm/lib"),
     )
 
 
-def _version(home: str, sonames: set[str]) -> str | None:
+def _version(folder: str, sonames: set[str]) -> str | None:
     """A distribution's own packages have no version file. HIP's soname then gives the major, up to ROCm 7."""
-    stated = numbers(head(f"{home}/.info/version"))
-    in_its_name = numbers(os.path.basename(os.path.realpath(home)).partition("rocm-")[2])
-    if stated or in_its_name:
-        return dotted((stated or in_its_name)[:3])
+    for home in (os.path.dirname(os.path.realpath(folder)), os.path.dirname(folder)):
+        stem, _, suffix = os.path.basename(home).partition("-")
+        version = numbers(head(f"{home}/.info/version"))
+        if not version and stem in ("rocm", "core"):
+            version = numbers(suffix)
+        if version:
+            return dotted(version[:3])
     major = max(major for major in _HIP_MAJORS if f"{_HIP}{major}" in sonames)
     return str(major) if major < 7 else None

@@ -32,7 +32,10 @@ def _variables(installation: Installation) -> Iterator[Finding]:
             is_wrong = installed not in (Accelerator.CUDA, Accelerator.ROCM)
         else:  # "gpu" makes JAX try every vendor, and fail on those that are absent
             is_wrong = platform == "gpu" or (bool(platform) and could_use_gpu)
+        remedy = None
+        if installed in (Accelerator.ROCM, Accelerator.TPU):
+            remedy = f"Run `unset {name}`. This build's platform is called {installed}."
         if is_wrong and platform == "cpu":
-            yield finding(Cause.ENV_HIDES_GPU, f"{name}={value!r}")
+            yield finding(Cause.ENV_HIDES_GPU, f"{name}={value!r}", remedy=remedy)
         elif is_wrong:
-            yield finding(Cause.ENV_HIDES_GPU, f"{name}={value!r}", Severity.SUSPECT)
+            yield finding(Cause.ENV_HIDES_GPU, f"{name}={value!r}", Severity.SUSPECT, remedy)

@@ -20,6 +20,7 @@ def render(contents: PinFile, header: Sequence[str]) -> str:
     plan, marker = contents.plan, toml.marker_for(contents.plan.target.platform)
     # No extra of jax is relied on: the plugin and NVIDIA's wheels are named one by one.
     own = [f"{pin.name}; {marker}" for pin in plan.changes if pin.name != "jax" and names.in_stack(pin.name)]
+    own += (f"{requirement}; {marker}" for requirement in plan.unpinned)
     pins = [*(f"{pin.name}=={pin.version}" for pin in plan.changes), *plan.library_pins]
     pins += (entry.text for entry in contents.carried if _is_a_locked_release(entry))
     lines = toml.comments([*header, "Merge these into the tables of the same names, in place of other pins of JAX."])

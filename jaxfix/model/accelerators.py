@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxfix.base.enums import StrEnum
+from jaxfix.rules.rocm import BUILDS
 
 
 class AmdState(StrEnum):
@@ -64,6 +65,11 @@ class Amd(NamedTuple):
         if self.gfx_override:
             return (self.gfx_override,)
         return tuple(dict.fromkeys(gpu.gfx for gpu in self.gpus_in_use if gpu.gfx))
+
+    @property
+    def has_a_plugin(self) -> bool:
+        """Whether any release serves these GPUs."""
+        return any(all(map(build.serves, self.targets)) for build in BUILDS)
 
 
 class Tpu(NamedTuple):

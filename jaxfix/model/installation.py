@@ -86,8 +86,10 @@ class Installation(NamedTuple):
         return stack._replace(build=build, libs=libs)
 
     def leaves_idle(self, accelerator: Accelerator) -> bool:
-        """Whether this machine has such hardware, and JAX has nothing that it can use."""
-        in_sight = self.host.accelerators
+        """Whether this machine has such hardware ready for JAX, and JAX has nothing that it can use."""
+        in_sight, amd = self.host.accelerators, self.host.amd
+        if accelerator is Accelerator.ROCM and not (amd.rocm and amd.has_a_plugin):  # as on most desktops with a Radeon
+            return False
         return accelerator in in_sight and self.backend.accelerator not in in_sight and not self.cpu_wanted
 
     @property

@@ -141,7 +141,8 @@ class Machine(NamedTuple):
     @property
     def accelerators(self) -> list[Accelerator]:
         """The kinds of which it has any in sight."""
-        signs = {Accelerator.CUDA: self.gpu_in_sight, Accelerator.ROCM: self._amd_counts, Accelerator.TPU: self.tpu}
+        has_tpu = self.tpu is not None and self.tpu.exposed
+        signs = {Accelerator.CUDA: self.gpu_in_sight, Accelerator.ROCM: self._amd_counts, Accelerator.TPU: has_tpu}
         return [accelerator for accelerator, sign in signs.items() if sign]
 
     @property

@@ -121,7 +121,9 @@ class Topic(Enum):
     ROCM_OF_OTHER_MAJOR = auto()
     ROCM_OFF_PATH = auto()
     ROCM_NOT_ON_OFFER = auto()
+    NO_ROCM_FROM_PIP = auto()
     LIBTPU_UNKNOWN = auto()
+    LATER_LIBTPU = auto()
     NIGHTLY_NOT_ON_OFFER = auto()
 
     # The reasons for a plan.
@@ -152,6 +154,7 @@ class Topic(Enum):
     USES_PIPS_ROCM = auto()
     ONLY_HALF_A_PLUGIN = auto()
     PLUGIN_REMOVED = auto()
+    LIBTPU_REPLACED = auto()
 
     # Warnings and notices.
     NO_GPU_FOUND = auto()
@@ -164,6 +167,10 @@ class Topic(Enum):
     OTHER_ACCELERATOR = auto()
     ACCELERATOR_LEFT_OUT = auto()
     NOT_SERVED = auto()
+    CPU_WOULD_DO = auto()
+    TPU_NOT_EXPOSED = auto()
+    JAX_GOES_BACK = auto()
+    IDLE_PLUGIN_STAYS = auto()
     CPU_IN_ITS_PLACE = auto()
     METAL_IS_ABANDONED = auto()
     EXTRA_BRINGS_NOTHING = auto()
@@ -250,6 +257,7 @@ class Topic(Enum):
     FILE_LACKS_PINS = auto()
     FILE_LACKS_MANY_PINS = auto()
     FILE_HAS_SURPLUS = auto()
+    FILE_OF_OTHER_KIND = auto()
     ONLY_FOR_LINUX = auto()
     NO_SUCH_EXTRA = auto()
 
@@ -288,6 +296,7 @@ class Topic(Enum):
     WITH_ROCM = auto()
     KEEP_ONE = auto()
     ASK_ALL_THE_SAME = auto()
+    ASK_FOR_IT_TOO = auto()
     TRY_AMD_INDEX = auto()
     WITH_GFX_OVERRIDE = auto()
     USE_CPU_OFF_LINUX = auto()

@@ -100,8 +100,10 @@ def _as_if_asked(asking: Inputs, outcome: Outcome) -> Remark:
     if best_option(asking):  # the limit yields to a request
         return sentences(reason, remark(Topic.ASK_ALL_THE_SAME, extra=outcome.target.accelerator))
     refused = refusal(asking, outcome)
-    ways = (each.text for each in refused.suggestions if each.change not in (Change.CPU, Change.ALLOW))
-    return sentences(reason, *ways, *refused.hints)
+    ways = [each for each in refused.suggestions if each.change not in (Change.CPU, Change.ALLOW)]
+    if any(way.moves for way in ways):
+        refused.hints.insert(0, remark(Topic.ASK_FOR_IT_TOO, extra=outcome.target.accelerator))
+    return sentences(reason, *(way.text for way in ways), *refused.hints)
 
 
 def _first_that_works(alternatives: Iterable[Trial]) -> list[Suggestion]:
@@ -151,7 +153,7 @@ def _nothing_offered(outcome: Outcome) -> DeadEnd:
         return _skewed(remark(Topic.JAXLIB_RULED_OUT, jax=str(jax), accepted=accepted, jaxlib=str(wanted[0])))
     if not target.is_accelerated and _lacks_an_old_jaxlib(jaxes, lister, finder):
         return _unlisted(sentences(no_match, archived))._replace(unlisted=False)
-    half = lister.half_a_plugin(jax)
+    half = lister.half_a_plugin(jax, target.major)
     if half:
         return _unlisted(sentences(no_match, half))
     are_all_listed = all(finder.admitted(need.name, frozenset([need.spec])) for need in asked)

@@ -74,6 +74,10 @@ def choose(inputs: Inputs) -> Outcome:
         if outcome.choice or not target.optional:
             break
         passed_over.append(outcome)
+    moves_jaxlib = outcome.choice is None or not finder.is_installed(outcome.choice.option.jaxlib)
+    for unserved in passed_over:
+        if unserved.target.installed and moves_jaxlib and not outcome.target.is_accelerated:
+            return unserved  # the CPU build would cost the user an accelerator, so that takes --cpu
     return outcome._replace(passed_over=tuple(passed_over))
 
 

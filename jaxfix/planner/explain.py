@@ -76,7 +76,7 @@ def _why_newest_was_no_option(option: Option, outcome: Outcome) -> Remark:
     if against:
         return remark(Topic.NEWEST_RULED_OUT, jax=str(newest), needs=against)
     no_build = remark(Topic.NEWEST_HAS_NO_BUILD, jax=str(newest), backend=option.backend.name)
-    half = OptionLister(finder, outcome.target).half_a_plugin(newest)
+    half = OptionLister(finder, outcome.target).half_a_plugin(newest, option.backend.major)
     if half:
         return sentences(no_build, half)
     return no_build

@@ -163,10 +163,10 @@ class OptionLister:
 
         return min((pjrt for pjrt in offered if names.admits(spec, pjrt.version)), key=rank, default=None)
 
-    def half_a_plugin(self, jax: Release) -> Remark | None:
+    def half_a_plugin(self, jax: Release, major: int | None) -> Remark | None:
         """Where the index has a plugin for this jax and lacks its other half, a sentence that says so."""
         for plugin in self._plugins_for(self._plain_jaxlib(self.paired_jaxlib(jax), keeping=False)):
             backend = names.plugin_backend(plugin.name)
-            if backend and self._target.major in (None, backend.major) and not self._pjrt_of(plugin):
+            if backend and major in (None, backend.major) and not self._pjrt_of(plugin):
                 return remark(Topic.ONLY_HALF_A_PLUGIN, plugin=str(plugin), pjrt=names.halves_of(plugin.name)[1])
         return None

@@ -7,6 +7,7 @@ from typing import AbstractSet, Callable, Iterable, Iterator, Sequence
 from jaxfix.compat import extras
 from jaxfix.compat.demands import intent_of, need_from
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator, Backend
 from jaxfix.model.moves import Move
 from jaxfix.model.request import Entry
 from jaxfix.model.stack import Libs
@@ -78,54 +79,54 @@ def moved(inputs: Inputs, moves: Iterable[Move]) -> Inputs:
     return _rewritten(inputs, rewrite)
 
 
-def cuda_majors(inputs: Inputs) -> set[int]:
+def majors(inputs: Inputs, kind: Accelerator) -> set[int]:
     """Those that the request names, by an extra, a tag, a plugin or one of NVIDIA's wheels."""
-    return {major for entry in _own(inputs) for major in _majors_of(entry)}
+    return {major for entry in _own(inputs) for major in _majors_of(entry, kind)}
 
 
-def for_cuda_major(inputs: Inputs, major: int) -> tuple[Inputs, tuple[Move, ...]]:
-    """Without what belongs to another major. A tag is left to be moved with its version."""
+def for_backend(inputs: Inputs, backend: Backend) -> tuple[Inputs, tuple[Move, ...]]:
+    """Without what belongs to another major of its kind. A tag is left to be moved with its version."""
+    kind = backend.accelerator
     intent, moves = intent_of(entry for entry in _own(inputs) if entry.ours), []
 
     def rewrite(entry: Entry) -> list[Entry]:
         assert entry.requirement
-        if not _majors_of(entry) - {major}:
+        if not _majors_of(entry, kind) - {backend.major}:
             return [entry]
         if entry.name not in ("jax", "jaxlib"):
             moves.append(move(inputs, entry.name, None))
             return []
-        theirs = _cuda_extras(entry)
+        theirs = _extras_with_a_major(entry, kind)
         for extra, other in theirs.items():
-            moves.append(Move(f"{entry.name}[{extra}]", f"CUDA {other}", f"CUDA {major}", entry.source))
+            moves.append(Move(f"{entry.name}[{extra}]", Backend(kind, other).title, backend.title, entry.source))
         return [entry.with_extras(entry.requirement.extras - theirs.keys())] if theirs else [entry]
 
-    changed = _rewritten(inputs, rewrite)
-    if intent.cuda_majors:  # the wish for a GPU must outlast the words that made it
-        extra = f"cuda{major}"
-        if intent.libs is Libs.PIP or (intent.libs and major in intent.cuda_majors):
+    changed, named = _rewritten(inputs, rewrite), intent.majors_of(kind)
+    if named:  # the wish for a GPU must outlast the words that made it
+        extra = backend.name
+        if intent.libs is Libs.PIP or (intent.libs and backend.major in named):
             extra += f"-{intent.libs}"
         changed = changed.also_asking([Entry.of(f"jax[{extra}]", constraint=True)._replace(implied=True)])
     return changed, tuple(dict.fromkeys(moves))
 
 
-def _cuda_extras(entry: Entry) -> dict[str, int]:
-    """The major of each extra that names one."""
+def _extras_with_a_major(entry: Entry, kind: Accelerator) -> dict[str, int]:
     assert entry.requirement
     need = need_from(entry.requirement)._replace(spec="")
     intents = {
         extra: extras.read([need._replace(extras=(names.normalise(extra),))]) for extra in entry.requirement.extras
     }
-    return {extra: major for extra, intent in sorted(intents.items()) for major in intent.cuda_majors}
+    return {extra: major for extra, intent in sorted(intents.items()) for major in intent.majors_of(kind)}
 
 
-def _majors_of(entry: Entry) -> set[int]:
+def _majors_of(entry: Entry, kind: Accelerator) -> set[int]:
     """A constraint on a plugin or a library ties nothing, since it does not bring the package in."""
     if not entry.ours or entry.requirement is None or (entry.constraint and entry.name not in ("jax", "jaxlib")):
         return set()
-    if names.is_nvidia(entry.name):
+    if names.is_nvidia(entry.name) and kind is Accelerator.CUDA:
         floor = names.floor(str(entry.requirement.specifier))
         return set(filter(None, [cuda.wheel_major(entry.name, ".".join(map(str, floor)))]))
-    return intent_of([entry]).cuda_majors
+    return intent_of([entry]).majors_of(kind)
 
 
 def _rewritten(inputs: Inputs, rewrite: Callable[[Entry], Sequence[Entry]]) -> Inputs:

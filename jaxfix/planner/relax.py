@@ -12,7 +12,7 @@ from typing import AbstractSet, Iterator, NamedTuple, Sequence
 
 from jaxfix.base.text import public
 from jaxfix.model import names
-from jaxfix.model.backend import Accelerator
+from jaxfix.model.backend import Backend
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.moves import Move
 from jaxfix.model.needs import Objection
@@ -24,7 +24,6 @@ from jaxfix.planner.options import OptionLister
 from jaxfix.planner.records import Inputs, Option
 from jaxfix.planner.resolve import Unresolvable, resolve
 from jaxfix.planner.target import decide, platform_of
-from jaxfix.rules import cuda
 
 _MAX_TRIES = 2000
 
@@ -32,10 +31,10 @@ _MAX_TRIES = 2000
 class Opening(NamedTuple):
     """A set of pins that is enough to open."""
 
-    inputs: Inputs  # with those of other CUDA majors left out, and the pins of jax and its builds moved
+    inputs: Inputs  # with those of other majors left out, and the pins of jax and its builds moved
     moves: tuple[Move, ...]  # which is what these say
     undecided: frozenset[str]  # the pins that have no new version yet
-    major: int | None  # what `pins.for_cuda_major` was given, if anything
+    backend: Backend | None  # what `pins.for_backend` was given, if anything
 
 
 class Relaxation(NamedTuple):
@@ -43,11 +42,11 @@ class Relaxation(NamedTuple):
 
     moves: tuple[Move, ...]
     inputs: Inputs  # with them made
-    major: int | None
+    backend: Backend | None
 
     def applied_to(self, inputs: Inputs) -> Inputs:
-        if self.major:
-            inputs, _ = pins.for_cuda_major(inputs, self.major)
+        if self.backend:
+            inputs, _ = pins.for_backend(inputs, self.backend)
         return pins.moved(inputs, self.moves)
 
 
@@ -111,33 +110,33 @@ def to_nearest_versions(opening: Opening) -> Relaxation | None:
         if not names.admits(move.spec, move.to or ""):
             made.append(move)
             inputs = pins.moved(inputs, [move])
-    return Relaxation(tuple(made), inputs, opening.major)
+    return Relaxation(tuple(made), inputs, opening.backend)
 
 
 def _searches(inputs: Inputs, movable: frozenset[str]) -> Iterator[_Search]:
-    """One for each CUDA major, if the request is tied to any."""
+    """One for each major of CUDA or ROCm, if the request is tied to any."""
     try:
         platform = platform_of(inputs)
         target = decide(inputs, platform, inputs.demands(platform.markers()))
-        named = pins.cuda_majors(inputs)
-        if target.accelerator is not Accelerator.CUDA or not named:
+        named = pins.majors(inputs, target.accelerator)
+        if not named:
             yield _Search(inputs, movable, None)
             return
-        for major in sorted({*named, *cuda.MIN_DRIVER}, reverse=True):
+        for major in sorted({*named, *inputs.vendor_of(target).majors}, reverse=True):
             if inputs.request.cuda in (None, major):
-                yield _Search(inputs, movable, major)
+                yield _Search(inputs, movable, Backend(target.accelerator, major))
     except JaxfixError:  # the machine is refused, whatever the pins
         return
 
 
 class _Search:
-    """The options of one CUDA major, and which pins each can meet."""
+    """The options of one major, and which pins each can meet."""
 
-    def __init__(self, inputs: Inputs, movable: frozenset[str], major: int | None) -> None:
+    def __init__(self, inputs: Inputs, movable: frozenset[str], backend: Backend | None) -> None:
         self._left_out: tuple[Move, ...] = ()
-        if major:
-            inputs, self._left_out = pins.for_cuda_major(inputs, major)
-        self._inputs, self._major, self._specs = inputs, major, pins.specs(inputs)
+        if backend:
+            inputs, self._left_out = pins.for_backend(inputs, backend)
+        self._inputs, self._backend, self._specs = inputs, backend, pins.specs(inputs)
         self.movable = movable.intersection(self._specs)
         self._of_the_stack = pins.on_the_stack(inputs)
         platform = platform_of(inputs)
@@ -167,7 +166,7 @@ class _Search:
 
     def _is_worth_trying(self, option: Option) -> bool:
         """No pin is moved to a release that was yanked or is known to be bad."""
-        if self._major and option.backend.major != self._major:
+        if self._backend not in (None, option.backend):
             return False
         stays = names.admits(self._specs.get("jax", "<0"), option.jax.version)
         if not stays and any(release.yanked for release in option.releases):
@@ -229,4 +228,4 @@ class _Search:
                     pins.move(self._inputs, release.name, release.version if keeps_its_tag else public(release.version))
                 )
         undecided = opened - {move.name for move in made}
-        return Opening(pins.moved(self._inputs, made), (*made, *self._left_out), undecided, self._major)
+        return Opening(pins.moved(self._inputs, made), (*made, *self._left_out), undecided, self._backend)

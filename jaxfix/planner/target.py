@@ -59,7 +59,7 @@ def candidates(inputs: Inputs, platform: Platform, demands: Demands) -> Iterator
 
 def decide(inputs: Inputs, platform: Platform, demands: Demands) -> Target:
     """The target that must be served."""
-    return list(candidates(inputs, platform, demands))[-1]
+    return next(each for each in candidates(inputs, platform, demands) if each.installed or not each.optional)
 
 
 def _situation(inputs: Inputs, platform: Platform, demands: Demands) -> Situation:
@@ -80,8 +80,10 @@ def _with_other_kinds(target: Target, situation: Situation) -> Target:
     for other in situation.own.accelerators:
         if other is not kind:
             target = target.with_warning(remark(Topic.ACCELERATOR_LEFT_OUT, kind=kind.label, other=other.label))
-    if situation.sign_of(kind) is Sign.REQUIREMENT and not situation.has_in_sight(kind):
-        for other in situation.inputs.machines[0].accelerators:
-            warning = remark(Topic.OTHER_ACCELERATOR, kind=kind.label, other=other.label, extra=other)
-            target = target.with_warning(warning)
+    if situation.sign_of(kind) in (Sign.REQUIREMENT, Sign.IN_SIGHT):
+        left_out = (machine for machine in situation.inputs.machines if kind not in machine.accelerators)
+        for other in (other for machine in left_out for other in machine.accelerators):
+            target = target.with_warning(
+                remark(Topic.OTHER_ACCELERATOR, kind=kind.label, other=other.label, extra=other)
+            )
     return target

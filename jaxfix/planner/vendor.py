@@ -72,6 +72,8 @@ class Situation(NamedTuple):
             problem, remedy = remark(Topic.ONLY_FOR_LINUX, kind=kind), remark(Topic.USE_CPU_OFF_LINUX)
             raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, problem, remedy)
         target = self.blank._replace(accelerator=accelerator, optional=not self.asks_for(accelerator))
+        environment = self.inputs.environment
+        target = target._replace(installed=environment.has_jax and environment.has_build_for(accelerator))
         if self.sign_of(accelerator) is Sign.INSTALLED:
             return target._replace(reasons=(remark(Topic.KEEPS_ITS_KIND, device=device, kind=kind),))
         return target
@@ -134,6 +136,7 @@ class Vendor(Protocol):
     """All that differs between kinds of build. Only `prove` and `look` may touch a file or a process."""
 
     accelerator: Accelerator
+    majors: Sequence[int] = ()  # those that --relax may move a request to
 
     def claim(self, situation: Situation) -> Sign | None:
         """How much speaks for this kind."""

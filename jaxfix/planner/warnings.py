@@ -7,6 +7,7 @@ from typing import Iterator, Sequence
 from jaxfix.base.text import numbers, some_of
 from jaxfix.compat.demands import Demands
 from jaxfix.model import names
+from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Action, Pin
 from jaxfix.model.releases import Index
 from jaxfix.model.remarks import Remark, Topic, remark
@@ -19,6 +20,7 @@ def warnings(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[
     option = choice.option
     yield from outcome.target.warnings
     yield from _about_the_choice(choice)
+    yield from _about_an_optional_target(outcome, choice.option)
     yield from _broken_repeats(outcome.finder.demands, pins)
     yield from _yanked(outcome.finder.inputs.listing, pins)
     yield from _about_the_date(outcome.finder.inputs, pins)
@@ -35,6 +37,19 @@ def _about_the_choice(choice: Choice) -> Iterator[Remark]:
             yield problem
     if numbers(option.jax.version) > builds.LAST_AUDITED:
         yield remark(Topic.JAX_UNAUDITED, jax=str(option.jax))
+
+
+def _about_an_optional_target(outcome: Outcome, option: Option) -> Iterator[Remark]:
+    target, dists = outcome.target, outcome.finder.inputs.environment.dists
+    goes_back = "jax" in dists and numbers(option.jax.version) < numbers(dists["jax"].version)
+    is_bounded = any(need.spec for need in outcome.finder.demands.on("jax") if need.origin is Origin.USER)
+    if goes_back and target.optional and not target.installed and not is_bounded:
+        yield remark(Topic.JAX_GOES_BACK, jax=str(dists["jax"]), kind=target.accelerator.label)
+    for dist in dists.values():
+        backend = names.plugin_backend(dist.name)
+        if backend and backend.accelerator in target.passed_over and not target.is_accelerated:
+            yield remark(Topic.IDLE_PLUGIN_STAYS, dist=str(dist))
+            return
 
 
 def _broken_repeats(demands: Demands, pins: Sequence[Pin]) -> Iterator[Remark]:

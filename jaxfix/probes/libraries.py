@@ -258,6 +258,8 @@ def attempt(distribution: str, modules: list[str]) -> dict[str, Any]:
             for module in modules:
                 load(module)
     except BaseException as error:  # some libraries call sys.exit() when they miss something
+        if isinstance(error, ImportError) and error.name == "libtpu":
+            return failure(ImportError("it imports libtpu, which jaxfix does not start for a library"))
         return failure(error)
     return {}
 

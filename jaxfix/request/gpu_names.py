@@ -19,9 +19,9 @@ def parse_gpu(typed: str) -> str:
     match = re.fullmatch(r"(?:sm|cc|compute)?[ _-]?([1-9][0-9]?)\.?([0-9])[af]?", text)
     if match and int(match[1]) >= 2:  # a bare "12" is likelier a CUDA version than capability 1.2
         return f"{match[1]}.{match[2]}"
-    found = FAMILIES.get(text) or amd_gpus.gfx_of(text)
-    if not found and not re.search(_OF_AMD, text):
-        found = capability_of(text)
+    found = amd_gpus.gfx_of(text)
+    if not re.search(_OF_AMD, text):  # each maker has a 780M
+        found = FAMILIES.get(text) or capability_of(text) or found
     if found:
         return found
     import difflib

@@ -8,6 +8,7 @@ from jaxfix.base.text import some_of
 from jaxfix.libraries.blame import Blamer, Raised
 from jaxfix.libraries.code import Code
 from jaxfix.model import libraries
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.installation import Installation
 from jaxfix.model.libraries import LibraryFailure, Trouble
@@ -52,10 +53,14 @@ def run(installation: Installation, scope: Scope) -> Tried:
     jobs = [job for job in jobs if job.modules or job.name in KNOWN_LIBRARIES]
     errors = library_child.run(environment.executable, jobs, child.variables(**_ON_THE_CPU), scope.seconds)
     failures = _judged(errors, environment)
-    if installation.backend.accelerator in installation.host.accelerators:  # some need the GPU even to be imported
+    kind = installation.backend.accelerator
+    # Some need the GPU even to be imported. A TPU serves one process at a time, and jax's own test has it.
+    if kind in installation.host.accelerators and kind is not Accelerator.TPU:
         may_need_it = {failure.library.name for failure in failures if failure.trouble is Trouble.ITS_OWN}
         again = [job for job in jobs if job.name in may_need_it]
-        on_the_gpu = library_child.run(environment.executable, again, child.variables(), scope.seconds)
+        on_the_gpu = library_child.run(
+            environment.executable, again, child.variables(JAX_PLATFORMS=f"{kind},cpu"), scope.seconds
+        )
         errors.update((name, chain) for name, chain in on_the_gpu.items() if not chain)
         failures = [failure for failure in failures if errors[failure.library.name]]
     failures = [_in_view_of_the_past(failure, scope) for failure in failures]

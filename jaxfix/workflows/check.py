@@ -35,16 +35,39 @@ def check(task: Task, files: Sequence[str], entries: Sequence[Entry], services: 
     pinned = [entry for entry in entries if entry.ours]
     options = task.options._replace(require_hashes=False)  # the versions are being checked, and nothing is fetched
     task = for_empty_environment(task._replace(request=_request_from(pinned, task.request), options=options))
+    plan = _planned(task, files, services)
+    has_a_build = any(names.backend_of(entry.name, entry.text) for entry in pinned)
+    if plan.target.optional and not has_a_build:  # nothing asked for the accelerator, so a CPU build suits too
+        kind = plan.target.accelerator
+        plan = _planned(task._replace(request=task.request.on_the_cpu()), files, services)
+        idle = remark(Topic.OTHER_ACCELERATOR, kind="CPU", other=kind.label, extra=kind)
+        plan = plan._replace(warnings=(*plan.warnings, idle))
+    _refuse_another_vendors(plan, task, files)
+    difference = _difference(plan, _exact_versions(pinned, plan))
+    if difference:
+        raise Unsuitable(_cause_of_difference(plan, pinned), files, difference)
+    if plan.target.passed_over and plan.target.notice:
+        return plan._replace(warnings=(*plan.warnings, plan.target.notice), target=plan.target._replace(notice=None))
+    return plan
+
+
+def _planned(task: Task, files: Sequence[str], services: Services) -> Plan:
     try:
-        plan = planning.plan(task, services)
+        return planning.plan(task, services)
     except NoPlan as refusal:
         raise Unsuitable(refusal.cause, files, refusal.dead_end.reason) from None
     except Refusal as refusal:
         raise Unsuitable(refusal.cause, files, refusal.message) from None
-    difference = _difference(plan, _exact_versions(pinned, plan))
-    if difference:
-        raise Unsuitable(_cause_of_difference(plan, pinned), files, difference)
-    return plan
+
+
+def _refuse_another_vendors(plan: Plan, task: Task, files: Sequence[str]) -> None:
+    """Where machine files say what the hardware is, a build for none of it does not suit."""
+    if not task.machines_from_files or task.request.declared or not plan.target.is_accelerated:
+        return
+    kind, hardware = plan.target.accelerator, [each for machine in task.machines for each in machine.accelerators]
+    if hardware and kind not in hardware:
+        cause = Cause.CPU_ONLY_JAXLIB if Accelerator.CUDA in hardware else Cause.NON_NVIDIA_ACCELERATOR
+        raise Unsuitable(cause, files, remark(Topic.FILE_OF_OTHER_KIND, kind=kind.label, other=hardware[0].label))
 
 
 def _request_from(pinned: Sequence[Entry], request: Request) -> Request:

@@ -6,7 +6,6 @@ from typing import Collection, NamedTuple, Sequence
 
 from jaxfix import backends
 from jaxfix.doctor import diagnose
-from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import Interrupted
 from jaxfix.model.findings import Finding
@@ -33,15 +32,19 @@ def installation_of(
 ) -> Installation:
     """An environment as it stands, for the target that the options describe."""
     host = environment.seen_on(host)
-    # Another vendor's hardware may have got the CPU build by design, so it is a target only for a build of its kind.
-    kinds = {Accelerator.CUDA, *(backend.accelerator for backend in environment.backends)}
-    with_gpus = [machine for machine in machines_on_file if kinds.intersection(machine.accelerators)]
+    installed = {backend.accelerator for backend in environment.backends}
+    # Other hardware than NVIDIA's may have got the CPU build by design, so it is no target for that.
+    with_gpus = [
+        machine for machine in machines_on_file if machine.gpu_in_sight or (installed and machine.accelerators)
+    ]
+    on_file = [kind for machine in with_gpus for kind in machine.accelerators]
+    on_file.sort(key=lambda kind: kind not in installed)
     return Installation(
         environment,
         host,
         targets=tuple(map(request.laid_over, with_gpus or machines_on_file or [host])),
         gpu_declared=bool(request.declared or with_gpus),
-        wanted=request.declared,
+        wanted=request.declared or next(iter(on_file), None),
         major_declared=request.cuda,
         cpu_wanted=request.cpu,
         allow=request.allow,

@@ -138,7 +138,7 @@ def _finished(plan: Plan, choices: Sequence[PipChoice], inputs: Inputs, pip: Pip
         others = [choice for choice in others if choice.place or not _is_the_planners(choice, planned)]
     if options.no_deps and plan.backend:
         plan = preflight.only_named(plan, {entry.name for entry in neighbours.applicable(inputs)} or {"jax"})
-    elif environment.is_real or pip.fetching:
+    elif pip.fetching or (environment.is_real and not options.sources.offline):
         others += _for_unpinned(plan, others, inputs, pip)
     plan = plan._replace(others=tuple(others))
     if plan.backend:

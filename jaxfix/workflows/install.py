@@ -89,8 +89,8 @@ class _Attempts:
         plan, task = proposal.plan, self._task
         if self._options.require_gpu and plan.backend == CPU_BACKEND:
             remedy = "Run this where the GPU is visible, or declare it with --cuda and verify there later."
-            for accelerator in plan.target.passed_over:
-                remedy = f"`jaxfix plan` says why no {accelerator.label} build can work here."
+            if plan.target.passed_over:
+                remedy = f"`jaxfix plan` says why no {plan.target.passed_over[0].label} build can work here."
             raise Refusal(Cause.GPU_NOT_EXPOSED, "--require-gpu was given, and the plan here is the CPU build.", remedy)
         self._on_plan(plan, task)
         with persisted.on_trial(task.environment.layout.purelib) as corrections:
@@ -126,12 +126,15 @@ class _Attempts:
             result = self._prover.prove(plan, environment, changes.names)
             self._try_pips_libraries(result, proposal)
             self._try_other_versions(result, environment, proposal)
-            unasked = plan.target.optional and not task.environment.has_build_for(plan.target.accelerator)
+            unasked = plan.target.optional and not plan.target.installed
             restore = should_restore(result, task.environment, self._options, unasked)
             if not restore:
                 self._prefer_the_first_plan(result, proposal)
                 transaction.commit()
                 _remember_moved_pins(proposal, environment)
+        if unasked and result and not result.passed:
+            notice = remark(Topic.CPU_WOULD_DO, kind=plan.target.accelerator.label)
+            plan = plan._replace(target=plan.target._replace(notice=notice))
         return InstallResult(plan, result, restore)
 
     def _try_pips_libraries(self, result: Verification | None, proposal: Proposal) -> None:

@@ -43,11 +43,13 @@ class Cpu(Vendor):
         target = situation.blank
         for accelerator in dict.fromkeys((*situation.own.accelerators, *situation.theirs.accelerators)):
             target = target.with_warning(remark(Topic.CPU_OVERRIDES, kind=accelerator.label))
-        for extra in set(situation.own.foreign) - releases.FIRST_WITH_EXTRA.keys():
-            problem = remark(Topic.NO_SUCH_EXTRA, extra=extra)
+        unknown = [extra for extra in situation.own.foreign if extra not in releases.FIRST_WITH_EXTRA]
+        if unknown:
+            problem = remark(Topic.NO_SUCH_EXTRA, extra=unknown[0])
             raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, problem, remark(Topic.NAME_THE_PLUGIN))
         if situation.own.foreign:
-            return target._replace(reasons=(remark(Topic.VENDOR_ASKED_FOR),))
+            beside = f"jax[{','.join(situation.own.foreign)}]"
+            return target._replace(reasons=(remark(Topic.VENDOR_ASKED_FOR),), beside=beside)
         return target._replace(reasons=(remark(Topic.CPU_ASKED_FOR),))
 
     def options(self, pairing: Pairing, target: Target, finder: ReleaseFinder) -> Iterator[Option]:
@@ -80,9 +82,10 @@ def _as_last_resort(situation: Situation) -> Target:
     target = situation.blank
     if target.platform.os != "linux":
         if situation.demands.of_metal:
-            return target
+            return target._replace(beside=releases.METAL)
         return target._replace(notice=remark(Topic.CUDA_IS_FOR_LINUX))
-    if situation.inputs.machines[0].login_node:
+    machine = situation.inputs.machines[0]
+    if machine.login_node and not machine.accelerators:
         remedy = remark(Topic.DESCRIBE_A_NODE)
         target = situation.refuse(target, Cause.GPU_NOT_EXPOSED, remark(Topic.LOGIN_NODE), remedy)
     return target._replace(notice=remark(Topic.NO_GPU_FOUND))

@@ -17,6 +17,5 @@ def run(installation: Installation, require_gpu: bool) -> Verification:
         variables["JAX_PLATFORMS"] = "cpu"
         unproven = f"Only the CPU was tried, and not {listed(untested)}."
     checks, log = smoke.probe(installation, smoke.OPERATIONS, {"platform": "cpu"}, **variables)
-    is_present = installation.gpu_is_present or bool(installation.host.accelerators)
-    checks += smoke.unmet_wishes(installation, require_gpu, is_present)
+    checks += smoke.unmet_wishes(installation, require_gpu, installation.gpu_is_present)
     return Verification(Level.CPU, tuple(checks), log=log, unproven=unproven)

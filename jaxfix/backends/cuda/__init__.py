@@ -14,6 +14,7 @@ from jaxfix.planner.explain import Told
 from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.records import Inputs, Option
 from jaxfix.planner.vendor import Advice, Pairing, Remarks, Requirements, Sign, Situation, Vendor
+from jaxfix.rules.cuda import MIN_DRIVER
 
 if TYPE_CHECKING:
     from jaxfix.model.findings import Finding
@@ -25,6 +26,7 @@ class Cuda(Vendor):
     """Builds for CUDA: a plugin or a tagged jaxlib, with pip's libraries or a local toolkit."""
 
     accelerator = Accelerator.CUDA
+    majors = tuple(MIN_DRIVER)
 
     def claim(self, situation: Situation) -> Sign | None:
         return aiming.claim(situation)

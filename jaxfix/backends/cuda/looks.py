@@ -38,8 +38,9 @@ _SHAKY_DRIVER_REMEDY = Remedy(
 
 
 def look(installation: Installation) -> Iterator[Finding]:
-    if installation.backend.accelerator not in (Accelerator.CUDA, Accelerator.CPU):
-        return
+    kind = installation.backend.accelerator
+    if kind is not Accelerator.CUDA and (kind in installation.host.accelerators or installation.wanted is kind):
+        return  # another vendor's build has its hardware, here or elsewhere
     stack = installation.stack
     if stack and stack.build:
         yield from _build(stack, installation)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Iterable, Sequence
 
 from jaxfix.model.backend import Accelerator
 from jaxfix.planner.vendor import Advice, Pairing, Remarks, Requirements, Sign, Situation, Vendor
+from jaxfix.rules.rocm import PLUGIN_TAGS
 
 if TYPE_CHECKING:
     from jaxfix.model.findings import Finding
@@ -23,9 +24,13 @@ class Rocm(Vendor):
     """Builds for ROCm: a plugin, with the machine's own ROCm or with AMD's packages of it."""
 
     accelerator = Accelerator.ROCM
+    majors = tuple(PLUGIN_TAGS)
 
     def claim(self, situation: Situation) -> Sign | None:
-        return situation.sign_on_linux(self.accelerator)
+        sign, amd = situation.sign_on_linux(self.accelerator), situation.inputs.machines[0].amd
+        if sign is None and amd.gpus and (amd.rocm or (amd.gpu_in_sight and amd.has_a_plugin)):
+            return Sign.HINT  # a container that was given no GPU, or a strong integrated one without ROCm
+        return sign
 
     def aim(self, situation: Situation) -> Target:
         from jaxfix.backends.rocm import target

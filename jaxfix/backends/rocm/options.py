@@ -39,16 +39,20 @@ def of(pairing: Pairing, target: Target, finder: ReleaseFinder) -> list[Option]:
 
 
 def _sources(form: Option, target: Target, finder: ReleaseFinder) -> list[Libs]:
-    limits, with_pips = PluginLimits.of(form), form._replace(libs=Libs.PIP)
-    has_pips = bool(limits and limits.build.looks_in_wheels and rocm.CORE_PACKAGE in finder.installed)
-    can_bring_it = bool(rocm_from_pip(with_pips, target, finder))
-    if target.libs is Libs.LOCAL:
-        return [Libs.LOCAL]
-    if has_pips or target.libs is Libs.PIP:  # the plugin looks in pip's folders first
-        return [Libs.PIP] if has_pips or can_bring_it else []
-    if can_bring_it and not _not_on_offer(with_pips, target, finder):
+    if target.libs:
+        return [target.libs]
+    if _finds_an_earlier_one(form, finder):  # it looks in pip's folders first
+        return [Libs.PIP]
+    with_pips = form._replace(libs=Libs.PIP)
+    if rocm_from_pip(with_pips, target, finder) and not _not_on_offer(with_pips, target, finder):
         return [Libs.LOCAL, Libs.PIP]
     return [Libs.LOCAL]
+
+
+def _finds_an_earlier_one(option: Option, finder: ReleaseFinder) -> bool:
+    """Whether pip has installed a ROCm already, and the plugin looks there."""
+    limits = PluginLimits.of(option)
+    return limits is not None and limits.build.looks_in_wheels and rocm.CORE_PACKAGE in finder.installed
 
 
 def rocm_from_pip(option: Option, target: Target, finder: ReleaseFinder) -> list[str]:
@@ -87,14 +91,15 @@ def _to_libraries(limits: PluginLimits, option: Option, target: Target, finder: 
     if option.libs is Libs.LOCAL:
         for machine in target.machines:
             yield from limits.to_machine(machine.amd)
-    elif not rocm_from_pip(option, target, finder):
-        yield from limits.to_rocm(Rocm(version=finder.installed[rocm.CORE_PACKAGE].version))
-    else:
+    elif rocm_from_pip(option, target, finder):
         lacking = _not_on_offer(option, target, finder)
         if lacking:
-            yield Objection(
-                CAUSE, remark(Topic.ROCM_NOT_ON_OFFER, plugin=limits.title, requirement=lacking), waivable=False
-            )
+            why = remark(Topic.ROCM_NOT_ON_OFFER, plugin=limits.title, requirement=lacking)
+            yield Objection(CAUSE, why, waivable=False)
+    elif _finds_an_earlier_one(option, finder):
+        yield from limits.to_rocm(Rocm(version=finder.installed[rocm.CORE_PACKAGE].version))
+    else:
+        yield Objection(CAUSE, remark(Topic.NO_ROCM_FROM_PIP, plugin=limits.title), waivable=False, effort=1)
 
 
 def _yields(objection: Objection, limits: PluginLimits, target: Target, is_installed: bool) -> bool:

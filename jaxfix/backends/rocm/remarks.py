@@ -48,7 +48,7 @@ def _guesses(limits: PluginLimits, option: Option, amd: Amd) -> Iterator[Remark]
     if option.libs is Libs.PIP:
         return
     installation = limits.best_rocm(amd)
-    if amd.rocm is None:
+    if amd.rocm is None and not any(limits.to_machine(amd)):  # otherwise that objection says it
         yield remark(Topic.ROCM_IS_A_GUESS, plugin=limits.title, wanted=limits.build.rocm)
     elif installation and limits.is_for_later(installation) and not any(limits.to_rocm(installation)):
         yield remark(Topic.BUILT_FOR_LATER_ROCM, plugin=limits.title, wanted=limits.build.rocm, rocm=installation.title)

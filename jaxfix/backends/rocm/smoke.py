@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from typing import Iterator, Sequence
 
 from jaxfix.backends.rocm.limits import CAUSE, PluginLimits, targets_of
-from jaxfix.base.text import listed
+from jaxfix.backends.rocm.target import REMEDIES
+from jaxfix.base.text import command_line, listed
 from jaxfix.model.accelerators import Amd, AmdState
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.installation import Installation
+from jaxfix.model.remarks import Topic
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules import rocm
 from jaxfix.rules.causes import Cause
@@ -19,6 +22,7 @@ from jaxfix.wording.sentences import say
 
 _LOAD = Check(CheckKind.LOAD, "rocm")
 ASK_FOR_IT = Remedy("Run {}, which installs the plugin that fits, or says why none does.", install("jax[rocm]"))
+_WSL_DEVICE = "/dev/dxg"
 _GET_ROCM = (
     "Install ROCm {version}, or put its lib folder on LD_LIBRARY_PATH, and run `jaxfix install` again. Where ROCm "
     "comes later, as in an image build, declare it with --rocm VERSION."
@@ -27,8 +31,10 @@ _GET_ROCM = (
 
 def gpu_is_present(installation: Installation) -> bool:
     """One that cannot be used must still pass, unless the target was declared."""
-    amd = installation.host.amd
-    return amd.gpu_in_sight and (amd.state is AmdState.READY or not installation.gpu_declared)
+    host = installation.host
+    if host.wsl and host.amd.rocm and not host.gpu_in_sight:  # which has no topology, but one device for any GPU
+        return os.path.exists(_WSL_DEVICE)
+    return host.amd.gpu_in_sight and (host.amd.state is AmdState.READY or not installation.gpu_declared)
 
 
 def run(installation: Installation, require_gpu: bool) -> Verification:
@@ -42,7 +48,10 @@ def run(installation: Installation, require_gpu: bool) -> Verification:
         result = Verification(Level.CPU, tuple(checks), log=log, unproven=gap)
     else:
         result = _without_gpu(installation, limits)
-    more = (*_kernels(installation, limits), *smoke.unmet_wishes(installation, require_gpu, is_present))
+    more = (
+        *_kernels(installation, limits),
+        *smoke.unmet_wishes(installation, require_gpu, is_present, REMEDIES[AmdState.NOT_EXPOSED]),
+    )
     return result._replace(checks=(*result.checks, *more))
 
 
@@ -55,6 +64,8 @@ def _rocm_is_elsewhere(installation: Installation) -> bool:
 
 def _absent_targets(installation: Installation) -> list[str]:
     targets = targets_of(installation.targets)
+    if gpu_is_present(installation) and not installation.host.amd.targets:  # it may be any of them
+        return []
     return [gfx for gfx in targets if not gpu_is_present(installation) or gfx not in installation.host.amd.targets]
 
 
@@ -64,7 +75,11 @@ def _kernels(installation: Installation, limits: PluginLimits | None) -> Iterato
     if limits and limits.is_audited and absent and CAUSE not in installation.allow:
         objection = next(limits.to_gpus(absent), None)
         if objection:
-            yield Check(CheckKind.KERNELS).failing(say(objection.why), CAUSE)._replace(remedy=ASK_FOR_IT)
+            yield (
+                Check(CheckKind.KERNELS)
+                .failing(say(objection.why), CAUSE)
+                ._replace(remedy=ASK_FOR_IT, of_packages=True)
+            )
         else:
             yield Check(CheckKind.KERNELS).passing(f"{limits.plugin} serves {listed(absent)}")
 
@@ -75,8 +90,15 @@ def _off_the_gpu(installation: Installation, limits: PluginLimits, wanted: Seque
     for position, check in enumerate(checks):
         if check.kind is CheckKind.LOAD and not check.passed:
             failed = check.failing(f"{limits.plugin} does not load: {check.detail}", CAUSE)
-            checks[position] = failed._replace(remedy=_GET_ROCM.format(version=limits.build.rocm))
+            checks[position] = _with_a_remedy(failed, limits, installation.host.amd)
     return ProbeRun(checks, log)
+
+
+def _with_a_remedy(failed: Check, limits: PluginLimits, amd: Amd) -> Check:
+    best = limits.best_rocm(amd)
+    if best and best.folder and [each.why.topic for each in limits.to_rocm(best)] == [Topic.ROCM_OFF_PATH]:
+        return failed._replace(remedy=f"Put {command_line(best.folder)} on LD_LIBRARY_PATH, or load ROCm's module.")
+    return failed._replace(remedy=_GET_ROCM.format(version=limits.build.rocm), of_packages=True)
 
 
 def _without_gpu(installation: Installation, limits: PluginLimits) -> Verification:

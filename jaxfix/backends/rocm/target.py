@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 from jaxfix.model.accelerators import Amd, AmdState
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import BadInput
+from jaxfix.model.machine import Machine
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Remark, Topic, remark, sentences
 from jaxfix.planner.vendor import Situation
@@ -14,7 +17,7 @@ _ROCM = Accelerator.ROCM
 REMEDIES = {
     AmdState.HIDDEN: "Unset the variable, or list the GPU in it.",
     AmdState.NO_ACCESS: (
-        "Have an administrator run `sudo usermod -aG render,video $USER`, and log in again. Start a container with "
+        "Have an administrator add you to the groups render and video, and log in again. Start a container with "
         "`--group-add video --group-add render`."
     ),
     AmdState.NOT_EXPOSED: "Start the container with `--device /dev/kfd --device /dev/dri`, or ask for a GPU in a job.",
@@ -30,16 +33,24 @@ def aim(situation: Situation) -> Target:
         major=_named_major(situation),
         libs=request.libs or own.libs,
     )
-    may_give_way = target.optional and not inputs.environment.has_build_for(_ROCM)
-    for machine in target.machines:
-        problem = _unusable(machine.amd)
-        if may_give_way and machine.amd.rocm is None:
-            problem = problem or sentences(remark(Topic.AMD_NOT_DESCRIBED), remark(Topic.DESCRIBE_AGAIN))
-        if problem and may_give_way:  # JAX would fail where its CPU build works
-            return target._replace(obstacle=problem)
-        if problem:
-            target = target.with_warning(problem)
+    if target.optional and not target.installed:
+        return target._replace(obstacle=_obstacle(in_sight or inputs.machines[:1]))
+    for problem in filter(None, (_unusable(machine.amd) for machine in target.machines)):
+        target = target.with_warning(problem)
+    if target.major is None and target.installed and any(machine.amd.rocm is None for machine in target.machines):
+        installed = (each.major for each in inputs.environment.backends if each.accelerator is _ROCM)
+        return target._replace(major=next(installed))  # it is the only sign of which ROCm the target has
     return target
+
+
+def _obstacle(machines: Sequence[Machine]) -> Remark | None:
+    """What would make the ROCm build fail, or a mere guess, where the CPU build works."""
+    for machine in machines:
+        if machine.amd.state is not AmdState.READY:
+            return _unusable(machine.amd)
+        if machine.amd.rocm is None or not machine.amd.gpus:
+            return sentences(remark(Topic.AMD_NOT_DESCRIBED), remark(Topic.DESCRIBE_AGAIN))
+    return None
 
 
 def _named_major(situation: Situation) -> int | None:

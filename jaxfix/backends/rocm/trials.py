@@ -18,7 +18,6 @@ from jaxfix.rules import amd_gpus, rocm
 
 _FOR_WANT_OF_ROCM = (
     *(Topic.NO_ROCM, Topic.ROCM_LACKS, Topic.ROCM_UNSUITED, Topic.ROCM_OF_OTHER_MAJOR, Topic.ROCM_NOT_ON_OFFER),
-    Topic.NO_BUILD_ON_OFFER,
 )
 
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterable, Iterator
+from typing import TYPE_CHECKING, Iterable, Iterator, Sequence
 
 from jaxfix.backends.tpu import needs
+from jaxfix.model import names
 from jaxfix.model.backend import TPU_BACKEND, Accelerator
-from jaxfix.model.needs import Objection, Origin
-from jaxfix.model.plan import Target
+from jaxfix.model.needs import Need, Objection, Origin
+from jaxfix.model.plan import Pin, Target
 from jaxfix.model.remarks import Topic, remark
+from jaxfix.planner.choose import Choice, Outcome
+from jaxfix.planner.explain import Told
 from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.records import Option
-from jaxfix.planner.vendor import Pairing, Requirements, Sign, Situation, Vendor
+from jaxfix.planner.vendor import Pairing, Remarks, Requirements, Sign, Situation, Vendor
 from jaxfix.rules import tpu
 from jaxfix.rules.causes import Cause
 
@@ -28,18 +31,25 @@ class Tpu(Vendor):
 
     def claim(self, situation: Situation) -> Sign | None:
         sign = situation.sign_on_linux(self.accelerator)
-        asking = {need.origin for name in (tpu.LIBTPU, tpu.NIGHTLY) for need in situation.demands.on(name)}
-        if sign is Sign.INSTALLED and Origin.NEIGHBOUR in asking:  # it is another framework's
+        if situation.blank.platform.os != "linux":
+            return sign
+        if _is_named(situation):  # other frameworks use it too, so a GPU that is in sight goes first
+            return min(sign or Sign.IN_SIGHT, Sign.IN_SIGHT)
+        if sign is Sign.INSTALLED and _serves_another(situation):
             return None
-        is_named = any(need.installs and need.origin is Origin.USER for need in situation.demands.on(tpu.LIBTPU))
-        if sign is None and is_named and situation.blank.platform.os == "linux":
-            return Sign.INSTALLED
+        if sign is None and situation.inputs.machines[0].tpu:
+            return Sign.HINT
         return sign
 
     def aim(self, situation: Situation) -> Target:
         machines = situation.inputs.machines
         with_chips = tuple(machine for machine in machines if machine.tpu)
-        return situation.start(self.accelerator, device="TPU")._replace(machines=with_chips or machines)
+        target = situation.start(self.accelerator, device="TPU")._replace(machines=with_chips or machines)
+        if _is_named(situation):
+            return target._replace(optional=False)
+        if self.claim(situation) is Sign.HINT:
+            return target._replace(obstacle=remark(Topic.TPU_NOT_EXPOSED))
+        return target._replace(installed=target.installed and not _serves_another(situation))
 
     def options(self, pairing: Pairing, target: Target, finder: ReleaseFinder) -> Iterator[Option]:
         if pairing.plain:
@@ -47,14 +57,28 @@ class Tpu(Vendor):
 
     def objections(self, option: Option, target: Target, finder: ReleaseFinder) -> Iterator[Objection]:
         need, jax = needs.libtpu_for(option.jax), str(option.jax)
-        if need is None:
+        if needs.own_libtpu(option.jax, target, finder):
+            why = remark(Topic.LIBTPU_UNKNOWN, jax=jax)
+            if need:
+                why = remark(Topic.LATER_LIBTPU, requirement=need.requirement)
+            yield Objection(Cause.VERSION_SKEW, why, hard=False)
+        elif need is None:
             yield Objection(Cause.WHEEL_NOT_RESOLVABLE, remark(Topic.LIBTPU_UNKNOWN, jax=jax), waivable=False)
         elif need.name == tpu.NIGHTLY and not finder.admitted(need.name, frozenset([need.spec])):
             why = remark(Topic.NIGHTLY_NOT_ON_OFFER, jax=jax, requirement=need.requirement, page=tpu.NIGHTLY_PAGE)
             yield Objection(Cause.WHEEL_NOT_RESOLVABLE, why, waivable=False)
 
     def requirements(self, option: Option, target: Target, finder: ReleaseFinder) -> Requirements:
-        return Requirements(needs.of(option.jax))
+        libtpu = needs.own_libtpu(option.jax, target, finder) or needs.libtpu_for(option.jax)
+        requests = Need("requests", "", Origin.DECLARED, str(option.jax))  # jax finds the hosts of a slice with it
+        return Requirements(list(filter(None, [libtpu, requests])))
+
+    def remarks(self, outcome: Outcome, choice: Choice, pins: Sequence[Pin], told: Told) -> Remarks:
+        need = needs.libtpu_for(choice.option.jax)
+        replaced = (pin for pin in pins if need and pin.name == need.name and pin.previous not in (None, pin.version))
+        return Remarks(
+            [remark(Topic.LIBTPU_REPLACED, dist=f"{pin.name} {pin.previous}", need=need) for pin in replaced]
+        )
 
     def prove(self, installation: Installation, require_gpu: bool) -> Verification:
         from jaxfix.backends.tpu import smoke
@@ -65,3 +89,15 @@ class Tpu(Vendor):
         from jaxfix.backends.tpu import looks
 
         return looks.look(installation)
+
+
+def _needs_on_libtpu(situation: Situation) -> list[Need]:
+    return [need for need in situation.demands.needs if names.is_libtpu(need.name)]
+
+
+def _is_named(situation: Situation) -> bool:
+    return any(need.installs and need.origin is Origin.USER for need in _needs_on_libtpu(situation))
+
+
+def _serves_another(situation: Situation) -> bool:
+    return any(need.origin is Origin.NEIGHBOUR for need in _needs_on_libtpu(situation))

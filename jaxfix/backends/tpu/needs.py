@@ -1,12 +1,15 @@
-"""What the `tpu` extra of a jax asks for."""
+"""Which libtpu goes with a jax."""
 
 from __future__ import annotations
 
-from jaxfix.base.text import public
+from jaxfix.base.text import numbers, public
 from jaxfix.compat.demands import need_from
 from jaxfix.model import names
 from jaxfix.model.needs import Need, Origin
+from jaxfix.model.plan import Target
+from jaxfix.model.releases import Release
 from jaxfix.model.stack import Package
+from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.rules import tpu
 from jaxfix.rules.causes import Cause
 
@@ -22,6 +25,25 @@ def libtpu_for(jax: Package) -> Need | None:
     return need_from(wanted, Origin.DECLARED, str(jax))._replace(cause=Cause.VERSION_SKEW)
 
 
-def of(jax: Package) -> list[Need]:
-    """jax finds the hosts of a slice with requests."""
-    return list(filter(None, [libtpu_for(jax), Need("requests", "", Origin.DECLARED, str(jax))]))
+def is_later(version: str, need: Need) -> bool:
+    """Whether a libtpu is past those that a jax asks for. People run such pairs on purpose; an earlier one fails."""
+    if need.name == tpu.NIGHTLY:
+        return names.version(version) > names.version(need.spec.lstrip("=")) and not names.admits(need.spec, version)
+    return numbers(version) > names.floor(need.spec) and not names.admits(need.spec, version)
+
+
+def own_libtpu(jax: Release, target: Target, finder: ReleaseFinder) -> Need | None:
+    """One that overrides what this jax asks for: a later one that the user names, or has installed beside it."""
+    asked = libtpu_for(jax)
+    name = asked.name if asked else tpu.LIBTPU
+    specs = frozenset(need.spec for need in finder.demands.on(name) if need.origin is Origin.USER and need.spec)
+    installed = finder.staying(name)
+    if specs:
+        versions = [release.version for release in finder.admitted(name, specs)]
+    elif installed and target.optional and finder.stays(jax):
+        versions, specs = [installed.version], frozenset([f"=={installed.version}"])
+    else:
+        return None
+    if versions and (asked is None or all(is_later(version, asked) for version in versions)):
+        return Need(name, ",".join(sorted(specs)), Origin.DECLARED, str(jax))
+    return None

@@ -14,15 +14,15 @@ from jaxfix.rules.remedies import Remedy, install
 from jaxfix.verify import smoke
 
 _NOT_STARTED = (
-    "There is no TPU here, so libtpu was not started, and only the CPU was tried. "
+    "No TPU is within reach, so libtpu was not started, and only the CPU was tried. "
     "On the TPU, run `jaxfix verify --require-gpu`."
 )
+GET_CHIPS = "Run it on a TPU VM, and start a container there with `--privileged`."
 PIN_IT = Remedy("Run {}, which installs the libtpu that jax asks for.", install("jax[tpu]"))
 
 
 def chips_are_present(installation: Installation) -> bool:
-    chips = installation.host.tpu
-    return chips is not None and chips.exposed
+    return Accelerator.TPU in installation.host.accelerators
 
 
 def run(installation: Installation, require_gpu: bool) -> Verification:
@@ -37,7 +37,7 @@ def run(installation: Installation, require_gpu: bool) -> Verification:
     checks, log = smoke.probe(installation, smoke.OPERATIONS, job, **variables)
     if installation.wanted is Accelerator.TPU and not is_present and Cause.VERSION_SKEW not in installation.allow:
         checks += _pairing(installation)
-    checks += smoke.unmet_wishes(installation, require_gpu, is_present)
+    checks += smoke.unmet_wishes(installation, require_gpu, is_present, GET_CHIPS)
     return result._replace(checks=tuple(checks), log=log)
 
 
@@ -52,9 +52,10 @@ def skew(installation: Installation) -> str | None:
 
 
 def _pairing(installation: Installation) -> Iterator[Check]:
-    """With no chip to try it on, the version is all that speaks for it."""
-    check, problem = Check(CheckKind.BUILD), skew(installation)
-    if problem:
-        yield check.failing(problem, Cause.VERSION_SKEW)._replace(remedy=PIN_IT)
-    else:
+    """With no chip to try it on, the version is all that speaks for it. Only an earlier one is known to fail."""
+    check, problem, dists = Check(CheckKind.BUILD), skew(installation), installation.environment.dists
+    need = needs.libtpu_for(dists["jax"]) if problem else None
+    if need is None:
         yield check.passing("libtpu is the one that jax asks for")
+    elif need.name not in dists or not needs.is_later(dists[need.name].version, need):
+        yield check.failing(problem or "", Cause.VERSION_SKEW)._replace(remedy=PIN_IT)
