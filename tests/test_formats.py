@@ -63,6 +63,27 @@ def test_a_cached_index(on):
     assert "sha256:44b69a0d6ee4635f83f7833ff411a13ba0deee4db420e10967e98d957ee2992c" in hashed
 
 
+def test_a_detected_machines_amd_gpus_and_rocm():
+    chosen = plan("--machine", SAMPLES / "machine-amd.json").json
+    assert (chosen["backend"], chosen["pins"]["jax"]) == ("rocm7", "0.11.1")  # the last for its libraries
+    assert "ROCR_VISIBLE_DEVICES=1" in " ".join(chosen["warnings"])  # its first GPU is integrated
+
+
+def test_a_detected_machines_tpu():
+    result = plan("--machine", SAMPLES / "machine-tpu.json")
+    assert result.json["backend"] == "tpu" and "4 x TPU v5e" in result.err
+
+
+@pytest.mark.parametrize(
+    "part, name, invented", [("rocm", "jax-rocm7-pjrt", "0.7.1.post97"), ("tpu", "libtpu", "0.0.20.97")]
+)
+def test_a_cached_listing_for_another_vendor(on, part, name, invented):
+    cache = Path(os.environ["JAXFIX_CACHE_DIR"])
+    cache.mkdir()
+    shutil.copy(SAMPLES / INDEX.replace("index", f"index-{part}"), cache)
+    assert plan("--index-url", scenes.INDEX_URL, f"jax[{part}]==0.7.1").json["pins"][name] == invented
+
+
 def test_a_remembered_pass(tmp_path, monkeypatch):
     """The driver is a stand-in. The packages are hollow, so only the sample can make them pass."""
     scenes.enter_fixed_machine(tmp_path, Path(__file__).resolve().parent.parent, monkeypatch)
