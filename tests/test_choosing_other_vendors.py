@@ -105,10 +105,41 @@ def test_a_later_libtpu_that_the_user_chose_stays_with_a_warning_until_the_extra
     assert refusal(TPU_VM, "jax==0.8.0", "libtpu==0.0.17").cause
 
 
-def test_a_libtpu_without_jax_is_no_build_of_jax():
-    for machine, backend in ((box(), "cpu"), (box("580.65", "8.0"), "cuda13")):
-        chosen = plan(machine, installed=[dist("libtpu 0.0.17")])
-        assert (chosen.backend.name, chosen.remove) == (backend, ())
+@pytest.mark.parametrize("machine", [box(), box("580.65", "8.0"), TPU_VM])
+@pytest.mark.parametrize("leftover", ["libtpu 0.0.11", "libtpu-nightly 0.1.dev20241002"])
+def test_a_libtpu_from_before_jax_is_settled_by_the_first_install(machine, leftover):
+    installed = after(plan(machine, installed=[dist(leftover)]), [dist(leftover)])
+    assert leftover not in map(str, installed) and plan(machine, installed=installed).is_satisfied
+
+
+def test_a_libtpu_that_is_no_use_to_the_installed_jax_refuses_no_pin():
+    for machine in (box(), TPU_VM):
+        chosen = plan(machine, "jax==0.4.28", installed=with_libtpu("0.0.11"))
+        assert (chosen.backend.name, chosen.remove) == ("cpu", ("libtpu",))
+
+
+def test_a_named_libtpu_costs_nobody_a_cuda_build_and_is_refused_only_on_the_chips():
+    assert plan(box(), "jax", "libtpu", installed=after(plan(box("580.65", "8.0")))).remove == ()
+    assert plan(box(base_image_cuda="12.4.1"), "jax", "libtpu").backend.name == "cuda12"
+    assert plan(box(), "jax==0.6.2", "libtpu==0.0.11").backend.name == "cpu"
+    assert refusal(TPU_VM, "jax==0.6.2", "libtpu==0.0.11").cause is Cause.VERSION_SKEW
+
+
+def test_the_empty_nightly_is_no_later_libtpu():
+    libtpus = [dist("libtpu 0.0.2"), dist("libtpu-nightly 0.1.dev20241010+nightly.cleanup")]
+    chosen = plan(TPU_VM, installed=[*after(plan(box(), "jax==0.4.34")), *libtpus])
+    assert "libtpu" in chosen.pins and chosen.remove == ("libtpu-nightly",)
+
+
+def test_a_pin_does_not_cost_the_tpu_build_that_shares_its_libtpu():
+    shared = [TORCH_XLA, dist("libtpu 0.0.17")]
+    installed = after(plan(TPU_VM, installed=shared), shared)
+    assert Change.CPU in ways_out(refusal(TPU_VM, "jax==0.8.0", installed=installed))
+
+
+def test_the_tpu_is_not_blamed_for_a_jax_that_goes_back_for_another_reason():
+    chosen = plan(TPU_VM, "jax", "numpy<2", installed=after(plan(box())))
+    assert chosen.pins["jax"] == "0.7.1" and not chosen.warnings
 
 
 def test_a_container_without_its_hosts_tpu_gets_the_cpu_build_and_the_reason():

@@ -278,9 +278,23 @@ def test_a_build_from_amd_that_the_table_lacks_is_not_replaced_on_a_guess(instal
 
 def test_an_installed_build_is_given_up_for_the_cpu_only_on_request():
     kept = plan(node("gfx803", ROCM_7_2), installed=ROCM_BUILD)
-    assert kept.is_satisfied and Topic.IDLE_PLUGIN_STAYS in topics(kept.warnings)
+    assert kept.is_satisfied and facts(kept.warnings, Topic.IDLE_PLUGIN_STAYS) == [{"dist": "jax-rocm7-plugin 0.11.1"}]
     assert Change.CPU in ways_out(refusal(node("gfx942", ROCM_7_2), "jax==0.4.30", installed=ROCM_BUILD))
+    assert Change.LIBS in ways_out(refusal(node("gfx942", ROCM_7_2), installed=ROCM_BUILD, libs="pip"))
     assert plan(node("gfx942", ROCM_7_2), "jax==0.4.30", installed=ROCM_BUILD, cpu=True).remove
+
+
+@pytest.mark.parametrize(
+    "machine, requirement", [(node("gfx803", ROCM_7_2), "jax"), (node("gfx942", ROCM_6_4), "jax==0.4.30")]
+)
+def test_an_installed_build_that_cannot_work_refuses_nothing_and_goes_with_its_jaxlib(machine, requirement):
+    chosen = plan(machine, requirement, installed=ROCM_BUILD, upgrade=True)
+    assert (chosen.backend.name, chosen.remove) == ("cpu", ("jax-rocm7-pjrt", "jax-rocm7-plugin"))
+    assert Topic.IDLE_PLUGIN_STAYS not in topics(chosen.warnings)
+
+
+def test_another_python_is_not_suggested_where_it_would_give_the_cpu_build():
+    assert Change.PYTHON not in ways_out(refusal(node("gfx942", ROCM_7_2), "jax==0.8.0", installed=ROCM_BUILD))
 
 
 def test_an_upgrade_keeps_the_major_where_the_rocm_is_unknown():

@@ -7,7 +7,7 @@ from verifier_bench import bench_fixture  # noqa: F401
 
 from jaxfix import backends
 from jaxfix.doctor import diagnose
-from jaxfix.model.accelerators import Amd, AmdState, Rocm, Tpu
+from jaxfix.model.accelerators import Amd, AmdGpu, AmdState, Rocm, Tpu
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.findings import Severity
 from jaxfix.model.request import Request
@@ -77,6 +77,14 @@ def test_a_gpu_that_xla_would_compile_for_and_refuse_fails_where_it_is_absent(be
     for host in (IMAGE, MI300):
         assert failed(backends.prove(with_rocm(bench, host=host, target=node("gfx1031", ROCM_7_2)))) == ["kernels"]
     assert "Nothing has run on gfx90a" in backends.prove(with_rocm(bench, host=MI300, target=node("gfx90a"))).unproven
+
+
+def test_a_gpu_of_unknown_kind_does_not_speak_for_the_declared_ones(bench):
+    host = box(amd=Amd((AmdGpu(),), (ROCM_7_2,)))
+    assert failed(backends.prove(with_rocm(bench, host=host, target=node("gfx942 gfx1031")))) == ["kernels"]
+    result = backends.prove(with_rocm(bench, host=host, target=MI300))
+    assert (result.level, result.passed) == ("gpu", True) and "may not hold for gfx942" in result.unproven
+    assert backends.prove(with_rocm(bench, host=host)).unproven is None
 
 
 def test_a_missing_rocm_fails_a_build_that_was_asked_for_unless_the_target_is_said_to_have_one(bench):
@@ -156,6 +164,14 @@ def test_a_strict_run_names_the_build_for_the_hardware_that_is_there(bench):
 def test_a_build_must_be_for_the_machine_on_file(bench, on_file, failures):
     installation = examine.installation_of(with_rocm(bench).environment, IMAGE, [on_file], Request(()))
     assert failed(backends.prove(installation)) == failures
+
+
+@pytest.mark.parametrize("build", [with_rocm, with_libtpu])
+@pytest.mark.parametrize("on_file, cpu", [(box(amd=Amd((AmdGpu(),))), False), (TPU_VM, True), (MI300, True)])
+def test_a_machine_on_file_that_may_get_the_cpu_build_demands_no_other(bench, build, on_file, cpu):
+    bench.answers["load rocm"] = OSError("libamdhip64.so.7: cannot open")
+    installation = examine.installation_of(build(bench).environment, box(), [on_file], Request(cpu=cpu))
+    assert backends.prove(installation).passed
 
 
 def test_a_plugin_for_another_rocm_is_a_fault_of_the_packages_and_a_rocm_off_the_path_is_not(bench):

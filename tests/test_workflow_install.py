@@ -103,7 +103,7 @@ def test_a_failure_restores_an_earlier_jax_unless_kept_or_caused_outside_the_pac
     for cause in ("driver-not-ready", "env-hides-gpu", "gpu-memory-exhausted", "system-libs-shadow-pip"):
         assert not restores(failed(finding(Cause(cause), ""))), cause
     assert not restores(failed(inside._replace(outside_packages=True)))
-    assert restores(failed(outside._replace(of_packages=True)))
+    assert restores(failed(outside._replace(outside_packages=False)))
     assert install.should_restore(failed(outside), with_jax, InstallOptions(), unasked=True)
     # Only the first fault counts.
     assert restores(failed(inside, outside)) and not restores(failed(outside, inside))

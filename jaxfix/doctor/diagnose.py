@@ -118,7 +118,7 @@ def _after_failure(seen: Sequence[Finding], result: Verification) -> tuple[Findi
 def _from_check(check: Check, cause: Cause) -> Finding:
     if check.outside_packages:
         return finding(cause, check.detail, remedy=_USE_RUN)._replace(outside_packages=True)
-    return finding(cause, check.detail, remedy=check.remedy)._replace(of_packages=check.of_packages)
+    return finding(cause, check.detail, remedy=check.remedy)._replace(outside_packages=check.outside_packages)
 
 
 def _from_text(result: Verification, errors: Sequence[str]) -> list[Finding]:

@@ -6,7 +6,7 @@ import os
 from typing import Mapping, NamedTuple
 
 from jaxfix.model import names
-from jaxfix.model.backend import TPU_BACKEND, Accelerator, Backend
+from jaxfix.model.backend import Accelerator, Backend
 from jaxfix.model.machine import Machine, Toolkit
 from jaxfix.model.platforms import Platform
 from jaxfix.model.remarks import Remark, Topic, remark
@@ -92,8 +92,6 @@ class Environment(NamedTuple):
     def backends(self) -> list[Backend]:
         """Those that the installed packages add: CUDA's first, and of one kind, the newest first."""
         found = set(filter(None, (names.backend_of(dist.name, dist.version) for dist in self.dists.values())))
-        if "jax" not in self.dists:  # other frameworks use libtpu too
-            found.discard(TPU_BACKEND)
         return sorted(found, key=lambda backend: (backend.accelerator, -(backend.major or 0)))
 
     def has_build_for(self, accelerator: Accelerator) -> bool:

@@ -27,8 +27,7 @@ class Finding(NamedTuple):
     remedy: str  # a command to paste, or what to do where no command helps
     severity: Severity = Severity.FAULT
     symptoms: tuple[str, ...] = ()  # what else was seen that follows from this cause
-    outside_packages: bool = False  # this instance lies outside them, though its cause need not
-    of_packages: bool = False  # the other way round
+    outside_packages: bool | None = None  # None where what holds for its cause holds for this instance
     package: str | None = None  # the library that it is about
     command: Command | None = None  # the one of the remedy's that mends it
 
@@ -39,7 +38,9 @@ class Finding(NamedTuple):
     @property
     def lies_outside_packages(self) -> bool:
         """Whether other packages would be no help."""
-        return self.outside_packages or (CAUSES[self.cause].outside_packages and not self.of_packages)
+        if self.outside_packages is None:
+            return CAUSES[self.cause].outside_packages
+        return self.outside_packages
 
 
 def finding(cause: Cause, evidence: str, severity: Severity = Severity.FAULT, remedy: str | None = None) -> Finding:

@@ -87,10 +87,8 @@ class Installation(NamedTuple):
 
     def leaves_idle(self, accelerator: Accelerator) -> bool:
         """Whether this machine has such hardware ready for JAX, and JAX has nothing that it can use."""
-        in_sight, amd = self.host.accelerators, self.host.amd
-        if accelerator is Accelerator.ROCM and not (amd.rocm and amd.has_a_plugin):  # as on most desktops with a Radeon
-            return False
-        return accelerator in in_sight and self.backend.accelerator not in in_sight and not self.cpu_wanted
+        has_a_use = self.backend.accelerator in self.host.accelerators
+        return accelerator in self.host.ready_accelerators and not has_a_use and not self.cpu_wanted
 
     @property
     def capabilities(self) -> tuple[str, ...]:

@@ -146,6 +146,12 @@ class Machine(NamedTuple):
         return [accelerator for accelerator, sign in signs.items() if sign]
 
     @property
+    def ready_accelerators(self) -> list[Accelerator]:
+        """Those that JAX could use. Most desktops with a Radeon have no ROCm, and get the CPU build by design."""
+        amd_is_ready = bool(self.amd.rocm) and self.amd.has_a_plugin
+        return [kind for kind in self.accelerators if kind is not Accelerator.ROCM or amd_is_ready]
+
+    @property
     def _amd_counts(self) -> bool:
         """Most Ryzens have a GPU inside. It counts only where it is the only one, and somebody has installed ROCm."""
         if not self.amd.gpu_in_sight:

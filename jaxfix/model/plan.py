@@ -30,7 +30,7 @@ class Target(NamedTuple):
     warnings: tuple[Remark, ...] = ()
     notice: Remark | None = None  # for the last lines of output
     optional: bool = False  # nobody asked for it, so it gives way if it cannot be served
-    installed: bool = False  # JAX has a build of this kind, which only --cpu or another kind may take away
+    installed: bool = False  # of an optional one: JAX has a build of this kind already
     obstacle: Remark | None = None  # why an optional one must give way, whatever is on offer
     beside: str | None = None  # a plugin that is left to pip
     passed_over: tuple[Accelerator, ...] = ()  # the optional ones that gave way to it

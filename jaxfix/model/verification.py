@@ -57,8 +57,7 @@ class Check(NamedTuple):
     detail: str = ""
     cause: Cause | None = None  # where the check itself can tell
     facts: Mapping[str, Any] = {}  # what the probe saw
-    outside_packages: bool = False
-    of_packages: bool = False  # other packages might pass, though its cause lies outside them as a rule
+    outside_packages: bool | None = None  # as in a Finding
     remedy: str | None = None  # where that of its cause would not do
     hung: bool = False
     unproven: str | None = None  # what a check that passed could not establish

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Iterable, NamedTuple, Sequence
 
 from jaxfix.base.text import public
 from jaxfix.model import names
-from jaxfix.model.backend import Accelerator, Backend
+from jaxfix.model.backend import CPU_BACKEND, Accelerator, Backend
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import Change, Refusal, Suggestion
 from jaxfix.model.needs import Need, Objection, ObjectionsTo, Origin
@@ -70,11 +70,11 @@ def refusal(inputs: Inputs, outcome: Outcome) -> NoPlan:
     for alternatives in trials.smallest_first(inputs, outcome.target, objection, vendors):
         if len(suggestions) == _MAX_SUGGESTIONS:
             break
-        suggestions += _first_that_works(alternatives)
+        suggestions += _first_that_works(alternatives, outcome.target)
     if not suggestions and pins.on_the_stack(inputs) and trials.needs_another_python(inputs):
-        suggestions += _first_that_works(trials.other_pythons_with_moved_pins(inputs))
+        suggestions += _first_that_works(trials.other_pythons_with_moved_pins(inputs), outcome.target)
     if outcome.target.is_accelerated:
-        suggestions += _first_that_works([trials.on_the_cpu(inputs)])
+        suggestions += _first_that_works([trials.on_the_cpu(inputs)], outcome.target)
     allowing = inputs.request._replace(allow=inputs.request.allow | {objection.cause})
     if objection.waivable and best_option(inputs.asking(allowing)):
         suggestions.append(Suggestion(Change.ALLOW, objection.cause, remark(Topic.TRY_ALLOW, cause=objection.cause)))
@@ -106,10 +106,12 @@ def _as_if_asked(asking: Inputs, outcome: Outcome) -> Remark:
     return sentences(reason, *(way.text for way in ways), *refused.hints)
 
 
-def _first_that_works(alternatives: Iterable[Trial]) -> list[Suggestion]:
+def _first_that_works(alternatives: Iterable[Trial], target: Target) -> list[Suggestion]:
+    """A trial in an empty environment may end in the CPU build, which is no way to the accelerator that was there."""
     for trial in alternatives:
         option = best_option(trial.inputs)
-        if option:
+        needs_an_accelerator = target.is_accelerated and trial.change is not Change.CPU
+        if option and not (needs_an_accelerator and option.backend == CPU_BACKEND):
             return [trial.suggestion(option.label)]
     return []
 

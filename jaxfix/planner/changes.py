@@ -50,16 +50,16 @@ def _pip_brings(release: Release, finder: ReleaseFinder) -> bool:
 def _removals(option: Option, target: Target, finder: ReleaseFinder) -> set[str]:
     """Every plugin and libtpu, and what else the vendor finds in the way."""
     installed = finder.inputs.environment.dists
-    found = {name for name, dist in installed.items() if _is_a_spare_plugin(dist, target, finder)}
+    found = {name for name, dist in installed.items() if _is_a_spare_plugin(dist, option, target, finder)}
     found.update(finder.inputs.vendor_of(target).conflicts(option, finder))
     return {name for name in found if not installed[name].inherited}
 
 
-def _is_a_spare_plugin(dist: Dist, target: Target, finder: ReleaseFinder) -> bool:
+def _is_a_spare_plugin(dist: Dist, option: Option, target: Target, finder: ReleaseFinder) -> bool:
     backend = names.backend_of(dist.name)
-    if backend is None or backend not in finder.inputs.environment.backends:
+    if backend is None:
         return False
-    if backend.accelerator in target.passed_over and not target.is_accelerated:
+    if backend.accelerator in target.passed_over and not target.is_accelerated and finder.is_installed(option.jaxlib):
         return False  # nobody asked for it to go, and it may work where jaxfix cannot see
     serves_another = any(need.origin is Origin.NEIGHBOUR for need in finder.demands.on(dist.name))
     return names.is_jax(dist.name) or not (serves_another or dist.conda)

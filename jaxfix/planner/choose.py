@@ -6,9 +6,11 @@ from functools import cached_property
 from itertools import chain
 from typing import Iterable, NamedTuple, Sequence
 
+from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Target
+from jaxfix.model.request import Request
 from jaxfix.planner import limits
 from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.planner.options import OptionLister
@@ -74,11 +76,23 @@ def choose(inputs: Inputs) -> Outcome:
         if outcome.choice or not target.optional:
             break
         passed_over.append(outcome)
-    moves_jaxlib = outcome.choice is None or not finder.is_installed(outcome.choice.option.jaxlib)
     for unserved in passed_over:
-        if unserved.target.installed and moves_jaxlib and not outcome.target.is_accelerated:
-            return unserved  # the CPU build would cost the user an accelerator, so that takes --cpu
+        if not outcome.target.is_accelerated and _works_as_it_stands(unserved.target, inputs):
+            return unserved  # the CPU build would cost the user an accelerator, so they must ask for it
     return outcome._replace(passed_over=tuple(passed_over))
+
+
+def _works_as_it_stands(target: Target, inputs: Inputs) -> bool:
+    """Whether a build of this kind is installed, and a command that asked for nothing would keep all of it."""
+    if not target.installed:
+        return False
+    bare = inputs._replace(request=Request(allow=inputs.request.allow), incoming=(), library_limits=())
+    finder = ReleaseFinder(bare, target.platform, bare.demands(target.platform.markers()))
+    choice = choose_for(target._replace(libs=None), finder).choice
+    if choice is None:
+        return False
+    libtpu = [release for release in choice.resolution.releases if names.is_libtpu(release.name)]
+    return all(map(finder.is_installed, (*choice.option.releases, *libtpu)))
 
 
 def choose_for(target: Target, finder: ReleaseFinder) -> Outcome:

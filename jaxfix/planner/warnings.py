@@ -7,11 +7,10 @@ from typing import Iterator, Sequence
 from jaxfix.base.text import numbers, some_of
 from jaxfix.compat.demands import Demands
 from jaxfix.model import names
-from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Action, Pin
 from jaxfix.model.releases import Index
 from jaxfix.model.remarks import Remark, Topic, remark
-from jaxfix.planner.choose import Choice, Outcome
+from jaxfix.planner.choose import Choice, Outcome, best_option
 from jaxfix.planner.records import Inputs, Option
 from jaxfix.rules import builds
 
@@ -20,7 +19,8 @@ def warnings(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[
     option = choice.option
     yield from outcome.target.warnings
     yield from _about_the_choice(choice)
-    yield from _about_an_optional_target(outcome, choice.option)
+    yield from _gone_back_unasked(outcome, option)
+    yield from _idle_plugins(outcome, option)
     yield from _broken_repeats(outcome.finder.demands, pins)
     yield from _yanked(outcome.finder.inputs.listing, pins)
     yield from _about_the_date(outcome.finder.inputs, pins)
@@ -39,17 +39,24 @@ def _about_the_choice(choice: Choice) -> Iterator[Remark]:
         yield remark(Topic.JAX_UNAUDITED, jax=str(option.jax))
 
 
-def _about_an_optional_target(outcome: Outcome, option: Option) -> Iterator[Remark]:
-    target, dists = outcome.target, outcome.finder.inputs.environment.dists
-    goes_back = "jax" in dists and numbers(option.jax.version) < numbers(dists["jax"].version)
-    is_bounded = any(need.spec for need in outcome.finder.demands.on("jax") if need.origin is Origin.USER)
-    if goes_back and target.optional and not target.installed and not is_bounded:
-        yield remark(Topic.JAX_GOES_BACK, jax=str(dists["jax"]), kind=target.accelerator.label)
-    for dist in dists.values():
+def _gone_back_unasked(outcome: Outcome, option: Option) -> Iterator[Remark]:
+    """Where an accelerator that nobody asked for is what takes the installed jax back."""
+    target, inputs = outcome.target, outcome.finder.inputs
+    jax = inputs.environment.dists.get("jax")
+    if jax and target.optional and not target.installed and numbers(option.jax.version) < numbers(jax.version):
+        for_the_cpu = best_option(inputs.asking(inputs.request.on_the_cpu()))
+        if for_the_cpu and numbers(for_the_cpu.jax.version) >= numbers(jax.version):
+            yield remark(Topic.JAX_GOES_BACK, jax=str(jax), kind=target.accelerator.label)
+
+
+def _idle_plugins(outcome: Outcome, option: Option) -> Iterator[Remark]:
+    target, finder = outcome.target, outcome.finder
+    if target.is_accelerated or not finder.is_installed(option.jaxlib):  # then they are removed
+        return
+    for dist in finder.inputs.environment.dists.values():
         backend = names.plugin_backend(dist.name)
-        if backend and backend.accelerator in target.passed_over and not target.is_accelerated:
+        if backend and backend.accelerator in target.passed_over and dist.name == names.halves_of(dist.name)[0]:
             yield remark(Topic.IDLE_PLUGIN_STAYS, dist=str(dist))
-            return
 
 
 def _broken_repeats(demands: Demands, pins: Sequence[Pin]) -> Iterator[Remark]:

@@ -14,6 +14,7 @@ GENERATIONS = {
 LIBTPU, NIGHTLY = "libtpu", "libtpu-nightly"
 # The only place that has libtpu-nightly, by JAX's installation guide. jaxfix only ever names it.
 NIGHTLY_PAGE = "https://storage.googleapis.com/jax-releases/libtpu_releases.html"
+EMPTY_NIGHTLY = "+nightly.cleanup"  # how the version of one ends that holds no library
 FIRST_NEEDING_GLIBC_2_31 = (0, 0, 11)
 
 BASIS = Basis(MEASURED, "the tpu extra in jax's metadata")

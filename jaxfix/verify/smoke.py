@@ -37,18 +37,27 @@ def unmet_wishes(
     installation: Installation, require_gpu: bool, has_its_hardware: bool, if_absent: str | None = None
 ) -> Iterator[Check]:
     """The ways in which a JAX that works is still not what was asked for. `if_absent` is how to get that hardware."""
-    backend, wanted, in_sight = installation.backend, installation.wanted, installation.host.accelerators
-    if require_gpu and in_sight and not (has_its_hardware and backend != CPU_BACKEND):
-        wanted = wanted or in_sight[0]
-    if backend == CPU_BACKEND and (require_gpu or installation.gpu_declared):
-        wanted = wanted or Accelerator.CUDA
-    is_wrong = wanted is not None and wanted is not backend.accelerator
-    if wanted and is_wrong:
+    backend, wanted = installation.backend, _wanted(installation, require_gpu, has_its_hardware)
+    if wanted and wanted is not backend.accelerator:
         yield _wrong_build(wanted, backend)
-    if require_gpu and not has_its_hardware and not (is_wrong and wanted in in_sight):
+        if wanted in installation.host.accelerators:  # so no hardware is lacking
+            return
+    if require_gpu and not has_its_hardware:
         device = "TPU" if backend.accelerator is Accelerator.TPU else "GPU"
         failed = Check(CheckKind.GPU).failing(f"--require-gpu was given, and no {device} is visible here")
         yield failed._replace(cause=Cause.GPU_NOT_EXPOSED, remedy=if_absent)
+
+
+def _wanted(installation: Installation, require_gpu: bool, has_its_hardware: bool) -> Accelerator | None:
+    """The kind of build that was asked for, or that --require-gpu or a declared GPU implies."""
+    if installation.wanted:
+        return installation.wanted
+    is_for_the_cpu, in_sight = installation.backend == CPU_BACKEND, installation.host.accelerators
+    if require_gpu and in_sight and (is_for_the_cpu or not has_its_hardware):
+        return in_sight[0]
+    if is_for_the_cpu and (require_gpu or installation.gpu_declared):
+        return Accelerator.CUDA
+    return None
 
 
 def _wrong_build(wanted: Accelerator, backend: Backend) -> Check:

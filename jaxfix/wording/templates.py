@@ -166,7 +166,7 @@ TEMPLATES = {
     Topic.OTHER_ACCELERATOR: "This is a {kind} build, which leaves {other} hardware idle. 'jax[{extra}]' is for that.",
     Topic.ACCELERATOR_LEFT_OUT: "A {other} build is among the requirements too, but this one is for {kind}.",
     Topic.IDLE_PLUGIN_STAYS: "{dist} is left in place, though it cannot work here. --cpu removes it.",
-    Topic.JAX_GOES_BACK: "The installed {jax} is given up for an older one that has a {kind} build. --cpu keeps it.",
+    Topic.JAX_GOES_BACK: "The installed {jax} is given up for an older one that has a {kind} build. --cpu avoids that.",
     Topic.TPU_NOT_EXPOSED: "This container sees a TPU, but has no device file for it. Start it with `--privileged`.",
     Topic.CPU_WOULD_DO: "To do without the {kind} build, run `jaxfix install --cpu`.",
     Topic.NOT_SERVED: "No {kind} build can work here. {why}",

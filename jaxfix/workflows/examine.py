@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Collection, NamedTuple, Sequence
+from typing import AbstractSet, Collection, NamedTuple, Sequence
 
 from jaxfix import backends
 from jaxfix.doctor import diagnose
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import Interrupted
 from jaxfix.model.findings import Finding
@@ -33,11 +34,10 @@ def installation_of(
     """An environment as it stands, for the target that the options describe."""
     host = environment.seen_on(host)
     installed = {backend.accelerator for backend in environment.backends}
-    # Other hardware than NVIDIA's may have got the CPU build by design, so it is no target for that.
-    with_gpus = [
-        machine for machine in machines_on_file if machine.gpu_in_sight or (installed and machine.accelerators)
-    ]
-    on_file = [kind for machine in with_gpus for kind in machine.accelerators]
+    if request.cpu:
+        installed = set()
+    with_gpus = [machine for machine in machines_on_file if _needs_an_accelerator(machine, installed)]
+    on_file = [kind for machine in with_gpus for kind in machine.ready_accelerators]
     on_file.sort(key=lambda kind: kind not in installed)
     return Installation(
         environment,
@@ -49,6 +49,13 @@ def installation_of(
         cpu_wanted=request.cpu,
         allow=request.allow,
     )
+
+
+def _needs_an_accelerator(machine: Machine, installed: AbstractSet[Accelerator]) -> bool:
+    """Other hardware than NVIDIA's may have got the CPU build by design, so it is no target for that."""
+    if machine.gpu_in_sight or not installed.isdisjoint(machine.accelerators):
+        return True
+    return bool(installed and machine.ready_accelerators)
 
 
 def prove(

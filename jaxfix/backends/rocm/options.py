@@ -41,7 +41,7 @@ def of(pairing: Pairing, target: Target, finder: ReleaseFinder) -> list[Option]:
 def _sources(form: Option, target: Target, finder: ReleaseFinder) -> list[Libs]:
     if target.libs:
         return [target.libs]
-    if _finds_an_earlier_one(form, finder):  # it looks in pip's folders first
+    if _finds_pips_rocm(form, finder):  # it looks in pip's folders first
         return [Libs.PIP]
     with_pips = form._replace(libs=Libs.PIP)
     if rocm_from_pip(with_pips, target, finder) and not _not_on_offer(with_pips, target, finder):
@@ -49,7 +49,7 @@ def _sources(form: Option, target: Target, finder: ReleaseFinder) -> list[Libs]:
     return [Libs.LOCAL]
 
 
-def _finds_an_earlier_one(option: Option, finder: ReleaseFinder) -> bool:
+def _finds_pips_rocm(option: Option, finder: ReleaseFinder) -> bool:
     """Whether pip has installed a ROCm already, and the plugin looks there."""
     limits = PluginLimits.of(option)
     return limits is not None and limits.build.looks_in_wheels and rocm.CORE_PACKAGE in finder.installed
@@ -96,7 +96,7 @@ def _to_libraries(limits: PluginLimits, option: Option, target: Target, finder: 
         if lacking:
             why = remark(Topic.ROCM_NOT_ON_OFFER, plugin=limits.title, requirement=lacking)
             yield Objection(CAUSE, why, waivable=False)
-    elif _finds_an_earlier_one(option, finder):
+    elif _finds_pips_rocm(option, finder):
         yield from limits.to_rocm(Rocm(version=finder.installed[rocm.CORE_PACKAGE].version))
     else:
         yield Objection(CAUSE, remark(Topic.NO_ROCM_FROM_PIP, plugin=limits.title), waivable=False, effort=1)

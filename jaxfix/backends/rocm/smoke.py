@@ -63,9 +63,8 @@ def _rocm_is_elsewhere(installation: Installation) -> bool:
 
 
 def _absent_targets(installation: Installation) -> list[str]:
+    """Those that are not known to be here."""
     targets = targets_of(installation.targets)
-    if gpu_is_present(installation) and not installation.host.amd.targets:  # it may be any of them
-        return []
     return [gfx for gfx in targets if not gpu_is_present(installation) or gfx not in installation.host.amd.targets]
 
 
@@ -75,11 +74,8 @@ def _kernels(installation: Installation, limits: PluginLimits | None) -> Iterato
     if limits and limits.is_audited and absent and CAUSE not in installation.allow:
         objection = next(limits.to_gpus(absent), None)
         if objection:
-            yield (
-                Check(CheckKind.KERNELS)
-                .failing(say(objection.why), CAUSE)
-                ._replace(remedy=ASK_FOR_IT, of_packages=True)
-            )
+            failed = Check(CheckKind.KERNELS).failing(say(objection.why), CAUSE)
+            yield failed._replace(remedy=ASK_FOR_IT, outside_packages=False)
         else:
             yield Check(CheckKind.KERNELS).passing(f"{limits.plugin} serves {listed(absent)}")
 
@@ -98,7 +94,7 @@ def _with_a_remedy(failed: Check, limits: PluginLimits, amd: Amd) -> Check:
     best = limits.best_rocm(amd)
     if best and best.folder and [each.why.topic for each in limits.to_rocm(best)] == [Topic.ROCM_OFF_PATH]:
         return failed._replace(remedy=f"Put {command_line(best.folder)} on LD_LIBRARY_PATH, or load ROCm's module.")
-    return failed._replace(remedy=_GET_ROCM.format(version=limits.build.rocm), of_packages=True)
+    return failed._replace(remedy=_GET_ROCM.format(version=limits.build.rocm), outside_packages=False)
 
 
 def _without_gpu(installation: Installation, limits: PluginLimits) -> Verification:
@@ -133,8 +129,10 @@ def _on_gpu(installation: Installation, limits: PluginLimits | None) -> Verifica
     if 0 < tested < len(amd.gpus_in_use):
         gaps.append(f"JAX uses {tested} of the {len(amd.gpus_in_use)} GPUs that the kernel lists.")
     absent = _absent_targets(installation)
-    if absent:
+    if absent and amd.targets:
         gaps.append(f"Nothing has run on {listed(absent)}. {smoke.ON_THE_GPU}")
+    elif absent:
+        gaps.append(f"The kind of the GPU that was tested is unknown, so this may not hold for {listed(absent)}.")
     return Verification(Level.GPU, tuple(checks), log=log, unproven=" ".join(gaps) or None)
 
 

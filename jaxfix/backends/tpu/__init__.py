@@ -30,14 +30,12 @@ class Tpu(Vendor):
     accelerator = Accelerator.TPU
 
     def claim(self, situation: Situation) -> Sign | None:
+        """Other frameworks use libtpu too, so to name it is only a hint, and theirs is no sign at all."""
         sign = situation.sign_on_linux(self.accelerator)
-        if situation.blank.platform.os != "linux":
-            return sign
-        if _is_named(situation):  # other frameworks use it too, so a GPU that is in sight goes first
-            return min(sign or Sign.IN_SIGHT, Sign.IN_SIGHT)
         if sign is Sign.INSTALLED and _serves_another(situation):
-            return None
-        if sign is None and situation.inputs.machines[0].tpu:
+            sign = None
+        is_hinted = _is_named(situation) or situation.inputs.machines[0].tpu is not None
+        if sign is None and is_hinted and situation.blank.platform.os == "linux":
             return Sign.HINT
         return sign
 
@@ -45,11 +43,11 @@ class Tpu(Vendor):
         machines = situation.inputs.machines
         with_chips = tuple(machine for machine in machines if machine.tpu)
         target = situation.start(self.accelerator, device="TPU")._replace(machines=with_chips or machines)
-        if _is_named(situation):
-            return target._replace(optional=False)
+        if _is_named(situation):  # JAX would load it on the chips even if the plan called itself the CPU's
+            return target._replace(optional=target.optional and not situation.has_in_sight(self.accelerator))
         if self.claim(situation) is Sign.HINT:
             return target._replace(obstacle=remark(Topic.TPU_NOT_EXPOSED))
-        return target._replace(installed=target.installed and not _serves_another(situation))
+        return target
 
     def options(self, pairing: Pairing, target: Target, finder: ReleaseFinder) -> Iterator[Option]:
         if pairing.plain:

@@ -27,9 +27,11 @@ def libtpu_for(jax: Package) -> Need | None:
 
 def is_later(version: str, need: Need) -> bool:
     """Whether a libtpu is past those that a jax asks for. People run such pairs on purpose; an earlier one fails."""
+    if names.admits(need.spec, version) or version.endswith(tpu.EMPTY_NIGHTLY):
+        return False
     if need.name == tpu.NIGHTLY:
-        return names.version(version) > names.version(need.spec.lstrip("=")) and not names.admits(need.spec, version)
-    return numbers(version) > names.floor(need.spec) and not names.admits(need.spec, version)
+        return names.version(version) > names.version(need.spec.lstrip("="))
+    return numbers(version) > names.floor(need.spec)
 
 
 def own_libtpu(jax: Release, target: Target, finder: ReleaseFinder) -> Need | None:
