@@ -1,15 +1,17 @@
 """TPUs, and the plugins that are left to pip: Apple's and Intel's."""
 
+import random
+
 import pytest
 import tiny_index
 from planning import after, box, inputs, plan, said
-from test_choosing_rocm import refusal, ways_out
+from test_choosing_rocm import ROCM_6_4, ROCM_7_2, node, refusal, ways_out
 from tiny_index import dist, release, topics
 
 from jaxfix import planner
 from jaxfix.cli import show
 from jaxfix.model.accelerators import Tpu
-from jaxfix.model.errors import Change
+from jaxfix.model.errors import Change, Refusal
 from jaxfix.model.plan import PipChoice
 from jaxfix.model.remarks import Topic
 from jaxfix.planner import neighbours
@@ -197,3 +199,25 @@ def test_pips_choice_is_worded_as_pips_and_pip_is_kept_from_a_jax_without_the_ex
     chosen = planner.plan(neighbours.with_choices(given, [choice]))
     assert (chosen.backend.name, chosen.pins["jax"]) == ("cpu", "0.11.2")
     assert "pip chose jax 0.11.2" in said(chosen.reasons) and "you asked" not in said(chosen.reasons)
+
+
+ANY_MACHINE = [
+    *(box(), box("575.57", "8.0"), TPU_VM, box(tpu=Tpu(exposed=False))),
+    *(node("gfx942", ROCM_7_2), node("gfx90a", ROCM_6_4), node("gfx1100"), node("gfx803", ROCM_7_2)),
+]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_after_a_move_to_any_machine_one_install_settles_it_and_only_a_pin_is_refused(seed):
+    chance = random.Random(seed)
+    before, now = chance.choice(ANY_MACHINE), chance.choice(ANY_MACHINE)
+    installed = after(plan(before, chance.choice(["jax", "jax==0.7.1", "jax==0.5.0"])))
+    requirement = chance.choice(["jax", "jax", "jax==0.4.30", "jax==0.8.0"])
+    try:
+        chosen = plan(now, requirement, installed=installed, upgrade=chance.random() < 0.3)
+    except Refusal as error:
+        kept = plan(now, installed=installed)
+        assert requirement != "jax" and Change.CPU in ways_out(error) and kept.backend.name != "cpu"
+        return
+    again = plan(now, requirement, installed=after(chosen, installed))
+    assert again.is_satisfied and again.backend == chosen.backend

@@ -212,6 +212,49 @@ def test_two_majors_are_bad_input_and_other_systems_are_refused():
     assert refusal(box(os="windows"), "jax[rocm]").message.topic is Topic.ONLY_FOR_LINUX
 
 
+def test_a_rocm_with_no_version_is_judged_by_its_sonames_and_one_with_only_a_version_by_that():
+    chosen = plan(node("gfx942", ROCM_7_2._replace(version=None)))
+    assert (plugin_of(chosen), chosen.warnings) == ("jax-rocm7-plugin 0.11.1", ())
+    error = refusal(node("gfx942", Rocm(version="7.2")), "jax[rocm60]")
+    assert error.dead_end.objection.why.topic is Topic.ROCM_UNSUITED
+
+
+def test_the_plan_says_where_the_libraries_come_from_and_which_gpu_is_only_pretended():
+    chosen = plan(node("gfx1031", ROCM_7_2, gfx_override="gfx1030"))
+    assert facts(chosen.reasons, Topic.USES_ROCM) == [{"rocm": ROCM_7_2.title}]
+    assert facts(chosen.warnings, Topic.GFX_OVERRIDDEN) == [{"gfx": "gfx1030"}]
+
+
+@pytest.mark.parametrize(
+    "machine, requirement",
+    [
+        (box(), "jax[rocm7]==0.12.0"),
+        (node("gfx942", Rocm(version="7.1")), "jax[rocm]==0.11.1"),
+        (node("gfx942"), "jax[rocm]"),
+    ],
+)
+def test_a_doubt_about_the_rocm_is_said_once(machine, requirement):
+    chosen = plan(machine, requirement, amd_gpus=("gfx942",), allow={Cause.NON_NVIDIA_ACCELERATOR})
+    assert len(chosen.warnings) == 1
+
+
+@pytest.mark.parametrize(
+    "gpus",
+    [
+        [AmdGpu("gfx1151", integrated=True, indices=(0,))],
+        [AmdGpu("gfx906", in_use=False, indices=(0,)), AmdGpu("gfx942", indices=(1,))],
+        [AmdGpu("gfx1036", integrated=True, in_use=False), AmdGpu("gfx942")],  # with no index to give
+    ],
+)
+def test_only_an_integrated_gpu_that_can_be_left_out_gets_that_warning(gpus):
+    chosen = plan(box(amd=Amd(tuple(gpus), (ROCM_7_2,))))
+    assert (chosen.backend.name, chosen.warnings) == ("rocm7", ())
+
+
+def test_a_rocm_with_no_gpu_is_no_sign():
+    assert plan(box(amd=Amd(rocm=(ROCM_7_2,)))).target.notice.topic is Topic.NO_GPU_FOUND
+
+
 # Beside other vendors, and what is installed.
 
 CUDA_BUILD = after(plan(box("580.65", "8.0")))
@@ -249,7 +292,9 @@ def test_a_cuda_extra_on_an_amd_machine_is_obeyed_with_a_warning_and_of_two_extr
 
 @pytest.mark.parametrize("machine", [node("gfx942", ROCM_7_14), node("gfx942"), box(), box(login_node=True)])
 def test_an_installed_build_stays_also_where_its_rocm_or_its_gpu_is_out_of_sight(machine):
-    assert plan(machine, installed=ROCM_BUILD).is_satisfied
+    chosen = plan(machine, installed=ROCM_BUILD)
+    assert chosen.is_satisfied and chosen.backend.name == "rocm7"
+    assert not {Topic.GFX_IS_A_GUESS, Topic.ROCM_IS_A_GUESS}.intersection(topics(chosen.warnings))
 
 
 def test_an_installed_plugin_that_cannot_load_is_replaced():
@@ -274,6 +319,19 @@ def own_build(jaxlib, *more):
 def test_a_build_from_amd_that_the_table_lacks_is_not_replaced_on_a_guess(installed):
     chosen = plan(node("gfx1151", ROCM_7_14), installed=installed)
     assert chosen.is_satisfied and chosen.backend.accelerator == "rocm"
+
+
+def test_a_plugin_goes_before_a_jaxlib_with_rocm_inside():
+    offered = [
+        *tiny_index.jax("0.4.35", "rocm621"),
+        release("jax-rocm60-plugin 0.4.35"),
+        release("jax-rocm60-pjrt 0.4.35"),
+    ]
+    error = tiny_index.refusal(offered, "jax[rocm]", on=node("gfx1201", ROCM_6_4))
+    assert (
+        error.dead_end.objection.why.topic is Topic.NO_CODE_FOR_GFX
+    )  # the jaxlib, of which nothing is known, is no way out
+    assert tiny_index.plan(offered[:-2], on=node("gfx942", ROCM_6_4)).pins["jaxlib"] == "0.4.35+rocm621"
 
 
 def test_an_installed_build_is_given_up_for_the_cpu_only_on_request():
@@ -347,6 +405,18 @@ def test_with_amds_index_pip_brings_rocm_for_the_gpus(machine, device):
     assert (plugin_of(chosen), chosen.libs) == ("jax-rocm7-plugin 0.12.1", "pip")
     assert {"rocm[libraries]<8,>=7.14", f"rocm[{device}]<8,>=7.14"} <= set(chosen.unpinned)
     assert len(chosen.unpinned) == 1 + max(1, len(machine.amd.gpus))
+    assert Topic.USES_PIPS_ROCM in topics(chosen.reasons) and Topic.ROCM_IS_A_GUESS not in topics(chosen.warnings)
+
+
+def test_a_gpu_that_has_no_extra_of_its_own_gets_the_code_for_all():
+    given = inputs(node("gfx803"), "jax[rocm]==0.12.1", libs="pip", allow={Cause.NON_NVIDIA_ACCELERATOR})
+    assert "rocm[device-all]<8,>=7.14" in planner.plan(with_amds_index(given, "7.14.1")).unpinned
+
+
+def test_without_amds_index_a_refusal_is_about_the_machines_rocm():
+    with pytest.raises(Refusal) as raised:
+        planner.plan(with_amds_index(inputs(node("gfx942"), "jax[rocm]==0.12.1"), "0.1.0"))
+    assert raised.value.dead_end.objection.why.topic is Topic.NO_ROCM
 
 
 def test_a_rocm_that_is_there_spares_the_download_and_the_placeholder_counts_for_nothing():
@@ -366,6 +436,7 @@ def test_a_plugin_that_pip_has_no_rocm_for_is_not_said_to_be_absent():
 def test_a_rocm_that_pip_installed_earlier_is_used():
     chosen = plan(node("gfx942"), installed=[dist("rocm-sdk-core 7.11.0")])
     assert (plugin_of(chosen), chosen.libs, chosen.unpinned) == ("jax-rocm7-plugin 0.11.1", "pip", ())
+    assert plan(node("gfx942", ROCM_7_2), "jax==0.7.1", installed=[dist("rocm-sdk-core 7.11.0")]).libs == "local"
 
 
 def test_a_plugin_for_a_rocm_that_the_table_lacks_needs_that_rocm():

@@ -124,6 +124,60 @@ def test_a_gpu_that_cannot_be_used_is_the_cause_unless_the_target_is_elsewhere(b
     assert (root.cause, root.evidence) == (cause, "So it is.") and remedy in root.remedy and root.lies_outside_packages
 
 
+def looked(installation):
+    return [(found.cause, found.severity, found.evidence) for found in backends.look(installation)]
+
+
+def test_a_rocm_build_with_no_gpu_gets_a_warning_unless_the_target_is_elsewhere(bench):
+    assert looked(with_rocm(bench, host=IMAGE)) == [
+        ("gpu-not-exposed", Severity.WARNING, "A ROCm build is installed, and no AMD GPU is visible")
+    ]
+    closed = node("gfx942", ROCM_7_2, state=AmdState.NOT_EXPOSED, problem="So it is.")
+    assert looked(with_rocm(bench, host=closed)) == [("gpu-not-exposed", Severity.WARNING, "So it is.")]
+    assert looked(with_rocm(bench, host=closed, gpu_declared=True)) == []
+
+
+def test_a_gpu_that_is_here_is_tested_though_it_was_declared_too(bench):
+    assert backends.prove(with_rocm(bench, host=MI300, gpu_declared=True)).level == "gpu"
+    hidden = node("gfx942", ROCM_7_2, state=AmdState.HIDDEN, problem="So it is.")
+    assert "kernels" in [
+        check.name for check in backends.prove(with_rocm(bench, host=hidden, gpu_declared=True)).checks
+    ]
+
+
+def test_doctor_warns_of_an_integrated_gpu_and_not_of_an_override(bench):
+    gpus = (AmdGpu("gfx1036", integrated=True, in_use=False, indices=(0,)), AmdGpu("gfx1031", indices=(1,)))
+    (found,) = backends.look(with_rocm(bench, host=box(amd=Amd(gpus, (ROCM_7_2,), gfx_override="gfx1030"))))
+    assert found.severity is Severity.WARNING and "ROCR_VISIBLE_DEVICES=1" in found.remedy
+
+
+def test_a_rocm_that_pip_installed_is_loaded_and_the_machines_is_not_missed(bench):
+    bench.add("rocm-sdk-core", "7.11.0")
+    assert backends.prove(with_rocm(bench)).level == "load" and looked(with_rocm(bench, host=node("gfx942"))) == []
+
+
+def test_a_rocm_that_is_only_unknown_is_no_suspect(bench):
+    assert looked(with_rocm(bench, "0.12.0", target=box(amd=Amd((AmdGpu("gfx942"),))), gpu_declared=True)) == []
+
+
+def test_a_jaxlib_with_rocm_inside_is_tested_on_the_gpu_or_else_on_the_cpu(bench):
+    bench.add("jax", "0.4.30")
+    for host, level in ((MI300, "gpu"), (IMAGE, "cpu")):
+        installation = bench.installation("0.4.30+rocm621", host=host, gpu_declared=True)
+        assert (backends.prove(installation).level, looked(installation)) == (level, [])
+    bench.answers["devices"] = NO_DEVICE
+    assert failed(backends.prove(bench.installation("0.4.30+rocm621", host=MI300))) == ["devices"]
+
+
+@pytest.mark.parametrize("name", ["jax-rocm7-plugin", "libtpu"])
+def test_an_environment_that_has_lost_its_jax_is_still_looked_at(bench, name):
+    bench.add(name, "0.11.1")
+    installation = bench.installation("0.11.1", plugin=None, host=MI300._replace(tpu=TPU_VM.tpu))
+    bench.answers["import"] = ImportError("No module named 'jax'")
+    assert failed(backends.prove(installation)) == ["import"]
+    assert "non-nvidia-accelerator" not in [found.cause for found in backends.look(installation)]
+
+
 def test_a_fix_of_the_plugin_is_no_skew_and_a_missing_half_is(bench):
     with_rocm(bench, "0.9.1")
     bench.add("jax-rocm7-plugin", "0.9.1.post6")
@@ -189,6 +243,8 @@ def test_under_wsl_the_one_device_file_is_reason_to_try_the_gpu(bench, monkeypat
     assert backends.prove(installation).level == "compile"
     (tmp_path / "dxg").touch()
     assert backends.prove(installation).level == "gpu"
+    for of_another in (box(wsl=True), box("580.65", "8.0", wsl=True, amd=IMAGE.amd)):
+        assert backends.prove(installation._replace(host=of_another)).level != "gpu"
 
 
 @pytest.mark.parametrize("host", [node("gfx1100"), node("gfx803", ROCM_7_2)])
@@ -220,6 +276,20 @@ def test_another_libtpu_than_the_pin_fails_an_image_and_only_explains_a_failure_
     bench.answers["devices"] = RuntimeError("it would not start")
     root = examined(on_chips)[0]
     assert root.cause == "version-skew" and "libtpu==0.0.42.*" in root.evidence and "jax[tpu]" in root.remedy
+
+
+def test_a_later_libtpu_or_an_allowed_one_fails_no_image_and_is_not_called_the_pin(bench):
+    for libtpu, allow in (("0.0.53", ()), ("0.0.17", ("version-skew",))):
+        result = backends.prove(with_libtpu(bench, libtpu, wanted=TPU, allow=frozenset(allow)))
+        assert result.passed and "build" not in [check.name for check in result.checks]
+    assert backends.prove(with_libtpu(bench, wanted=TPU)).checks[-1].name == "build"
+    assert backends.prove(with_libtpu(bench, "0.0.17", wanted=TPU, host=TPU_VM)).passed
+
+
+def test_a_container_without_its_hosts_tpu_gets_a_warning_unless_it_is_an_image_build(bench):
+    host = box(tpu=Tpu(exposed=False))
+    assert [cause for cause, _, _ in looked(with_libtpu(bench, host=host))] == ["gpu-not-exposed"]
+    assert looked(with_libtpu(bench, host=host, gpu_declared=True)) == looked(with_libtpu(bench, host=TPU_VM)) == []
 
 
 @pytest.mark.parametrize("jax, faults", [("0.5.0", []), ("0.5.1", ["macos"])])
