@@ -6,7 +6,7 @@ import pytest
 import tiny_index
 from planning import after, box, inputs, plan, said
 from test_choosing_rocm import ROCM_6_4, ROCM_7_2, node, refusal, ways_out
-from tiny_index import dist, release, topics
+from tiny_index import dist, facts, release, topics
 
 from jaxfix import planner
 from jaxfix.cli import show
@@ -139,6 +139,55 @@ def test_a_pin_does_not_cost_the_tpu_build_that_shares_its_libtpu():
     assert Change.CPU in ways_out(refusal(TPU_VM, "jax==0.8.0", installed=installed))
 
 
+def test_only_a_libtpu_that_the_user_installs_on_linux_is_a_hint():
+    offered = [*tiny_index.jax("0.6.2"), release("libtpu 0.0.17")]
+    assert tiny_index.plan(offered, "jax", "libtpu").backend.name == "tpu"
+    assert tiny_index.plan(offered, "jax", "-c libtpu==0.0.17").backend.name == "cpu"
+    assert tiny_index.plan(offered, "jax", "libtpu", on=MAC).backend.name == "cpu"
+    assert plan(box(), "jax", "torch-xla[tpu]", installed=[TORCH_XLA]).backend.name == "cpu"
+    assert refusal(box(), "jax[tpu]==0.6.2", "libtpu==0.0.11").cause is Cause.VERSION_SKEW
+
+
+def test_the_target_is_the_machines_that_have_chips_or_else_all():
+    assert plan([box(), TPU_VM]).target.machines == (TPU_VM,)
+    assert plan(box(), tpu=True).target.machines == (box(),)
+
+
+def test_a_later_libtpu_goes_with_its_jax_and_only_a_replaced_one_is_said_to_be():
+    moved = plan(TPU_VM, "jax==0.7.1", "numpy<2", installed=with_libtpu("0.0.32"))
+    assert moved.pins["libtpu"] == "0.0.20"
+    assert [each["dist"] for each in facts(moved.reasons, Topic.LIBTPU_REPLACED)] == ["libtpu 0.0.32"]
+    for installed in ([], with_libtpu("0.0.24")):
+        assert Topic.LIBTPU_REPLACED not in topics(plan(TPU_VM, installed=installed).reasons)
+    assert plan(box(), "jax", "libtpu", installed=with_libtpu("0.0.32")).is_satisfied
+
+
+def test_a_later_libtpu_overrides_the_pin_only_if_it_is_the_users_and_exists():
+    offered = [*tiny_index.jax("0.6.2"), *tiny_index.releases("libtpu", "0.0.17", "0.0.17.1", "0.0.20")]
+    assert not tiny_index.plan(offered, "jax[tpu]", "libtpu==0.0.17.1").warnings
+    assert tiny_index.refusal(offered, "jax[tpu]", installed=[dist("other 1.0", "libtpu==0.0.20")]).cause
+    assert "later libtpu" not in say(tiny_index.refusal(offered, "jax[tpu]", "libtpu==0.0.99").message)
+    assert "libtpu_releases" not in say(tiny_index.refusal(offered[:-3], "jax[tpu]").message)
+
+
+def test_a_later_nightly_can_be_named_and_so_can_a_libtpu_for_a_jax_that_names_none():
+    nightlies = tiny_index.releases("libtpu-nightly", "0.1.dev20240101", "0.1.dev20240617", "0.1.dev20241002")
+    old = [*tiny_index.jax("0.4.30"), *nightlies]
+    assert "a later libtpu" in said(tiny_index.plan(old, "jax[tpu]", "libtpu-nightly==0.1.dev20241002").warnings)
+    assert tiny_index.refusal(old, "jax[tpu]", "libtpu-nightly==0.1.dev20240101").cause is Cause.VERSION_SKEW
+    new = [*tiny_index.jax("0.99.0"), release("libtpu 0.0.99")]
+    assert "not known which libtpu" in said(tiny_index.plan(new, "jax[tpu]", "libtpu==0.0.99").warnings)
+
+
+def test_a_libtpu_that_the_metadata_gives_by_its_address_is_taken_from_the_table():
+    line = 'libtpu-nightly @ https://example.invalid/libtpu_nightly-0.1.dev1-py3-none-any.whl ; extra == "tpu"'
+    offered = [
+        *tiny_index.jax("0.4.30", needs=(line,)),
+        *tiny_index.releases("libtpu-nightly", "0.1.dev20240617", "0.1.dev20241002"),
+    ]
+    assert tiny_index.plan(offered, "jax[tpu]").pins["libtpu-nightly"] == "0.1.dev20240617"
+
+
 def test_the_tpu_is_not_blamed_for_a_jax_that_goes_back_for_another_reason():
     chosen = plan(TPU_VM, "jax", "numpy<2", installed=after(plan(box())))
     assert chosen.pins["jax"] == "0.7.1" and not chosen.warnings
@@ -199,6 +248,12 @@ def test_pips_choice_is_worded_as_pips_and_pip_is_kept_from_a_jax_without_the_ex
     chosen = planner.plan(neighbours.with_choices(given, [choice]))
     assert (chosen.backend.name, chosen.pins["jax"]) == ("cpu", "0.11.2")
     assert "pip chose jax 0.11.2" in said(chosen.reasons) and "you asked" not in said(chosen.reasons)
+    assert show.headline(chosen) == "jax 0.11.2 with jax[oneapi]"
+
+
+def test_the_first_jax_with_an_extra_serves_and_a_package_that_stays_binds_nobody_to_it():
+    assert plan(box(), "jax[oneapi]==0.11.0").pins["jax"] == "0.11.0"
+    assert plan(box(), "jax==0.8.0", installed=[dist("trainer 1.0", "jax[oneapi]")]).pins["jax"] == "0.8.0"
 
 
 ANY_MACHINE = [

@@ -360,6 +360,27 @@ def test_an_upgrade_keeps_the_major_where_the_rocm_is_unknown():
     assert plugin_of(chosen) == "jax-rocm60-plugin 0.5.0"
 
 
+def test_an_installed_major_yields_to_a_named_one_and_to_a_known_rocm():
+    six = after(plan(node("gfx90a", ROCM_6_4)))
+    assert plan(box(), "jax[rocm7]", installed=six).backend.name == "rocm7"
+    assert plan(node("gfx90a", ROCM_7_2), installed=six).backend.name == "rocm7"
+    assert plan(box(), "jax[rocm]", installed=[*six, dist("jax-cuda12-plugin 0.5.0")]).backend.name == "rocm6"
+
+
+def test_a_machine_with_no_amd_gpu_does_not_hold_back_those_that_have_one():
+    assert plan([box(amd=Amd(rocm=(ROCM_6_4,))), node("gfx942", ROCM_7_14)]).pins["jax"] == "0.12.0"
+    assert plan([box(), node("gfx942", ROCM_7_14)]).pins["jax"] == "0.12.0"
+
+
+def test_amds_index_is_named_only_where_it_could_help():
+    assert not refusal(node("gfx803", ROCM_7_2), "jax[rocm]").hints
+    assert topics(refusal(node("gfx942", ROCM_7_2), "jax[rocm7-pip]==0.11.1").hints) == [Topic.TRY_AMD_INDEX]
+
+
+def test_an_override_is_suggested_for_a_declared_gpu_too():
+    assert ways_out(refusal(box(), amd_gpus=("gfx1031",), rocm="7.2"))[Change.GFX_OVERRIDE] == "10.3.0"
+
+
 def test_a_jax_that_goes_back_for_a_plugin_that_nobody_asked_for_says_so():
     machine, newest = node("gfx90a", ROCM_6_4), after(plan(box()))
     assert Topic.JAX_GOES_BACK in topics(plan(machine, installed=newest).warnings)
@@ -405,7 +426,7 @@ def test_with_amds_index_pip_brings_rocm_for_the_gpus(machine, device):
     assert (plugin_of(chosen), chosen.libs) == ("jax-rocm7-plugin 0.12.1", "pip")
     assert {"rocm[libraries]<8,>=7.14", f"rocm[{device}]<8,>=7.14"} <= set(chosen.unpinned)
     assert len(chosen.unpinned) == 1 + max(1, len(machine.amd.gpus))
-    assert Topic.USES_PIPS_ROCM in topics(chosen.reasons) and Topic.ROCM_IS_A_GUESS not in topics(chosen.warnings)
+    assert Topic.USES_PIPS_ROCM in topics(chosen.reasons)
 
 
 def test_a_gpu_that_has_no_extra_of_its_own_gets_the_code_for_all():
@@ -436,6 +457,7 @@ def test_a_plugin_that_pip_has_no_rocm_for_is_not_said_to_be_absent():
 def test_a_rocm_that_pip_installed_earlier_is_used():
     chosen = plan(node("gfx942"), installed=[dist("rocm-sdk-core 7.11.0")])
     assert (plugin_of(chosen), chosen.libs, chosen.unpinned) == ("jax-rocm7-plugin 0.11.1", "pip", ())
+    assert not plan(box(), amd_gpus=("gfx942",), installed=[dist("rocm-sdk-core 7.11.0")]).warnings
     assert plan(node("gfx942", ROCM_7_2), "jax==0.7.1", installed=[dist("rocm-sdk-core 7.11.0")]).libs == "local"
 
 

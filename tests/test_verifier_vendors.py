@@ -59,7 +59,7 @@ def test_a_plugin_that_does_not_load_is_the_cause_of_a_failure_on_the_gpu(bench)
 @pytest.mark.parametrize(
     "version, target, level, last",
     [
-        ("0.11.1", MI300, "compile", ["load rocm", "compile gfx942", "kernels"]),
+        ("0.10.2", MI300, "compile", ["load rocm", "compile gfx942", "kernels"]),
         ("0.10.1", MI300, "load", ["load rocm", "kernels"]),
         ("0.11.1", IMAGE, "load", ["collective", "load rocm"]),
     ],
@@ -77,6 +77,31 @@ def test_a_gpu_that_xla_would_compile_for_and_refuse_fails_where_it_is_absent(be
     for host in (IMAGE, MI300):
         assert failed(backends.prove(with_rocm(bench, host=host, target=node("gfx1031", ROCM_7_2)))) == ["kernels"]
     assert "Nothing has run on gfx90a" in backends.prove(with_rocm(bench, host=MI300, target=node("gfx90a"))).unproven
+
+
+def test_the_table_fails_no_plugin_that_it_lacks_and_no_gpu_that_is_allowed(bench):
+    facts = {"host": IMAGE, "target": node("gfx1031", ROCM_7_2)}
+    assert backends.prove(with_rocm(bench, "0.13.0", **facts)).passed
+    assert backends.prove(with_rocm(bench, allow=frozenset(["non-nvidia-accelerator"]), **facts)).passed
+
+
+def test_only_a_failure_to_load_is_blamed_on_rocm(bench):
+    bench.answers["jit"] = RuntimeError("out of order")
+    assert [check.detail for check in backends.prove(with_rocm(bench, host=IMAGE)).failures] == ["out of order"]
+
+
+@pytest.mark.parametrize("hidden, answer", [(True, "jit"), (False, "import")])
+def test_no_other_choice_of_gpus_is_tried_where_it_cannot_help(bench, hidden, answer):
+    gpus = (AmdGpu("gfx1036", in_use=False, visible=not hidden, indices=(0,)), AmdGpu("gfx1100", indices=(1,)))
+    bench.answers[answer] = RuntimeError("out of order")
+    assert not backends.prove(with_rocm(bench, host=box(amd=Amd(gpus, (ROCM_7_2,))))).passed
+    assert not any("ROCR_VISIBLE_DEVICES" in start.env for start in bench.starts)
+
+
+def test_gpus_of_two_kinds_are_tried_one_kind_alone_and_only_the_failures_get_that_remedy(bench):
+    bench.answers["jit"] = lambda env: {} if env.get("ROCR_VISIBLE_DEVICES") == "0,2" else RuntimeError("invalid")
+    result = backends.prove(with_rocm(bench, host=node("gfx942 gfx90a gfx942", ROCM_7_2)))
+    assert [check.name for check in result.checks if "=0,2" in (check.remedy or "")] == ["jit"]
 
 
 def test_a_gpu_of_unknown_kind_does_not_speak_for_the_declared_ones(bench):
@@ -110,6 +135,7 @@ def test_a_failure_that_goes_away_without_the_integrated_gpu_names_the_variable(
 def test_gpus_that_jax_left_out_are_counted(bench):
     bench.answers["devices"] = {"devices": ["AMD Instinct MI300X"]}
     assert "1 of the 2" in backends.prove(with_rocm(bench, host=node("gfx942 gfx942", ROCM_7_2))).unproven
+    assert backends.prove(with_rocm(bench, host=MI300)).unproven is None
 
 
 @pytest.mark.parametrize(
@@ -230,8 +256,8 @@ def test_a_machine_on_file_that_may_get_the_cpu_build_demands_no_other(bench, bu
 
 def test_a_plugin_for_another_rocm_is_a_fault_of_the_packages_and_a_rocm_off_the_path_is_not(bench):
     bench.answers["load rocm"] = OSError("libamdhip64.so.7: cannot open")
-    root = examined(with_rocm(bench, host=box(amd=Amd(rocm=(ROCM_6_4,))), wanted=ROCM))[0]
-    assert not root.lies_outside_packages
+    for other in (ROCM_6_4, ROCM_6_4._replace(folder="/sw/rocm/lib")):
+        assert not examined(with_rocm(bench, host=box(amd=Amd(rocm=(other,))), wanted=ROCM))[0].lies_outside_packages
     off_path = box(amd=Amd(rocm=(ROCM_7_2._replace(folder="/sw/rocm/lib"),)))
     root = examined(with_rocm(bench, host=off_path, wanted=ROCM))[0]
     assert root.lies_outside_packages and "/sw/rocm/lib on LD_LIBRARY_PATH" in root.remedy
@@ -286,6 +312,13 @@ def test_a_later_libtpu_or_an_allowed_one_fails_no_image_and_is_not_called_the_p
     assert backends.prove(with_libtpu(bench, "0.0.17", wanted=TPU, host=TPU_VM)).passed
 
 
+def test_a_nightly_in_place_of_libtpu_fails_an_image(bench):
+    bench.add("jax", "0.10.2")
+    bench.add("libtpu-nightly", "0.1.dev20241002")
+    (check,) = backends.prove(bench.installation("0.10.2", plugin=None, wanted=TPU)).failures
+    assert check.detail == "jax 0.10.2 asks for libtpu==0.0.42.*, and libtpu-nightly 0.1.dev20241002 is installed"
+
+
 def test_a_container_without_its_hosts_tpu_gets_a_warning_unless_it_is_an_image_build(bench):
     host = box(tpu=Tpu(exposed=False))
     assert [cause for cause, _, _ in looked(with_libtpu(bench, host=host))] == ["gpu-not-exposed"]
@@ -300,6 +333,15 @@ def test_jax_metal_is_not_tried_and_is_a_fault_beside_a_later_jax(bench, jax, fa
     installation.environment.dists["jax"] = bench.dists["jax"]._replace(requires=("jaxlib",))
     assert "not jax-metal 0.1.1" in backends.prove(installation).unproven
     assert [found.cause for found in examined(installation) if found.is_fault] == faults
+
+
+def test_a_cpu_build_names_each_plugin_that_it_did_not_try_and_no_other(bench):
+    bench.add("jax-metal", "0.1.1")
+    assert looked(bench.installation("0.5.0", plugin=None)) == []  # there is no jax to hold it against
+    del bench.dists["jax-metal"]
+    bench.add("jax", "0.10.2")
+    assert backends.prove(bench.installation("0.10.2", plugin=None)).unproven is None
+    assert "not libtpu 0.0.42" in backends.prove(with_libtpu(bench, host=TPU_VM, cpu_wanted=True)).unproven
 
 
 def test_a_pass_is_not_remembered_past_a_change_of_gpu_rocm_or_variables(bench, monkeypatch):
