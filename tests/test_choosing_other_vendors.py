@@ -56,6 +56,10 @@ def test_a_tpu_can_be_declared_for_an_image(requirements, options):
     assert plan(box(login_node=True), *requirements, **options).pins == plan(TPU_VM).pins
 
 
+def test_each_vendor_has_its_own_majors():
+    assert plan(node("gfx942", ROCM_7_2), "jax[cuda12,rocm,rocm7]").backend.name == "rocm7"
+
+
 def test_a_declared_tpu_outranks_a_gpu_but_a_bare_libtpu_does_not():
     assert plan(box("580.65", "8.0"), "jax[tpu]").backend.name == "tpu"
     beside = plan(box("580.65", "8.0"), "jax", "libtpu")
@@ -114,10 +118,11 @@ def test_a_libtpu_from_before_jax_is_settled_by_the_first_install(machine, lefto
     assert leftover not in map(str, installed) and plan(machine, installed=installed).is_satisfied
 
 
-def test_a_libtpu_that_is_no_use_to_the_installed_jax_refuses_no_pin():
-    for machine in (box(), TPU_VM):
-        chosen = plan(machine, "jax==0.4.28", installed=with_libtpu("0.0.11"))
-        assert (chosen.backend.name, chosen.remove) == ("cpu", ("libtpu",))
+@pytest.mark.parametrize("machine, libtpu", [(box(), "0.0.24"), (TPU_VM, "0.0.11")])
+def test_a_libtpu_that_has_no_chips_or_is_no_use_to_the_installed_jax_refuses_no_pin(machine, libtpu):
+    chosen = plan(machine, "jax==0.4.28", installed=with_libtpu(libtpu))
+    assert (chosen.backend.name, chosen.remove) == ("cpu", ("libtpu",))
+    assert "No TPU build can work here" in say(chosen.target.notice)
 
 
 def test_a_named_libtpu_costs_nobody_a_cuda_build_and_is_refused_only_on_the_chips():
@@ -176,7 +181,8 @@ def test_a_later_nightly_can_be_named_and_so_can_a_libtpu_for_a_jax_that_names_n
     assert "a later libtpu" in said(tiny_index.plan(old, "jax[tpu]", "libtpu-nightly==0.1.dev20241002").warnings)
     assert tiny_index.refusal(old, "jax[tpu]", "libtpu-nightly==0.1.dev20240101").cause is Cause.VERSION_SKEW
     new = [*tiny_index.jax("0.99.0"), release("libtpu 0.0.99")]
-    assert "not known which libtpu" in said(tiny_index.plan(new, "jax[tpu]", "libtpu==0.0.99").warnings)
+    chosen = tiny_index.plan(new, "jax[tpu]", "libtpu==0.0.99", installed=[dist("libtpu 0.0.17")])
+    assert "not known which libtpu" in said(chosen.warnings)
 
 
 def test_a_libtpu_that_the_metadata_gives_by_its_address_is_taken_from_the_table():
@@ -271,8 +277,8 @@ def test_after_a_move_to_any_machine_one_install_settles_it_and_only_a_pin_is_re
     try:
         chosen = plan(now, requirement, installed=installed, upgrade=chance.random() < 0.3)
     except Refusal as error:
-        kept = plan(now, installed=installed)
-        assert requirement != "jax" and Change.CPU in ways_out(error) and kept.backend.name != "cpu"
+        kind = plan(now, installed=installed).backend.accelerator
+        assert requirement != "jax" and Change.CPU in ways_out(error) and kind in (*now.accelerators, "cuda")
         return
     again = plan(now, requirement, installed=after(chosen, installed))
     assert again.is_satisfied and again.backend == chosen.backend

@@ -76,15 +76,16 @@ def choose(inputs: Inputs) -> Outcome:
         if outcome.choice or not target.optional:
             break
         passed_over.append(outcome)
-    for unserved in passed_over:
-        if not outcome.target.is_accelerated and _works_as_it_stands(unserved.target, inputs):
-            return unserved  # the CPU build would cost the user an accelerator, so they must ask for it
+    if not outcome.target.is_accelerated:
+        for unserved in passed_over:
+            if unserved.target.installed and _works_as_it_stands(unserved.target, inputs):
+                return unserved  # the CPU build would cost the user an accelerator, so they must ask for it
     return outcome._replace(passed_over=tuple(passed_over))
 
 
 def _works_as_it_stands(target: Target, inputs: Inputs) -> bool:
-    """Whether a build of this kind is installed, and a command that asked for nothing would keep all of it."""
-    if not target.installed:
+    """Whether a build of this kind has its hardware, and a command that asked for nothing would keep all of it."""
+    if not any(target.accelerator in machine.accelerators for machine in inputs.machines):
         return False
     bare = inputs._replace(request=Request(allow=inputs.request.allow), incoming=(), library_limits=())
     finder = ReleaseFinder(bare, target.platform, bare.demands(target.platform.markers()))
