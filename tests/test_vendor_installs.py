@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -132,6 +133,7 @@ def test_a_uv_project_gets_what_the_plan_leaves_to_pip(index, venv):
     assert '"requests; ' in venv.jaxfix("requirements", "--tpu", "--format", "uv").out
 
 
+@pytest.mark.skipif(sys.version_info < (3, 10), reason="the index has no libtpu for the jax of an older Python")
 def test_an_offline_plan_asks_nobody_about_what_it_leaves_to_pip(index, venv):
     assert venv.jaxfix("plan", "--json", "--offline", "--tpu").json["backend"] == "tpu" and index.requests == []
 
