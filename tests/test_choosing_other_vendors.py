@@ -132,6 +132,16 @@ def test_a_named_libtpu_costs_nobody_a_cuda_build_and_is_refused_only_on_the_chi
     assert refusal(TPU_VM, "jax==0.6.2", "libtpu==0.0.11").cause is Cause.VERSION_SKEW
 
 
+def test_a_libtpu_of_condas_is_not_removed():
+    assert plan(box("580.65", "8.0"), installed=[dist("libtpu 0.0.11", conda=True)]).remove == ()
+
+
+def test_a_libtpu_that_does_not_exist_is_no_reason_to_try_a_jax_that_names_none():
+    offered = [*tiny_index.jax("0.99.0"), release("libtpu 0.0.17")]
+    error = tiny_index.refusal(offered, "jax[tpu]", "libtpu==0.0.99")
+    assert error.dead_end.objection.why.topic is Topic.LIBTPU_UNKNOWN
+
+
 def test_the_empty_nightly_is_no_later_libtpu():
     libtpus = [dist("libtpu 0.0.2"), dist("libtpu-nightly 0.1.dev20241010+nightly.cleanup")]
     chosen = plan(TPU_VM, installed=[*after(plan(box(), "jax==0.4.34")), *libtpus])

@@ -255,6 +255,11 @@ def test_a_rocm_with_no_gpu_is_no_sign():
     assert plan(box(amd=Amd(rocm=(ROCM_7_2,)))).target.notice.topic is Topic.NO_GPU_FOUND
 
 
+def test_another_packages_wish_for_rocm_does_not_make_jaxfix_guess_the_gpu():
+    chosen = plan(box(amd=Amd(rocm=(ROCM_7_2,))), installed=[dist("trainer 1.0", "jax[rocm]")])
+    assert chosen.backend.name == "cpu" and "not known which AMD GPU" in say(chosen.target.notice)
+
+
 # Beside other vendors, and what is installed.
 
 CUDA_BUILD = after(plan(box("580.65", "8.0")))
@@ -267,6 +272,12 @@ def test_other_vendors_plugins_go_and_the_plan_says_so():
     assert facts(chosen.reasons, Topic.PLUGIN_REMOVED) == [{"kind": "CUDA"}, {"kind": "TPU"}]
     for machine, options in ((box("580.65", "8.0"), {}), (node("gfx942", ROCM_7_2), {"cpu": True})):
         assert plan(machine, installed=ROCM_BUILD, **options).remove == ("jax-rocm7-pjrt", "jax-rocm7-plugin")
+
+
+def test_a_plugin_that_cannot_serve_goes_where_another_vendors_comes():
+    machine = node("gfx803", ROCM_7_2)._replace(base_image_cuda="12.4.1")
+    chosen = plan(machine, installed=ROCM_BUILD)
+    assert (chosen.backend.name, chosen.remove) == ("cuda12", ("jax-rocm7-pjrt", "jax-rocm7-plugin"))
 
 
 def test_with_both_makers_gpus_nvidias_wins_unless_the_rocm_build_is_installed_or_asked_for():
@@ -319,6 +330,12 @@ def own_build(jaxlib, *more):
 def test_a_build_from_amd_that_the_table_lacks_is_not_replaced_on_a_guess(installed):
     chosen = plan(node("gfx1151", ROCM_7_14), installed=installed)
     assert chosen.is_satisfied and chosen.backend.accelerator == "rocm"
+
+
+def test_a_build_that_the_table_lacks_is_not_taken_to_get_its_rocm_from_pip():
+    installed = own_build("0.8.0", "jax-rocm7-plugin 0.8.0+rocm7.2.0", "jax-rocm7-pjrt 0.8.0+rocm7.2.0")
+    error = refusal(node("gfx942", ROCM_7_2), "jax[rocm]==0.8.0", installed=installed, libs="pip")
+    assert error.dead_end.objection.why.topic is Topic.NO_ROCM_FROM_PIP
 
 
 def test_a_plugin_goes_before_a_jaxlib_with_rocm_inside():
@@ -379,6 +396,19 @@ def test_amds_index_is_named_only_where_it_could_help():
 
 def test_an_override_is_suggested_for_a_declared_gpu_too():
     assert ways_out(refusal(box(), amd_gpus=("gfx1031",), rocm="7.2"))[Change.GFX_OVERRIDE] == "10.3.0"
+
+
+def test_an_override_is_suggested_where_the_rocm_is_unknown_but_not_where_there_is_none():
+    assert Change.GFX_OVERRIDE in ways_out(refusal(box(), amd_gpus=("gfx1031",)))
+    assert Change.GFX_OVERRIDE not in ways_out(refusal(node("gfx1031"), "jax[rocm]"))
+
+
+def test_the_notice_of_a_cpu_build_offers_only_ways_to_the_gpu():
+    for_want_of_rocm = say(plan(node("gfx942")).target.notice)
+    assert "The nearest is jax 0.11.1" in for_want_of_rocm
+    assert not any(words in for_want_of_rocm for words in ("--cpu would", "--allow", "Moving pins"))
+    for_a_pin = say(plan(node("gfx942", ROCM_7_2), "jax==0.4.30").target.notice)
+    assert "Moving pins takes 'jax[rocm]'" in for_a_pin and "The nearest is" not in for_a_pin
 
 
 def test_a_jax_that_goes_back_for_a_plugin_that_nobody_asked_for_says_so():
