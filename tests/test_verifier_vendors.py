@@ -352,3 +352,49 @@ def test_a_pass_is_not_remembered_past_a_change_of_gpu_rocm_or_variables(bench, 
         assert memory.recall(installation._replace(host=host)) is None
     monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "10.3.0")
     assert memory.recall(installation) is None
+
+
+def test_a_pass_ends_when_rocms_libraries_change_and_outlasts_other_variables(bench, tmp_path, monkeypatch):
+    root = tmp_path / "rocm"
+    installation = with_rocm(bench, host=node("gfx942", ROCM_7_2._replace(root=str(root))))
+    memory.remember(installation, backends.prove(installation))
+    monkeypatch.setenv("COLUMNS", "33")
+    assert memory.recall(installation)
+    (root / "lib").mkdir(parents=True)
+    assert memory.recall(installation) is None
+
+
+def test_a_pass_on_a_tpu_is_remembered(bench):
+    installation = with_libtpu(bench, host=TPU_VM)
+    memory.remember(installation, backends.prove(installation))
+    assert memory.recall(installation).level == "tpu"
+
+
+def test_other_vendors_variables_do_not_end_a_pass_on_the_cpu(bench, monkeypatch):
+    installation = bench.installation("0.4.25", plugin=None, host=box())
+    memory.remember(installation, backends.prove(installation))
+    monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "10.3.0")
+    assert memory.recall(installation)
+
+
+@pytest.mark.parametrize("build, device", [(with_rocm, "GPU"), (with_libtpu, "TPU")])
+def test_a_strict_run_names_the_hardware_that_is_absent(bench, build, device):
+    (check,) = backends.prove(build(bench, host=IMAGE), require_gpu=True).failures
+    assert f"no {device} is visible" in check.detail
+
+
+def test_a_strict_run_of_a_cpu_build_with_no_gpu_fails_for_both(bench):
+    installation = bench.installation("0.4.25", plugin=None, host=box())
+    build, gpu = backends.prove(installation, require_gpu=True).failures
+    assert (build.cause, gpu.cause) == ("cpu-only-jaxlib", "gpu-not-exposed") and "none is installed" in build.detail
+
+
+def test_a_strict_run_passes_on_the_builds_own_gpu_beside_another_makers(bench):
+    both = box("580.65", "8.0", amd=MI300.amd)
+    assert backends.prove(with_rocm(bench, host=both), require_gpu=True).passed
+
+
+def test_a_rocm_build_where_cudas_is_wanted_is_named(bench):
+    installation = with_rocm(bench, host=MI300)._replace(wanted=Accelerator.CUDA)
+    build = backends.prove(installation).failures[0]
+    assert build.cause == "cpu-only-jaxlib" and "is for ROCm 7" in build.detail
