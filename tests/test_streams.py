@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import resource
+import signal
 import subprocess
 import sys
 import termios
@@ -80,6 +81,12 @@ def test_an_install_does_not_depend_on_being_heard(venv, index, how):
     assert done.returncode == 0 and "install itself is complete" in done.stderr and venv.versions()["jax"] == "0.8.0"
 
 
+def attach_to_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # Under nohup the child would inherit an ignored SIGHUP, which jaxfix respects.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 def test_a_dropped_terminal_undoes_the_install_and_exits_129(venv, index):
     index.faults["jaxlib"] = "stall"
     before, (master, terminal) = venv.bytes(), pty.openpty()
@@ -87,7 +94,7 @@ def test_a_dropped_terminal_undoes_the_install_and_exits_129(venv, index):
         [sys.executable, "-m", "jaxfix", "install", "--python", venv.python],
         **dict.fromkeys(("stdin", "stdout", "stderr"), terminal),
         start_new_session=True,
-        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        preexec_fn=attach_to_terminal,
     )
     os.close(terminal)
     wait_for(index.stalled.is_set)
