@@ -7,6 +7,7 @@ import os
 import pathlib
 import platform
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -99,7 +100,8 @@ class Venv:
     def start(self, *arguments, **variables):
         command = [sys.executable, "-m", "jaxfix", *map(str, arguments), "--python", self.python]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(command, env={**os.environ, **variables}, start_new_session=True, **streams)
+        env = {**os.environ, **variables}
+        return subprocess.Popen(command, env=env, start_new_session=True, preexec_fn=reset_sighup, **streams)
 
     def unpack(self, *wheels):
         """Install wheels that have no scripts or data, in a hundredth of pip's time."""
@@ -140,6 +142,11 @@ class Venv:
                 )
                 found[str(path.relative_to(self.root))] = path.lstat().st_mode, content
         return found
+
+
+def reset_sighup():
+    """Under nohup a child would inherit an ignored SIGHUP, which jaxfix respects."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def wait_for(condition):

@@ -4,13 +4,12 @@ import fcntl
 import os
 import pty
 import resource
-import signal
 import subprocess
 import sys
 import termios
 
 import pytest
-from harness import jaxfix, wait_for
+from harness import jaxfix, reset_sighup, wait_for
 
 PLAN = ("plan", "--offline", "--python-version", "3.12")
 
@@ -83,8 +82,7 @@ def test_an_install_does_not_depend_on_being_heard(venv, index, how):
 
 def attach_to_terminal():
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-    # Under nohup the child would inherit an ignored SIGHUP, which jaxfix respects.
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    reset_sighup()
 
 
 def test_a_dropped_terminal_undoes_the_install_and_exits_129(venv, index):
