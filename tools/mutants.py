@@ -128,7 +128,7 @@ class _Bench:
         for name in ("jaxfix", "tests", "tools"):
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(ROOT / "pyproject.toml", folder)
-        self._tests = [str(path) for pattern in part.tests for path in sorted(folder.glob(f"tests/{pattern}"))]
+        self._tests = [str(path) for pattern in part.tests for path in sorted(folder.glob(f"tests/**/{pattern}"))]
 
     def passes(self) -> bool:
         child = os.fork()

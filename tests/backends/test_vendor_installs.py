@@ -214,7 +214,9 @@ def test_libtpu_is_started_only_where_there_are_chips(real_jax, tmp_path):
 @pytest.mark.registry
 def test_a_jax_that_gained_a_plugin_unasked_and_fails_is_put_back(index, venv, real_jax, tmp_path, monkeypatch):
     monkeypatch.delenv("JAXFIX_MACHINE")
-    source = Path(__file__).with_name("stand_in_jax.py").read_text().replace('"libcuda.so.1"', '"libamdhip64.so.7"')
+    source = (
+        Path(wheels.__file__).with_name("stand_in_jax.py").read_text().replace('"libcuda.so.1"', '"libamdhip64.so.7"')
+    )
     folder, root = tmp_path / "wheels", tmp_path / "root"
     venv.unpack(
         wheels.build(folder, "jax", "0.7.1", ["jaxlib==0.7.1"], {"jax/__init__.py": source}),

@@ -11,7 +11,7 @@ from pathlib import Path
 import fake_driver
 from harness import Venv, jaxfix
 
-SAMPLES = Path(__file__).with_name("samples")
+SAMPLES = Path(__file__).parents[1] / "samples"
 INDEX_PORT = 48731
 INDEX_URL = f"http://127.0.0.1:{INDEX_PORT}/simple"
 

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.heavy
 def test_a_project_with_no_pins_installs_and_trains(name, minor, arguments, tmp_path, on, monkeypatch):
     if not pythons.find(minor):
         pytest.skip(f"needs Python 3.{minor}")
-    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("projects") / name, tmp_path / name))
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "projects" / name, tmp_path / name))
     venv = Venv(tmp_path / "env", pythons.find(minor))
     result = venv.jaxfix("install", "--json", *arguments).json
     assert result["verification"]["passed"] and "is gone after jax" in " ".join(result["reasons"])
