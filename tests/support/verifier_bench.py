@@ -23,6 +23,7 @@ LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 CRASH, HANG, CRASH_AFTERWARDS = "crash", "hang", "crash afterwards"
 _SEGFAULT = -11
 _PROGRAM_DATA, _STRINGS, _SYMBOLS = 1, 3, 11
+_SYMBOL_BYTES = 24
 
 
 def _elf(names, kind, content):
@@ -30,7 +31,7 @@ def _elf(names, kind, content):
     table = 64 + len(names) + len(content)
     header = b"\x7fELF\x02\x01".ljust(40, b"\0") + struct.pack("<Q10xHHH", table, 64, 3, 1)
     rows = [(0, 0, 0, 0, 0), (0, _STRINGS, 64, len(names), 0), (1, kind, 64 + len(names), len(content), 1)]
-    return header + names + content + b"".join(struct.pack("<II16xQQI20x", *row) for row in rows)
+    return header + names + content + b"".join(struct.pack("<II16xQQI12xQ", *row, _SYMBOL_BYTES) for row in rows)
 
 
 def library(code=EVERY_GPU):
@@ -40,7 +41,7 @@ def library(code=EVERY_GPU):
 def nvjitlink(release):
     """An nvJitLink that defines the interface of a CUDA release, such as "12.6"."""
     symbol = f"__nvJitLinkCreate_{release.replace('.', '_')}"
-    return _elf(f"\0{symbol}\0".encode(), _SYMBOLS, struct.pack("<I2xH16x", 1, 1))
+    return _elf(f"\0.dynsym\0{symbol}\0".encode(), _SYMBOLS, struct.pack("<I2xH16x", len("\0.dynsym\0"), 1))
 
 
 class Start(NamedTuple):

@@ -90,3 +90,18 @@ def test_nvjitlink_symbols_compare_as_numbers(tmp_path):
     neither = str(compile_library(tmp_path / "neither.so", "int nvJitLinkCreate;"))
     assert binaries.nvjitlink_provides(both) == (12, 10)
     assert binaries.nvjitlink_provides(neither) is None
+
+
+def test_damage_to_a_real_librarys_tables_never_raises(tmp_path):
+    path = compile_library(tmp_path / "lib.so", "void __nvJitLinkCreate_12_9(void) {}")
+    whole, chance = path.read_bytes(), random.Random(2)
+    (section_table,) = struct.unpack_from("<Q", whole, 40)
+    places = [*range(1024), *range(section_table, len(whole))]
+    answers = set()
+    for _ in range(150):
+        data = bytearray(whole)
+        for place in chance.sample(places, 20):
+            data[place] = chance.choice([0, 255, chance.randrange(256)])
+        code_in(tmp_path, data)
+        answers.add(binaries.nvjitlink_provides(str(path)))
+    assert {None, (12, 9)} <= answers
