@@ -45,7 +45,7 @@ EXPECTED = {
         "jax[cuda12]==0.4.33", "numpy<2", "tool @ git+https://example.invalid/tool@v1",
         "colorama; sys_platform == 'win32'", "-c scipy<1.14",
     ],
-    "poetry/pyproject.toml": ["jax[cuda12]>=0.4.30,<0.5", "numpy>=1.24,<2", "-e HERE/poetry/tool"],
+    "poetry/pyproject.toml": ["jax[cuda12]>=0.4.30,<0.5.0", "numpy>=1.24,<2.0", "-e HERE/poetry/tool"],
     "environment.yml": ["numpy==1.26.*", "jaxlib==0.4.23", "jax[cuda]", "scipy>=1.9,<1.13", "flax==0.8.1", "-e HERE/tool"],
     "uv.lock": [
         "jax==0.4.33 sha256:aa", "numpy==1.26.4", "jax-cuda12-plugin==0.4.33", "-c colorama==0.4.6", "-c pytest==8.0.0",
@@ -93,11 +93,44 @@ def test_what_is_left_out_is_said(read):
         ("^0.4", [">=0.4,<0.5"]),
         ("~1", [">=1,<2"]),
         ("1.2.*", ["==1.2.*"]),
-        (">= 1.2 < 1.5 || ^2.1", [">=1.2,<1.5", ">=2.1,<3"]),
+        (">= 1.2 < 1.5 || ^2.1", [">=1.2,<1.5", ">=2.1,<3.0"]),
+        ("^1.2.3+cu118", [">=1.2.3,<2.0.0"]),
+        ("1.2.3+cu118", ["==1.2.3+cu118"]),
+        (">=1, != 1.5, <2, !=1.7.*", [">=1,<2,!=1.5,!=1.7.*"]),
+        ("*", [""]),
     ],
 )
 def test_poetrys_constraints(constraint, expected):
     assert poetry.specifiers(constraint) == expected
+
+
+@pytest.mark.parametrize(
+    ("condition", "holds"),
+    [
+        ('python = "3.11"', True),
+        ('python = "3.10 || 3.11"', True),
+        ('python = "~3.11"', True),
+        ('python = ">=2.7, !=3.0.*"', True),
+        ('python = "3.10"', False),
+        ('python = "<3.11"', False),
+        ('python = "!=3.11.*"', False),
+        ('platform = "!=win32"', True),
+        ('platform = "linux || darwin"', True),
+        ('platform = "!=linux"', False),
+        ('platform = "win32 || darwin"', False),
+    ],
+)
+def test_poetrys_conditions(read, condition, holds):
+    text = f'[tool.poetry.dependencies]\nx = {{version = "1", {condition}}}'
+    assert (read("pyproject.toml", text).lines == ["x==1"]) == holds
+
+
+def test_poetrys_main_group_is_read_in_either_place(read):
+    group = '[tool.poetry.group.main.dependencies]\nx = {url = "https://example.invalid/x.zip", subdirectory = "lib"}\n'
+    x = "x @ https://example.invalid/x.zip#subdirectory=lib"
+    assert read("pyproject.toml", group).lines == [x]
+    both = read("pyproject.toml", group + '[tool.poetry.dependencies]\npython = "3.11"\ny = "^1.2.3+cu118"')
+    assert (both.lines, both.said) == (["y>=1.2.3,<2.0.0", x], "")
 
 
 def test_an_old_poetry_lock_takes_its_roots_from_the_pyproject_beside_it(read, tmp_path):
@@ -178,6 +211,8 @@ def test_a_requirements_file_named_lock_is_still_one(read):
         ("pyproject.toml", '[project]\ndependencies = "jax"\n', "`dependencies` should be a list"),
         ("pyproject.toml", '[project]\ndependencies = ["--index-url=x"]\n', "not a requirement"),
         ("pyproject.toml", "[project\n", "line 1"),
+        ("pyproject.toml", '[tool.poetry.dependencies]\nx = "newest"', "not a version constraint"),
+        ("pyproject.toml", '[tool.poetry.dependencies]\nx = ">2,<1"', "no version can meet"),
         ("pylock.toml", 'lock-version = "2.0"\n', "Upgrade jaxfix"),
         ("uv.lock", "", "it is empty"),
         ("pyproject.toml", f'[tool.poetry.dependencies]\npython = "^{"9" * 5000}"', "limit of 999 digits"),

@@ -27,6 +27,9 @@ class Table:
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
 
+    def merged(self, other: Table) -> Table:
+        return Table({**self._fields, **other._fields})
+
     def text(self, key: str) -> str:
         return str(self._typed(key, (str, int), "", "text"))
 

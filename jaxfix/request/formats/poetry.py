@@ -1,56 +1,99 @@
-"""Poetry's own notation for versions and dependencies, as in a pyproject.toml."""
+"""Poetry's own notation for versions and dependencies, as in a pyproject.toml.
+
+poetry-core is imported on first use, since most projects are not Poetry's.
+"""
 
 from __future__ import annotations
 
 import re
-from typing import Iterator, Sequence
+from typing import TYPE_CHECKING, Iterator, Sequence
 
-from jaxfix.base.text import dotted, excerpt, numbers
+from jaxfix.base.text import excerpt
 from jaxfix.model import names
 from jaxfix.request.formats.contents import Contents, Malformed, with_extras
 from jaxfix.request.formats.documents import Table
 
-_CLAUSE = r"(\^|~=|~|[<>!=]=?=?)?\s*v?([\w.*+!-]+)"
+if TYPE_CHECKING:
+    from poetry.core.constraints.version import VersionConstraint
+
+_EXCLUSION = r"!= *([\w.*+!-]+)[ ,]*"
+
+
+def _parsed(constraint: str) -> VersionConstraint:
+    from poetry.core.constraints.version import parse_constraint
+
+    try:
+        parsed = parse_constraint(constraint.strip(", ") or "*")
+    except ValueError:
+        raise Malformed(f"{excerpt(constraint)!r} is not a version constraint") from None
+    if parsed.is_empty():
+        raise Malformed(f"no version can meet {excerpt(constraint)!r}")
+    return parsed
 
 
 def specifiers(constraint: str) -> list[str]:
     """A constraint in PEP 440's words, one for each of its alternatives."""
     found = []
     for alternative in re.split(r"\|\|?", constraint):
-        if re.sub(_CLAUSE, "", alternative).strip(", "):
-            raise Malformed(f"{excerpt(constraint)!r} is not a version constraint")
-        found.append(",".join(filter(None, (_clause(*each) for each in re.findall(_CLAUSE, alternative)))))
+        # poetry-core turns an exclusion into two ranges, and pip could take only one of them.
+        bounds = str(_parsed(re.sub(_EXCLUSION, "", alternative)))
+        if bounds == "*":
+            clauses = []
+        elif bounds.startswith(("<", ">", "=")):
+            clauses = [re.sub(r"\+[^,]*", "", bounds)]  # PEP 440 allows no local tag in a range
+        else:
+            clauses = [f"=={bounds}"]
+        clauses += (f"!={version}" for version in re.findall(_EXCLUSION, alternative))
+        found.append(",".join(clauses))
     return found
-
-
-def _clause(operator: str, version: str) -> str:
-    parts = numbers(version)
-    if version == "*":
-        return ""
-    if operator not in ("^", "~") or not parts:
-        return f"{operator if operator.strip('=') else '=='}{version}"
-    fixed = min(2, len(parts))
-    if operator == "^":  # up to the first number that is not 0
-        fixed = next((position + 1 for position, part in enumerate(parts) if part), len(parts))
-    return f">={version.rstrip('.*')},<{dotted((*parts[: fixed - 1], parts[fixed - 1] + 1))}"
 
 
 def admits(constraint: str, version: str) -> bool:
     return any(names.admits(spec, version) for spec in specifiers(constraint))
 
 
+def admits_python(constraint: str, contents: Contents) -> bool:
+    """By way of a marker, as in Poetry, so that "3.11" means any 3.11."""
+    from poetry.core.packages.utils.utils import create_nested_marker
+
+    return contents.holds(create_nested_marker("python_version", _parsed(constraint)))
+
+
+def check_python(constraint: str, contents: Contents) -> None:
+    if not admits_python(constraint, contents):
+        contents.check_python(*specifiers(constraint))
+
+
+def _admits_system(constraint: str, contents: Contents) -> bool:
+    from poetry.core.constraints.generic import Constraint, parse_constraint
+
+    try:
+        systems = parse_constraint(constraint or "*")
+    except (ValueError, KeyError):
+        raise Malformed(f"{excerpt(constraint)!r} is not a constraint on the platform") from None
+    return systems.allows(Constraint(contents.platform.markers()["sys_platform"]))
+
+
+def main_dependencies(document: Table) -> Table:
+    """The main group may also be written like any other."""
+    poetry = document.table("tool", "poetry")
+    return poetry.table("dependencies").merged(poetry.table("group", "main", "dependencies"))
+
+
 def in_force(dependencies: Table, name: str, contents: Contents, extras: Sequence[str] = ()) -> Iterator[Table]:
     """Of the forms that a dependency takes, those that hold on the platform."""
     for each in dependencies.one_or_more(name):
         form = Table({"version": each}) if isinstance(each, str) else each
-        is_for_this_system = form.text("platform") in ("", contents.platform.markers()["sys_platform"])
-        is_for_this_python = admits(form.text("python"), dotted(contents.platform.python))
-        if is_for_this_system and is_for_this_python and contents.holds(form.text("markers"), extras):
+        if (
+            _admits_system(form.text("platform"), contents)
+            and admits_python(form.text("python"), contents)
+            and contents.holds(form.text("markers"), extras)
+        ):
             yield form
 
 
 def read_dependencies(dependencies: Table, contents: Contents) -> None:
-    contents.check_python(*specifiers(dependencies.text("python")))
+    check_python(dependencies.text("python"), contents)
     for name in dependencies:
         for form in in_force(dependencies, name, contents):
             if name != "python" and not form.flag("optional"):
@@ -81,7 +124,7 @@ def _add(name: str, form: Table, contents: Contents) -> None:
         revision = form.text("rev") or form.text("tag") or form.text("branch")
         contents.add_repository(name, form.text("git"), revision, form.text("subdirectory"))
     elif "url" in form:
-        contents.add_url(name, form.text("url"))
+        contents.add_url(name, form.text("url"), form.text("subdirectory"))
     elif "path" in form or "file" in form:
         contents.add_path(name, form.text("path") or form.text("file"), form.flag("develop"))
     else:

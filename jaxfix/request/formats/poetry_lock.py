@@ -5,17 +5,16 @@ from __future__ import annotations
 import re
 from typing import Iterable, Iterator, Sequence
 
-from jaxfix.base.text import dotted
 from jaxfix.model import names
 from jaxfix.request.formats import documents
 from jaxfix.request.formats.contents import Contents, Malformed, with_extras
 from jaxfix.request.formats.documents import Table
-from jaxfix.request.formats.poetry import admits, in_force, specifiers
+from jaxfix.request.formats.poetry import admits, admits_python, check_python, in_force, main_dependencies
 from jaxfix.system.files import read_or_empty
 
 
 def read(document: Table, contents: Contents) -> None:
-    contents.check_python(*specifiers(document.table("metadata").text("python-versions")))
+    check_python(document.table("metadata").text("python-versions"), contents)
     packages = document.tables("package")
     if any("groups" in package for package in packages):
         fitting = [package for package in packages if _has_marker_that_holds(package, contents)]
@@ -65,7 +64,7 @@ def _of_an_old_lock(packages: Sequence[Table], contents: Contents) -> tuple[list
 def _asked_by_the_project(contents: Contents) -> list[tuple[str, str]]:
     try:
         project = documents.load_toml(read_or_empty(contents.beside("pyproject.toml")))
-        dependencies = project.table("tool", "poetry", "dependencies")
+        dependencies = main_dependencies(project)
         forms = ((name, form) for name in dependencies for form in in_force(dependencies, name, contents))
         return [(names.normalise(name), form.text("version")) for name, form in forms if not form.flag("optional")]
     except Malformed:
@@ -74,7 +73,6 @@ def _asked_by_the_project(contents: Contents) -> list[tuple[str, str]]:
 
 def _reached(roots: Iterable[tuple[str, str]], packages: Sequence[Table], contents: Contents) -> list[Table]:
     """Each root is a name with its constraint. In such a lock, only the dependencies have markers."""
-    python = dotted(contents.platform.python)
     by_name: dict[str, list[Table]] = {}
     for package in sorted(packages, key=lambda each: names.version(each.text("version")), reverse=True):
         by_name.setdefault(names.normalise(package.text("name")), []).append(package)
@@ -82,13 +80,13 @@ def _reached(roots: Iterable[tuple[str, str]], packages: Sequence[Table], conten
     chosen: dict[str, Table] = {}
     for name, constraint in queue:
         if name in by_name and name not in chosen:
-            chosen[name] = max(by_name[name], key=lambda each: _fit(each, constraint, python))
+            chosen[name] = max(by_name[name], key=lambda each: _fit(each, constraint, contents))
             queue += _dependencies(chosen[name], contents)
     return [package for package in packages if package in chosen.values()]
 
 
-def _fit(package: Table, constraint: str, python: str) -> tuple[bool, bool]:
-    return admits(package.text("python-versions"), python), admits(constraint, package.text("version"))
+def _fit(package: Table, constraint: str, contents: Contents) -> tuple[bool, bool]:
+    return admits_python(package.text("python-versions"), contents), admits(constraint, package.text("version"))
 
 
 def _dependencies(package: Table, contents: Contents) -> Iterator[tuple[str, str]]:

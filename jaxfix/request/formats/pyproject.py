@@ -13,15 +13,16 @@ from jaxfix.request.formats.documents import Table
 def read(document: Table, contents: Contents) -> None:
     project, uv = document.table("project"), document.table("tool", "uv")
     in_files = document.table("tool", "setuptools", "dynamic", "dependencies").one_or_more("file")
+    of_poetry = poetry.main_dependencies(document)
     is_dynamic = "dependencies" in project.texts("dynamic")
     contents.check_python(project.text("requires-python"))
     if "dependencies" in project:
         sources = {names.normalise(name): uv.table("sources").one_or_more(name) for name in uv.table("sources")}
         for line in project.texts("dependencies"):
-            if not poetry.add_from_its_source(line, document.table("tool", "poetry", "dependencies"), contents):
+            if not poetry.add_from_its_source(line, of_poetry, contents):
                 _add(line, sources.get(names.required_name(line), ()), contents)
-    elif "dependencies" in document.table("tool", "poetry"):
-        poetry.read_dependencies(document.table("tool", "poetry", "dependencies"), contents)
+    elif list(of_poetry) or "dependencies" in document.table("tool", "poetry"):
+        poetry.read_dependencies(of_poetry, contents)
     elif is_dynamic and in_files:
         contents.includes += (contents.beside(path) for path in in_files if isinstance(path, str))
     elif is_dynamic or "project" not in document:
