@@ -9,12 +9,11 @@ from typing import Any, Mapping, NoReturn, Sequence, TypeVar
 
 from jaxfix.base.text import listed, numbers, one_line
 from jaxfix.model.errors import BadInput
+from jaxfix.system import files
 
-MAX_NESTING = 32
 HOW_TO_WRITE = "`jaxfix detect --json > machine.json` writes a machine file; run it on the machine to plan for."
 
 _VERSION = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,4}")
-_STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{}]', re.S)
 _UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udc7f\udd00-\udfff]"  # not the bytes of file names
 
 _Choice = TypeVar("_Choice", bound=str)
@@ -131,31 +130,22 @@ class JsonObject:
         return JsonObject(items, self._path, self._prefix)
 
 
-def parse(text: str, path: str, known_keys: frozenset[str]) -> object:
+def load(path: str, known_keys: frozenset[str]) -> object:
     """The JSON value in a machine file, with its numbers as typed. A known key may not have two values."""
-    if not text.strip():
+    data = files.read_input(path, "machine file")
+    if not data.strip():
         raise BadInput(f"The machine file {path} is empty.", HOW_TO_WRITE)
-    _check_nesting(text, path)
     to_dict = partial(_without_conflicts, path, known_keys)
+    too_deep = BadInput(f"The machine file {path} is nested deeper than the limit of {files.MAX_DEPTH}.", HOW_TO_WRITE)
     try:
-        return json.loads(text, parse_int=TypedNumber, parse_float=TypedNumber, object_pairs_hook=to_dict)
-    except json.JSONDecodeError as error:
-        raise BadInput(
-            f"The machine file {path} is not JSON: {error.msg} (line {error.lineno}, column {error.colno}).",
-            f"Correct that place. {HOW_TO_WRITE}",
-        ) from None
-
-
-def _check_nesting(text: str, path: str) -> None:
-    """Python's parser recurses, so the depth is checked before it runs."""
-    depth = 0
-    for token in _STRING_OR_BRACKET.finditer(text):
-        if token[0] in ("[", "{"):
-            depth += 1
-        elif token[0] in ("]", "}"):
-            depth -= 1
-        if depth > MAX_NESTING:
-            raise BadInput(f"The machine file {path} is nested deeper than the limit of {MAX_NESTING}.", HOW_TO_WRITE)
+        document = json.loads(data, parse_int=TypedNumber, parse_float=TypedNumber, object_pairs_hook=to_dict)
+    except ValueError as error:
+        raise BadInput(f"The machine file {path} is not JSON: {error}.", f"Correct that. {HOW_TO_WRITE}") from None
+    except RecursionError:
+        raise too_deep from None
+    if files.is_too_deep(document):
+        raise too_deep
+    return document
 
 
 def _without_conflicts(path: str, known_keys: frozenset[str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -12,12 +12,11 @@ from typing import Any
 
 from jaxfix.base.text import dotted, listed, numbers, one_line
 from jaxfix.detect import accelerators_file
-from jaxfix.detect.json_object import HOW_TO_WRITE, JsonObject, parse
+from jaxfix.detect.json_object import HOW_TO_WRITE, JsonObject, load
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Driver, FoundBy, Gpu, GpuState, Library, Machine, Toolkit
 from jaxfix.rules.cuda import TITLES
 from jaxfix.rules.gpus import capability_of
-from jaxfix.system import files
 
 FORMAT = 1
 
@@ -156,7 +155,7 @@ def read(path: str) -> Machine:
 
 
 def _load(path: str) -> JsonObject:
-    document = parse(files.read_input(path, "machine file"), path, KNOWN_KEYS)
+    document = load(path, KNOWN_KEYS)
     if isinstance(document, dict):
         top = JsonObject(document, path)
         stated = top.whole_number("format")

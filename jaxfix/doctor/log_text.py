@@ -7,10 +7,7 @@ import re
 import string
 from typing import BinaryIO, Iterable, Iterator, NamedTuple
 
-from jaxfix.system.files import sniff_encoding
-
 CHUNK = 2**19
-_SNIFFED_BYTES = 400
 
 _ESCAPES = {
     "\\u001b": "\x1b", "\\x1b": "\x1b", "\\033": "\x1b", "\\n": "\n", "\\r": "\n", "\\t": " ", '\\"': '"', "\\'": "'",
@@ -18,8 +15,8 @@ _ESCAPES = {
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
 _NEXT_STRING = re.compile(r'",[ \r\n]{0,40}"')  # a notebook holds each line of output as one string of a list
 _ENTITIES = {"&#39;": "'", "&#x27;": "'", "&quot;": '"', "&lt;": "<", "&gt;": ">", "&nbsp;": " "}
-# The last four are Windows-1252's quotes, as they come out of a UTF-8 decoder.
-_CURLY = "\u2018\u2019\u201c\u201d\udc91\udc92\udc93\udc94"
+# Curly quotes, and what a UTF-8 decoder makes of those of Windows-1252 and of UTF-16.
+_CURLY = ("\u2018\u2019\u201c\u201d", "\udc91\udc92\udc93\udc94", "\x18\x19\x1c\x1d")
 _TERMINAL_CODE = re.compile(r"\x1b(?:\s{0,2}\[[0-9;?\r\n]{0,40}[A-DGHJKhlm]|\(B|\][^\x07\x1b\n]{0,500})")
 _PASTED_COLOUR = re.compile(r"\[[0-9][0-9;]{0,30}m")  # pasting often loses the escape character
 
@@ -53,39 +50,13 @@ class Span(NamedTuple):
 
 
 def chunks(stream: BinaryIO) -> Iterator[str]:
-    """The text of a stream, a bounded piece at a time."""
-    data = b""
-    while len(data) < _SNIFFED_BYTES:  # a pipe can return less than that at a time
-        more = stream.read(CHUNK)
-        if not more:
-            break
-        data += more
-    decoder = _decoder_for(data[:_SNIFFED_BYTES])
-    while data:
-        yield decoder.decode(data)
-        data = stream.read(CHUNK)
-
-
-def _decoder_for(head: bytes) -> codecs.IncrementalDecoder:
-    encoding = _unmarked_utf32(head) or sniff_encoding(head)
-    make_decoder = codecs.getincrementaldecoder(encoding)
-    if encoding == "utf-8-sig":
-        return make_decoder("surrogateescape")  # keeps the quotes of a legacy code page
-    return make_decoder("replace")
-
-
-def _unmarked_utf32(head: bytes) -> str | None:
-    """In everyday text, the two high bytes of each four are zero."""
-    if any(head[0::4]) and not any(head[2::4] + head[3::4]):
-        return "utf-32-le"
-    if any(head[3::4]) and not any(head[0::4] + head[1::4]):
-        return "utf-32-be"
-    return None
+    """The text of a stream, a bounded piece at a time. The bytes of a legacy code page survive, for its quotes."""
+    return codecs.iterdecode(iter(lambda: stream.read(CHUNK), b""), "utf-8", "surrogateescape")
 
 
 def clean(text: str) -> str:
     """The text without escapes, colours and the prefixes that a job runner puts on every line."""
-    text = text.replace("\0", "")  # UTF-16 that was appended to a narrow file, or had no mark
+    text = text.replace("\0", "")  # which leaves the ASCII of UTF-16 and UTF-32, and messages need no more
     if "\\" in text:
         for escape, character in _ESCAPES.items():
             text = text.replace(escape, character)
@@ -95,9 +66,8 @@ def clean(text: str) -> str:
     if "&" in text:
         for entity, character in _ENTITIES.items():
             text = text.replace(entity, character)
-    if not text.isascii():
-        for quote in _CURLY:
-            text = text.replace(quote, "'")
+    for quote in "".join(_CURLY):
+        text = text.replace(quote, "'")
     if "\x1b" in text:
         text = _TERMINAL_CODE.sub("", text)
     if "[" in text:

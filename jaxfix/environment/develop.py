@@ -18,7 +18,7 @@ def path_file(site: str) -> str:
 
 def link_target(link: str) -> str | None:
     """The source folder that an .egg-link names."""
-    for line in read_or_empty(link).splitlines():
+    for line in read_or_empty(link, encoding=None).splitlines():
         if line.strip() and "\0" not in line:
             return os.path.realpath(os.path.join(os.path.dirname(link), line.strip()))
     return None

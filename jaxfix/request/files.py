@@ -65,7 +65,7 @@ class RequirementsReader:
         if is_url(location):
             text = self._fetch(location, sources_of(self.settings))
         else:
-            text = read_input(location, "requirements file", decode_requirements)
+            text = decode_requirements(read_input(location, "requirements file"))
         name = location.partition("?")[0].lower()
         # Rye's requirements.lock is a plain requirements file.
         is_a_lock = name.endswith(".lock") and re.search(_LOCKED_PACKAGE, text) is not None

@@ -146,7 +146,7 @@ def _config_folders() -> tuple[str, Sequence[str], Sequence[str]]:
 
 
 def _read_config(path: str, sections: dict[str, dict[str, str]]) -> None:
-    text = read_or_empty(path)
+    text = read_or_empty(path, encoding=None)  # the locale's, as for pip
     if not text:
         return
     import configparser

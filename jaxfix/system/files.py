@@ -2,65 +2,48 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import csv
 import io
+import json
 import os
 import re
-from typing import Callable
 
 from jaxfix.model.errors import BadInput
 
 MAX_INPUT_BYTES = 8 * 2**20
-
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def sniff_encoding(head: bytes) -> str:
-    """The codec for a file that begins with these bytes."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    sample = head[:400]
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if sample[offset::2].count(0) > len(sample) * 0.3 and not sample[1 - offset :: 2].count(0):
-            return encoding
-    return "utf-8-sig"
+MAX_DEPTH = 32
 
 
 def decode(data: bytes) -> str:
-    """Text from any usual encoding. Bytes of a code page other than the locale's survive, as in file names."""
-    encoding = sniff_encoding(data)
-    if encoding != "utf-8-sig":
-        return data.decode(encoding, "replace").lstrip("\ufeff")
-    with contextlib.suppress(UnicodeDecodeError):
-        return data.decode(encoding).lstrip("\ufeff")
-    import locale
-
-    with contextlib.suppress(UnicodeDecodeError, LookupError):
-        return data.decode(locale.getpreferredencoding(False))
-    return data.decode(encoding, "surrogateescape").lstrip("\ufeff")
+    """UTF-8, in which any other bytes survive as they do in file names."""
+    return data.decode("utf-8-sig", "surrogateescape")
 
 
 def decode_requirements(data: bytes) -> str:
-    """As with pip, a comment in the first two lines may name the encoding."""
+    """By pip's rule: a byte order mark, else a `# coding:` comment, else UTF-8, else the locale's encoding.
+
+    No library offers this. Those that guess misread a short file in a code page, and pip's own function is private.
+    """
+    import locale
+
+    marked = json.detect_encoding(data)
+    if marked != "utf-8":
+        return data.decode(marked, "replace")
+    encodings = ["utf-8", locale.getpreferredencoding(False)]
     for line in data[:1000].split(b"\n")[:2]:
         named = re.match(rb"#.*?coding[:=]\s*([-\w.]+)", line)
         if named:
-            with contextlib.suppress(UnicodeError, LookupError):
-                return data.decode(named[1].decode())
+            encodings.insert(0, named[1].decode())
+            break
+    for encoding in encodings:
+        with contextlib.suppress(UnicodeError, LookupError):
+            return data.decode(encoding)
     return decode(data)
 
 
-def read_input(path: str, what: str, decode: Callable[[bytes], str] = decode) -> str:
-    """The text of a file that the user named."""
+def read_input(path: str, what: str) -> bytes:
+    """The contents of a file that the user named."""
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_INPUT_BYTES + 1)
@@ -72,14 +55,28 @@ def read_input(path: str, what: str, decode: Callable[[bytes], str] = decode) ->
             f"The {what} {path} is larger than the limit of {MAX_INPUT_BYTES // 2**20} MiB.",
             f"Check that it really is a {what}.",
         )
-    return decode(data)
+    return data
 
 
-def read_or_empty(path: str) -> str:
-    """The text of a file that need not exist."""
+def is_too_deep(document: object) -> bool:
+    """Whether the lists and tables of a parsed file are nested more than MAX_DEPTH levels."""
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        below: list[object] = []
+        for value in level:
+            if isinstance(value, dict):
+                below += value.values()
+            elif isinstance(value, list):
+                below += value
+        level = below
+    return any(isinstance(value, (dict, list)) for value in level)
+
+
+def read_or_empty(path: str, encoding: str | None = "utf-8-sig") -> str:
+    """The text of a file that need not exist. None stands for the locale's encoding."""
     try:
-        with open(path, "rb") as file:
-            return decode(file.read(MAX_INPUT_BYTES))
+        with open(path, encoding=encoding, errors="surrogateescape") as file:
+            return file.read(MAX_INPUT_BYTES)
     except (OSError, ValueError):
         return ""
 

@@ -70,10 +70,15 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("machine", [Machine(), Machine(cuda_error=-1), FULL])
 def test_round_trip(read, machine, encoding):
     assert read(machine_file.to_json(machine), encoding) == machine
+
+
+def test_a_file_in_a_code_page_is_refused(read):
+    with pytest.raises(BadInput, match="not JSON"):
+        read('{"os": "linux", "notes": ["café"]}', "cp1252")
 
 
 def test_the_stored_keys_are_fixed(read):

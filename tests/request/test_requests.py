@@ -15,6 +15,7 @@ from jaxfix.request.files import RequirementsReader
 from jaxfix.request.settings import Settings
 from jaxfix.request.table import OWN_OPTIONS, PIP_OPTIONS
 from jaxfix.system import calls
+from jaxfix.system.files import decode_requirements
 
 SAMPLE = "# pins\njax[cuda12]==0.4.30 \\\n    --hash=sha256:abcd\n--pre\nnumpy<2 ; python_version > '3'  # old\n"
 
@@ -33,6 +34,23 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
         [("jax[cuda12]==0.4.30", ("sha256:abcd",)), ('numpy<2; python_version > "3"', ())],
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "saved_in", "locale_has"),
+    [
+        ("./实验", "utf-8", "gbk"),
+        ("./实验", "gbk", "gbk"),
+        ("./实验", "utf-32", "gbk"),
+        ("./café", "cp1252", "cp1252"),
+        ("# coding: koi8-r\n./опыт", "koi8-r", "cp1252"),
+        ("# a note\n# coding: gbk\n./实验", "gbk", "utf-8"),
+        ("# coding: unheard-of\n./实验", "utf-8", "utf-8"),
+    ],
+)
+def test_each_promised_encoding_keeps_a_paths_letters(monkeypatch, text, saved_in, locale_has):
+    monkeypatch.setattr("locale.getpreferredencoding", lambda _: locale_has)
+    assert decode_requirements(text.encode(saved_in)) == text
 
 
 def test_a_mangled_file_reads_or_names_its_line(tmp_path):

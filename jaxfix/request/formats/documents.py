@@ -8,8 +8,8 @@ from typing import Any, Iterator, Mapping
 
 from jaxfix.base.text import excerpt, one_line
 from jaxfix.request.formats.contents import Malformed
+from jaxfix.system.files import MAX_DEPTH, is_too_deep
 
-MAX_DEPTH = 32
 _TOO_DEEP = Malformed(
     f"it is nested more deeply than the limit of {MAX_DEPTH} levels", "Check that it is the right file."
 )
@@ -83,11 +83,7 @@ def load_toml(text: str) -> Table:
         raise Malformed(f"it is not valid TOML: {excerpt(str(error))}") from None
     except RecursionError:
         raise _TOO_DEEP from None
-    level: list[Any] = [document]
-    for _ in range(MAX_DEPTH):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for items in inner for item in items if isinstance(item, (dict, list))]
-    if level:
+    if is_too_deep(document):
         raise _TOO_DEEP
     return Table(document)
 
