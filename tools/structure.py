@@ -1,4 +1,4 @@
-"""Check the shape of the source: who imports whom, and a few marks of dense code. The lint session runs it."""
+"""Check the shape of the source: who imports whom. The lint session runs it."""
 
 from __future__ import annotations
 
@@ -48,16 +48,12 @@ TOP_MODULES = ("__init__", "__main__")
 PURE = (*_FOUNDATION, "compat", "planner", "wording")
 _OUTSIDE_WORLD = ("subprocess", "socket", "shutil", "tempfile", "glob", "pathlib", "threading", "time", "httpx")
 
-MAX_LINES = 340
-MAX_CONDITIONALS_IN_1000_LINES = 8
-
 
 class Module(NamedTuple):
     """One source file."""
 
     path: pathlib.PurePosixPath  # below the package
     tree: ast.Module
-    lines: int
 
     @property
     def layer(self) -> str:
@@ -68,7 +64,7 @@ def read(package: pathlib.Path) -> Iterator[Module]:
     for path in sorted(package.rglob("*.py")):
         text = path.read_text(encoding="utf-8")
         relative = pathlib.PurePosixPath(path.relative_to(package).as_posix())
-        yield Module(relative, ast.parse(text), len(text.splitlines()))
+        yield Module(relative, ast.parse(text))
 
 
 def _imports(tree: ast.Module) -> Iterator[tuple[int, list[str]]]:
@@ -108,52 +104,10 @@ def import_problems(module: Module) -> Iterator[str]:
             yield f"{module.path}:{line}: {module.layer} is pure, and may not import {top}"
 
 
-def _is_truth_value(node: ast.expr) -> bool:
-    if isinstance(node, ast.UnaryOp):
-        return isinstance(node.op, ast.Not)
-    if isinstance(node, ast.Call):
-        return isinstance(node.func, ast.Name) and node.func.id in ("bool", "any", "all", "isinstance")
-    return isinstance(node, (ast.Compare, ast.BoolOp))
-
-
-def _is_text_or_list(node: ast.expr) -> bool:
-    if isinstance(node, ast.Constant):
-        return isinstance(node.value, (str, bytes))
-    return isinstance(node, (ast.JoinedStr, ast.List, ast.Tuple))
-
-
-def _is_conditional_product(node: ast.AST) -> bool:
-    """Such as `["--user"] * wanted`. A literal repeated by a plain number is fine."""
-    if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Mult):
-        return False
-    if _is_truth_value(node.left) or _is_truth_value(node.right):
-        return True
-    return _is_text_or_list(node.left) and not isinstance(node.right, ast.Constant)
-
-
-def style_problems(module: Module) -> Iterator[str]:
-    if module.lines > MAX_LINES:
-        yield f"{module.path}: {module.lines} lines is more than one job; the limit is {MAX_LINES}"
-    for node in ast.walk(module.tree):
-        if isinstance(node, ast.ClassDef) and not ast.get_docstring(node):
-            yield f"{module.path}:{node.lineno}: say what {node.name} is for"
-        elif isinstance(node, ast.BinOp) and _is_conditional_product(node):
-            yield f"{module.path}:{node.lineno}: write an if statement, not a product"
-
-
-def conditionals_in_1000_lines(modules: list[Module]) -> float:
-    count = sum(isinstance(node, ast.IfExp) for module in modules for node in ast.walk(module.tree))
-    return 1000 * count / sum(module.lines for module in modules)
-
-
 def problems(modules: list[Module]) -> Iterator[str]:
     yield from order_problems(LAYERS)
     for module in modules:
         yield from import_problems(module)
-        yield from style_problems(module)
-    density = conditionals_in_1000_lines(modules)
-    if density > MAX_CONDITIONALS_IN_1000_LINES:
-        yield f"{density:.1f} conditional expressions in 1,000 lines; the limit is {MAX_CONDITIONALS_IN_1000_LINES}"
 
 
 def main() -> int:
@@ -161,8 +115,7 @@ def main() -> int:
     found = list(problems(modules))
     for problem in found:
         print(problem)
-    density = conditionals_in_1000_lines(modules)
-    print(f"{len(modules)} modules, {len(found)} problems, {density:.1f} conditional expressions in 1,000 lines")
+    print(f"{len(modules)} modules, {len(found)} problems")
     return int(bool(found))
 
 

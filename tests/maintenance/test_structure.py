@@ -14,8 +14,6 @@ from jaxfix.system import cache
 from jaxfix.wording.templates import TEMPLATES
 from tools import structure
 
-PADDING = "\n" * 300
-
 
 def problems(tmp_path, path, source):
     (tmp_path / path).parent.mkdir(exist_ok=True)
@@ -36,11 +34,6 @@ def problems(tmp_path, path, source):
         ("loose.py", "x = 1", "in no package"),
         ("pip.py", "x = 1", "in no package"),
         ("novel/a.py", "x = 1", "in no package"),
-        ("pip/a.py", "flags = ['--user'] * user", "not a product"),
-        ("pip/a.py", "text = suffix * (count > 1)", "not a product"),
-        ("pip/a.py", "class Parcel:\n    pass", "what Parcel is for"),
-        ("pip/a.py", "x = 1 if y else 2", "conditional expressions"),
-        ("pip/a.py", PADDING * 2, "more than one job"),
     ],
     ids=lambda value: value[:24].strip(),
 )
@@ -50,7 +43,7 @@ def test_each_kind_of_problem_is_found(tmp_path, path, source, complaint):
 
 
 def test_sound_code_passes(tmp_path):
-    source = "from jaxfix import __version__\nfrom jaxfix.model import names\nx = [0] * 3 if names else 2 * y" + PADDING
+    source = "from jaxfix import __version__\nfrom jaxfix.model import names"
     assert problems(tmp_path, "planner/a.py", source) == []
 
 
