@@ -11,5 +11,8 @@ class StrEnum(str, enum.Enum):
     def __str__(self) -> str:
         return str.__str__(self)
 
+    def __repr__(self) -> str:
+        return str.__repr__(self)
+
     def __format__(self, specification: str) -> str:
         return str.__format__(self, specification)

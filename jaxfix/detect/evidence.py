@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from typing import NamedTuple
 
@@ -93,14 +94,6 @@ class Evidence(NamedTuple):
         return any(part == folder or part.startswith(f"cuda-{folder}") for part in self.libcuda.path.split("/"))
 
 
-class _Question(NamedTuple):
-    """One run of the driver probe."""
-
-    job: str  # "cuda" or "nvml"
-    files: list[str]  # to load, in order of preference
-    visible_devices: str | None = None  # without it libcuda lists every GPU, in the order to which its indexes refer
-
-
 def collect(machine: Machine, loader: Loader, pci: list[host.PciDevice]) -> Evidence:
     if machine.os == "macos":
         return Evidence()
@@ -115,10 +108,10 @@ def collect(machine: Machine, loader: Loader, pci: list[host.PciDevice]) -> Evid
 
     libcuda = nvml = LibraryReport()
     if cuda_files or nvml_files:
-        libcuda, nvml = process.in_parallel(_ask, [_Question("cuda", cuda_files), _Question("nvml", nvml_files)])
+        libcuda, nvml = process.in_parallel(lambda job: _ask(*job), [("cuda", cuda_files), ("nvml", nvml_files)])
     visible_devices = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible_devices and libcuda.loaded and not _selects_plainly(visible_devices, libcuda):
-        selected = _ask(_Question("cuda", cuda_files, visible_devices))
+        selected = _ask("cuda", cuda_files, visible_devices)
         if selected.devices and not selected.failure:
             libcuda, visible_devices = selected, None  # these are all in use
     return Evidence(
@@ -141,7 +134,7 @@ def _selects_plainly(visible_devices: str, libcuda: LibraryReport) -> bool:
 def as_programs_see(driver_folder: str | None) -> tuple[Device, ...]:
     """The GPUs in the order in which a program gets them."""
     files = ["libcuda.so.1", *([f"{driver_folder}/libcuda.so.1"] if driver_folder else ())]
-    return _ask(_Question("cuda", files, os.environ.get("CUDA_VISIBLE_DEVICES"))).devices
+    return _ask("cuda", files, os.environ.get("CUDA_VISIBLE_DEVICES")).devices
 
 
 def _read_kernel(machine: Machine, root: str, pci: list[host.PciDevice]) -> KernelReport:
@@ -156,7 +149,7 @@ def _read_kernel(machine: Machine, root: str, pci: list[host.PciDevice]) -> Kern
         information = host.head(f"{root}{PROC_GPUS}/{address}/information")
         devices.append(Device(parsers.gpu_model(information)))
     cards = [device for device in pci if device.is_nvidia_gpu]
-    device_files = [f"{root}/dev/{name}" for name in list_folder(f"{root}/dev") if _is_gpu_device_file(name)]
+    device_files = [f"{root}/dev/{name}" for name in list_folder(f"{root}/dev") if re.fullmatch(r"nvidia\d+", name)]
     through_wsl = machine.wsl and os.path.exists(f"{root}{_WSL_FOLDER}/libcuda.so.1")
     return KernelReport(
         module=module,
@@ -166,11 +159,6 @@ def _read_kernel(machine: Machine, root: str, pci: list[host.PciDevice]) -> Kern
         bound_to=tuple(card.driver for card in cards if card.driver),
         can_open_device=any(os.access(path, os.R_OK | os.W_OK) for path in [*device_files, f"{root}/dev/dxg"]),
     )
-
-
-def _is_gpu_device_file(name: str) -> bool:
-    """nvidia0 is a GPU, and nvidiactl is not."""
-    return name.startswith("nvidia") and name[len("nvidia") :].isdigit()
 
 
 def _linux_files(soname: str, loader: Loader, kernel: KernelReport) -> list[str]:
@@ -194,12 +182,11 @@ def _existing(paths: list[str]) -> list[str]:
     return [path for path in paths if os.path.isfile(path)]
 
 
-def _ask(question: _Question) -> LibraryReport:
-    if not question.files:
+def _ask(job: str, files: list[str], visible_devices: str | None = None) -> LibraryReport:
+    """Load the first of the files that will. Without `visible_devices`, libcuda lists every GPU, by its index."""
+    if not files:
         return LibraryReport()
-    answer = children.ask(
-        question.job, *question.files, usual=children.DRIVER_TIMEOUT, CUDA_VISIBLE_DEVICES=question.visible_devices
-    )
+    answer = children.ask(job, *files, usual=children.DRIVER_TIMEOUT, CUDA_VISIBLE_DEVICES=visible_devices)
     return LibraryReport(
         loaded=answer.text("loaded"),
         load_error=answer.text("load_error"),

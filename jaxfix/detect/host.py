@@ -25,13 +25,6 @@ _CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_CONTA
 _CONTAINER_CGROUPS = ("docker", "kubepods", "containerd", "lxc")
 
 
-class Platform(NamedTuple):
-    """An operating system and an architecture, as a machine file spells them."""
-
-    system: str
-    arch: str
-
-
 class PciDevice(NamedTuple):
     """A device as /sys/bus/pci lists it, which it does with or without a driver."""
 
@@ -75,18 +68,19 @@ def normal_arch(system: str, reported: str) -> str:
         if system == "linux":
             return "aarch64"
         return "arm64"
-    if arch in ("amd64", "x64"):
+    if arch in ("amd64", "x64", "x86-64"):
         return "x86_64"
     return arch
 
 
-def platform() -> Platform:
+def platform() -> tuple[str, str]:
+    """The operating system and the architecture, as a machine file spells them."""
     if sys.platform == "win32":
         reported = os.environ.get("PROCESSOR_ARCHITEW6432") or os.environ.get("PROCESSOR_ARCHITECTURE", "AMD64")
     else:
         reported = os.uname().machine
     system = _SYSTEMS.get(sys.platform, "linux")
-    return Platform(system, normal_arch(system, reported))
+    return system, normal_arch(system, reported)
 
 
 def in_job() -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from functools import partial
 from typing import Any, Mapping, NoReturn, Sequence, TypeVar
 
 from jaxfix.base.text import listed, numbers, one_line
@@ -130,15 +129,14 @@ class JsonObject:
         return JsonObject(items, self._path, self._prefix)
 
 
-def load(path: str, known_keys: frozenset[str]) -> object:
-    """The JSON value in a machine file, with its numbers as typed. A known key may not have two values."""
+def load(path: str) -> object:
+    """The JSON value in a machine file, with its numbers as typed."""
     data = files.read_input(path, "machine file")
     if not data.strip():
         raise BadInput(f"The machine file {path} is empty.", HOW_TO_WRITE)
-    to_dict = partial(_without_conflicts, path, known_keys)
     too_deep = BadInput(f"The machine file {path} is nested deeper than the limit of {files.MAX_DEPTH}.", HOW_TO_WRITE)
     try:
-        document = json.loads(data, parse_int=TypedNumber, parse_float=TypedNumber, object_pairs_hook=to_dict)
+        document = json.loads(data, parse_int=TypedNumber, parse_float=TypedNumber)
     except ValueError as error:
         raise BadInput(f"The machine file {path} is not JSON: {error}.", f"Correct that. {HOW_TO_WRITE}") from None
     except RecursionError:
@@ -146,15 +144,6 @@ def load(path: str, known_keys: frozenset[str]) -> object:
     if files.is_too_deep(document):
         raise too_deep
     return document
-
-
-def _without_conflicts(path: str, known_keys: frozenset[str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in values and key in known_keys and values[key] != value:
-            raise BadInput(f'The machine file {path} gives "{key}" two values.', "Remove one of them.")
-        values[key] = value
-    return values
 
 
 def _shown(value: object) -> str:

@@ -32,19 +32,14 @@ def detect(root: str = "") -> Machine:
 
     machine = driver.describe(machine, driver_evidence)
     if system == "linux":
-        machine = _with_amd(machine, loader)
+        machine = machine._replace(amd=amd.describe(root, os.environ)._replace(rocm=rocm.find(loader)))
+        if machine.amd.gpus:
+            machine = machine._replace(sources={**machine.sources, "amd": amd.NODES})
     return machine._replace(
         toolkits=tuple(result for result in results if isinstance(result, Toolkit)),
         shadowing=tuple(result for result in results if isinstance(result, Library)),
         notes=(*machine.notes, *sorted(version_notes)),
     )
-
-
-def _with_amd(machine: Machine, loader: Loader) -> Machine:
-    found = amd.describe(loader.root, os.environ)._replace(rocm=rocm.find(loader))
-    if found.gpus:
-        machine = machine._replace(sources={**machine.sources, "amd": amd.NODES})
-    return machine._replace(amd=found)
 
 
 def _cuda_jobs(loader: Loader, notes: set[str]) -> list[Callable[[], Toolkit | Library]]:

@@ -11,31 +11,29 @@ import re
 from typing import Any
 
 from jaxfix.base.text import dotted, listed, numbers, one_line
-from jaxfix.detect import accelerators_file
+from jaxfix.detect.host import normal_arch
 from jaxfix.detect.json_object import HOW_TO_WRITE, JsonObject, load
+from jaxfix.model.accelerators import Amd, AmdGpu, AmdState, Rocm, Tpu
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Driver, FoundBy, Gpu, GpuState, Library, Machine, Toolkit
+from jaxfix.rules import amd_gpus
 from jaxfix.rules.cuda import TITLES
 from jaxfix.rules.gpus import capability_of
 
 FORMAT = 1
 
-# The keys at every level. An unknown key may be given twice, since it is ignored.
-KNOWN_KEYS = frozenset({
-    "format", "os", "arch", "glibc", "musl", "macos", "avx", "driver", "gpus", "gpu_state", "gpu_problem",
-    "cuda_error", "toolkits", "shadowing", "tegra", "wsl", "container", "base_image_cuda", "login_node",
-    "sources", "notes", "driver_folder", "nvml",
-    "version", "cuda", "forward_compatible",
-    "name", "compute_capability", "memory_total_mib", "memory_free_mib", "in_use",
-    "root", "cudnn", "ptxas", "missing", "on_loader_path", "libraries", "found_by", "path",
-    *accelerators_file.KNOWN_KEYS,
-})  # fmt: skip
 _TELLING_KEYS = ("os", "arch", "glibc", "driver", "gpus", "toolkits", "gpu_state")  # a machine file has one at least
 _SYSTEMS = ("linux", "macos", "windows")
 _SYSTEM_ALIASES = {"darwin": "macos", "win32": "windows"}
 
 
 def to_json(machine: Machine) -> dict[str, Any]:
+    driver, tpu = machine.driver, machine.tpu
+    other_accelerator = None  # all that the first release reads of other vendors
+    if tpu:
+        other_accelerator = "tpu"
+    elif machine.amd.gpu_in_sight and machine.amd.rocm != ():
+        other_accelerator = "rocm"
     document = {
         "format": FORMAT,
         "os": machine.os,
@@ -44,7 +42,8 @@ def to_json(machine: Machine) -> dict[str, Any]:
         "musl": machine.musl,
         "macos": machine.macos,
         "avx": machine.avx,
-        "driver": _driver_json(machine.driver),
+        "driver": driver
+        and {"version": driver.version, "cuda": driver.cuda, "forward_compatible": driver.forward_compatible},
         "gpus": [_gpu_json(gpu) for gpu in machine.gpus],
         "gpu_state": str(machine.gpu_state),
         "gpu_problem": machine.gpu_problem,
@@ -58,7 +57,9 @@ def to_json(machine: Machine) -> dict[str, Any]:
         "container": machine.container,
         "base_image_cuda": machine.base_image_cuda,
         "login_node": machine.login_node,
-        **accelerators_file.to_json(machine),
+        "other_accelerator": other_accelerator,
+        "amd": _amd_json(machine.amd),
+        "tpu": tpu and {"generation": tpu.generation, "chips": tpu.chips, "exposed": tpu.exposed},
         "sources": dict(machine.sources),
         "notes": list(machine.notes),
     }
@@ -66,12 +67,6 @@ def to_json(machine: Machine) -> dict[str, Any]:
     if home is None:
         return document
     return {key: _hide_home(value, home) for key, value in document.items()}
-
-
-def _driver_json(driver: Driver | None) -> dict[str, Any] | None:
-    if driver is None:
-        return None
-    return {"version": driver.version, "cuda": driver.cuda, "forward_compatible": driver.forward_compatible}
 
 
 def _gpu_json(gpu: Gpu) -> dict[str, Any]:
@@ -98,6 +93,37 @@ def _toolkit_json(toolkit: Toolkit) -> dict[str, Any]:
         "on_loader_path": toolkit.on_loader_path,
         "libraries": [_library_json(library) for library in toolkit.libraries],
         "found_by": list(toolkit.found_by),
+    }
+
+
+def _amd_json(amd: Amd) -> dict[str, Any]:
+    return {
+        "gpus": list(map(_amd_gpu_json, amd.gpus)),
+        "state": str(amd.state),
+        "problem": amd.problem,
+        "gfx_override": amd.gfx_override,
+        "rocm": None if amd.rocm is None else list(map(_rocm_json, amd.rocm)),
+    }
+
+
+def _amd_gpu_json(gpu: AmdGpu) -> dict[str, Any]:
+    return {
+        "gfx": gpu.gfx,
+        "name": gpu.name,
+        "integrated": gpu.integrated,
+        "in_use": gpu.in_use,
+        "visible": gpu.visible,
+        "indices": list(gpu.indices),
+    }
+
+
+def _rocm_json(rocm: Rocm) -> dict[str, Any]:
+    return {
+        "root": rocm.root,
+        "version": rocm.version,
+        "sonames": list(rocm.sonames),
+        "folder": rocm.folder,
+        "is_default": rocm.is_default,
     }
 
 
@@ -147,15 +173,15 @@ def read(path: str) -> Machine:
         container=bool(top.flag("container")),
         base_image_cuda=top.version("base_image_cuda", "12.4.1"),
         login_node=bool(top.flag("login_node")),
-        amd=accelerators_file.read_amd(top),
-        tpu=accelerators_file.read_tpu(top),
+        amd=_read_amd(top),
+        tpu=_read_tpu(top),
         sources=_read_sources(top),
         notes=top.texts("notes"),
     )
 
 
 def _load(path: str) -> JsonObject:
-    document = load(path, KNOWN_KEYS)
+    document = load(path)
     if isinstance(document, dict):
         top = JsonObject(document, path)
         stated = top.whole_number("format")
@@ -171,13 +197,7 @@ def _load(path: str) -> JsonObject:
 
 
 def _read_arch(top: JsonObject, system: str) -> str:
-    arch = top.word("arch")
-    if top.text("arch") is None or arch in ("amd64", "x64", "x86-64"):
-        return "x86_64"
-    if arch in ("arm64", "aarch64"):
-        if system == "linux":
-            return "aarch64"
-        return "arm64"
+    arch = normal_arch(system, top.word("arch") or "x86_64")
     if not re.fullmatch(r"[a-z][a-z0-9_]{1,19}", arch):
         top.reject("arch", '"x86_64", "aarch64" or the like')
     return arch
@@ -212,12 +232,9 @@ def _read_cuda(holder: JsonObject) -> str | None:
 
 def _read_gpu(gpu: JsonObject) -> Gpu:
     name = (gpu.text("name") or "").strip()
-    words = name.split()
-    if name.endswith("..."):  # nvidia-smi cuts long names short, perhaps in the middle of the model number
-        words.pop()
     return Gpu(
         name=name or None,
-        compute_capability=_read_capability(gpu) or capability_of(" ".join(words)),
+        compute_capability=_read_capability(gpu) or capability_of(name),
         memory_total_mib=gpu.whole_number("memory_total_mib"),
         memory_free_mib=gpu.whole_number("memory_free_mib"),
         in_use=gpu.flag("in_use") is not False,
@@ -278,3 +295,60 @@ def _read_sources(top: JsonObject) -> dict[str, str]:
         if source:
             sources[one_line(fact)] = source
     return sources
+
+
+def _read_amd(top: JsonObject) -> Amd:
+    amd = top.object("amd")
+    if amd is None and top.word("other_accelerator") == "rocm":  # all that the first release wrote
+        return Amd(gpus=(AmdGpu(),))
+    if amd is None:
+        return Amd()
+    installations = None
+    if amd.values.get("rocm") is not None:
+        installations = tuple(map(_read_rocm, amd.objects("rocm")))
+    return Amd(
+        gpus=tuple(map(_read_amd_gpu, amd.objects("gpus"))),
+        rocm=installations,
+        state=amd.choice("state", list(AmdState)) or AmdState.READY,
+        problem=amd.text("problem"),
+        gfx_override=_read_gfx(amd, "gfx_override"),
+    )
+
+
+def _read_gfx(holder: JsonObject, key: str) -> str | None:
+    typed = holder.word(key)
+    if typed and not typed.startswith(amd_gpus.gfx_of(typed) or " "):
+        holder.reject(key, 'a target such as "gfx942"')
+    return amd_gpus.gfx_of(typed)
+
+
+def _read_amd_gpu(gpu: JsonObject) -> AmdGpu:
+    gfx = _read_gfx(gpu, "gfx") or amd_gpus.gfx_of(gpu.text("name") or "")
+    integrated = gpu.flag("integrated")
+    return AmdGpu(
+        gfx=gfx,
+        name=gpu.text("name"),
+        integrated=gfx in amd_gpus.INTEGRATED if integrated is None else integrated,
+        in_use=gpu.flag("in_use") is not False,
+        indices=gpu.whole_numbers("indices"),
+        visible=gpu.flag("visible") is not False,
+    )
+
+
+def _read_rocm(rocm: JsonObject) -> Rocm:
+    return Rocm(
+        root=rocm.text("root") or "",
+        version=rocm.version("version", "7.2.1"),
+        sonames=rocm.texts("sonames"),
+        folder=rocm.text("folder"),
+        is_default=bool(rocm.flag("is_default")),
+    )
+
+
+def _read_tpu(top: JsonObject) -> Tpu | None:
+    tpu = top.object("tpu")
+    if tpu is not None:
+        return Tpu(tpu.text("generation"), tpu.whole_number("chips"), tpu.flag("exposed") is not False)
+    if top.word("other_accelerator") == "tpu":
+        return Tpu()
+    return None

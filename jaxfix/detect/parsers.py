@@ -13,14 +13,12 @@ _VERSION = r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,3}"
 _DRIVER = rf"(?i)\b(?:Driver|KMD) Version *: *({_VERSION})"
 _CUDA = rf"(?i)\bCUDA (?:UMD )?Version *: *({_VERSION}|N/A)"
 _TABLE_ROW = r"(?m)^\| +[0-9]+  (\S[^|\n]{0,80}?) +(?:On|Off|N/A|TCC|WDDM|MCDM) *\|[^|\n]*\|"
-_PRODUCT = r"(?m)^ +Product Name +: (.*\S)"
 
 
 class SmiError(StrEnum):
     """What nvidia-smi complained of."""
 
     VERSION_MISMATCH = "version-mismatch"  # between the kernel module and NVML
-    DRIVER_NOT_LOADED = "driver-not-loaded"
     UNKNOWN_FIELD = "unknown-field"  # it is too old for a column of the query
     OTHER = "other"
 
@@ -28,8 +26,8 @@ class SmiError(StrEnum):
 # The first phrase that is found counts.
 _SMI_ERRORS = {
     "version mismatch": SmiError.VERSION_MISMATCH,
-    "couldn't communicate with the NVIDIA driver": SmiError.DRIVER_NOT_LOADED,
-    "Driver Not Loaded": SmiError.DRIVER_NOT_LOADED,
+    "couldn't communicate with the NVIDIA driver": SmiError.OTHER,
+    "Driver Not Loaded": SmiError.OTHER,
     "is not a valid field to query": SmiError.UNKNOWN_FIELD,
     "Failed to initialize NVML": SmiError.OTHER,
 }
@@ -99,9 +97,9 @@ def uuid(text: str) -> str | None:
 
 
 def smi(text: str) -> Smi:
-    """nvidia-smi's table, `-q` or `--version`, or its complaint."""
+    """nvidia-smi's table, or its complaint."""
     cuda = _capture(_CUDA, text)
-    names = re.findall(_TABLE_ROW, text) or re.findall(_PRODUCT, text)
+    names = re.findall(_TABLE_ROW, text)
     return Smi(
         driver=_capture(_DRIVER, text),
         cuda=version(cuda or ""),

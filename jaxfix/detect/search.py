@@ -72,8 +72,11 @@ class Loader:
         self.root = root
         self.arch = arch
         self.cache = _read_cache(root, arch)  # soname: path
-        self.folders = _library_path()
-        self.defaults = _default_folders(root, arch)
+        library_path = os.environ.get("LD_LIBRARY_PATH")
+        self.folders = absolute(re.split("[:;]", library_path)) if library_path else []
+        self.defaults = []
+        for name in (f"lib/{arch}-linux-gnu", "lib64", "lib"):
+            self.defaults += [f"{root}/{name}", f"{root}/usr/{name}"]
         self.preloaded = self._preloaded_files()
         self._listings: dict[str, list[str]] = {}
 
@@ -111,20 +114,6 @@ def _read_cache(root: str, arch: str) -> dict[str, str]:
             return parse_cache(file.read(), arch)
     except OSError:
         return {}
-
-
-def _library_path() -> list[str]:
-    value = os.environ.get("LD_LIBRARY_PATH")
-    if not value:
-        return []
-    return absolute(re.split("[:;]", value))
-
-
-def _default_folders(root: str, arch: str) -> list[str]:
-    folders = []
-    for name in (f"lib/{arch}-linux-gnu", "lib64", "lib"):
-        folders += [f"{root}/{name}", f"{root}/usr/{name}"]
-    return folders
 
 
 def _first_in(folders: list[str], soname: str) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterator, NamedTuple
+from typing import Iterator
 
 from jaxfix.detect import host, toolkit_layout
 from jaxfix.detect.search import Loader, absolute, programs
@@ -17,58 +17,47 @@ ROOT_VARIABLES = (
 _BELOW_ROOT = re.compile(r"(?:/targets/[^/]+|/extras/CUPTI)?(?:/(?:bin|lib|lib64|lib/[^/]+-linux-gnu))?$")
 _BELOW_DEBIAN_ROOT = re.compile(r"(?<=/usr)/lib/(?:cuda|nvidia-cuda-toolkit)$")
 _PIP_FOLDER = re.compile(r"-packages/nvidia(?:/|$)|/nvidia/cuda_(?:runtime|nvcc)$")
+_RUNTIME = "libcudart.so."
 _EXEC_LINE = r"(?m)^exec +\"?(/[^\s\"]+)"
-
-
-class _Lead(NamedTuple):
-    """A hint at where a toolkit is."""
-
-    source: str  # what gave the hint, as `detect` shows it
-    folders: list[str]  # the first of these that lies in a toolkit counts
 
 
 def find(loader: Loader) -> dict[str, list[str]]:
     """Each toolkit's real path, and the sources that led to it."""
     sources_by_root: dict[str, list[str]] = {}
     is_toolkit: dict[str, bool] = {}  # many leads end at the same root
-    for lead in _leads(loader):
-        for folder in lead.folders:
+    for source, folders in _leads(loader):
+        for folder in folders:
             root = _root_above(folder)
             if root not in is_toolkit:
                 is_toolkit[root] = _is_toolkit(root, loader)
             if is_toolkit[root]:
                 sources = sources_by_root.setdefault(root, [])
-                if lead.source not in sources:
-                    sources.append(lead.source)
+                if source not in sources:
+                    sources.append(source)
                 break
     return sources_by_root
 
 
-def _leads(loader: Loader) -> Iterator[_Lead]:
+def _leads(loader: Loader) -> Iterator[tuple[str, list[str]]]:
+    """Each hint's source, as `detect` shows it, and its folders. The first that lies in a toolkit counts."""
     for program in programs("nvcc") + programs("ptxas"):
         paths = [program, os.path.realpath(program), *_wrapped_programs(program)]
-        yield _Lead("PATH", [os.path.dirname(path) for path in paths])
+        yield "PATH", [os.path.dirname(path) for path in paths]
     for variable in ROOT_VARIABLES:
         if os.environ.get(variable):
-            yield _Lead(variable, absolute([os.environ[variable]]))
-    yield from _usual_places(loader.root)
-    for soname, path in loader.cache.items():
-        if _is_runtime(soname):
-            yield _Lead("the loader's cache", [os.path.dirname(path)])
-    for folder in loader.folders:
-        if any(_is_runtime(file_name) for file_name in loader.names(folder)):
-            yield _Lead("LD_LIBRARY_PATH", [folder])
-
-
-def _usual_places(system_root: str) -> Iterator[_Lead]:
+            yield variable, absolute([os.environ[variable]])
     for parent in ("/usr/local", "/opt"):
-        for name in list_folder(system_root + parent):
-            folder = f"{system_root}{parent}/{name}"
-            if name == "cuda":
-                yield _Lead(f"{parent}/cuda", [folder])
-            elif name.startswith("cuda"):
-                yield _Lead(f"{parent}/cuda*", [folder])
-    yield _Lead("distribution packages", [f"{system_root}/usr"])
+        for name in list_folder(loader.root + parent):
+            if name.startswith("cuda"):
+                source = f"{parent}/cuda" if name == "cuda" else f"{parent}/cuda*"
+                yield source, [f"{loader.root}{parent}/{name}"]
+    yield "distribution packages", [f"{loader.root}/usr"]
+    for soname, path in loader.cache.items():
+        if soname.startswith(_RUNTIME):
+            yield "the loader's cache", [os.path.dirname(path)]
+    for folder in loader.folders:
+        if any(file_name.startswith(_RUNTIME) for file_name in loader.names(folder)):
+            yield "LD_LIBRARY_PATH", [folder]
 
 
 def _wrapped_programs(program: str) -> list[str]:
@@ -77,10 +66,6 @@ def _wrapped_programs(program: str) -> list[str]:
     if not start.startswith("#!") or "\0" in start:
         return []
     return re.findall(_EXEC_LINE, start)
-
-
-def _is_runtime(file_name: str) -> bool:
-    return file_name.startswith("libcudart.so.")
 
 
 def _root_above(folder: str) -> str:

@@ -27,63 +27,44 @@ class _Installation(NamedTuple):
 
 def describe(root: str, found_by: list[str], loader: Loader, versions: VersionFinder) -> Toolkit:
     own = toolkit_layout.own_libraries(root, loader)
-    ptxas = _ptxas_version(root, versions)
-    release = _release(root, own, ptxas, loader, versions)
-    installation = _Installation(root, own, release, _major(release, own))
+    ptxas_path = toolkit_layout.ptxas_path(root)
+    ptxas = versions.of("ptxas", ptxas_path) if os.path.isfile(ptxas_path) else None
+    runtimes = _named("cudart", own)
+    version = (
+        toolkit_layout.stated_version(root)
+        or next(filter(None, (versions.of("cudart", runtime.path) for runtime in runtimes)), None)
+        or header_version("cudart", toolkit_layout.header_folders(root, loader.arch))
+        or ptxas
+    )
+    release, major = None, 0
+    if version:
+        release, major = dotted(numbers(version)[:2]), numbers(version)[0]
+    elif runtimes:
+        major = libraries.series_of(runtimes[0].path)
+    installation = _Installation(root, own, release, major)
 
     chosen = _choose_libraries(installation, loader, versions)
     chosen = {name: _with_version(library, installation, versions) for name, library in chosen.items()}
     cudnn = _cudnn_version(installation, chosen, loader)
 
     contents = list(chosen.values())
+    missing = [name for name in _required_names(major) if name not in chosen]
     if ptxas:
-        contents.append(Library("ptxas", toolkit_layout.ptxas_path(root), ptxas, FoundBy.TOOLKIT))
+        contents.append(Library("ptxas", ptxas_path, ptxas, FoundBy.TOOLKIT))
+    else:
+        missing.append("ptxas")
+    if not toolkit_layout.has_libdevice(root):
+        missing.append("libdevice")
     return Toolkit(
         root=root,
         cuda=release,
         cudnn=cudnn,
         ptxas=ptxas,
-        missing=_missing(installation, chosen, ptxas),
+        missing=tuple(missing),
         on_loader_path=_loads_unaided(chosen, cudnn, loader),
         libraries=tuple(contents),
         found_by=tuple(found_by),
     )
-
-
-def _ptxas_version(root: str, versions: VersionFinder) -> str | None:
-    path = toolkit_layout.ptxas_path(root)
-    if not os.path.isfile(path):
-        return None
-    return versions.of("ptxas", path)
-
-
-def _release(root: str, own: list[Library], ptxas: str | None, loader: Loader, versions: VersionFinder) -> str | None:
-    version = (
-        toolkit_layout.stated_version(root)
-        or _runtime_version(own, versions)
-        or header_version("cudart", toolkit_layout.header_folders(root, loader.arch))
-        or ptxas
-    )
-    if not version:
-        return None
-    return dotted(numbers(version)[:2])
-
-
-def _runtime_version(own: list[Library], versions: VersionFinder) -> str | None:
-    for runtime in _named("cudart", own):
-        version = versions.of(runtime.name, runtime.path)
-        if version:
-            return version
-    return None
-
-
-def _major(release: str | None, own: list[Library]) -> int:
-    if release:
-        return numbers(release)[0]
-    runtimes = _named("cudart", own)
-    if runtimes:
-        return libraries.series_of(runtimes[0].path)
-    return 0
 
 
 def _named(name: str, copies: list[Library]) -> list[Library]:
@@ -110,21 +91,14 @@ def _choose_libraries(installation: _Installation, loader: Loader, versions: Ver
     sought_anywhere = list(_PACKAGED_APART)
     if major == 10 and "cublas" not in chosen:  # CUDA 10.1 and 10.2 put cuBLAS in the system's folder
         sought_anywhere.append("cublas")
-    is_active = _is_active(chosen, loader)
+    runtime = chosen.get("cudart")  # a toolkit is active if its runtime is the one that would load now
+    is_active = runtime is not None and same_file(runtime.path, loader.find(os.path.basename(runtime.path)))
     for name in sought_anywhere:
         for candidate in _candidates(name, installation, loader, is_active):
             if _was_built_for(candidate, major, versions):
                 chosen[name] = candidate
                 break
     return chosen
-
-
-def _is_active(chosen: dict[str, Library], loader: Loader) -> bool:
-    """Whether the runtime that would load now is this toolkit's."""
-    if "cudart" not in chosen:
-        return False
-    path = chosen["cudart"].path
-    return same_file(path, loader.find(os.path.basename(path)))
 
 
 def _has_soname_for(library: Library, major: int) -> bool:
@@ -153,24 +127,16 @@ def _candidates(name: str, installation: _Installation, loader: Loader, is_activ
     """The copies of a library that could load with a toolkit, the likeliest first."""
     inside = _named(name, installation.own)
     outside = libraries.in_loaders_reach(name, loader)
-    search_order = outside + inside
-    if not is_active:  # to use such a toolkit, its folders must be put first
-        search_order = inside + outside
-    search_order = [_as_own(library, inside) for library in search_order]
+    # To use a toolkit that is not active, its folders must be put first.
+    search_order = outside + inside if is_active else inside + outside
+    for position, library in enumerate(search_order):  # one record for a file, whichever link or folder led to it
+        search_order[position] = next((own for own in inside if same_file(own.path, library.path)), library)
 
     # Sonames do not compete, so take the newest that JAX has a build for.
     newest_first = sorted(search_order, key=lambda library: -libraries.series_of(library.path))
     if name == "cudnn" and installation.major < 12:  # no build pairs cuDNN 9 with CUDA 11
         return sorted(newest_first, key=lambda library: libraries.series_of(library.path) >= 9)
     return newest_first
-
-
-def _as_own(library: Library, inside: list[Library]) -> Library:
-    """The toolkit's first record of a file, whichever link or folder led to it."""
-    for own in inside:
-        if same_file(own.path, library.path):
-            return own
-    return library
 
 
 def _with_version(library: Library, installation: _Installation, versions: VersionFinder) -> Library:
@@ -189,15 +155,6 @@ def _cudnn_version(installation: _Installation, chosen: dict[str, Library], load
     elif _named("cudnn", installation.own) or libraries.in_loaders_reach("cudnn", loader):
         return None  # each copy was built for another CUDA major
     return header_version("cudnn", toolkit_layout.header_folders(installation.root, loader.arch))
-
-
-def _missing(installation: _Installation, chosen: dict[str, Library], ptxas: str | None) -> tuple[str, ...]:
-    missing = [name for name in _required_names(installation.major) if name not in chosen]
-    if not ptxas:
-        missing.append("ptxas")
-    if not toolkit_layout.has_libdevice(installation.root):
-        missing.append("libdevice")
-    return tuple(missing)
 
 
 def _loads_unaided(chosen: dict[str, Library], cudnn: str | None, loader: Loader) -> bool:

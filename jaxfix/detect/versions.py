@@ -57,7 +57,7 @@ class VersionFinder:
         if in_name:
             return in_name
         if name == "nvjitlink":
-            return _version_in_symbols(path)
+            return dotted(binaries.nvjitlink_provides(path) or ()) or None
         if name == "cupti":  # it cannot be asked
             return _version_in_own_header(name, path)
         if name == "cudnn":  # people copy it about by hand, and leave old headers behind
@@ -72,7 +72,7 @@ class VersionFinder:
         real_path = os.path.realpath(path)
         with self._locks.setdefault(real_path, threading.Lock()):
             if real_path not in self._replies:
-                reply = _ask_child(name, path)
+                reply = _ask_ptxas(path) if name == "ptxas" else _ask_library(name, path)
                 self._replies[real_path] = reply
                 if reply.failure:
                     self._notes.add(one_line(f"{path} did not tell its version: {reply.failure}."))
@@ -116,13 +116,6 @@ def _version_in_name(name: str, path: str) -> str | None:
     return None
 
 
-def _version_in_symbols(nvjitlink: str) -> str | None:
-    release = binaries.nvjitlink_provides(nvjitlink)
-    if release is None:
-        return None
-    return dotted(release)
-
-
 def _version_in_own_header(name: str, path: str) -> str | None:
     """From the headers that came with a library, unless they are plainly another release's."""
     folder = os.path.dirname(path)
@@ -136,14 +129,6 @@ def _version_in_own_header(name: str, path: str) -> str | None:
     return None
 
 
-def _ask_child(name: str, path: str) -> _Reply:
-    if name == "ptxas":
-        return _ask_ptxas(path)
-    if binaries.is_elf(path):
-        return _ask_library(name, path)
-    return _Reply()
-
-
 def _ask_ptxas(path: str) -> _Reply:
     done = children.run(path, "--version")
     version = parsers.compiler_version(done.out)
@@ -153,6 +138,8 @@ def _ask_ptxas(path: str) -> _Reply:
 
 
 def _ask_library(name: str, path: str) -> _Reply:
+    if not binaries.is_elf(path):
+        return _Reply()
     # It loads its siblings by name, and they must be its own.
     folders = [os.path.dirname(os.path.realpath(path)), os.path.dirname(path), os.environ.get("LD_LIBRARY_PATH")]
     library_path = ":".join(folder for folder in folders if folder)

@@ -116,9 +116,8 @@ def _after_failure(seen: Sequence[Finding], result: Verification) -> tuple[Findi
 
 
 def _from_check(check: Check, cause: Cause) -> Finding:
-    if check.outside_packages:
-        return finding(cause, check.detail, remedy=_USE_RUN)._replace(outside_packages=True)
-    return finding(cause, check.detail, remedy=check.remedy)._replace(outside_packages=check.outside_packages)
+    remedy = _USE_RUN if check.outside_packages else check.remedy
+    return finding(cause, check.detail, remedy=remedy)._replace(outside_packages=check.outside_packages)
 
 
 def _from_text(result: Verification, errors: Sequence[str]) -> list[Finding]:

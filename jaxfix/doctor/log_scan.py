@@ -57,13 +57,6 @@ class _Search(NamedTuple):
     template: Template
 
 
-class _Reading(NamedTuple):
-    """A match, and what its rule made of it."""
-
-    meaning: Rule | Clue
-    match: re.Match[bytes]
-
-
 class _Window:
     """A stretch of the log, in the forms that the search needs."""
 
@@ -131,7 +124,8 @@ def _windows(chunks: Iterable[str]) -> Iterator[_Window]:
     yield _Window(raw, is_last=True)
 
 
-def _readings(search: _Search, window: _Window) -> Iterator[_Reading]:
+def _readings(search: _Search, window: _Window) -> Iterator[tuple[Rule | Clue, re.Match[bytes]]]:
+    """Each different match, after what its rule made of it."""
     seen: set[bytes] = set()
     matches = log_templates.compiled(search.template.pattern).finditer(window.squeezed)
     for match in islice(matches, _MAX_MATCHES):
@@ -141,12 +135,17 @@ def _readings(search: _Search, window: _Window) -> Iterator[_Reading]:
             seen.add(match[0])
             meaning = search.rule.meaning(log_templates.values(match))
             if meaning is not None:
-                yield _Reading(meaning, match)
+                yield meaning, match
 
 
 def _quote(text: str, match: re.Match[bytes]) -> str:
     """The message as it was written, less its long gaps and folders: they are where user and host names stand."""
-    spans = unsqueeze(text, _spans_around_long_gaps(match))
+    kept, start = [], match.start()
+    for gap in match.re.groupindex:
+        if len(match[gap]) > _SHORT_GAP:
+            kept.append(Span(start, match.start(gap)))
+            start = match.end(gap)
+    spans = unsqueeze(text, [*kept, Span(start, match.end())])
     quote = " ... ".join(text[span.start : span.end] for span in spans)
     rest = _REST_OF_CLAUSE.match(text, spans[-1].end)
     if rest:
@@ -159,14 +158,3 @@ def _quote(text: str, match: re.Match[bytes]) -> str:
     if len(quote) > _MAX_QUOTE:
         return quote[: _MAX_QUOTE - len("...")] + "..."
     return quote
-
-
-def _spans_around_long_gaps(match: re.Match[bytes]) -> list[Span]:
-    spans = []
-    start = match.start()
-    for gap in match.re.groupindex:
-        if len(match[gap]) > _SHORT_GAP:
-            spans.append(Span(start, match.start(gap)))
-            start = match.end(gap)
-    spans.append(Span(start, match.end()))
-    return spans

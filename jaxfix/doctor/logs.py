@@ -94,37 +94,24 @@ def _grouped_by_root(ranked: list[Sighting]) -> list[list[Sighting]]:
     """One group for each root cause. Its first sighting shows the cause, and the rest are symptoms."""
     groups: dict[Cause, list[Sighting]] = {}
     for sighting in ranked:
-        groups.setdefault(_root_cause(sighting.rule, groups), []).append(sighting)
+        root = sighting.rule.cause
+        if root not in groups:
+            root = next((cause for cause, group in groups.items() if group[0].rule.explains(sighting.rule)), root)
+        groups.setdefault(root, []).append(sighting)
     return list(groups.values())
-
-
-def _root_cause(rule: Rule, groups: dict[Cause, list[Sighting]]) -> Cause:
-    if rule.cause in groups:
-        return rule.cause
-    for cause, group in groups.items():
-        if group[0].rule.explains(rule):
-            return cause
-    return rule.cause
 
 
 def _finding(root: Sighting, *symptoms: Sighting) -> Finding:
     rule = root.rule
     explanation = CAUSES[rule.cause]
+    quotes = list(dict.fromkeys(sighting.quote for sighting in (root, *symptoms)))
+    # A quote that is part of another adds nothing.
+    whole = [quote for quote in quotes[1:] if not any(quote in other for other in quotes if other != quote)]
     return Finding(
         cause=rule.cause,
         summary=rule.summary or explanation.summary,
         evidence=root.quote,
         remedy=rule.remedy or explanation.remedy,
         severity=_SEVERITIES.get(rule.rank, Severity.FAULT),
-        symptoms=_symptom_quotes(root, symptoms),
+        symptoms=tuple(whole[:_MAX_SYMPTOMS]),
     )
-
-
-def _symptom_quotes(root: Sighting, symptoms: Iterable[Sighting]) -> tuple[str, ...]:
-    """Each quote once, leaving out those that are part of another."""
-    quotes = list(dict.fromkeys(sighting.quote for sighting in (root, *symptoms)))
-    kept = []
-    for quote in quotes[1:]:
-        if not any(quote in other for other in quotes if other != quote):
-            kept.append(quote)
-    return tuple(kept[:_MAX_SYMPTOMS])

@@ -15,14 +15,8 @@ def look(installation: Installation) -> Iterator[Finding]:
     host = installation.host
     if host.avx is False and host.arch == "x86_64":
         yield finding(Cause.CPU_NO_AVX, "The CPU's flags do not include avx")
-    yield from _variables(installation)
-
-
-def _variables(installation: Installation) -> Iterator[Finding]:
     installed = installation.backend.accelerator
-    could_use_gpu = installed in installation.host.accelerators or bool(
-        installation.build and installation.gpu_is_present
-    )
+    could_use_gpu = installed in host.accelerators or bool(installation.build and installation.gpu_is_present)
     for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME"):
         value = os.environ.get(name, "")
         platform = value.split(",")[0].strip()

@@ -34,23 +34,16 @@ def parse_egg_requires(text: str) -> list[str]:
     found, marker = [], ""
     for line in filter(None, map(str.strip, text.splitlines())):
         if line.startswith("["):
-            marker = _section_marker(line)
+            extra, _, condition = line.strip("[]").partition(":")  # either part may be missing
+            clauses = [f"({condition})"] if condition else []
+            if extra:
+                clauses.append(f'extra == "{extra}"')
+            marker = " and ".join(clauses)
         elif marker:
             found.append(f"{line} ; {marker}")
         else:
             found.append(line)
     return found
-
-
-def _section_marker(heading: str) -> str:
-    """The marker for a heading of the form [extra:condition], in which either part may be missing."""
-    extra, _, condition = heading.strip("[]").partition(":")
-    clauses = []
-    if condition:
-        clauses.append(f"({condition})")
-    if extra:
-        clauses.append(f'extra == "{extra}"')
-    return " and ".join(clauses)
 
 
 def in_folder(folder: str) -> Iterator[Dist]:

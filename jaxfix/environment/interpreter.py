@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from typing import Any, Mapping, NamedTuple
+from typing import Mapping, NamedTuple
 
 from jaxfix.base.text import dotted, numbers, one_line
 from jaxfix.environment.owners import other_active_environment
@@ -42,16 +42,12 @@ def choose_python(given: str | None) -> str:
     active = other_active_environment(sys.prefix)
     if active:
         return _interpreter_at(active)
-    own = os.path.dirname(sys.executable)
-    path = os.pathsep.join(folder for folder in os.get_exec_path() if not _same(folder, own))
+    own = os.path.realpath(os.path.dirname(sys.executable))
+    path = os.pathsep.join(folder for folder in os.get_exec_path() if os.path.realpath(folder) != own)
     found = which("python", path=path) or which("python3", path=path)
     if not found:
         raise BadInput("No environment is active.", "Activate one, or name it with --python PATH.")
     return found
-
-
-def _same(one: str, other: str) -> bool:
-    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def _is_tool_environment() -> bool:
@@ -85,26 +81,23 @@ def ask(executable: str) -> Interpreter:
     if facts["virtual"]:  # sysconfig names the base Python's folder, and installers use this one
         python = "python" + dotted(facts["python"][:2])
         layout = layout._replace(headers=os.path.join(layout.data, "include", "site", python))
-    return Interpreter(
-        executable,
-        _platform(facts),
-        prefix=facts["prefix"],
-        virtual=facts["virtual"],
-        stdlib=facts["paths"]["stdlib"],
-        search_path=tuple(map(os.path.realpath, facts["path"])),
-        layout=layout,
-        user_layout=user_layout,
-    )
-
-
-def _platform(facts: Mapping[str, Any]) -> Platform:
-    return Platform(
+    platform = Platform(
         python=tuple(facts["python"]),
         os=_SYSTEMS.get(facts["platform"], facts["platform"]),
         arch=_ARCHITECTURES.get(facts["machine"].lower(), facts["machine"]),
         glibc=numbers(facts["glibc"])[:2],
         free_threaded=facts["free_threaded"],
         implementation=facts["implementation"],
+    )
+    return Interpreter(
+        executable,
+        platform,
+        prefix=facts["prefix"],
+        virtual=facts["virtual"],
+        stdlib=facts["paths"]["stdlib"],
+        search_path=tuple(map(os.path.realpath, facts["path"])),
+        layout=layout,
+        user_layout=user_layout,
     )
 
 

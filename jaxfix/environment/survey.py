@@ -51,47 +51,31 @@ def reread(environment: Environment) -> Environment:
     read_at = _modification_times(environment.search_path)
     sites = environment.layout.sites
     ahead = list(takewhile(lambda folder: folder not in sites, environment.search_path))
-    census = _Census(environment.prefix)
+    conda = {entry.rsplit("-", 2)[0] for entry in list_folder(os.path.join(environment.prefix, "conda-meta"))}
+    found: dict[str, Dist] = {}
+    shadowing_records, duplicates = [], []
     for folder in environment.search_path:
+        own = folder in sites
         for dist in dists.in_folder(folder):
-            if folder in ahead:
-                census.add_outsider(dist)
-            else:
-                census.add(dist, own=folder in sites)
+            if folder in ahead and names.is_jax(dist.name):  # such a copy is reported by its code, below
+                continue
+            # The first record counts, except that the environment's own goes before one that it inherits.
+            first = found.get(dist.name)
+            if first is None or (own and first.inherited):
+                found[dist.name] = dist._replace(inherited=not own, conda=own and _conda_owns(dist, conda))
+                if first and names.in_stack(dist.name) and first.version != dist.version:
+                    shadowing_records.append(first.info)
+            elif own and names.in_stack(dist.name):
+                duplicates.append(dist)
     shadowing = (os.path.join(folder, name) for folder in ahead for name in _JAX_FOLDERS if _is_package(folder, name))
     return persisted.noted(environment)._replace(
-        dists=waivers.noted(damage.noted(census.found), environment.layout.purelib),
+        dists=waivers.noted(damage.noted(found), environment.layout.purelib),
         read_at=read_at,
         shadowing_packages=tuple(shadowing),
-        shadowing_records=tuple(census.shadowing_records),
-        duplicates=tuple(census.duplicates),
+        shadowing_records=tuple(shadowing_records),
+        duplicates=tuple(duplicates),
         leftovers=tuple(leftover for site in sites for leftover in _leftovers(site)),
     )
-
-
-class _Census:
-    """Takes the records on the search path in order, and settles which one counts for each project."""
-
-    def __init__(self, prefix: str) -> None:
-        self._conda = {entry.rsplit("-", 2)[0] for entry in list_folder(os.path.join(prefix, "conda-meta"))}
-        self.found: dict[str, Dist] = {}
-        self.shadowing_records: list[str] = []
-        self.duplicates: list[Dist] = []
-
-    def add_outsider(self, dist: Dist) -> None:
-        """A record in a folder that comes before the environment's own, as those on PYTHONPATH do."""
-        if not names.is_jax(dist.name):
-            self.add(dist, own=False)
-
-    def add(self, dist: Dist, own: bool) -> None:
-        """The first record counts, except that the environment's own goes before one that it inherits."""
-        first = self.found.get(dist.name)
-        if first is None or (own and first.inherited):
-            self.found[dist.name] = dist._replace(inherited=not own, conda=own and _conda_owns(dist, self._conda))
-            if first and names.in_stack(dist.name) and first.version != dist.version:
-                self.shadowing_records.append(first.info)
-        elif own and names.in_stack(dist.name):
-            self.duplicates.append(dist)
 
 
 def _with_sites(path: Sequence[str], sites: Sequence[str]) -> tuple[str, ...]:

@@ -30,6 +30,8 @@ _GPU_CONFIG = """platform_name: "%s" gpu_device_info {
 
 # How JAX's _versions module names a library, where that differs.
 _PREFIXES = {"cudart": "cuda_runtime"}
+# The files that cuDNN loads only when a convolution first runs, by its major.
+_CUDNN_PARTS = {8: ("ops_infer", "cnn_infer"), 9: ("graph", "ops", "cnn")}
 
 job: Any = None
 jax: Any = None
@@ -199,20 +201,11 @@ def check_load(library: str) -> Any:
     return facts
 
 
-def cudnn_parts(major: int) -> list[str]:
-    """The files that cuDNN loads only when a convolution first runs."""
-    if major < 8:
-        return []
-    if major == 8:
-        return ["ops_infer", "cnn_infer"]
-    return ["graph", "ops", "cnn"]
-
-
 def cudnn_facts(path: str, soname: str) -> Any:
     cudnn = ctypes.CDLL(path)
     major = int(soname.rpartition(".")[2])
     paths = []
-    for part in cudnn_parts(major):
+    for part in _CUDNN_PARTS.get(min(major, 9), ()):
         name = f"libcudnn_{part}.so.{major}"
         beside = os.path.join(os.path.dirname(path), name)
         if major == 8:  # it links cuBLAS, and may not know where pip put it
@@ -261,12 +254,6 @@ CHECKS: dict[str, Callable[..., Any]] = {
 }
 
 
-def run_check(kind: str, argument: str) -> Any:
-    if argument:
-        return CHECKS[kind](argument)
-    return CHECKS[kind]()
-
-
 def report(**facts: Any) -> None:
     print("\njaxfix-check " + json.dumps(facts), flush=True)
 
@@ -290,7 +277,8 @@ def main() -> None:
         # This timer is a C thread, so it ends a hang inside native code too.
         faulthandler.dump_traceback_later(job["timeout"], exit=True)
         try:
-            report(number=number, passed=True, facts=run_check(kind, argument) or {})
+            facts = CHECKS[kind](argument) if argument else CHECKS[kind]()
+            report(number=number, passed=True, facts=facts or {})
         except Exception as error:
             traceback.print_exc()
             report(number=number, passed=False, error=f"{type(error).__name__}: {error}")

@@ -21,15 +21,11 @@ def accept(text: str) -> str:
 
 def accept_options(values: Mapping[str, list[str]]) -> dict[str, list[str]]:
     accepted = dict(values)
-    for name in filter(values.__contains__, URL_OPTIONS):
-        accepted[name] = [_accept_value(name, value) for value in values[name]]
+    if "proxy" in values:  # without a scheme, its login would not be seen as one
+        accepted["proxy"] = [f"http://{url}" if "@" in url and "://" not in url else url for url in values["proxy"]]
+    for name in accepted.keys() & URL_OPTIONS:
+        accepted[name] = list(map(accept, accepted[name]))
     return accepted
-
-
-def _accept_value(name: str, value: str) -> str:
-    if name == "proxy" and "@" in value and "://" not in value:
-        value = f"http://{value}"
-    return accept(value)
 
 
 def check(location: str, where: str = "") -> None:

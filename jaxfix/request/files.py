@@ -103,8 +103,7 @@ class RequirementsReader:
         from jaxfix.request.formats.contents import Contents
 
         contents = Contents(location, self._target(), lambda path: _beside(location, path))
-        read = formats.read_toml if is_toml else formats.read_yaml
-        read(text, contents)
+        formats.read(text, is_toml, contents)
         for item in contents.items:
             entry = parse_entry(item.text, f"{location}: ", item.editable)
             entry = entry._replace(constraint=constraint or item.constraint, hashes=item.hashes, source=location)

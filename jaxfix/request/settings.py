@@ -177,7 +177,7 @@ def _values_of(name: str, text: str) -> list[str]:
     if option.takes_value:
         return [text]
     if option.repeats and text.isdecimal():  # verbose = 2 stands for -vv
-        return ["1" for _ in range(min(int(text), 3))]
+        return ["1"] * min(int(text), 3)
     is_set = truth(f"pip's setting {name}", text)
     # pip's quirks: these two store their value in the positive, and any value turns its cache off.
     if name in ("no-compile", "no-build-isolation"):

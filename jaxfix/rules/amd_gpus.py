@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Collection
 
+from jaxfix.rules.gpus import phrases_in
+
 PCI_VENDOR = 4098
 
 # Patterns for names without spaces, in lower case. From the GPU tables of ROCm's and LLVM's documentation.
@@ -71,8 +73,7 @@ def usual_override(gfx: str) -> str | None:
 
 def gfx_of(name: str) -> str | None:
     """The target of a GPU as a person or rocminfo names it. The longest model name wins."""
-    words = re.findall(r"[a-z0-9]+", name.lower())[:16]
-    phrases = {"".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
+    phrases = phrases_in(name)
     phrases |= {f"rx{phrase}" for phrase in phrases if re.match(r"[679][0-9]{2}0(xt|gre)", phrase)}
     for phrase in sorted(phrases, key=lambda phrase: (-len(phrase), phrase)):
         if re.fullmatch(_GFX, phrase):

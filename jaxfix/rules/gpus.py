@@ -109,10 +109,17 @@ def generation(capability: str) -> Generation:
     return _UNKNOWN._replace(capability=capability)
 
 
+def phrases_in(name: str) -> set[str]:
+    """Each run of words in a GPU's name, without spaces and in lower case. One of them should be the model."""
+    words = re.findall(r"[a-z0-9]+", name.lower())[:16]
+    return {"".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
+
+
 def capability_of(name: str) -> str | None:
     """The compute capability of a GPU as a driver or a person names it. The longest model name wins."""
-    words = re.findall(r"[a-z0-9]+", name.lower())[:16]
-    phrases = {"".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
+    if name.endswith("..."):  # nvidia-smi cuts long names short, perhaps in the middle of the model number
+        name = name.rpartition(" ")[0]
+    phrases = phrases_in(name)
     # People add "RTX" to an A6000, and leave it off a 4090.
     phrases |= {phrase[len("rtx") :] for phrase in phrases if phrase.startswith("rtxa")}
     phrases |= {f"rtx{phrase}" for phrase in phrases if re.match(r"[2-5]0[5-9]0", phrase)}

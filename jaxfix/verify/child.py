@@ -46,12 +46,10 @@ def variables(**changes: str) -> dict[str, str]:
     return process.environment(**dict.fromkeys(_STRICTNESS), XLA_PYTHON_CLIENT_PREALLOCATE="false", **changes)
 
 
-def run(
-    python: str, wanted: Sequence[Check], job: Mapping[str, object], env: Mapping[str, str], is_slow: bool = False
-) -> ProbeRun:
-    """`is_slow` allows for a driver that must compile all of jaxlib's kernels."""
+def run(python: str, wanted: Sequence[Check], job: Mapping[str, object], env: Mapping[str, str]) -> ProbeRun:
+    """`probes/smoke.py` describes the job. Its "slow" allows for a driver that must compile all of jaxlib's kernels."""
     results: dict[str, Check] = {}
-    log, limit = "", time_limit(_TIME_LIMIT_WHEN_SLOW if is_slow else _TIME_LIMIT)
+    log, limit = "", time_limit(_TIME_LIMIT_WHEN_SLOW if job.get("slow") else _TIME_LIMIT)
     for _ in range(_MAX_RESTARTS + 1):
         todo = [check for check in wanted if check.name not in results or check.kind is CheckKind.IMPORT]
         argument = json.dumps({**job, "checks": [[check.kind, check.argument] for check in todo], "timeout": limit})

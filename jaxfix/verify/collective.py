@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Callable, Sequence
+from typing import Callable
 
 from jaxfix.model.verification import Check, CheckKind
 from jaxfix.rules.causes import Cause
@@ -26,16 +26,13 @@ def with_a_second_try(run: ProbeRun, probe: Callable[..., ProbeRun]) -> ProbeRun
     if [check.kind for check in failures] != [CheckKind.COLLECTIVE]:
         return run
     (failure,) = failures
-    if os.environ.get("NCCL_P2P_DISABLE") != "1" and _passes_without_links(probe):
+    again = []
+    if os.environ.get("NCCL_P2P_DISABLE") != "1":
+        again = probe([Check(CheckKind.IMPORT), Check(CheckKind.COLLECTIVE)], NCCL_P2P_DISABLE="1").checks
+    if [check.passed for check in again] == [True, True]:
         judged = failure._replace(cause=Cause.NCCL_FAILURE, remedy=_HELPS)
     elif failure.hung:
         judged = failure._replace(cause=Cause.NCCL_FAILURE, remedy=_DOES_NOT_HELP)
     else:  # an error has a text, which says more
         return run
     return run._replace(checks=[judged if check is failure else check for check in run.checks])
-
-
-def _passes_without_links(probe: Callable[..., ProbeRun]) -> bool:
-    wanted: Sequence[Check] = (Check(CheckKind.IMPORT), Check(CheckKind.COLLECTIVE))
-    results = probe(wanted, NCCL_P2P_DISABLE="1").checks
-    return len(results) == len(wanted) and all(check.passed for check in results)

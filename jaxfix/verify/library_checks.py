@@ -63,12 +63,12 @@ def run(installation: Installation, scope: Scope) -> Tried:
         )
         errors.update((name, chain) for name, chain in on_the_gpu.items() if not chain)
         failures = [failure for failure in failures if errors[failure.library.name]]
-    failures = [_in_view_of_the_past(failure, scope) for failure in failures]
-    is_waived = Cause.PYTHON_DEP_DRIFT in installation.allow
-    counted = (
-        failure._replace(counts=failure.is_misfit and failure.library.name in scope.must_fit and not is_waived)
-        for failure in failures
-    )
+    counted = []
+    for failure in failures:
+        if not failure.is_misfit and failure.library.name in scope.worked_before:
+            failure = failure._replace(trouble=Trouble.DISTURBED)
+        must_fit = failure.library.name in scope.must_fit and Cause.PYTHON_DEP_DRIFT not in installation.allow
+        counted.append(failure._replace(counts=failure.is_misfit and must_fit))
     order = [library.name for library in scope.libraries]
     return Tried(
         passed=tuple(library for library in scope.libraries if errors.get(library.name) == []),
@@ -89,12 +89,6 @@ def _judged(errors: Mapping[str, Sequence[Raised]], environment: Environment) ->
         failure._replace(trouble=Trouble.ITS_OWN) if (failure.fellow, failure.error) in own else failure
         for failure in judged
     ]
-
-
-def _in_view_of_the_past(failure: LibraryFailure, scope: Scope) -> LibraryFailure:
-    if failure.is_misfit or failure.library.name not in scope.worked_before:
-        return failure
-    return failure._replace(trouble=Trouble.DISTURBED)
 
 
 def added_to(result: Verification, tried: Tried, scope: Scope) -> Verification:

@@ -28,9 +28,7 @@ ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
 
 
 def probe(installation: Installation, checks: Sequence[Check], job: Mapping[str, object], **variables: str) -> ProbeRun:
-    """`probes/smoke.py` describes the job. Its "slow" allows for a driver that must compile all of jaxlib's kernels."""
-    env = child.variables(**variables)
-    return child.run(installation.environment.executable, checks, job, env, bool(job.get("slow")))
+    return child.run(installation.environment.executable, checks, job, child.variables(**variables))
 
 
 def unmet_wishes(

@@ -30,8 +30,6 @@ def test_the_table_gives_the_drivers_version_and_not_the_tools():
         ("| NVIDIA-SMI 612.1  KMD Version: 612.10  CUDA UMD Version: 13.3 |", "612.10", "13.3"),
         ("| NVIDIA-SMI 540.2.0  Driver Version: N/A  CUDA Version: 12.2 |", None, "12.2"),
         ("| NVIDIA-SMI 550.1  Driver Version: 551.23  CUDA Version: ERR! |", "551.23", None),
-        ("DRIVER version : Deprecated\nKMD version : 615.20\nCUDA UMD version : 13.4", "615.20", "13.4"),
-        ("CUDA Version   : 13.5 [Deprecated; will be removed in CUDA 14.0]", None, "13.5"),
         ("Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 560.35", None, None),
     ],
 )

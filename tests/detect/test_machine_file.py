@@ -86,14 +86,6 @@ def test_the_stored_keys_are_fixed(read):
     assert read(FULL_DOCUMENT) == FULL
 
 
-def test_only_an_unknown_key_may_have_two_values(read):
-    nested = [FULL_DOCUMENT[key][0] for key in ("gpus", "toolkits", "shadowing")]
-    for key in set().union(FULL_DOCUMENT, FULL_DOCUMENT["driver"], *nested):
-        with pytest.raises(BadInput, match="two values"):
-            read(f'{{"{key}": 1, "{key}": 2}}')
-    assert read('{"os": "linux", "colour": 1, "colour": 2}') == Machine()
-
-
 def test_the_home_folder_is_not_named(monkeypatch):
     for variable in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(variable, "/home/kim")
@@ -159,7 +151,6 @@ def test_numbers_are_read_as_typed(read):
         ({"gpu_state": "fine"}, '"gpu_state" is "fine"'),
         ({"toolkits": [{"missing": [None]}]}, '"toolkits[0].missing[0]" is null'),
         ({"os": "linux", "wsl": "no"}, '"wsl" is "no"'),
-        ('{"glibc": "2.17", "glibc": "2.31"}', '"glibc" two values'),
         pytest.param("[" * 100_000, "limit of 32", id="deep"),
     ],
 )

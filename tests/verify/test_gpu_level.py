@@ -17,7 +17,7 @@ DISTS = {dist.name: dist for dist in after(plan(box("550.54", "8.0")))}
 @pytest.fixture
 def run(monkeypatch):
     def scripted(host, target=None, devices=1, error=None, require_gpu=False):
-        def answer(_python, wanted, _job, _env, _is_slow):
+        def answer(_python, wanted, _job, _env):
             results = [check.passing("") for check in wanted if check.kind is not CheckKind.LOAD]
             for position, check in enumerate(results):
                 if check.kind is CheckKind.DEVICES:

@@ -26,7 +26,9 @@ def corrections(installation: Installation, env: Mapping[str, str]) -> dict[str,
     if libraries:
         changed.update(_for_libraries(libraries, env))
     if driver:
-        changed["LD_LIBRARY_PATH"] = _behind(driver, {**env, **changed}.get("LD_LIBRARY_PATH", ""))
+        existing = {**env, **changed}.get("LD_LIBRARY_PATH", "")
+        if driver not in existing.split(os.pathsep):
+            changed["LD_LIBRARY_PATH"] = f"{existing}{os.pathsep}{driver}" if existing else driver
     if ptxas:
         changed.update(ptxas_variables(ptxas, installation.jaxlib, env))
     return {name: value for name, value in changed.items() if env.get(name) != value}
@@ -39,11 +41,6 @@ def as_jax_sees(installation: Installation) -> Mapping[str, str]:
         return os.environ
     stored = installation.host._replace(toolkits=tuple(filter(None, [environment.persisted_toolkit])))
     return {**os.environ, **corrections(installation._replace(host=stored), os.environ)}
-
-
-def _behind(folder: str, existing: str) -> str:
-    entries = existing.split(os.pathsep) if existing else []
-    return os.pathsep.join(entries if folder in entries else [*entries, folder])
 
 
 def _chosen_files(installation: Installation) -> list[str]:

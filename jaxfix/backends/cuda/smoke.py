@@ -58,16 +58,12 @@ def _probe(installation: Installation, checks: Sequence[Check], platform: str, *
     return smoke.probe(installation, checks, job, **variables)
 
 
-def _compiles_for_absent_gpus(installation: Installation) -> bool:
-    return installation.jaxlib >= builds.FIRST_WITH_COMPILE
-
-
 def _off_the_gpu(
     installation: Installation, build: Build, operations: Sequence[Check], capabilities: Sequence[str]
 ) -> ProbeRun:
     """Run some operations on the CPU, then load each library, and compile for these GPUs if this jax can."""
     wanted = [*operations, *(Check(CheckKind.LOAD, library) for library in loading.sonames(installation, build))]
-    if _compiles_for_absent_gpus(installation):
+    if installation.jaxlib >= builds.FIRST_WITH_COMPILE:
         wanted += (Check(CheckKind.COMPILE, capability) for capability in capabilities)
     # The start-up check calls the driver, which is not what is being tested here.
     variables = {"JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1", "JAX_PLATFORMS": "cpu"}
@@ -90,7 +86,7 @@ def _without_gpu(installation: Installation, build: Build) -> Verification:
     level = Level.LOAD
     if not capabilities:
         gap = "The target GPU is unknown (give --gpu), and nothing has run on a GPU or met a driver."
-    elif not _compiles_for_absent_gpus(installation):
+    elif installation.jaxlib < builds.FIRST_WITH_COMPILE:
         gap = "This jax cannot compile for an absent GPU, and nothing has run on a GPU or met a driver."
     else:
         level = Level.COMPILE

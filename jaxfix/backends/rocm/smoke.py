@@ -121,7 +121,10 @@ def _on_gpu(installation: Installation, limits: PluginLimits | None) -> Verifica
         one_kind = _indices_of_one_kind(amd)
         if one_kind and all(check.passed for check in probe(smoke.OPERATIONS, ROCR_VISIBLE_DEVICES=one_kind).checks):
             remedy = f"Run `export ROCR_VISIBLE_DEVICES={one_kind}`: all passes with it. JAX serves one kind of GPU."
-            checks = [_with_cause(check, Cause.NON_NVIDIA_ACCELERATOR, remedy) for check in checks]
+            checks = [
+                check if check.passed else check._replace(cause=Cause.NON_NVIDIA_ACCELERATOR, remedy=remedy)
+                for check in checks
+            ]
         elif limits:  # the GPU's own errors mislead
             checks += _off_the_gpu(installation, limits, [Check(CheckKind.IMPORT), _LOAD]).checks[1:]
     gaps = []
@@ -134,12 +137,6 @@ def _on_gpu(installation: Installation, limits: PluginLimits | None) -> Verifica
     elif absent:
         gaps.append(f"The kind of the GPU that was tested is unknown, so this may not hold for {listed(absent)}.")
     return Verification(Level.GPU, tuple(checks), log=log, unproven=" ".join(gaps) or None)
-
-
-def _with_cause(check: Check, cause: Cause, remedy: str) -> Check:
-    if check.passed:
-        return check
-    return check._replace(cause=cause, remedy=remedy)
 
 
 def _indices_of_one_kind(amd: Amd) -> str:

@@ -4,35 +4,31 @@ from __future__ import annotations
 
 from jaxfix.model.errors import BadInput
 from jaxfix.request.formats import conda, documents, poetry_lock, pylock, pyproject, uv_lock
-from jaxfix.request.formats.contents import Contents, Malformed
+from jaxfix.request.formats.contents import Contents
+from jaxfix.request.formats.documents import Malformed
 
 
-def read_yaml(text: str, contents: Contents) -> None:
+def read(text: str, is_toml: bool, contents: Contents) -> None:
     try:
-        conda.read(documents.load_yaml(text), contents)
-    except Malformed as problem:
-        raise _unreadable(contents, problem) from None
-
-
-def read_toml(text: str, contents: Contents) -> None:
-    """The kind goes by what is in the file, since people rename them."""
-    try:
-        document = documents.load_toml(text)
-        if not list(document):
-            raise Malformed("it is empty")
-        contents.is_a_lock = True
-        if "lock-version" in document:
-            pylock.read(document, contents)
-        elif "content-hash" in document.table("metadata") or "lock-version" in document.table("metadata"):
-            poetry_lock.read(document, contents)
-        elif "package" in document or "version" in document:
-            uv_lock.read(document, contents)
+        if is_toml:
+            _read_toml(documents.load_toml(text), contents)
         else:
-            contents.is_a_lock = False
-            pyproject.read(document, contents)
+            conda.read(documents.load_yaml(text), contents)
     except Malformed as problem:
-        raise _unreadable(contents, problem) from None
+        raise BadInput(f"{contents.location}: {problem.what}.", problem.remedy) from None
 
 
-def _unreadable(contents: Contents, problem: Malformed) -> BadInput:
-    return BadInput(f"{contents.location}: {problem.what}.", problem.remedy)
+def _read_toml(document: documents.Table, contents: Contents) -> None:
+    """The kind goes by what is in the file, since people rename them."""
+    if not list(document):
+        raise Malformed("it is empty")
+    contents.is_a_lock = True
+    if "lock-version" in document:
+        pylock.read(document, contents)
+    elif "content-hash" in document.table("metadata") or "lock-version" in document.table("metadata"):
+        poetry_lock.read(document, contents)
+    elif "package" in document or "version" in document:
+        uv_lock.read(document, contents)
+    else:
+        contents.is_a_lock = False
+        pyproject.read(document, contents)

@@ -6,8 +6,8 @@ import re
 
 from jaxfix.base.text import excerpt, some_of
 from jaxfix.model import names
-from jaxfix.request.formats.contents import Contents, Malformed, with_extras
-from jaxfix.request.formats.documents import Table
+from jaxfix.request.formats.contents import Contents, with_extras
+from jaxfix.request.formats.documents import Malformed, Table
 
 _MATCH_SPEC = r"(?:\S+::)?([\w.-]+)(?:\[(.*)\])?\s*(.*)"
 _VERSION_AND_BUILD = r"(.*?[\w*])(?:[= ]([\w*.+]+))?"

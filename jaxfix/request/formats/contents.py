@@ -13,16 +13,10 @@ from jaxfix.base.text import command_line, dotted, excerpt, some_of
 from jaxfix.model import names
 from jaxfix.model.links import link_to
 from jaxfix.model.platforms import Platform
+from jaxfix.request.formats.documents import Malformed, Table
 from jaxfix.system.urls import as_url, escaped, is_url
 
 _HASH = r"sha(256|384|512):[0-9a-fA-F]+"
-
-
-class Malformed(Exception):
-    """A file is not what its format says."""
-
-    def __init__(self, what: str, remedy: str = "Mend the file, or write it again with the tool that made it.") -> None:
-        self.what, self.remedy = what, remedy
 
 
 class Item(NamedTuple):
@@ -103,6 +97,20 @@ class Contents:
             self.items.append(Item(os.path.abspath(place) + name[len(name.partition("[")[0]) :], editable=True))
         else:
             self.add_url(name, as_url(place), digest=digest)
+
+    def add_from_a_source(self, name: str, source: Table) -> bool:
+        """From a table of Poetry's or of uv's in a pyproject.toml. False if it names no repository, URL or path."""
+        if "git" in source:
+            revision = source.text("rev") or source.text("tag") or source.text("branch")
+            self.add_repository(name, source.text("git"), revision, source.text("subdirectory"))
+        elif "url" in source:
+            self.add_url(name, source.text("url"), source.text("subdirectory"))
+        elif "path" in source or "file" in source:
+            path = source.text("path") or source.text("file")
+            self.add_path(name, path, editable=source.flag("develop") or source.flag("editable"))
+        else:
+            return False
+        return True
 
     def note(self, text: str) -> None:
         self.notes.append(f"{self.location} {text}")

@@ -7,8 +7,15 @@ import sys
 from typing import Any, Iterator, Mapping
 
 from jaxfix.base.text import excerpt, one_line
-from jaxfix.request.formats.contents import Malformed
 from jaxfix.system.files import MAX_DEPTH, is_too_deep
+
+
+class Malformed(Exception):
+    """A file is not what its format says."""
+
+    def __init__(self, what: str, remedy: str = "Mend the file, or write it again with the tool that made it.") -> None:
+        self.what, self.remedy = what, remedy
+
 
 _TOO_DEEP = Malformed(
     f"it is nested more deeply than the limit of {MAX_DEPTH} levels", "Check that it is the right file."

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Iterator, Sequence
 
 from jaxfix.base.text import excerpt
 from jaxfix.model import names
-from jaxfix.request.formats.contents import Contents, Malformed, with_extras
-from jaxfix.request.formats.documents import Table
+from jaxfix.request.formats.contents import Contents, with_extras
+from jaxfix.request.formats.documents import Malformed, Table
 
 if TYPE_CHECKING:
     from poetry.core.constraints.version import VersionConstraint
@@ -96,8 +96,12 @@ def read_dependencies(dependencies: Table, contents: Contents) -> None:
     check_python(dependencies.text("python"), contents)
     for name in dependencies:
         for form in in_force(dependencies, name, contents):
-            if name != "python" and not form.flag("optional"):
-                _add(with_extras(name, form.texts("extras")), form, contents)
+            if name == "python" or form.flag("optional"):
+                continue
+            wanted = with_extras(name, form.texts("extras"))
+            if not contents.add_from_a_source(wanted, form):
+                contents.add_one_of(wanted, specifiers(form.text("version")))
+                _note_its_index(wanted, form, contents)
 
 
 def add_from_its_source(line: str, dependencies: Table, contents: Contents) -> bool:
@@ -107,8 +111,7 @@ def add_from_its_source(line: str, dependencies: Table, contents: Contents) -> b
     form = next((form for name in same for form in in_force(dependencies, name, contents)), Table({}))
     if not names.applies(wanted, contents.platform.markers()):
         return False
-    if any(key in form for key in ("git", "url", "path", "file")):
-        _add(with_extras(wanted.name, wanted.extras), form, contents)
+    if contents.add_from_a_source(with_extras(wanted.name, wanted.extras), form):
         return True
     _note_its_index(wanted.name, form, contents)
     return False
@@ -117,16 +120,3 @@ def add_from_its_source(line: str, dependencies: Table, contents: Contents) -> b
 def _note_its_index(name: str, form: Table, contents: Contents) -> None:
     if form.text("source").lower() not in ("", "pypi") and not names.is_jax(names.required_name(name)):
         contents.note_own_index([name])
-
-
-def _add(name: str, form: Table, contents: Contents) -> None:
-    if "git" in form:
-        revision = form.text("rev") or form.text("tag") or form.text("branch")
-        contents.add_repository(name, form.text("git"), revision, form.text("subdirectory"))
-    elif "url" in form:
-        contents.add_url(name, form.text("url"), form.text("subdirectory"))
-    elif "path" in form or "file" in form:
-        contents.add_path(name, form.text("path") or form.text("file"), form.flag("develop"))
-    else:
-        contents.add_one_of(name, specifiers(form.text("version")))
-        _note_its_index(name, form, contents)

@@ -7,8 +7,8 @@ from typing import Iterable, Iterator, Sequence
 
 from jaxfix.model import names
 from jaxfix.request.formats import documents
-from jaxfix.request.formats.contents import Contents, Malformed, with_extras
-from jaxfix.request.formats.documents import Table
+from jaxfix.request.formats.contents import Contents, with_extras
+from jaxfix.request.formats.documents import Malformed, Table
 from jaxfix.request.formats.poetry import admits, admits_python, check_python, in_force, main_dependencies
 from jaxfix.system.files import read_or_empty
 

@@ -8,8 +8,8 @@ from typing import Sequence
 from jaxfix.base.text import excerpt
 from jaxfix.model import names
 from jaxfix.model.links import link_to
-from jaxfix.request.formats.contents import Contents, Malformed, with_extras
-from jaxfix.request.formats.documents import Table
+from jaxfix.request.formats.contents import Contents, with_extras
+from jaxfix.request.formats.documents import Malformed, Table
 
 # An older `packaging` cannot read these, so they are settled first.
 _MEMBERSHIP = r"""["']([^"']*)["']\s+(not\s+)?in\s+(extras|dependency_groups)\b"""

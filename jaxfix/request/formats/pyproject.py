@@ -6,8 +6,8 @@ from typing import Sequence
 
 from jaxfix.model import names
 from jaxfix.request.formats import poetry
-from jaxfix.request.formats.contents import Contents, Malformed, with_extras
-from jaxfix.request.formats.documents import Table
+from jaxfix.request.formats.contents import Contents, with_extras
+from jaxfix.request.formats.documents import Malformed, Table
 
 
 def read(document: Table, contents: Contents) -> None:
@@ -43,17 +43,8 @@ def _add(line: str, sources: Sequence[str | Table], contents: Contents) -> None:
     source = next((each for each in tables if contents.holds(each.text("marker"))), None)
     if source is None or not names.applies(wanted, contents.platform.markers()):
         contents.add(line)
-        return
-    name = with_extras(wanted.name, wanted.extras)
-    if "git" in source:
-        revision = source.text("rev") or source.text("tag") or source.text("branch")
-        contents.add_repository(name, source.text("git"), revision, source.text("subdirectory"))
-    elif "url" in source:
-        contents.add_url(name, source.text("url"), source.text("subdirectory"))
-    elif "path" in source:
-        contents.add_path(name, source.text("path"), source.flag("editable"))
     elif "workspace" in source:
         contents.note(f"takes {wanted.name} from its workspace, so it is left out. Add its folder with -e.")
-    else:
+    elif not contents.add_from_a_source(with_extras(wanted.name, wanted.extras), source):
         contents.add(line)
         contents.note_own_index([wanted.name])

@@ -7,8 +7,8 @@ from typing import Iterator, Sequence
 from urllib.parse import parse_qs, unquote
 
 from jaxfix.base.text import excerpt
-from jaxfix.request.formats.contents import Contents, Malformed, with_extras
-from jaxfix.request.formats.documents import Table
+from jaxfix.request.formats.contents import Contents, with_extras
+from jaxfix.request.formats.documents import Malformed, Table
 
 
 def read(document: Table, contents: Contents) -> None:
