@@ -15,10 +15,16 @@ nox.options.reuse_existing_virtualenvs = True
 TEST_TOOLS = ("pytest", "pytest-xdist", "uv")
 
 
+def install_for_tests(session):
+    # The tests compare jaxfix with the pip beside it, and the one that Python ships with is years old.
+    session.install("--upgrade", "pip")
+    session.install("-e", ".", *TEST_TOOLS)
+
+
 @nox.session
 def tests(session):
     """Real pip, with tiny wheels and a few real CPU ones."""
-    session.install("-e", ".", *TEST_TOOLS)
+    install_for_tests(session)
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
 
 
@@ -56,7 +62,7 @@ def mutants(session):
 @nox.session
 def thorough(session):
     """The seeded and differential tests at full length. They need no more than CI's do."""
-    session.install("-e", ".", *TEST_TOOLS)
+    install_for_tests(session)
     session.run("pytest", "-q", "-n", "auto", "-m", "thorough", *session.posargs)
 
 
@@ -86,6 +92,14 @@ def benchmark(session):
     # The pip that an environment is seeded with has no bytecode, and would lose unfairly.
     session.install("--force-reinstall", "pip", "uv", ".")
     session.run("python", "-I", "tools/benchmark.py", *session.posargs)
+
+
+@nox.session(python=pythons.find(12) or "3.12")
+def like_pip(session):
+    """Compare jaxfix's plan with a current pip's, for 30 real requests."""
+    session.install("--upgrade", "pip")
+    session.install("-e", ".")
+    session.run("python", "-m", "tools.like_pip", *session.posargs)
 
 
 @nox.session(python=pythons.newest())

@@ -2,7 +2,9 @@
 
 import json
 import os
+import platform
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,11 +12,14 @@ import sample_scenes as scenes
 from harness import Venv, jaxfix
 from sample_scenes import SAMPLES
 
+from jaxfix.index import store, text_format
+from jaxfix.model.options import Sources
 from jaxfix.transaction import rollback
 
 BRIEF_MACHINE = """{"format": 1, "os": "linux", "arch": "x86_64", "glibc": "2.28", "driver": {"version": "535.54.03", "cuda": "12.2"},
 "gpus": [{"name": "NVIDIA A40", "compute_capability": "8.6"}], "toolkits": [{"root": "/opt/cuda", "cuda": "12.2", "cudnn": "8.9.4"}]}"""
 INDEX = "index-82e33c1274dc0808"
+PROJECTS = "projects-82e33c1274dc0808"
 WRITER = "0.1.0"  # the version of jaxfix that wrote the samples
 
 
@@ -61,6 +66,48 @@ def test_a_cached_index(on):
     assert plan(*source, python="3.11").json["pins"]["jax"] == "0.5.97"
     hashed = jaxfix("requirements", "--offline", "--python-version", "3.12", "--generate-hashes", *source).out
     assert "sha256:44b69a0d6ee4635f83f7833ff411a13ba0deee4db420e10967e98d957ee2992c" in hashed
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("index-*")), ids=lambda path: path.name)
+def test_every_release_of_a_cached_index_is_still_known(sample):
+    cache = Path(os.environ["JAXFIX_CACHE_DIR"])
+    cache.mkdir()
+    shutil.copy(sample, cache)
+    rows = [line.split(" ", 1) for line in sample.read_text().splitlines()[1:]]
+    kept = store.Store(Sources(scenes.INDEX_URL))
+    read = [
+        [name, each.version, each.requires_python, list(each.requires), each.yanked, each.date, [list(file[:3]) for file in each.files]]
+        for name in dict(rows)
+        for each in kept.last_known(name)
+    ]  # fmt: skip
+    assert rows and read == [[name, *json.loads(row)] for name, row in rows]
+
+
+@pytest.fixture
+def cached_projects():
+    """The sample, as if this Python had read it."""
+    folder = Path(os.environ["JAXFIX_CACHE_DIR"]) / PROJECTS
+    folder.mkdir(parents=True)
+    builder = f"cp{sys.version_info[0]}{sys.version_info[1]}-{platform.machine()}"
+    for path in (SAMPLES / PROJECTS).iterdir():
+        name, sign, _ = path.name.partition("@")
+        shutil.copyfile(path, folder / (name + (sign and sign + builder)))
+    return folder
+
+
+def test_cached_projects(on, cached_projects):
+    chosen = plan("--index-url", scenes.INDEX_URL).json
+    stack = {"jax": "0.5.96", "jaxlib": "0.5.96", "numpy": "1.26.96"}
+    assert chosen["packages"] == {**stack, "sample-tool": "1.0", "sample-part": "2.0"}
+    for path in cached_projects.iterdir():
+        assert text_format.dump(text_format.load(path.read_bytes()), {}) == path.read_text()
+
+
+def test_the_mark_of_a_silent_index(cached_projects):
+    kept = store.Store(Sources(scenes.INDEX_URL), "any")
+    assert kept.is_silent()
+    os.utime(cached_projects / ".silent", (0, 0))
+    assert not kept.is_silent()
 
 
 def test_a_detected_machines_amd_gpus_and_rocm():

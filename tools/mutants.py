@@ -36,21 +36,21 @@ class Part(NamedTuple):
 
 
 _OF_LIBRARIES = ("test_library_blame.py", "test_library_names.py", "test_library_table.py")
-_OF_COMPAT = ("test_compat_*.py", "test_choosing_for_sound_machines.py", "test_verifier_compiler.py")
-_OF_THE_PLANNER = ("test_choosing_*.py", "test_planner.py", "test_relax_search.py")
+_OF_COMPAT = ("test_compat_*.py", "test_local_toolkits.py", "test_verifier_compiler.py")
+_OF_THE_PLANNER = ("planner/test_*.py",)
 _OF_THE_VERIFIER = ("test_verifier_*.py", "test_gpu_level.py")
 PARTS = {
-    "compat": Part(("compat/*.py",), (*_OF_COMPAT, "test_choosing_other_vendors.py")),
-    "planner": Part(("planner/*.py",), _OF_THE_PLANNER),
+    "compat": Part(("compat/*.py",), (*_OF_COMPAT, "test_tpu_and_foreign_plugins.py")),
+    "planner": Part(("planner/*.py", "candidates/*.py"), _OF_THE_PLANNER),
     "verifier": Part(("verify/*.py",), _OF_THE_VERIFIER),
     "cuda": Part(("backends/cuda/*.py",), (*_OF_COMPAT, *_OF_THE_VERIFIER, *_OF_THE_PLANNER)),
     "vendors": Part(
         ("backends/[rt]*/*.py", "backends/cpu/*.py"),
         (
             "test_verifier_vendors.py",
-            "test_choosing_other_vendors.py",
-            "test_choosing_rocm.py",
-            "test_choosing_target.py",
+            "test_tpu_and_foreign_plugins.py",
+            "test_rocm.py",
+            "test_target.py",
         ),
     ),
     "libraries": Part(

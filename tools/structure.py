@@ -1,11 +1,11 @@
-"""Check the shape of the source: who imports whom. The lint session runs it."""
+"""Check the shape of the source: who imports whom, between packages and inside each. The lint session runs it."""
 
 from __future__ import annotations
 
 import ast
 import pathlib
 import sys
-from typing import Iterator, NamedTuple
+from typing import Container, Iterator, NamedTuple
 
 PACKAGE = pathlib.Path(__file__).resolve().parent.parent / "jaxfix"
 
@@ -17,7 +17,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "rules": ("base",),
     "model": ("base", "rules"),
     "compat": _FOUNDATION,
-    "planner": (*_FOUNDATION, "compat"),
+    "candidates": (*_FOUNDATION, "compat"),
     "wording": _FOUNDATION,
     "system": _FOUNDATION,
     "probes": (),
@@ -30,22 +30,33 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "transaction": (*_WITH_SYSTEM, "environment"),
     "verify": (*_WITH_SYSTEM, "compat", "wording", "detect", "environment", "libraries", "probes"),
     "doctor": (*_WITH_SYSTEM, "compat", "wording", "libraries", "transaction"),
-    "backends": (*_WITH_SYSTEM, "compat", "planner", "wording", "detect", "environment", "probes", "verify", "doctor"),
-    "export": (*_WITH_SYSTEM, "wording"),
+    "backends": (
+        *_WITH_SYSTEM,
+        "compat",
+        "candidates",
+        "wording",
+        "detect",
+        "environment",
+        "probes",
+        "verify",
+        "doctor",
+    ),
+    "planner": (*_FOUNDATION, "compat", "candidates", "backends"),
+    "export": (*_WITH_SYSTEM, "compat", "wording"),
     "workflows": (
         *_WITH_SYSTEM,
-        *("compat", "planner", "detect", "environment", "libraries", "pip", "index", "transaction"),
+        *("compat", "candidates", "planner", "detect", "environment", "libraries", "pip", "index", "transaction"),
         *("verify", "doctor", "backends", "export"),
     ),
     "cli": (
         *_WITH_SYSTEM,
         *("wording", "detect", "environment", "request", "pip", "index", "transaction", "verify", "doctor", "export"),
-        *("backends", "workflows"),
+        *("compat", "backends", "workflows"),
     ),
 }
 TOP_MODULES = ("__init__", "__main__")
 # These work on records alone.
-PURE = (*_FOUNDATION, "compat", "planner", "wording")
+PURE = (*_FOUNDATION, "compat", "candidates", "planner", "wording")
 _OUTSIDE_WORLD = ("subprocess", "socket", "shutil", "tempfile", "glob", "pathlib", "threading", "time", "httpx")
 
 
@@ -58,6 +69,12 @@ class Module(NamedTuple):
     @property
     def layer(self) -> str:
         return pathlib.PurePosixPath(self.path.parts[0]).stem
+
+    @property
+    def name(self) -> str:
+        """As it is imported."""
+        parts = self.path.with_suffix("").parts
+        return ".".join(["jaxfix", *(part for part in parts if part != "__init__")])
 
 
 def read(package: pathlib.Path) -> Iterator[Module]:
@@ -104,10 +121,41 @@ def import_problems(module: Module) -> Iterator[str]:
             yield f"{module.path}:{line}: {module.layer} is pure, and may not import {top}"
 
 
+def _imported_modules(module: Module, known: Container[str]) -> Iterator[str]:
+    """`from a import b` imports a.b if that is a module, and otherwise a."""
+    for _, parts in _imports(module.tree):
+        while parts and ".".join(parts) not in known:
+            parts.pop()
+        if parts:
+            yield ".".join(parts)
+
+
+def circle_problems(modules: list[Module]) -> Iterator[str]:
+    """An import inside a function or under TYPE_CHECKING counts: it hides a circle, and does not undo it."""
+    layers = {module.name: module.layer for module in modules}
+    imports = {}
+    for module in modules:
+        imported = set(_imported_modules(module, layers))
+        imports[module.name] = sorted(name for name in imported if layers[name] == module.layer)
+    visited: set[str] = set()
+
+    def visit(name: str, trail: list[str]) -> Iterator[str]:
+        if name in trail:
+            yield "import circle: " + " -> ".join([*trail[trail.index(name) :], name])
+        elif name not in visited:
+            visited.add(name)
+            for other in imports[name]:
+                yield from visit(other, [*trail, name])
+
+    for name in imports:
+        yield from visit(name, [])
+
+
 def problems(modules: list[Module]) -> Iterator[str]:
     yield from order_problems(LAYERS)
     for module in modules:
         yield from import_problems(module)
+    yield from circle_problems(modules)
 
 
 def main() -> int:

@@ -8,9 +8,8 @@ import re
 from typing import Iterable, Iterator, Sequence
 
 from jaxfix.base.text import numbers
-from jaxfix.index import accelerators, legacy, store
+from jaxfix.index import legacy, store
 from jaxfix.libraries import measured
-from jaxfix.model.backend import Accelerator
 from jaxfix.request.table import PIP_OPTIONS, Handling
 from jaxfix.rules import builds, cuda, gpus, libraries, releases, rocm, tpu
 
@@ -115,7 +114,7 @@ def _gfx(names: Iterable[str]) -> str:
 
 def _rocm_rows() -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """Each plugin release: (its name, its version, the row's other cells)."""
-    index = accelerators.bundled(Accelerator.ROCM)
+    index = store.rocm_snapshot()
     for build in rocm.BUILDS:
         name = f"jax-rocm{rocm.PLUGIN_TAGS[build.major]}-plugin"
         telling = [soname for soname in build.sonames if re.search(r"amdhip|_smi|sysdeps_drm\.", soname)]

@@ -8,6 +8,7 @@ from jaxfix.base.text import command_line, listed
 from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
 from jaxfix.environment import owners
+from jaxfix.request.table import LISTS
 from jaxfix.system.files import read_or_empty
 
 # In the order in which to suggest them: a lock says more than the file that it was made from.
@@ -20,9 +21,9 @@ _PROJECT_FILES = (
 def give(invocation: Invocation, reading: Reading) -> None:
     console, prefix = invocation.console, reading.environment.prefix
     has_requirements = any(not entry.constraint for entry in reading.entries)
-    if not (has_requirements or "requirement" in reading.settings or "group" in reading.settings):
+    if not (has_requirements or any(name in reading.settings for name in LISTS)):
         _mention_project_files(invocation)
-    if "python-version" in reading.settings:
+    if "python-version" in reading.settings or reading.environment.destination:
         return
     active = owners.other_active_environment(prefix)
     if active and not invocation.inspection.python_was_named:

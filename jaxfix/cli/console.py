@@ -104,6 +104,9 @@ class Console(Progress):
         if self.verbosity > 0:
             self._write(self._out, f"  {line}")
 
+    def relay(self, line: str) -> None:
+        self.say(f"  {line}")
+
     def warn(self, text: Wordable) -> None:
         """Each warning is given once, however many plans lead to it."""
         words = say(text)

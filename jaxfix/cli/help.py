@@ -69,7 +69,7 @@ Example: jaxfix plan --driver 470 --gpu v100 --python-version 3.10
     "requirements": f"""\
 usage: jaxfix requirements [requirements] [options]
 
-Write exact pins of the stack, for an empty environment on the target.
+Write exact pins of every package, for an empty environment on the target.
 
   -o FILE             write there, not to standard output
   --generate-hashes   for pip install --require-hashes

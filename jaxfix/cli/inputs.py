@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Mapping, NamedTuple
 
 from jaxfix.cli.invocation import Invocation, set_tone
 from jaxfix.environment.survey import survey
-from jaxfix.model.environment import Environment
+from jaxfix.model.environment import Destination, Environment
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Machine
 from jaxfix.model.options import Sources
@@ -18,14 +18,19 @@ from jaxfix.request.settings import Settings
 from jaxfix.transaction import journal
 from jaxfix.workflows.task import Services, Task
 
+# The others do not look at what is installed, or are pip's and would not heed these options.
+_WITH_A_DESTINATION = ("install", "plan", "verify", "doctor", "run")
+
 
 class Reading(NamedTuple):
     """What a command has read before it starts work: its environment, its settings and its requirements."""
 
     environment: Environment
     settings: Settings  # pip's configuration, the variables, the command line and the files' option lines
+    named: Settings  # the same without pip's configuration and variables, which belong to this machine
     entries: tuple[Entry, ...] = ()
     files: tuple[str, ...] = ()  # the requirements files that were read
+    as_written: Mapping[str, str] = {}  # the indexes and -f places for which those files use a ${VARIABLE}
 
 
 def services(invocation: Invocation) -> Services:
@@ -36,32 +41,53 @@ def without_requirements(invocation: Invocation) -> Reading:
     """The environment and the options, for a command that takes no requirements."""
     given, interpreter = invocation.arguments.given, invocation.inspection.interpreter()
     configured = settings.configured(interpreter.prefix, "isolated" in given)
-    environment = survey(interpreter, options.user_site_of(given, configured))
-    merged = configured.plus(given.values)
+    merged, user = configured.plus(given.values), options.user_site_of(given, configured)
+    destination = _destination(invocation, merged, user)
+    environment = survey(interpreter, user)
+    if destination:
+        from jaxfix.pip import destinations, runner  # most runs start sooner without them
+
+        pip = runner.Pip(environment, options.pip_options_of(merged), invocation.scratch, invocation.console)
+        environment = destinations.environment_at(destination, bool(user), pip)
     will_restore = invocation.arguments.command == "install" and "dry-run" not in merged
     if journal.pending(environment.layout.purelib) and not will_restore:
         invocation.console.warn(
             "An install in this environment is pending: it is still running, or was killed. "
             "The next `jaxfix install` restores the environment first."
         )
-    return Reading(environment, merged)
+    return Reading(environment, merged, given)
+
+
+def _destination(invocation: Invocation, merged: Settings, user: bool | None) -> Destination:
+    command = invocation.arguments.command
+    if command in _WITH_A_DESTINATION:
+        return options.destination_of(merged, user)
+    for name in filter(invocation.arguments.typed.one, Destination._fields):
+        raise BadInput(f"`jaxfix {command}` cannot take --{name}.", "Give it to `jaxfix install`.")
+    return Destination()
 
 
 def with_requirements(invocation: Invocation) -> Reading:
     """The same, with the requirements from the command line and from files."""
-    environment, merged, _, _ = without_requirements(invocation)
+    reading = without_requirements(invocation)
+    merged = reading.settings
     set_tone(invocation.console, merged)
     _refuse_unsupported_options(merged, invocation.arguments.typed)
     typed = [entries.parse_entry(word) for word in entries.rejoined(invocation.arguments.words)]
     typed += (entries.parse_entry(word, editable=True) for word in merged.every("editable"))
-    reader = requirements_reader(invocation, Reading(environment, merged))
+    reader = requirements_reader(invocation, reading)
     for location in merged.every("requirement"):
         reader.read(location, constraint=False)
     for location in merged.every("constraint"):
         reader.read(location, constraint=True)
+    for group in merged.every("group"):
+        reader.read_group(group)
+    for script in merged.every("requirements-from-script"):
+        reader.read_script(script)
     for note in reader.notes:
         invocation.console.note(note)
-    return Reading(environment, reader.settings, (*typed, *reader.entries), tuple(reader.files))
+    named, found = reader.added_to(reading.named), (*typed, *reader.entries)
+    return Reading(reading.environment, reader.settings, named, found, tuple(reader.files), reader.as_written)
 
 
 def requirements_reader(invocation: Invocation, reading: Reading) -> RequirementsReader:
@@ -109,7 +135,7 @@ def task(invocation: Invocation, reading: Reading) -> Task:
     on_file = machines_on_file(invocation)
     return Task(
         request,
-        options.pip_options_of(reading.settings, reading.entries),
+        options.pip_options_of(reading.settings),
         machines=on_file or (reading.environment.seen_on(invocation.host()),),
         environment=reading.environment,
         imagined=_imagined(reading),

@@ -8,6 +8,7 @@ from jaxfix.base.text import some_of
 from jaxfix.cli.console import Colour, Console
 from jaxfix.doctor import privacy
 from jaxfix.model.backend import Accelerator
+from jaxfix.model.environment import Destination
 from jaxfix.model.findings import Finding, Severity, first_fault
 from jaxfix.model.verification import CheckKind, Verification
 from jaxfix.request.options import request_of
@@ -33,7 +34,9 @@ def for_pasting(findings: Iterable[Finding], typed: Settings) -> tuple[Finding, 
 
 
 def _with_our_options(command: Command, typed: Settings) -> Command:
-    carried, words = ["python"], []
+    carried, words = ["python", *Destination._fields], []
+    if "root" in typed and "user" in typed:
+        words.append("--user")
     if command.name == "install" and "--cpu" not in command.words and _agrees_with(command, typed):
         carried += _TARGET_OPTIONS
         if "tpu" in typed:

@@ -6,7 +6,7 @@ from typing import Iterator, Sequence
 
 from jaxfix.base.text import listed, size
 from jaxfix.cli.console import Colour, Console
-from jaxfix.model import moves, names
+from jaxfix.model import libraries, moves, names
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Environment
 from jaxfix.model.machine import Gpu, GpuState, Machine, Toolkit
@@ -118,12 +118,12 @@ def headline(plan: Plan) -> str:
 class PlanPrinter:
     """Shows each plan that a workflow tries, unless it has the same versions as the one before."""
 
-    def __init__(self, console: Console) -> None:
-        self._console = console
+    def __init__(self, console: Console, is_brief: bool = True) -> None:
+        self._console, self._is_brief = console, is_brief
         self._shown: dict[str, str] | None = None
 
     def show(self, plan: Plan, task: Task) -> None:
-        versions = {**plan.pins, **{other.dist.name: other.dist.version for other in plan.others}}
+        versions = plan.versions
         if versions == self._shown:
             return
         is_first, self._shown = self._shown is None, versions
@@ -134,8 +134,9 @@ class PlanPrinter:
                 console.say(f"  {line}")
         console.say(f"Plan: {headline(plan)}", Colour.BOLD)
         actions = _actions(plan, task.destination)
-        if console.verbosity <= 0:
+        if self._is_brief and console.verbosity <= 0:
             actions["install"] = _briefly(actions["install"], plan)
+            actions["keep"] = _briefly_kept(actions["keep"])
         for label, items in actions.items():
             if items:
                 console.say(f"  {label}: {', '.join(items)}")
@@ -152,7 +153,7 @@ class PlanPrinter:
 def _findings(plan: Plan, task: Task) -> Iterator[str]:
     target, environment = plan.target, task.destination
     if environment.is_real:
-        yield f"{target.platform}, at {environment.prefix}"
+        yield f"{target.platform}, at {environment.location}"
     else:
         yield str(target.platform)
     for machine in target.machines or task.machines:
@@ -164,7 +165,6 @@ def _findings(plan: Plan, task: Task) -> Iterator[str]:
 def _actions(plan: Plan, environment: Environment) -> dict[str, list[str]]:
     actions: dict[str, list[str]] = {"install": [], "replace": [], "reinstall": [], "remove": [], "keep": []}
     coming = [(pin.name, pin.version) for pin in plan.packages if pin.action is Action.INSTALL]
-    coming += [(other.dist.name, other.dist.version) for other in plan.others]
     for name, version in coming:
         if name in environment.dists:
             actions["replace"].append(f"{environment.dists[name]} -> {version}")
@@ -172,11 +172,14 @@ def _actions(plan: Plan, environment: Environment) -> dict[str, list[str]]:
             actions["install"].append(f"{name} {version}")
     actions["reinstall"] = [f"{pin.name} {pin.version}" for pin in plan.packages if pin.action is Action.REINSTALL]
     actions["remove"] = [str(environment.dists[name]) for name in plan.remove]
-    kept = [f"{pin.name} {pin.version}" for pin in plan.packages if pin.action is Action.KEEP and pin.previous]
-    if len(kept) > _MAX_KEPT_SHOWN:
-        kept = [*kept[:_KEPT_SHOWN_OF_MANY], f"{len(kept) - _KEPT_SHOWN_OF_MANY} more"]
-    actions["keep"] = kept
+    actions["keep"] = [str(pin) for pin in plan.packages if pin.action is Action.KEEP]
     return actions
+
+
+def _briefly_kept(kept: list[str]) -> list[str]:
+    if len(kept) <= _MAX_KEPT_SHOWN:
+        return kept
+    return [*kept[:_KEPT_SHOWN_OF_MANY], f"{len(kept) - _KEPT_SHOWN_OF_MANY} more"]
 
 
 def _briefly(installs: Sequence[str], plan: Plan) -> list[str]:
@@ -184,8 +187,8 @@ def _briefly(installs: Sequence[str], plan: Plan) -> list[str]:
     if len(installs) <= _MAX_INSTALLS_SHOWN:
         return list(installs)
     notable = [name for name in plan.pins if names.is_jax(name) or names.is_libtpu(name)]
-    notable += (other.dist.name for other in plan.others if other.requested)
-    notable += map(names.required_name, plan.library_pins)
+    notable += (pin.name for pin in plan.packages if pin.requested)
+    notable += (pin.name for pin in plan.packages if libraries.depends_on_jax(pin.dist, plan.target.platform.markers()))
     notable += (name for name in plan.pins if name in names.NUMERIC or cuda.library_of(name) == "cudnn")
     by_name = {text.partition(" ")[0]: text for text in installs}
     shown = [by_name[name] for name in dict.fromkeys(notable) if name in by_name][:_INSTALLS_SHOWN_OF_MANY]
@@ -193,16 +196,16 @@ def _briefly(installs: Sequence[str], plan: Plan) -> list[str]:
 
 
 def _download_text(plan: Plan) -> str:
-    unsized = [pin.name for pin in plan.changes if not pin.size]
+    unsized = [pin.name for pin in plan.changes if not pin.size and not pin.is_on_disk]
     unknown = unsized[:1]
-    if len(unsized) > 1 or plan.others:
+    if len(unsized) > 1:
         unknown.append("others")
     parts = []
     if plan.download_bytes:
         parts.append(size(plan.download_bytes))
     if unknown:
         parts.append(f"{listed(unknown)} (size unknown)")
-    return ", plus ".join(parts)
+    return ", plus ".join(parts) or "nothing"
 
 
 def plan_json(plan: Plan, notes: Sequence[str]) -> dict[str, object]:
@@ -210,15 +213,14 @@ def plan_json(plan: Plan, notes: Sequence[str]) -> dict[str, object]:
     if plan.target.notice:
         warnings.append(" ".join(say(plan.target.notice).split()))
     pins = plan.pins
-    others = {pin.name: pin.version for pin in plan.packages if pin.name not in pins}
-    others.update((other.dist.name, other.dist.version) for other in plan.others)
     return {
         "backend": plan.backend.name if plan.backend else None,
         "libs": plan.libs,
         "pins": pins,
         "relaxed": moves.as_json(plan.relaxed),
-        "others": others,
-        "install": [*(pin.name for pin in plan.changes), *(other.dist.name for other in plan.others)],
+        "packages": plan.versions,
+        "others": {pin.name: pin.version for pin in plan.changes if pin.name not in pins},
+        "install": [pin.name for pin in plan.changes],
         "remove": list(plan.remove),
         "download_bytes": plan.download_bytes,
         "reasons": list(map(say, plan.reasons)),

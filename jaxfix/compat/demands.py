@@ -13,7 +13,8 @@ from jaxfix.model.environment import Dist
 from jaxfix.model.needs import Need, Origin
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Entry
-from jaxfix.rules import cuda, releases
+from jaxfix.model.stack import Package
+from jaxfix.rules import cuda, releases, rocm
 from jaxfix.rules.causes import Cause
 
 _ALWAYS_KEPT = 10
@@ -35,7 +36,7 @@ class CudaTie(NamedTuple):
 
 
 class Demands(NamedTuple):
-    """All that is asked of the stack from outside it."""
+    """All that the user asks, and all that other packages ask of the stack."""
 
     needs: tuple[Need, ...]
     on_jax: tuple[Need, ...]  # those among them that concern jax, jaxlib or a plugin
@@ -61,7 +62,14 @@ def need_from(wanted: Requirement, origin: Origin = Origin.DECLARED, by: str = "
     else:
         cause = Cause.PYTHON_DEP_DRIFT
     wanted_extras = tuple(sorted(map(names.normalise, wanted.extras)))
-    return Need(name, str(wanted.specifier), origin, by, cause, wanted_extras, installs)
+    return Need(name, str(wanted.specifier), origin, by, cause, wanted_extras, installs, url=wanted.url or "")
+
+
+def declared_by(
+    package: Package, lines: Iterable[str], markers: Mapping[str, str], extras: Iterable[str] = ()
+) -> list[Need]:
+    origin = Origin.NEIGHBOUR if is_neighbour(package) else Origin.DECLARED
+    return [need_from(wanted, origin, str(package)) for wanted in names.active(lines, markers, extras)]
 
 
 def intent_of(entries: Iterable[Entry]) -> extras.Intent:
@@ -74,27 +82,25 @@ def collect(
     markers: Mapping[str, str],
     entries: Sequence[Entry] = (),
     incoming: Sequence[Dist] = (),
-    resolved_with_stack: AbstractSet[str] = frozenset(),
 ) -> Demands:
-    """`incoming` is about to be installed. `resolved_with_stack` names the small dependencies that count too."""
+    """`incoming` is about to be installed."""
     needs: list[Need] = []
     requested: list[Requirement] = []
     for entry in entries:
         if entry.requirement is None or entry.direct or not names.applies(entry.requirement, markers):
             continue
-        if entry.ours or entry.name in resolved_with_stack:
-            by = entry.source if entry.of_project else ""
-            need = need_from(entry.requirement, Origin.USER, by, installs=entry.ours and not entry.constraint)
-            needs.append(need._replace(moved=entry.moved, by_pip=entry.by_pip))
+        by = entry.source if entry.of_project else ""
+        need = need_from(entry.requirement, Origin.USER, by, installs=not entry.constraint)
+        needs.append(need._replace(moved=entry.moved))
         if not entry.ours and not entry.constraint:
             requested.append(entry.requirement)
 
     present = {**installed, **{dist.name: dist for dist in incoming}}
     in_force = dependents.active_extras(present, requested, markers)
     coming = {dist.name for dist in incoming} | dependents.reachable(present, requested, in_force, markers)
-    neighbours = [dist for dist in present.values() if _is_neighbour(dist)]
+    neighbours = [dist for dist in present.values() if is_neighbour(dist)]
     for dist in neighbours:
-        lines = [line for line in dist.requires if _concerns_the_stack(line, resolved_with_stack)]
+        lines = [line for line in dist.requires if concerns_the_stack(line)]
         for wanted in names.active(lines, markers, in_force.get(dist.name, ())):
             installs = dist.name in coming and names.in_stack(names.normalise(wanted.name))
             needs.append(need_from(wanted, Origin.NEIGHBOUR, _culprit(dist, present), installs))
@@ -148,13 +154,13 @@ def _idle_needs(group: Sequence[Need], versions: AbstractSet[str]) -> Iterator[N
                 del objectors[version]
 
 
-def _is_neighbour(dist: Dist) -> bool:
+def is_neighbour(dist: Package) -> bool:
     return not names.in_stack(dist.name) and not cuda.wheel_major(dist.name, dist.version)
 
 
-def _concerns_the_stack(line: str, resolved_with_stack: AbstractSet[str]) -> bool:
+def concerns_the_stack(line: str) -> bool:
     name = names.required_name(line)
-    return name in resolved_with_stack or names.in_stack(name) or names.is_nvidia(name)
+    return names.in_stack(name) or names.is_nvidia(name) or name == rocm.METAPACKAGE
 
 
 def _keeps_installed(need: Need) -> bool:
@@ -171,7 +177,13 @@ def _culprit(dist: Dist, present: Mapping[str, Dist]) -> str:
     return str(dist)
 
 
-def _ties_by_build(neighbours: Iterable[Dist]) -> Iterator[CudaTie]:
+def ties_of(package: Package, needs: Sequence[Need]) -> list[CudaTie]:
+    """Those of one neighbour."""
+    on_jax = (need for need in needs if names.is_jax(need.name))
+    return [*_ties_by_build([package]), *_ties_by_name(needs), *_ties_by_extra(on_jax)]
+
+
+def _ties_by_build(neighbours: Iterable[Package]) -> Iterator[CudaTie]:
     """Builds such as torch 2.0.1+cu118 carry their libraries inside."""
     for dist in neighbours:
         tag = re.search(r"\+cu(\d\d)\d", dist.version)

@@ -77,6 +77,18 @@ def reachable(
     return seen
 
 
+def in_use_by(chosen: Iterable[str], present: Mapping[str, Dist], markers: Mapping[str, str]) -> set[str]:
+    """Some packages and all that they require, without extras."""
+    found = set(chosen)
+    queue = list(found)
+    for name in queue:
+        if name in present:
+            fresh = {names.normalise(wanted.name) for wanted in names.active(present[name].requires, markers)} - found
+            found |= fresh
+            queue += fresh
+    return found
+
+
 def with_dependencies(chosen: Iterable[str], present: Mapping[str, Dist]) -> frozenset[str]:
     """Some packages and all that they may require, under any marker."""
     found = set(chosen)

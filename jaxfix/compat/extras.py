@@ -26,8 +26,8 @@ class Intent(NamedTuple):
     cpu: bool = False
     libs: Libs | None = None
     amd_gpus: tuple[str, ...] = ()  # as in jax[rocm7-device-gfx942]
-    foreign: tuple[str, ...] = ()  # extras for an accelerator that jaxfix leaves to pip
-    for_pip: tuple[str, ...] = ()  # those, and the others that are none of jaxfix's business
+    foreign: tuple[str, ...] = ()  # extras for an accelerator that jaxfix does not know
+    others: tuple[str, ...] = ()  # those, and the rest that bring just what jax's metadata says
     warnings: tuple[Remark, ...] = ()
 
     @property
@@ -40,12 +40,6 @@ class Intent(NamedTuple):
     @property
     def cuda_majors(self) -> set[int]:
         return self.majors_of(Accelerator.CUDA)
-
-    @property
-    def requirement_for_pip(self) -> str | None:
-        if not self.for_pip:
-            return None
-        return f"jax[{','.join(self.for_pip)}]"
 
     def with_backend(self, backend: Backend) -> Intent:
         return self._replace(backends=self.backends | {backend})
@@ -89,15 +83,15 @@ def _with_extra(intent: Intent, extra: str) -> Intent:
     if extra.startswith("tpu"):
         return intent.with_backend(TPU_BACKEND)
     if extra in _TOOLS:
-        return intent._replace(for_pip=(*intent.for_pip, extra))
+        return intent._replace(others=(*intent.others, extra))
     if re.match(_FOREIGN, extra):
-        return intent._replace(foreign=(*intent.foreign, extra), for_pip=(*intent.for_pip, extra))
+        return intent._replace(foreign=(*intent.foreign, extra), others=(*intent.others, extra))
     guess = re.search(_LIKE_CUDA, extra)
     if guess:
         warning = remark(Topic.EXTRA_READ_AS_GPU, extra=extra)
         return _with_cuda(intent._replace(warnings=(*intent.warnings, warning)), guess[1])
-    warning = remark(Topic.EXTRA_LEFT_TO_PIP, extra=extra)
-    return intent._replace(warnings=(*intent.warnings, warning), for_pip=(*intent.for_pip, extra))
+    warning = remark(Topic.EXTRA_UNKNOWN, extra=extra)
+    return intent._replace(warnings=(*intent.warnings, warning), others=(*intent.others, extra))
 
 
 def _with_cuda(intent: Intent, major: str | None) -> Intent:

@@ -27,7 +27,8 @@ def look(installation: Installation) -> Iterator[Finding]:
     yield from map(_leftover, environment.leftovers)
     absent = [name for name in ("jax", "jaxlib") if name not in environment.dists]
     if absent:
-        yield finding(Cause.JAX_NOT_INSTALLED, f"{environment.executable} has no {listed(absent, 'or')}")
+        place = site if environment.destination else environment.executable
+        yield finding(Cause.JAX_NOT_INSTALLED, f"{place} has no {listed(absent, 'or')}")
         return
     yield from _pairing(environment)
     yield from _files(installation)

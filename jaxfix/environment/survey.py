@@ -10,7 +10,7 @@ from jaxfix.base.text import one_line
 from jaxfix.environment import damage, dists, persisted, waivers
 from jaxfix.environment.interpreter import Interpreter
 from jaxfix.model import names
-from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.environment import Destination, Dist, Environment, Layout
 from jaxfix.model.errors import BadInput
 from jaxfix.system.files import list_folder, nearest_existing, read_or_empty
 
@@ -40,6 +40,12 @@ def survey(interpreter: Interpreter, user: bool | None = None) -> Environment:
     return reread(environment)
 
 
+def of_destination(base: Environment, destination: Destination, layout: Layout, user: bool) -> Environment:
+    """A folder that will be used without the interpreter's packages. As with pip, PEP 668 has no say over it."""
+    environment = base._replace(destination=destination, base=base, layout=layout, user=user, managed_by=None)
+    return reread(environment._replace(search_path=layout.sites))
+
+
 def reread_if_changed(environment: Environment) -> Environment:
     if environment.read_at == _modification_times(environment.search_path):
         return environment
@@ -51,7 +57,7 @@ def reread(environment: Environment) -> Environment:
     read_at = _modification_times(environment.search_path)
     sites = environment.layout.sites
     ahead = list(takewhile(lambda folder: folder not in sites, environment.search_path))
-    conda = {entry.rsplit("-", 2)[0] for entry in list_folder(os.path.join(environment.prefix, "conda-meta"))}
+    conda = {entry.rsplit("-", 2)[0] for entry in list_folder(os.path.join(environment.location, "conda-meta"))}
     found: dict[str, Dist] = {}
     shadowing_records, duplicates = [], []
     for folder in environment.search_path:

@@ -4,61 +4,44 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterator, Sequence
 
 from jaxfix.base import logins
 from jaxfix.base.text import dotted
-from jaxfix.export import pinfile, toml
+from jaxfix.export import requirements_txt, toml
 from jaxfix.model.links import Link
-from jaxfix.model.plan import Plan
+from jaxfix.model.lock import Lock
+from jaxfix.model.plan import Pin
+from jaxfix.model.releases import Place
 from jaxfix.system.urls import local_path
 
 FILE_NAME = r"pylock(\.[^.]+)?\.toml"  # pip and uv read no other
 
 
-class Locked(NamedTuple):
-    """One package, and where it comes from: files with their hashes, or else a folder, an archive or a repository."""
-
-    name: str
-    version: str
-    files: tuple[Link, ...] = ()
-    place: str | None = None  # as pip's report gives it
-    sha256: str | None = None  # of an archive
-    editable: bool = False
-
-
-class Lock(NamedTuple):
-    """All that an empty environment needs."""
-
-    plan: Plan
-    packages: tuple[Locked, ...]
-
-    @property
-    def urls(self) -> list[str]:
-        return [
-            url for package in self.packages for url in (package.place, *(file.url for file in package.files)) if url
-        ]
-
-
 def render(lock: Lock, header: Sequence[str], folder: str) -> str:
     """Paths are relative to the `folder` in which the file will be."""
-    pinfile.refuse_ambiguous_urls(lock.urls)
+    requirements_txt.refuse_ambiguous_urls([*lock.urls, *(link.url for links in lock.links.values() for link in links)])
     platform = lock.plan.target.platform
-    lines = toml.comments([*header, *pinfile.remarks(lock.plan)])
+    lines = toml.comments([*header, *requirements_txt.remarks(lock.plan)])
     lines += ['lock-version = "1.0"', 'created-by = "jaxfix"', f'requires-python = "=={dotted(platform.python[:2])}.*"']
     lines += toml.array("environments", [toml.marker_for(platform)])
-    for package in sorted(lock.packages, key=lambda package: package.name):
-        lines += ["", "[[packages]]", f"name = {toml.value(package.name)}", *_source(package, folder)]
+    for pin in sorted(lock.plan.changes, key=lambda pin: pin.name):
+        lines += [
+            "",
+            "[[packages]]",
+            f"name = {toml.value(pin.name)}",
+            *_source(pin, lock.links.get(pin.name, ()), folder),
+        ]
     return "\n".join(lines) + "\n"
 
 
-def _source(package: Locked, folder: str) -> Iterator[str]:
-    if package.place:
-        yield from _place(package, package.place, folder)
+def _source(pin: Pin, links: Sequence[Link], folder: str) -> Iterator[str]:
+    if pin.place:
+        yield from _place(pin, pin.place._replace(sha256=links[0].sha256) if links else pin.place, folder)
         return
-    yield f"version = {toml.value(package.version)}"
-    files = [_file(link, folder) for link in package.files]
-    if package.files[0].is_wheel:
+    yield f"version = {toml.value(pin.version)}"
+    files = [_file(link, folder) for link in links]
+    if links[0].is_wheel:
         yield from toml.array("wheels", files)
     else:
         yield f"sdist = {toml.value(files[0])}"
@@ -69,18 +52,18 @@ def _file(link: Link, folder: str) -> dict[str, object]:
     return {"name": link.filename, **_location(link.url, folder), **facts}
 
 
-def _place(package: Locked, place: str, folder: str) -> Iterator[str]:
-    url, _, subdirectory = place.partition("#subdirectory=")
+def _place(pin: Pin, place: Place, folder: str) -> Iterator[str]:
+    url, _, subdirectory = place.url.partition("#subdirectory=")
     more = {"subdirectory": subdirectory or None}
     repository = re.fullmatch(r"(git|hg|svn|bzr)\+(.*)@(\w+)", url)
     if repository:
         source = {"type": repository[1], "url": logins.removed(repository[2]), "commit-id": repository[3]}
         yield f"vcs = {toml.value({**source, **more})}"
-    elif package.sha256:
-        yield f"version = {toml.value(package.version)}"
-        yield f"archive = {toml.value({**_location(url, folder), 'hashes': {'sha256': package.sha256}, **more})}"
+    elif place.sha256:
+        yield f"version = {toml.value(pin.version)}"
+        yield f"archive = {toml.value({**_location(url, folder), 'hashes': {'sha256': place.sha256}, **more})}"
     else:
-        yield f"directory = {toml.value({**_location(url, folder), 'editable': package.editable, **more})}"
+        yield f"directory = {toml.value({**_location(url, folder), 'editable': place.entry.editable, **more})}"
 
 
 def _location(url: str, folder: str) -> dict[str, object]:

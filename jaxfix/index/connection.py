@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ipaddress
 import os
 import ssl
@@ -17,6 +16,8 @@ import httpx
 from jaxfix.base import logins
 from jaxfix.model.options import Sources
 
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=64)  # a new connection costs a handshake
+
 
 class Router(httpx.BaseTransport):
     """Chooses the proxy and the trust for each request, redirects included.
@@ -26,6 +27,7 @@ class Router(httpx.BaseTransport):
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
+        self._trusted_hosts = {host.lower() for host in sources.trusted_hosts}
         self._variables = urllib.request.getproxies()
         self._transports: dict[tuple[str | None, bool], httpx.HTTPTransport] = {}
         self._guard = threading.Lock()
@@ -35,7 +37,7 @@ class Router(httpx.BaseTransport):
         proxy = self._sources.proxy_url or None
         if not self._sources.ignores_proxy_variables:
             proxy = proxy_for(url.scheme, url.host, url.port, self._variables)
-        trusted = not {url.host, f"[{url.host}]", url.netloc.decode()}.isdisjoint(self._sources.trusted_hosts)
+        trusted = not {url.host, f"[{url.host}]", url.netloc.decode()}.isdisjoint(self._trusted_hosts)
         with self._guard:
             if (proxy, trusted) not in self._transports:
                 context = _trust(self._sources.cert, self._sources.client_cert, trusted)
@@ -44,14 +46,9 @@ class Router(httpx.BaseTransport):
         return transport.handle_request(request)
 
     def close(self) -> None:
-        for transport in self._transports.values():
-            transport.close()
-
-
-def prepare(sources: Sources) -> None:
-    """Load what a first request would wait for: the authorities, and the modules below httpx."""
-    with contextlib.suppress(OSError, ValueError, ImportError):  # the request will report it
-        _transport(None, _trust(sources.cert, sources.client_cert, False)).close()
+        with self._guard:  # which also waits for a thread inside OpenSSL, where an exit would crash
+            for transport in self._transports.values():
+                transport.close()
 
 
 def proxy_for(scheme: str, host: str, port: int | None, variables: Mapping[str, str]) -> str | None:
@@ -76,11 +73,11 @@ def _covers(entry: str, host: str, port: int | None) -> bool:
 
 def _transport(proxy: str | None, context: ssl.SSLContext) -> httpx.HTTPTransport:
     if proxy is None:
-        return httpx.HTTPTransport(verify=context)
+        return httpx.HTTPTransport(verify=context, limits=_LIMITS)
     route = httpx.Proxy(logins.mended(proxy))
     if route.url.scheme == "https":
         route.ssl_context = context
-    return httpx.HTTPTransport(verify=context, proxy=route)
+    return httpx.HTTPTransport(verify=context, limits=_LIMITS, proxy=route)
 
 
 @lru_cache(maxsize=None)

@@ -96,3 +96,8 @@ def bundled() -> Index:
 def is_page(location: str) -> bool:
     """Whether a `-f` value is the page that old instructions name, or a mirror of it."""
     return location.rstrip("/").endswith(("/jax_cuda_releases.html", "/jax-releases/jax_releases.html"))
+
+
+def is_beside_the_page(location: str) -> bool:
+    """Old instructions name other pages of the same bucket too, and a firewall that drops one drops them all."""
+    return location.startswith(PAGE.rpartition("/")[0])

@@ -9,7 +9,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Callable
 
 from jaxfix.environment import dists
 from jaxfix.index.web import MAX_PAGE_BYTES, Fault, Reply, Unreachable, Web
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 _BLOCK = 2**16
+_RANGE_REFUSALS = (400, 405, 416, 501)
 
 
 class _RemoteFile(io.RawIOBase):
@@ -55,8 +56,8 @@ class _RemoteFile(io.RawIOBase):
         return end - start
 
 
-def read(link: Link, web: Web) -> dict[str, list[str]]:
-    """The METADATA fields of a linked file."""
+def read(link: Link, web: Web, download: Callable[[], str] | None = None) -> dict[str, list[str]]:
+    """The METADATA fields of a linked file. `download` gives its path, for a server that sends no parts of files."""
     path = local_path(link.url)
     if link.has_metadata:
         with contextlib.suppress(Unreachable):  # mirrors advertise more than they hold
@@ -64,12 +65,22 @@ def read(link: Link, web: Web) -> dict[str, list[str]]:
             if _is_whole(reply, link):
                 return _fields(reply.body)
     try:
-        if not link.is_wheel:
+        if not link.is_wheel:  # an early jax
             return _of_sdist(io.BytesIO(web.get(link.url).body))
-        with zipfile.ZipFile(path or _RemoteFile(web, link.url)) as wheel:
+        with zipfile.ZipFile(path or _opened(link, web, download)) as wheel:
             return wheel_files.metadata(wheel)
     except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
         raise Unreachable(link.url, f"unreadable ({error})", Fault.UNUSABLE) from None
+
+
+def _opened(link: Link, web: Web, download: Callable[[], str] | None) -> _RemoteFile | str:
+    try:
+        return _RemoteFile(web, link.url)
+    except Unreachable as error:
+        # The whole file came and was too large, or the server takes no such range.
+        if download is None or not (error.fault is Fault.UNUSABLE or error.status in _RANGE_REFUSALS):
+            raise
+        return download()
 
 
 def _is_whole(reply: Reply, link: Link) -> bool:

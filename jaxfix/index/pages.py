@@ -2,87 +2,85 @@
 
 from __future__ import annotations
 
-import enum
 import json
-import os
 import re
-from typing import Any
+from typing import Any, Iterator
 from urllib.parse import urljoin
 
-from jaxfix.model.links import Link, link_to, sha256_or_none
-from jaxfix.system.files import list_folder
-from jaxfix.system.urls import as_url, local_path
+from jaxfix.model.links import Link, is_well_formed, link_to, other_hash, release_of, sha256_or_none
+from jaxfix.model.platforms import Platform
 
-_TAG = r"""(?i)<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096})>"""
+_TAG = r"""(?is)<!--.*?(?:-->|\Z)|<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096})>"""
 _ATTRIBUTE = r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+)))?"""
 
 
-class Ending(enum.Enum):
-    """How a page ends. A server that gives no length can break off without any error."""
-
-    CLOSED = enum.auto()
-    UNCLOSED = enum.auto()  # cut between two links, or written with no closing tags
-    CUT = enum.auto()
-
-
-def ending(body: bytes) -> Ending:
-    text = body.strip().lower()
-    if text.startswith(b"{"):
-        return _json_ending(body)
-    if b"</html>" in text or b"</body>" in text:
-        return Ending.CLOSED
-    if not text or text.rfind(b"<") > text.rfind(b">") or text.rfind(b"<a ") > text.rfind(b"</a>"):
-        return Ending.CUT
-    return Ending.UNCLOSED
-
-
-def _json_ending(body: bytes) -> Ending:
+def is_closed(body: bytes) -> bool:
+    """Whether the end of a page shows that all of it came."""
+    if not body.lstrip().startswith(b"{"):
+        return re.search(rb"(?i)</(?:body|html)>", body[-4096:]) is not None
     try:
         json.loads(body)
-    except ValueError:
-        return Ending.CUT
-    except RecursionError:
-        pass
-    return Ending.CLOSED
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
-def links_in_folder(location: str) -> list[Link] | None:
-    """The files in a `-f` folder, or None if the location is no folder."""
-    path = local_path(as_url(location))
-    if not path or not os.path.isdir(path):
-        return None
-    found = (link_to(as_url(os.path.join(path, name))) for name in list_folder(path))
-    return [link for link in found if link]
+def is_left_open(body: bytes) -> bool:
+    """Whether a page that is not closed is surely cut. A bare list of links has nothing to close."""
+    text = body.strip().lower()
+    if not text or text.startswith((b"{", b"<!doctype")) or b"<html" in text or b"<body" in text:
+        return True
+    return text.rfind(b"<") > text.rfind(b">") or text.rfind(b"<a ") > text.rfind(b"</a>")
 
 
-def parse(body: bytes, base: str) -> list[Link]:
+def parse(body: bytes, base: str, platform: Platform | None = None) -> list[Link]:
     """The files on a page. ValueError means that it is not such a page."""
     if not body.lstrip().startswith(b"{"):
         return _from_html(body.decode("utf-8", "replace"), base)
     try:
-        return [link for link in (_from_json(file, base) for file in json.loads(body)["files"]) if link]
+        files = json.loads(body)["files"]
+        if platform:
+            files = _for_the_system_of(platform, files)
+        return [link for link in (_from_json(file, base) for file in files) if link]
     except RecursionError:
         raise ValueError("the page is nested too deeply") from None
     except (KeyError, TypeError, AttributeError):
         raise ValueError("the page is not in the format of PEP 691") from None
 
 
+def _for_the_system_of(platform: Platform, files: list[Any]) -> Iterator[Any]:
+    """Most of a long page is wheels for other systems. One of each release is enough to show that it has some."""
+    shown = set()
+    for file in files:
+        stem, _, tags = file["filename"].rpartition("-")
+        if tags.endswith(".whl") and not platform.is_of_its_system(tags[: -len(".whl")]):
+            release = stem.rsplit("-", 2)[0]
+            if release in shown:
+                continue
+            shown.add(release)
+        yield file
+
+
 def _from_json(file: Any, base: str) -> Link | None:
-    link = link_to(file["filename"], base)
-    if link is None:
+    release = release_of(file["filename"])
+    if release is None or not is_well_formed(file["url"]):
         return None
-    if isinstance(file.get("size"), int):
-        link = link._replace(size=file["size"])
-    metadata = file.get("core-metadata") or file.get("dist-info-metadata")
-    if isinstance(metadata, dict):
-        link = link._replace(metadata_sha256=sha256_or_none(metadata.get("sha256")))
-    return link._replace(
+    hashes = file.get("hashes") or {}
+    sha256 = sha256_or_none(hashes.get("sha256"))
+    size, metadata = file.get("size"), file.get("core-metadata") or file.get("dist-info-metadata")
+    return Link(
+        *release,
+        file["filename"],
+        base,
         href=file["url"].partition("#")[0],
-        sha256=sha256_or_none((file.get("hashes") or {}).get("sha256")),
+        sha256=sha256,
+        other_hash=None if sha256 else other_hash(" ".join(f"{name}={value}" for name, value in hashes.items())),
+        size=size if isinstance(size, int) else None,
         requires_python=str(file.get("requires-python") or ""),
         yanked=bool(file.get("yanked")),
         uploaded=str(file.get("upload-time") or ""),
         has_metadata=bool(metadata),
+        metadata_sha256=sha256_or_none(metadata.get("sha256")) if isinstance(metadata, dict) else None,
     )
 
 
@@ -91,6 +89,8 @@ def _from_html(text: str, base: str) -> list[Link]:
 
     links = []
     for tag in re.finditer(_TAG, text):
+        if tag[1] is None:  # a comment
+            continue
         fields = {key.lower(): html.unescape(a or b or c) for key, a, b, c in re.findall(_ATTRIBUTE, tag[2])}
         if tag[1].lower() == "base":
             base = urljoin(base, fields.get("href", ""))

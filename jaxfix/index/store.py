@@ -1,154 +1,118 @@
-"""The bundled snapshot, and the cached copy of the user's own index that supersedes it."""
+"""What is known of each project without asking an index: from the cache, or else from the lists that ship with jaxfix.
+
+The cache has one file for each project, in the format of `text_format`. For the stack it lists every release. For any
+other project it holds the releases whose metadata has been read, each with the one file that was.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import time
-from typing import TYPE_CHECKING, Collection, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Iterable, Iterator
+from urllib.parse import quote
 
-from jaxfix.base.text import some_of
+from jaxfix.base.text import numbers
 from jaxfix.index import text_format
+from jaxfix.model import names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.options import Sources
-from jaxfix.model.progress import Progress
-from jaxfix.model.releases import Index
-from jaxfix.pip.programs import default_index_url
-from jaxfix.system import cache, process
+from jaxfix.model.releases import File, Files, Index, Release
+from jaxfix.rules import rocm, tpu
+from jaxfix.system import cache
 
-if TYPE_CHECKING:
-    from jaxfix.index.crawl import Crawled
-
-SNAPSHOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "snapshot.txt")
+_HERE = os.path.dirname(os.path.abspath(__file__))
+SNAPSHOT, ROCM_SNAPSHOT = os.path.join(_HERE, "snapshot.txt"), os.path.join(_HERE, "rocm_snapshot.txt")
+ROCM_PLUGINS = tuple(name for tag in rocm.PLUGIN_TAGS.values() for name in names.halves_of(f"jax-rocm{tag}-plugin"))
+_SILENT = ".silent"  # an empty listing, of which only the time counts
 _DAY = 24 * 3600
 _QUIET_PERIOD = 300  # after an index gave no answer, so that not every command waits for it
 
 
-class Listing(NamedTuple):
-    """The releases of the user's indexes, as well as they are known."""
-
-    releases: Index
-    may_be_stale: bool  # reading the indexes now might give something else
-
-
-class Refreshed(NamedTuple):
-    """The result of reading the user's indexes."""
-
-    found: Crawled
-    stored: bool
-    is_settled: bool  # nothing in it is in doubt, or the last reading gave the same
-
-
-def snapshot() -> Index:
-    with open(SNAPSHOT, "rb") as file:
+@lru_cache(maxsize=None)
+def _shipped(path: str) -> Index:
+    with open(path, "rb") as file:
         return text_format.load(file.read())
 
 
-def path_of(sources: Sources, part: str = "") -> str:
-    """`part` names a listing that is kept apart from the main one."""
-    return cache.path_for(f"index-{part}".rstrip("-"), sources.index_url or "", *sources.extra_index_urls)
+def snapshot() -> Index:
+    """The stack for the CPU and for CUDA, and jax's small dependencies."""
+    return _shipped(SNAPSHOT)
 
 
-def cached(sources: Sources) -> Index | None:
-    return stored_at(path_of(sources))
+def rocm_snapshot() -> Index:
+    return Index(ROCM_PLUGINS, lambda name: _shipped(ROCM_SNAPSHOT).releases(name))
 
 
-def stored_at(path: str) -> Index | None:
+def bundled() -> Index:
+    return snapshot().plus(rocm_snapshot()).plus(Index([tpu.LIBTPU], _libtpus))
+
+
+def _libtpus(_name: str) -> Iterator[Release]:
+    """The releases that some jax asks for. Their files are a guess, but for the processor and glibc."""
+    for version in {spec.replace(".*", "") for spec in tpu.LIBTPU_OF_JAX.values()}:
+        glibc = 31 if numbers(version) >= tpu.FIRST_NEEDING_GLIBC_2_31 else 27
+        file = File(f"libtpu-{version}-py3-none-manylinux_2_{glibc}_x86_64.whl")
+        yield Release(tpu.LIBTPU, version, files=Files.of(file))
+
+
+class Store:
+    """The cache for one set of indexes. `builder` names the Python that builds sdists, which their metadata suits."""
+
+    def __init__(self, sources: Sources, builder: str = "") -> None:
+        self._indexes = (sources.index_url or "", *sources.extra_index_urls)
+        self._is_off, self._builder = sources.no_cache, builder
+        self.bundled = bundled()
+
+    def cached(self, name: str) -> list[Release] | None:
+        listing = _stored_at(self._path_of(name))
+        if listing is None:
+            return None
+        return listing.releases(name)
+
+    def last_known(self, name: str) -> list[Release]:
+        """A list from the user's own index supersedes the bundled one, so that a plan names only what a mirror has."""
+        cached = self.cached(name)
+        if cached is not None and names.in_stack(name):
+            return cached
+        backend = names.backend_of(name)
+        kind = backend.accelerator if backend else Accelerator.CUDA
+        return [*(cached or ()), *(self._whole_listings.get(kind) or self.bundled).releases(name)]
+
+    @cached_property
+    def _whole_listings(self) -> dict[Accelerator, Index | None]:
+        """jaxfix 0.1 cached the stack in three files."""
+        parts = {Accelerator.CUDA: "index", Accelerator.ROCM: "index-rocm", Accelerator.TPU: "index-tpu"}
+        return {kind: _stored_at(cache.path_for(part, *self._indexes)) for kind, part in parts.items()}
+
+    def keep(self, name: str, releases: Iterable[Release]) -> bool:
+        return not self._is_off and cache.store(self._path_of(name), text_format.dump(Index.of(releases), {}))
+
+    def is_fresh(self, name: str) -> bool:
+        return self._is_younger(self._path_of(name), _DAY)
+
+    def is_silent(self) -> bool:
+        """Whether an index gave no answer a few minutes ago."""
+        return self._is_younger(self._path_of(_SILENT), _QUIET_PERIOD)
+
+    def note_silence(self) -> None:
+        self.keep(_SILENT, ())
+
+    def _path_of(self, name: str) -> str:
+        if name != _SILENT and not names.in_stack(name):
+            name += f"@{self._builder}"
+        return os.path.join(cache.path_for("projects", *self._indexes), quote(name, safe="@", errors="replace"))
+
+    def _is_younger(self, path: str, seconds: float) -> bool:
+        try:
+            return not self._is_off and abs(time.time() - os.path.getmtime(path)) < seconds
+        except OSError:
+            return False
+
+
+def _stored_at(path: str) -> Index | None:
     try:
         with open(path, "rb") as file:
             return text_format.load(file.read())
     except (OSError, ValueError, RecursionError):
         return None
-
-
-def _younger_than(path: str, seconds: float) -> bool:
-    try:
-        return abs(time.time() - os.path.getmtime(path)) < seconds
-    except OSError:
-        return False
-
-
-def is_fresh(sources: Sources, part: str = "") -> bool:
-    return not sources.no_cache and _younger_than(path_of(sources, part), _DAY)
-
-
-def is_silent(sources: Sources) -> bool:
-    """Whether the index gave no answer a few minutes ago."""
-    return not sources.no_cache and _younger_than(path_of(sources) + ".failed", _QUIET_PERIOD)
-
-
-def current(sources: Sources, held: Index | None, progress: Progress, old_prereleases: Collection[str] = ()) -> Listing:
-    """The cached index, refreshed first if it is a day old. `held` is the cached one."""
-    if held and is_fresh(sources):
-        return Listing(held, may_be_stale=True)
-    if is_silent(sources):
-        return Listing(_fallback(held, "it gave no answer a few minutes ago", progress), may_be_stale=True)
-    return reread(sources, held, progress, old_prereleases)
-
-
-def reread(sources: Sources, held: Index | None, progress: Progress, old_prereleases: Collection[str] = ()) -> Listing:
-    """Read the indexes now. A failure costs a warning."""
-    from jaxfix.index.web import Fault, Unreachable
-
-    try:
-        found, _, is_settled = refresh(sources, progress, old_prereleases)
-    except Unreachable as error:
-        gave_no_answer = error.fault is Fault.SILENT
-        if gave_no_answer and not sources.no_cache:
-            cache.store(path_of(sources) + ".failed", "")
-        return Listing(_fallback(held, str(error), progress), may_be_stale=not gave_no_answer)
-    if is_settled:
-        return Listing(found.listing, may_be_stale=False)
-    held = held or Index()
-    vanished = sorted((found.taken_on_trust & held.projects) - found.listing.projects)
-    problems = [*map(str, found.skipped), *vanished]
-    if problems:
-        progress.note(
-            f"Part of the wheel index could not be read, so the plan may miss a release: {some_of(problems, 2)}."
-        )
-    kept = Index.of(release for name in vanished for release in held.releases(name))
-    return Listing(found.listing.plus(kept), may_be_stale=True)
-
-
-def _fallback(held: Index | None, problem: str, progress: Progress) -> Index:
-    copy = "cached" if held else "bundled"
-    progress.note(f"Could not refresh the wheel index ({problem}); planning from the {copy} copy.")
-    return held or snapshot()
-
-
-def main_index_url(sources: Sources) -> str:
-    from jaxfix.index.web import Fault, Unreachable
-
-    url = sources.index_url or default_index_url()
-    if url is None:
-        raise Unreachable("pip's default index", "pip did not name it; set --index-url", Fault.REFUSED)
-    return url
-
-
-def refresh(sources: Sources, progress: Progress, old_prereleases: Collection[str] = ()) -> Refreshed:
-    from jaxfix.index.crawl import crawl
-    from jaxfix.index.web import Web
-
-    main_url = process.Background(lambda: main_index_url(sources))  # pip may have to be asked, which is slow
-    main_url.start()
-    held = cached(sources) or Index()
-    known = snapshot().plus(held)
-    if not sources.index_url:
-        from jaxfix.index import connection
-
-        connection.prepare(sources)
-    with Web(sources, progress) as web:
-        found = crawl((main_url.result(), *sources.extra_index_urls), known, web, old_prereleases)
-    if found.gaps:
-        return Refreshed(found, stored=False, is_settled=False)
-    # A dead link or a denied project may be how the index is, or a passing fault. Two readings that agree settle it.
-    is_in_doubt = bool(found.skipped or found.taken_on_trust)
-    is_settled = not is_in_doubt or text_format.dump(found.listing, {}) == text_format.dump(held, {})
-    stored = not sources.no_cache and keep(sources, found.listing)
-    if stored and not is_settled:
-        with contextlib.suppress(OSError):
-            os.utime(path_of(sources), (0, 0))  # so that the next command reads the index again
-    return Refreshed(found, stored, is_settled)
-
-
-def keep(sources: Sources, listing: Index) -> bool:
-    return cache.store(path_of(sources), text_format.dump(listing, {}))

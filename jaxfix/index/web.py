@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import base64
 import collections
 import contextlib
 import enum
+import errno
 import os
 import threading
 import time
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import unquote, urlsplit
+from functools import partial
+from typing import TYPE_CHECKING, Callable, NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 from jaxfix import __version__
 from jaxfix.base.text import excerpt, one_line
+from jaxfix.index.credentials import Logins
 from jaxfix.model.errors import BadInput, JaxfixError
 from jaxfix.model.options import Sources
 from jaxfix.model.progress import Progress
 from jaxfix.rules.causes import Cause
+from jaxfix.system import threads
 from jaxfix.system.files import MAX_INPUT_BYTES, decode_requirements
 from jaxfix.system.urls import local_path
 
 if TYPE_CHECKING:
     import httpx
+
+Result = TypeVar("Result")
 
 MAX_PAGE_BYTES = 32 * 2**20
 SIMPLE = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
@@ -77,45 +84,76 @@ class Web:
         self._retries = _PIP_RETRIES if sources.retries is None else sources.retries
         self._client: httpx.Client | None = None
         self._guard = threading.Lock()
-        self._logins: dict[str, tuple[str, str]] = {}
+        self._logins = Logins(sources)
         self._failures: collections.Counter[str] = collections.Counter()  # by host, since its last good answer
-        self._has_warned = False
+        self._has_warned = self._is_closed = False
 
     def __enter__(self) -> Web:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_closed = True
         if self._client:
             self._client.close()
 
     def get(self, url: str, accept: str = "*/*", span: str | None = None) -> Reply:
-        try:
-            path, host = local_path(url), _host(url)
-        except ValueError as error:
-            raise Unreachable(url, error, Fault.UNUSABLE) from None
+        path = local_path(url)
         if path is not None:
             return _read_file(path, url)
-        headers = {"Accept": accept, "User-Agent": f"jaxfix/{__version__}"}
+        headers = {"Accept": accept}
         if span:
             headers.update({"Range": f"bytes={span}", "Accept-Encoding": "identity"})
-        # A crawl makes hundreds of requests, and must not wait out a dead host for each.
+        return self._with_retries(url, headers, partial(self._read, url))
+
+    def probe(self, url: str) -> None:
+        """Raise Unreachable unless there is a page. It is not read."""
+        self._with_retries(url, {"Accept": SIMPLE}, lambda response: None)
+
+    def save(self, url: str, path: str, digest: tuple[str, str] | None = None) -> None:
+        """Download a file of any size. It gets its name only once it is whole, and has this algorithm's digits."""
+
+        def write(response: httpx.Response) -> None:
+            import hashlib
+
+            partial_path, state = f"{path}.{threading.get_ident()}.part", hashlib.new(digest[0]) if digest else None
+            try:
+                with open(partial_path, "wb") as file:
+                    for chunk in response.iter_raw():
+                        file.write(chunk)
+                        if state:
+                            state.update(chunk)
+                if digest and state and state.hexdigest() != digest[1]:
+                    raise Unreachable(url, "it does not have the hash that the index gives", Fault.UNUSABLE)
+                os.replace(partial_path, path)
+            finally:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(partial_path)
+
+        self._with_retries(url, {"Accept-Encoding": "identity"}, write)
+
+    def _with_retries(self, url: str, headers: dict[str, str], take: Callable[[httpx.Response], Result]) -> Result:
+        try:
+            host = _host(url)
+        except ValueError as error:
+            raise Unreachable(url, error, Fault.UNUSABLE) from None
+        # A plan makes hundreds of requests, and must not wait out a dead host for each.
         if self._failures[host] >= _FAILURES_BEFORE_GIVING_UP:
             raise Unreachable(url, "the server keeps failing", Fault.BUSY)
         retries = 0
         while True:
             try:
-                reply = self._request(url, headers)
+                result = self._request(url, headers, take)
             except Unreachable as error:
                 if error.fault not in (Fault.SILENT, Fault.BUSY):
                     raise
-                if retries >= self._retries or self._failures[host] or error.pause > _LONGEST_PAUSE:
+                if retries >= self._retries or self._failures[host] or error.pause > _LONGEST_PAUSE or self._is_closed:
                     self._failures[host] += 1
                     raise
                 self._wait(error, retries)
                 retries += 1
             else:
                 self._failures[host] = 0
-                return reply
+                return result
 
     def _wait(self, error: Unreachable, retries: int) -> None:
         """As with pip, the first retry is immediate and each later pause is twice the last."""
@@ -124,44 +162,58 @@ class Web:
             pause = min(_BACKOFF * 2 ** min(retries, 10), _LONGEST_PAUSE)
         if (pause or error.fault is Fault.SILENT) and not self._has_warned:
             self._has_warned = True
-            self._progress.warn(f"Retrying {error}.")
+            threads.in_foreground(partial(self._progress.warn, f"Retrying {error}."))
         time.sleep(pause)
 
-    def _request(self, url: str, headers: dict[str, str]) -> Reply:
+    def _request(self, url: str, headers: dict[str, str], take: Callable[[httpx.Response], Result]) -> Result:
         import httpx
 
-        deadline = time.monotonic() + self._timeout * _TIMEOUTS_IN_A_REQUEST
         try:
-            with self._connected().stream("GET", url, headers=headers, auth=self._login(url)) as response:
+            with self._connected().stream("GET", url, headers=headers) as response:
+                if not self._wants_another_login(response):
+                    _check_status(url, response)
+                    return take(response)
+            with self._connected().stream("GET", url, headers=headers) as response:
                 _check_status(url, response)
-                body = bytearray()
-                for chunk in response.iter_bytes():
-                    body += chunk
-                    if time.monotonic() > deadline:
-                        raise Unreachable(url, "too slow", Fault.REFUSED)
-                    if len(body) > MAX_PAGE_BYTES:
-                        raise _too_large(url)
-                is_measured = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
-                reply = Reply(bytes(body), str(response.url), is_measured=is_measured)
-                if response.status_code == 206:
-                    return reply._replace(total=int(response.headers.get("Content-Range", "").rpartition("/")[2]))
-                return reply
+                return take(response)
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):  # no fault of the server's
+                raise
             raise Unreachable(url, error, _fault_of(error)) from None
 
-    def _login(self, url: str) -> tuple[str, str] | None:
-        """As with pip, a login given for one URL serves its whole host, and netrc comes second."""
-        parts, host = urlsplit(url), _host(url)
-        if parts.username is not None:
-            self._logins[host] = unquote(parts.username), unquote(parts.password or "")
-        if host not in self._logins:
-            import netrc
+    def _authorization(self, url: httpx.URL) -> str | None:
+        login = self._logins.of(str(url))
+        return login and "Basic " + base64.b64encode(":".join(login).encode()).decode()
 
-            with contextlib.suppress(OSError, netrc.NetrcParseError):
-                entry = netrc.netrc(os.environ.get("NETRC")).authenticators(parts.hostname or "")
-                if entry:
-                    self._logins[host] = entry[0], entry[2] or ""
-        return self._logins.get(host)
+    def _log_in(self, request: httpx.Request) -> None:
+        """Each step of a redirect gets the login of its own host, but none follows a step down from HTTPS."""
+        was_secure = request.extensions.get("was_secure")
+        request.extensions["was_secure"] = was_secure or request.url.scheme == "https"
+        authorization = self._authorization(request.url)
+        if authorization and (request.url.scheme == "https" or not was_secure):
+            request.headers["Authorization"] = authorization
+
+    def _wants_another_login(self, response: httpx.Response) -> bool:
+        if response.status_code != 401:
+            return False
+        self._logins.note_refusal(str(response.url))
+        return self._authorization(response.url) not in (None, response.request.headers.get("Authorization"))
+
+    def _read(self, url: str, response: httpx.Response) -> Reply:
+        if int(response.headers.get("Content-Length", 0)) > MAX_PAGE_BYTES:
+            raise _too_large(url)
+        body, deadline = bytearray(), time.monotonic() + self._timeout * _TIMEOUTS_IN_A_REQUEST
+        for chunk in response.iter_bytes():
+            body += chunk
+            if time.monotonic() > deadline:
+                raise Unreachable(url, "too slow", Fault.REFUSED)
+            if len(body) > MAX_PAGE_BYTES:
+                raise _too_large(url)
+        is_measured = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+        reply = Reply(bytes(body), str(response.url), is_measured=is_measured)
+        if response.status_code == 206:
+            return reply._replace(total=int(response.headers.get("Content-Range", "").rpartition("/")[2]))
+        return reply
 
     def _connected(self) -> httpx.Client:
         import httpx
@@ -171,7 +223,12 @@ class Web:
         with self._guard:
             if self._client is None:
                 self._client = httpx.Client(
-                    transport=Router(self._sources), trust_env=False, timeout=self._timeout, follow_redirects=True
+                    transport=Router(self._sources),
+                    headers={"User-Agent": f"jaxfix/{__version__}"},
+                    trust_env=False,
+                    timeout=self._timeout,
+                    follow_redirects=True,
+                    event_hooks={"request": [self._log_in]},
                 )
             return self._client
 
@@ -204,8 +261,6 @@ def _check_status(url: str, response: httpx.Response) -> None:
         raise Unreachable(url, f"HTTP {status}", Fault.ABSENT, status)
     if status >= 400:
         raise Unreachable(url, f"HTTP {status}", Fault.REFUSED, status)
-    if int(response.headers.get("Content-Length", 0)) > MAX_PAGE_BYTES:
-        raise _too_large(url)
 
 
 def _pause_asked_for(response: httpx.Response) -> float:

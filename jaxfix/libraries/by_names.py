@@ -8,7 +8,8 @@ from jaxfix.libraries.jax_names import JaxNames
 from jaxfix.libraries.reader import Use
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
-from jaxfix.model.libraries import Gap, JaxLimit, Name
+from jaxfix.model.libraries import Gap, Name
+from jaxfix.model.needs import Need, on_jax
 from jaxfix.model.remarks import Remark, Topic, remark
 
 # A name that is missed only inside functions may belong to a corner that few programs reach. It is taken to matter
@@ -29,12 +30,12 @@ class Shortfall(NamedTuple):
     def why(self, library: Dist) -> Remark:
         return about(self.gaps[0], library)
 
-    def limits(self, library: Dist) -> list[JaxLimit]:
+    def needs(self, library: Dist) -> list[Need]:
         """One for each release that removed something, so that the jax which lacks least wins."""
         if not self.jax_is_too_new:
-            return [JaxLimit(library, f">={self.gaps[0].first}", self.why(library), hard=False)]
+            return [on_jax(f">={self.gaps[0].first}", self.why(library), hard=False)]
         by_release = {gap.removed_in: gap for gap in reversed(self.gaps)}
-        return [JaxLimit(library, f"<{gone}", about(gap, library), hard=False) for gone, gap in by_release.items()]
+        return [on_jax(f"<{gone}", about(gap, library), hard=False) for gone, gap in by_release.items()]
 
 
 def about(gap: Gap, library: Dist) -> Remark:

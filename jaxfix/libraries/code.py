@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import zipfile
 import zlib
 from typing import Callable, Iterable, Iterator, Mapping
@@ -15,6 +16,7 @@ from jaxfix.model.environment import Dist
 _MAX_FILE_BYTES = 2**20
 _MAX_BYTES = 6 * 2**20  # for one library; parsing that much takes about two seconds
 _MAX_ENTRY_POINTS = 12
+_IMPORT_OF_JAX = rb"(?m)^(?:from|import) jax\b"
 _NOT_FOR_USERS = {
     *("benchmark", "benchmarks", "bin", "conftest", "demo", "demos", "doc", "docs", "example", "examples"),
     *("experiments", "jax_plugins", "notebooks", "scripts", "setup", "test", "testing", "tests", "tutorials"),
@@ -71,6 +73,11 @@ class Code:
             level = [module for module in parts if not module.rpartition(".")[2].startswith("_")]
             found += [module for module in level if self.imports_jax([module]) and not self._is_script(module)]
         return found[:_MAX_ENTRY_POINTS]
+
+    def may_import_jax(self) -> bool:
+        """A glance, for a package that most likely does not. Parsing a large one takes seconds."""
+        sources = map(self._load, self._paths.values())
+        return any(b"jax" in source and re.search(_IMPORT_OF_JAX, source) for source in sources)
 
     def imports_jax(self, modules: Iterable[str]) -> bool:
         return any(use.on_import for module in self._imported_by(modules) for use in self._reading(module).uses)

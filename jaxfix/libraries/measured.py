@@ -16,12 +16,14 @@ from typing import Iterator, Mapping, Sequence
 from jaxfix.base.text import public
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
-from jaxfix.model.libraries import JaxLimit, Span
+from jaxfix.model.libraries import Span
+from jaxfix.model.needs import Need, Patch, on_jax
+from jaxfix.model.releases import File, Files, Index, Release
 from jaxfix.model.remarks import Topic, remark
 
 FORMAT = 1
 PATH = os.path.join(os.path.dirname(os.path.abspath(__file__)), "measured.txt")
-_FAR_FUTURE = "9999"
+_NO_FILE = File("unknown-0-py3-none-any.whl")
 
 
 class Table:
@@ -39,58 +41,41 @@ class Table:
     def speaks_for(self, dist: Dist, jax: str) -> bool:
         """Whether the table says of this pair that it works, or that it does not."""
         span = self.span(dist)
-        return span is not None and (span.covers(self._as_measured(jax)) or self.rules_out(dist, jax))
-
-    def rules_out(self, dist: Dist, jax: str) -> bool:
-        return any(not names.admits(limit.spec, public(jax)) for limit in self.limits(dist))
-
-    def limits(self, dist: Dist) -> list[JaxLimit]:
-        span = self.span(dist)
         if span is None:
-            return []
-        return [*self._floor(dist.name, span), *self._ceiling(dist.name, span)]
+            return False
+        is_ruled_out = any(not names.admits(need.spec, public(jax)) for need in _needs(dist.name, span))
+        return is_ruled_out or span.covers(self._as_measured(jax))
 
-    def limits_of_pin(self, name: str, spec: str, is_complete: bool) -> list[JaxLimit]:
-        """What holds whichever release is chosen. Unless the table `is_complete`, there may be newer ones."""
-        spans = [span for span in self._working(name) if names.admits(spec, span.version)]
-        if not spans:
-            return []
-        limits = list(self._floor(name, min(spans, key=lambda span: names.version(span.oldest))))
-        if is_complete or not names.admits(spec, _FAR_FUTURE):
-            limits += self._ceiling(name, max(reversed(spans), key=lambda span: names.version(span.newest)))
-        return limits
+    def patches(self) -> list[Patch]:
+        """A release that worked with no jax is taken to be like the next one that worked with some."""
+        found: list[Patch] = []
+        for name, spans in self.libraries.items():
+            oldest = None
+            for span in spans:
+                oldest = oldest or span.version
+                if span.oldest:
+                    found += (Patch(name, oldest, span.version, need) for need in _needs(name, span))
+                    oldest = None
+        return found
 
-    def fitting(self, name: str, jax: str, spec: str = "") -> list[Span]:
-        """The releases within `spec` that work with this jax, oldest first."""
+    def as_releases(self) -> Index:
+        """The measured releases, for a plan that can read no index. Nothing else is known of what they need."""
+
+        def load(name: str) -> Iterator[Release]:
+            for span in self._working(name):
+                needs = () if span.oldest == self.jaxes[0] or span.fails_up_to else (f"jax>={span.oldest}",)
+                yield Release(name, span.version, requires=needs, date=span.date, files=Files.of(_NO_FILE))
+
+        return Index(self.libraries, load)
+
+    def fitting(self, name: str, jax: str) -> list[Span]:
+        """The releases that work with this jax, oldest first."""
         jax = self._as_measured(jax)
-        return [span for span in self._working(name) if span.covers(jax) and names.admits(spec, span.version)]
+        return [span for span in self._working(name) if span.covers(jax)]
 
     def unfit(self, name: str, jax: str) -> set[str]:
         """The versions that work with some jax, but not with this one."""
         return {span.version for span in self._working(name) if not span.covers(self._as_measured(jax))}
-
-    def only_fitting(self, name: str, jax: str, spec: str = "") -> str:
-        """A specifier that leaves the releases which work with this jax. Empty if none within `spec` does."""
-        fitting = self.fitting(name, jax)
-        if not self.fitting(name, jax, spec):
-            return ""
-        return ",".join([f">={fitting[0].version}", *self._leaving_only(name, fitting)])
-
-    def none_too_new(self, name: str, jax: str, spec: str = "") -> str:
-        """The same where an older jax may yet be chosen, so that older releases must stay on offer."""
-        newest = max(names.version(self.jaxes[0]), names.version(public(jax)))
-        left = [span for span in self._working(name) if names.version(span.oldest) <= newest]
-        if not any(names.admits(spec, span.version) for span in left):
-            return ""
-        return ",".join(self._leaving_only(name, left))
-
-    def _leaving_only(self, name: str, wanted: Sequence[Span]) -> Iterator[str]:
-        """If the newest measured release is wanted, so are those that have come out since."""
-        spans = self.libraries[name]
-        if wanted[-1] != spans[-1]:
-            yield f"<={wanted[-1].version}"
-        between = spans[spans.index(wanted[0]) : spans.index(wanted[-1])]
-        yield from (f"!={span.version}" for span in between if span not in wanted)
 
     def _working(self, name: str) -> list[Span]:
         return [span for span in self.libraries.get(name, ()) if span.oldest]
@@ -99,17 +84,19 @@ class Table:
         """A jax that came out after the table is taken to be like the last one in it."""
         return min(public(jax), self.jaxes[-1], key=names.version)
 
-    def _floor(self, name: str, span: Span) -> Iterator[JaxLimit]:
-        if span.fails_up_to:
-            library = Dist(name, span.version)
-            why = remark(Topic.MEASURED_FLOOR, library=str(library), jax=span.oldest)
-            yield JaxLimit(library, f">{span.fails_up_to}", why, releases=tuple(self.libraries[name]))
 
-    def _ceiling(self, name: str, span: Span) -> Iterator[JaxLimit]:
-        if span.fails_from:
-            library = Dist(name, span.version)
-            why = remark(Topic.MEASURED_CEILING, library=str(library), jax=span.newest)
-            yield JaxLimit(library, f"<{span.fails_from}", why, releases=tuple(self.libraries[name]))
+def _needs(name: str, span: Span) -> list[Need]:
+    library, needs = f"{name} {span.version}", []
+    if span.fails_up_to:
+        needs.append(on_jax(f">{span.fails_up_to}", remark(Topic.MEASURED_FLOOR, library=library, jax=span.oldest)))
+    if span.fails_from:
+        needs.append(on_jax(f"<{span.fails_from}", remark(Topic.MEASURED_CEILING, library=library, jax=span.newest)))
+    return needs or [on_jax("")]
+
+
+def is_a_guess(files: Sequence[File]) -> bool:
+    """Whether a release is one of `as_releases`."""
+    return tuple(files) == (_NO_FILE,)
 
 
 def dump(table: Table) -> str:

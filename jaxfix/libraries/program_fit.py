@@ -8,23 +8,24 @@ from jaxfix.base.text import public, some_of
 from jaxfix.libraries import jax_names, program
 from jaxfix.libraries.program import Place, Program
 from jaxfix.model import names
-from jaxfix.model.libraries import Gap, JaxLimit
+from jaxfix.model.libraries import Gap
+from jaxfix.model.needs import Need, on_jax
 from jaxfix.model.remarks import Remark, Topic, remark
 
 _PLACES_SHOWN, _FILES_SHOWN = 8, 3
 
 
-def limits(code: Program) -> tuple[JaxLimit, ...]:
+def needs(code: Program) -> tuple[Need, ...]:
     """One preference for each release that took a name away, so that the jax which lacks least wins."""
     table = jax_names.bundled()
-    found: dict[str, JaxLimit] = {}
+    found: dict[str, Need] = {}
     for gap, places in _gaps(code, table.releases[-1]):
-        found.setdefault(f"<{gap.removed_in}", JaxLimit(None, f"<{gap.removed_in}", _why(gap, places[:1]), hard=False))
+        found.setdefault(f"<{gap.removed_in}", on_jax(f"<{gap.removed_in}", _why(gap, places[:1]), hard=False))
     # A name that came late matters only against an older jax, which is then no cure.
     oldest = min((spec[1:] for spec in found), key=names.version, default=None)
     for gap, places in _gaps(code, table.before(oldest)) if oldest else ():
         if not gap.jax_is_too_new:
-            found.setdefault(f">={gap.first}", JaxLimit(None, f">={gap.first}", _why(gap, places[:1]), hard=False))
+            found.setdefault(f">={gap.first}", on_jax(f">={gap.first}", _why(gap, places[:1]), hard=False))
     return tuple(found.values())
 
 

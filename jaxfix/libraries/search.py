@@ -6,7 +6,7 @@ import enum
 from functools import lru_cache
 from typing import Callable, Sequence
 
-from jaxfix.model.links import Link
+from jaxfix.model.releases import Release
 
 _TRIES_PAST_THE_EDGE = 2
 
@@ -19,7 +19,7 @@ class Fit(enum.Enum):
     TOO_OLD = enum.auto()
 
 
-def newest_fitting(releases: Sequence[Link], trial: Callable[[Link], Fit], as_of: str = "") -> Link | None:
+def newest_fitting(releases: Sequence[Release], trial: Callable[[Release], Fit], as_of: str = "") -> Release | None:
     """`releases` come newest first. `as_of` is a date at which things probably fitted, and only says where to begin."""
 
     @lru_cache(maxsize=None)

@@ -25,6 +25,9 @@ class Dist(NamedTuple):
     damage: tuple[str, ...] = ()  # files that are missing or not its own
     shares_files_with: tuple[str, ...] = ()
     pointer: str = ""  # the .egg or .egg-link that stands for it in site-packages, where `info` lies elsewhere
+    immovable: bool = False  # no release of an index can stand in for it, so it is never replaced to make it fit
+    from_place: bool = False  # the user installed it from a path, a URL or a repository
+    from_folder: bool = False  # and that place was its source
     waived: tuple[str, ...] = ()  # its requirements that --relax overruled, which are left out of `requires`
 
     def __str__(self) -> str:
@@ -59,6 +62,21 @@ class Layout(NamedTuple):
         return tuple(dict.fromkeys((self.purelib, self.platlib)))
 
 
+class Destination(NamedTuple):
+    """pip's options that send packages to another folder than the interpreter's own."""
+
+    target: str = ""
+    prefix: str = ""
+    root: str = ""
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"--{name}={folder}" for name, folder in zip(self._fields, self) if folder]
+
+
 class Environment(NamedTuple):
     """An interpreter, the folders that pip would change for it, and the packages that it can import."""
 
@@ -79,6 +97,17 @@ class Environment(NamedTuple):
     duplicates: tuple[Dist, ...] = ()  # second records of a stack package
     persisted: bool = False  # its programs get the corrections of `jaxfix run` when they import jax
     persisted_toolkit: Toolkit | None = None  # the one that those name
+    destination: Destination = Destination()  # with one, `dists` and `search_path` are of that folder alone
+    base: Environment | None = None  # and this is the interpreter's own environment
+
+    @property
+    def of_interpreter(self) -> Environment:
+        """The environment in which pip runs."""
+        return self.base or self
+
+    @property
+    def location(self) -> str:
+        return self.layout.purelib if self.destination else self.prefix
 
     @property
     def is_real(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Mapping, NamedTuple
 
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
-from jaxfix.model.remarks import Remark
+from jaxfix.model.needs import Patch
 from jaxfix.model.request import Entry
 from jaxfix.rules.ecosystem import KNOWN_LIBRARIES, ONCE_CAME_WITH_JAX
 
@@ -69,20 +69,6 @@ class Span(NamedTuple):
         return self.oldest is not None and names.admits(f">={self.oldest},<={self.newest}", jax)
 
 
-class JaxLimit(NamedTuple):
-    """What one library, or the user's own code, needs of jax and does not declare."""
-
-    library: Dist | None  # None for the user's code
-    spec: str  # one bound, such as "<0.7.0"
-    why: Remark
-    hard: bool = True  # False for a preference
-    releases: tuple[Span, ...] = ()  # all that were measured of this library, oldest first
-
-    @property
-    def is_ceiling(self) -> bool:
-        return self.spec.startswith("<")
-
-
 class Trouble(enum.Enum):
     """Why a library failed when it was run."""
 
@@ -114,14 +100,14 @@ class Lessons(NamedTuple):
     """What the smoke tests of an install have shown about its libraries, for the next plan."""
 
     requirements: tuple[Entry, ...] = ()
-    limits: tuple[JaxLimit, ...] = ()
+    patches: tuple[Patch, ...] = ()
     exhausted: bool = False  # nothing helped, so the plan is the first one again
     pip_libraries: bool = False  # the local CUDA failed
 
     @property
     def changes_the_plan(self) -> bool:
-        return bool(self.requirements or self.limits or self.pip_libraries)
+        return bool(self.requirements or self.patches or self.pip_libraries)
 
     def plus(self, more: Lessons) -> Lessons:
-        requirements, limits = (*self.requirements, *more.requirements), (*self.limits, *more.limits)
-        return Lessons(requirements, limits, pip_libraries=self.pip_libraries or more.pip_libraries)
+        requirements, patches = (*self.requirements, *more.requirements), (*self.patches, *more.patches)
+        return Lessons(requirements, patches, pip_libraries=self.pip_libraries or more.pip_libraries)

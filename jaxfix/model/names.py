@@ -16,7 +16,7 @@ from jaxfix.rules import builds, cuda, rocm, tpu
 
 NUMERIC = ("numpy", "scipy", "ml-dtypes")
 _PLUGIN = re.compile(r"jax-(cuda|rocm)([1-9]\d*)-(?:plugin|pjrt)")
-_PRERELEASE = re.compile(r"(?i)(?<![!<])(?:==|[>~]=?)v?[\d.]+[-_]?(a|b|c|rc|pre|dev)")
+_PRERELEASE = re.compile(r"(?i)v?[\d.]+[-_]?(a|b|c|rc|pre|dev)")
 _NAME = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)")
 
 
@@ -89,7 +89,7 @@ def has_cuda_tag(version: str) -> bool:
 
 
 def is_foreign_plugin(name: str) -> bool:
-    """One for an accelerator that jaxfix leaves to pip."""
+    """One for an accelerator that jaxfix has no rules for, and installs as it would any other package."""
     return name in ("jax-metal", "jax-oneapi-plugin")
 
 
@@ -125,6 +125,15 @@ def version(text: str) -> Version:
 
 
 @lru_cache(maxsize=None)
+def normal_version(text: str) -> str | None:
+    """None for one that breaks PEP 440, which pip passes over."""
+    try:
+        return str(Version(text))
+    except InvalidVersion:
+        return None
+
+
+@lru_cache(maxsize=None)
 def _specifier(text: str) -> SpecifierSet:
     try:
         return SpecifierSet(text)
@@ -134,12 +143,27 @@ def _specifier(text: str) -> SpecifierSet:
 
 @lru_cache(maxsize=None)
 def admits(specifier: str, candidate: str) -> bool:
-    return not specifier or _specifier(specifier).contains(version(candidate), prereleases=True)
+    if not specifier:
+        return True
+    # Some projects have thousands of releases, and a comparison costs a tenth of what a specifier does.
+    own = version(candidate)
+    for operator, bound in _plain_bounds(specifier):
+        if (operator == ">=" and own < bound) or (operator == "<" and own >= bound):
+            return False
+    return _specifier(specifier).contains(own, prereleases=True)
 
 
-def names_a_prerelease(specifier: str) -> bool:
+@lru_cache(maxsize=None)
+def _plain_bounds(specifier: str) -> list[tuple[str, Version]]:
+    return [(each.operator, version(each.version)) for each in _specifier(specifier) if each.operator in (">=", "<")]
+
+
+@lru_cache(maxsize=None)
+def names_a_prerelease(specifier: str, in_a_ceiling: bool = False) -> bool:
     """Whether it asks for one, as ==0.9.0rc1 and >=0.9.dev0 do."""
-    return _PRERELEASE.search(specifier) is not None
+    idle = ("!=",) if in_a_ceiling else ("!=", "<", "<=")
+    counting = (clause for clause in _specifier(specifier) if clause.operator not in idle)
+    return any(_PRERELEASE.match(clause.version) for clause in counting)
 
 
 def canonical(line: str) -> str:
@@ -151,12 +175,24 @@ def canonical(line: str) -> str:
     return f"{normalise(wanted.name)}[{extras}]{wanted.specifier}".replace("[]", "")
 
 
+@lru_cache(maxsize=None)
 def is_exact(specifier: str) -> bool:
     return any(clause.operator in ("==", "===") and "*" not in clause.version for clause in _specifier(specifier))
 
 
-def operators(specifier: str) -> set[str]:
-    return {clause.operator for clause in _specifier(specifier)}
+@lru_cache(maxsize=None)
+def operators(specifier: str) -> frozenset[str]:
+    return frozenset(clause.operator for clause in _specifier(specifier))
+
+
+@lru_cache(maxsize=None)
+def is_below(specifier: str, candidate: str) -> bool:
+    """Whether it rules a version out for being too new."""
+    for clause in _specifier(specifier):
+        is_a_ceiling = clause.operator in ("<", "<=", "==", "===", "~=")
+        if is_a_ceiling and not admits(str(clause), candidate) and numbers(clause.version) <= numbers(candidate):
+            return True
+    return False
 
 
 def floor(specifier: str) -> Numbers:

@@ -32,11 +32,29 @@ class Need(NamedTuple):
     why: Wordable = ""  # for a rule
     basis: Basis | None = None
     moved: bool = False  # it is the user's, but --relax gave it its version
-    by_pip: bool = False  # it binds as the user's would, but the version is pip's choice
+    hard: bool = True  # False for a preference
+    url: str = ""  # where it names a place, and no release of an index
 
     @property
     def requirement(self) -> str:
         return self.name + self.spec
+
+
+class Patch(NamedTuple):
+    """What a run of a library's releases needs of jax, and does not declare.
+
+    A need with no specifier says that they were looked at, and found to need nothing more.
+    """
+
+    library: str
+    oldest: str
+    newest: str
+    need: Need
+
+
+def on_jax(spec: str, why: Wordable = "", hard: bool = True) -> Need:
+    """The need of a patch, or of the user's own code."""
+    return Need("jax", spec, Origin.RULE, cause=Cause.PYTHON_DEP_DRIFT, installs=False, why=why, hard=hard)
 
 
 class Distance(enum.IntEnum):

@@ -21,7 +21,9 @@ class Sources(NamedTuple):
     cert: str | None = None  # the bundle or folder of authorities, from --cert or from the variables that pip reads
     client_cert: str | None = None
     no_cache: bool = False
+    refresh: frozenset[str] = frozenset()  # the projects whose cached list is not to be trusted, or :all:
     no_proxy_env: bool = False
+    keyring_provider: str | None = None
     timeout: float | None = None  # None: pip's default
     retries: int | None = None
 
@@ -46,24 +48,19 @@ class PipOptions(NamedTuple):
     verbosity: int = 0
     timeout: str | None = None
     retries: str | None = None
-    keyring_provider: str | None = None
     uploaded_prior_to: str | None = None  # in UTC, as in 2025-01-01T00:00:00+00:00
     ignore_installed: bool = False
-    no_deps: bool = False
-    only_deps: bool = False
-    require_hashes: bool = False  # by the option, or because a requirement has a hash
     compile: bool = False
     no_compile: bool = False
     warn_conflicts: bool = True
     break_system_packages: bool = False
     require_virtualenv: bool = False
     has_src: bool = False  # --src was given
-    has_files: bool = False  # -r was given, though the files may be empty
-    has_groups: bool = False  # --group or a script adds requirements that only pip can read
+    has_files: bool = False  # -r or --group was given, though they may list nothing
     configuration: Mapping[str, str] = {}  # PIP_* variables that stand in for pip's files, where those would mislead
     variables: Mapping[str, str] = {}  # the PIP_* settings for every pip that jaxfix runs
     build_flags: tuple[str, ...] = ()  # for a pip that builds packages outside the stack
-    resolve_flags: tuple[str, ...] = ()  # for the pip that resolves them
+    resolve_flags: tuple[str, ...] = ()  # for the pip that is handed a request without JAX
 
 
 class InstallerName(StrEnum):

@@ -12,7 +12,7 @@ from jaxfix.model.machine import Machine, Toolkit, capabilities_of
 from jaxfix.model.moves import Move
 from jaxfix.model.needs import Need
 from jaxfix.model.platforms import Platform
-from jaxfix.model.releases import File
+from jaxfix.model.releases import File, Place
 from jaxfix.model.remarks import Remark
 from jaxfix.model.stack import Libs
 
@@ -32,7 +32,7 @@ class Target(NamedTuple):
     optional: bool = False  # nobody asked for it, so it gives way if it cannot be served
     installed: bool = False  # of an optional one: JAX has a build of this kind already
     obstacle: Remark | None = None  # why an optional one must give way, whatever is on offer
-    beside: str | None = None  # a plugin that is left to pip
+    beside: str | None = None  # a plugin that jaxfix has no rules for
     passed_over: tuple[Accelerator, ...] = ()  # the optional ones that gave way to it
 
     @property
@@ -70,24 +70,28 @@ class Pin(NamedTuple):
     files: tuple[File, ...] = ()  # those that suit the target, the one pip would take first
     previous: str | None = None
     held_by: Need | None = None  # what keeps it from a newer release, where that would surprise
+    requires: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()  # those that the user asked of it
+    requested: bool = False  # by the user, and not only as a dependency
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+    @property
+    def dist(self) -> Dist:
+        return Dist(self.name, self.version, self.requires)
+
+    @property
+    def is_on_disk(self) -> bool:
+        url = self.place.url if self.place else next((file.url for file in self.files[:1]), None)
+        return (url or "").startswith("file:")
 
     @property
     def size(self) -> int | None:
         if not self.files:
             return None
         return self.files[0].size
-
-
-class PipChoice(NamedTuple):
-    """A package that pip would install, from its installation report."""
-
-    dist: Dist
-    requested: bool  # by the user, and not only as a dependency
-    extras: tuple[str, ...]
-    place: str | None  # its path, URL or repository, if it does not come from an index
-    url: str
-    sha256: str | None
-    origin: Mapping[str, object] | None = None  # what PEP 610 records of its place; None for an editable
 
 
 class Plan(NamedTuple):
@@ -97,14 +101,13 @@ class Plan(NamedTuple):
     backend: Backend | None  # None where the request does not involve JAX
     libs: Libs | None = None
     toolkit: Toolkit | None = None
-    packages: tuple[Pin, ...] = ()  # the stack and its own small dependencies
-    unpinned: tuple[str, ...] = ()  # their requirements that the index does not cover, left to pip
-    others: tuple[PipChoice, ...] = ()  # what pip resolved beside the stack
-    library_pins: tuple[str, ...] = ()  # requirements that keep the libraries to releases which fit this jax
+    packages: tuple[Pin, ...] = ()  # all that the request needs, jax first
+    unresolved: tuple[str, ...] = ()  # requirements of which nothing is known offline
     remove: tuple[str, ...] = ()
     reasons: tuple[Remark, ...] = ()
     warnings: tuple[Remark, ...] = ()
     relaxed: tuple[Move, ...] = ()
+    overruled: Mapping[str, Mapping[str, str | None]] = {}  # by project, the lines that the moves break
     partial: bool = False  # --no-deps left part of the stack out
 
     @property
@@ -112,10 +115,8 @@ class Plan(NamedTuple):
         return {pin.name: pin.version for pin in self.packages if names.in_stack(pin.name)}
 
     @property
-    def accelerators(self) -> set[Accelerator]:
-        """The kinds of build whose packages it holds, or has looked for."""
-        backends = filter(None, (names.backend_of(pin.name) for pin in self.packages))
-        return {self.target.accelerator, *self.target.passed_over, *(backend.accelerator for backend in backends)}
+    def versions(self) -> dict[str, str]:
+        return {pin.name: pin.version for pin in self.packages}
 
     @property
     def label(self) -> Remark:
@@ -128,8 +129,8 @@ class Plan(NamedTuple):
     @property
     def is_satisfied(self) -> bool:
         """Whether the environment is as planned already."""
-        return not self.changes and not self.others and not self.remove
+        return not self.changes and not self.remove
 
     @property
     def download_bytes(self) -> int:
-        return sum(pin.size or 0 for pin in self.changes)
+        return sum(pin.size or 0 for pin in self.changes if not pin.is_on_disk)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jaxfix.base.text import Numbers, dotted, numbers
 
-ASSUMED_GLIBC = (2, 28)
+ASSUMED_GLIBC, ANY_GLIBC = (2, 28), (2, 99)
 _OLD_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 
 
@@ -60,6 +60,10 @@ class Platform(NamedTuple):
             return True
         python, abi, platform = filename[:-4].rsplit("-", 3)[1:]
         return _python_fits(self, python, abi) and _platform_fits(self, platform)
+
+    def is_of_its_system(self, platform_tags: str) -> bool:
+        """Whether a wheel is for this system and processor, with whichever Python and C library."""
+        return _is_of_the_system(self, platform_tags)
 
     def stands_for(self, other: Platform) -> bool:
         """Whether a pip running here picks wheels that suit the other platform too."""
@@ -133,6 +137,11 @@ def _platform_fits(target: Platform, tags: str) -> bool:
         elif tag in _listed_tags(target):
             return True
     return False
+
+
+@lru_cache(maxsize=None)
+def _is_of_the_system(target: Platform, tags: str) -> bool:
+    return _platform_fits(target, tags) or _platform_fits(target._replace(glibc=ANY_GLIBC), tags)
 
 
 @lru_cache(maxsize=None)

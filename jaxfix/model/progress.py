@@ -17,6 +17,9 @@ class Progress:
     def detail(self, line: str) -> None:
         """A line of a tool's output."""
 
+    def relay(self, line: str) -> None:
+        """A line of a tool's output, where that tool does the whole job."""
+
     def warn(self, text: Wordable) -> None:
         """Something went wrong, and the job goes on."""
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterable, Iterator, NamedTuple
+from typing import Callable, Iterable, Iterator, Mapping, NamedTuple
 
 from jaxfix.model import names
+from jaxfix.model.errors import JaxfixError
+from jaxfix.model.request import Entry
 
 
 class File(NamedTuple):
@@ -14,6 +16,12 @@ class File(NamedTuple):
     sha256: str | None = None
     size: int | None = None
     url: str | None = None  # only for a file outside the index; never stored
+    uploaded: str = ""  # the moment; not known for the stack, whose releases have only their day
+    page: str | None = None  # the page or folder that links to `url`
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
 
 
 class Files:
@@ -39,6 +47,27 @@ class Files:
         return hash(tuple(self))
 
 
+class Place(NamedTuple):
+    """A path, a URL or a repository that holds a package."""
+
+    entry: Entry  # as it was given, with the login and the options that pip needs
+    url: str  # with the commit and the subdirectory, and no login
+    origin: Mapping[str, object]  # what PEP 610 records of it
+    sha256: str | None = None
+
+    @property
+    def is_folder(self) -> bool:
+        return "dir_info" in self.origin
+
+
+class Unbuildable(JaxfixError):
+    """pip could not build an sdist, so its requirements are unknown."""
+
+    def __init__(self, error: JaxfixError, project: str) -> None:
+        super().__init__(error.cause, error.message, error.remedy)
+        self.project = project
+
+
 class Release(NamedTuple):
     """One version of one project, as an index describes it."""
 
@@ -49,13 +78,23 @@ class Release(NamedTuple):
     yanked: bool = False
     date: str = ""
     files: Files = Files()
+    place: Place | None = None
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
+    def plus(self, other: Release) -> Release:
+        """The same release from two sources. `other` has the say, and its files come first."""
+        taken = {file.filename for file in other.files}
+        rest = tuple(file for file in self.files if file.filename not in taken)
+        return other._replace(files=Files.of(*other.files, *rest), date=other.date or self.date)
+
 
 class Index:
-    """Releases by project, newest first. A project is parsed only when it is asked for."""
+    """Releases by project, newest first. A project is parsed only when it is asked for.
+
+    This is all that the planner sees of the world. `index.repository` has the kind that reads the user's indexes.
+    """
 
     def __init__(self, projects: Iterable[str] = (), load: Callable[[str], Iterable[Release]] = lambda _: ()) -> None:
         self.projects = frozenset(projects)
@@ -80,6 +119,17 @@ class Index:
     def get(self, name: str, version: str) -> Release | None:
         return next((release for release in self.releases(name) if release.version == version), None)
 
+    def described(self, release: Release, file: File) -> Release:
+        """The release with all that one of its files declares, which a listing may omit. It may raise Unbuildable."""
+        return release
+
+    def is_complete(self, name: str) -> bool:
+        """False where the project may have other releases than these, as it may offline."""
+        return name in self.projects
+
+    def in_background(self, job: Callable[[], object]) -> None:
+        """Run a job that asks for what will be wanted soon, if that takes long enough to be worth a thread."""
+
     def plus(self, other: Index) -> Index:
         """Both indexes. Where they hold the same release, `other` has the say and its files come first."""
         if not other.projects:
@@ -91,14 +141,8 @@ class Index:
             merged = {release.version: release for release in self.releases(name)}
             for release in other.releases(name):
                 if release.version in merged:
-                    release = _merge(merged[release.version], release)
+                    release = merged[release.version].plus(release)
                 merged[release.version] = release
             return merged.values()
 
         return Index(self.projects | other.projects, load)
-
-
-def _merge(first: Release, second: Release) -> Release:
-    taken = {file.filename for file in second.files}
-    rest = tuple(file for file in first.files if file.filename not in taken)
-    return second._replace(files=Files.of(*second.files, *rest), date=second.date or first.date)

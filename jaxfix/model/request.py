@@ -32,13 +32,12 @@ class Entry(NamedTuple):
     editable: bool = False
     hashes: tuple[str, ...] = ()
     line: str | None = None  # its whole line, if it came from a file
-    wheel: str | None = None  # the URL, if it is a wheel of the stack
     implied: bool = False  # it only moves a library to a release that fits, and is no wish of the user's
     source: str = ""  # the file, or the project with its version, that it came from
     of_project: bool = False  # it is a line of a project's own metadata
     locked: bool = False  # it is from a lock, which holds the dependencies of dependencies too
     moved: bool = False  # --relax gave it its version
-    by_pip: bool = False  # it holds the planner to a version that pip chose
+    fixed: bool = False  # it stands for a path or a URL, and names the release that was found there
 
     @classmethod
     def of(cls, text: str, constraint: bool = False) -> Entry:
@@ -52,7 +51,7 @@ class Entry(NamedTuple):
     def asking(self, spec: str) -> Entry:
         """The same package in other versions, to which its hashes do not apply."""
         assert self.requirement
-        return self._as(self.requirement.extras, spec)._replace(hashes=(), wheel=None)
+        return self._as(self.requirement.extras, spec)._replace(hashes=())
 
     def with_extras(self, extras: Iterable[str]) -> Entry:
         assert self.requirement
@@ -75,8 +74,24 @@ class Entry(NamedTuple):
 
     @property
     def ours(self) -> bool:
-        """Whether jaxfix resolves it, and not pip."""
+        """Whether it names a release of the stack."""
         return not self.direct and names.in_stack(self.name)
+
+
+class Selection(NamedTuple):
+    """The projects for which a pair of pip's options, such as --no-binary and --only-binary, say yes and no."""
+
+    yes: frozenset[str] = frozenset()
+    no: frozenset[str] = frozenset()
+
+    def of(self, name: str) -> bool | None:
+        """A project's own name counts before :all:. None where neither option speaks of it."""
+        for key in (name, ":all:"):
+            if key in self.yes:
+                return True
+            if key in self.no:
+                return False
+        return None
 
 
 class Request(NamedTuple):
@@ -95,7 +110,15 @@ class Request(NamedTuple):
     upgrade: bool = False
     eager: bool = False
     force: bool = False
+    spared: frozenset[str] = frozenset()  # what `eager` and `force` do not reach, since nothing asked for needs it
+    no_deps: bool = False
+    only_deps: bool = False
+    require_hashes: bool = False
     pre: bool = False
+    prereleases: Selection = Selection()  # --all-releases and --only-final
+    wheels: Selection = Selection()  # --only-binary and --no-binary
+    prefer_wheels: bool = False
+    any_python: bool = False  # --ignore-requires-python
     relax: bool = False
     persist: bool = False
     cutoff: Cutoff = Cutoff()
@@ -122,16 +145,17 @@ class Request(NamedTuple):
     def on_the_cpu(self) -> Request:
         return self._replace(cpu=True, cuda=None, driver=None, gpus=(), rocm=None, amd_gpus=(), tpu=False)
 
-    def _names(self) -> set[str]:
-        return {entry.name for entry in self.wanted} or {"jax"}
-
     def upgrades(self, name: str) -> bool:
-        """As with pip, -U moves only what was named. jax is named when nothing else is."""
-        return self.forces(name) or (self.upgrade and (self.eager or name in self._names()))
+        """As with pip, -U moves only what was named."""
+        if self.force or (self.upgrade and self.eager):
+            return name not in self.spared
+        if not self.upgrade:
+            return False
+        named = {entry.name for entry in self.wanted if not entry.implied and not entry.of_project}
+        return name in (named or {"jax"})
 
     def forces(self, name: str) -> bool:
-        """--force-reinstall takes in dependencies, which for jax is the whole stack."""
-        return self.force and not self._names().isdisjoint((name, "jax", "jaxlib"))
+        return self.force and name not in self.spared
 
     def laid_over(self, machine: Machine) -> Machine:
         """A machine with the declared facts in place of its own. A broken driver says nothing about the target."""

@@ -17,9 +17,12 @@ class PinnedPackage(NamedTuple):
     version: str
     file: File = File("")
     hashes: tuple[str, ...] = ()  # the user's
-    build: bool = False  # pip may have to build it
-    page: str | None = None  # the page or folder that links to its file, if that is not on an index
+    url: str | None = None  # where the file is; without one, the installer looks for it by name
     named_by_url: bool = False  # the user gave this very file, by path or URL
+
+    @property
+    def must_be_built(self) -> bool:
+        return bool(self.file.filename) and not self.file.is_wheel
 
     @property
     def requirement(self) -> str:
@@ -29,9 +32,10 @@ class PinnedPackage(NamedTuple):
     @property
     def digests(self) -> tuple[str, ...]:
         """The file must have one of these, if there are any."""
-        if self.hashes or not self.file.sha256:
-            return self.hashes
-        return (f"sha256:{self.file.sha256}",)
+        planned = f"sha256:{self.file.sha256}"
+        if self.file.sha256 and (not self.hashes or planned in self.hashes):
+            return (planned,)
+        return self.hashes
 
     @property
     def size(self) -> int:
@@ -45,7 +49,6 @@ class WheelContents(NamedTuple):
 
     paths: tuple[str, ...]  # where its files will go
     size: int  # unpacked
-    requires: tuple[str, ...]
     version: str = ""  # by its metadata, with which the name of a file need not agree
 
 
@@ -56,3 +59,4 @@ class Wheelhouse(NamedTuple):
     packages: tuple[PinnedPackage, ...] = ()
     contents: Mapping[str, WheelContents] = {}  # by package name
     incidental: tuple[str, ...] = ()  # paths that the installer makes on the way, and may leave behind
+    by_url: Mapping[str, PinnedPackage] = {}  # the files that uv was pointed at, since a name could lead it to others

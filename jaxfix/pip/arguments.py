@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Iterable, Sequence
 
 from jaxfix.base.text import dotted
@@ -33,6 +32,8 @@ def for_entries(entries: Sequence[Entry], scratch: Scratch) -> list[str]:
             constraints.append(entry.line or entry.text)
         elif entry.line:
             requirements.append(entry.line)
+        elif entry.hashes:  # from a lock
+            requirements.append(with_hashes(entry.text, entry.hashes))
         elif entry.editable:
             words.append(f"--editable={entry.text}")
         else:
@@ -44,13 +45,18 @@ def for_entries(entries: Sequence[Entry], scratch: Scratch) -> list[str]:
     return words
 
 
-def requirement_line(package: PinnedPackage, by_url: bool = True) -> str:
-    text, file = package.requirement, package.file
-    if by_url and file.url and re.match(r"https?://|file:", file.url):
-        text = escaped(file.url)
-        if file.sha256:
-            text += f"#sha256={file.sha256}"
-    return " ".join([text, *(f"--hash={value}" for value in package.hashes)])
+def requirement_line(package: PinnedPackage) -> str:
+    if package.url is None:
+        return with_hashes(package.requirement, package.hashes)
+    if package.hashes:  # pip would take a hash in the URL as one more that the user allows
+        return with_hashes(escaped(package.url), package.digests)
+    if package.file.sha256:
+        return f"{escaped(package.url)}#sha256={package.file.sha256}"
+    return escaped(package.url)
+
+
+def with_hashes(requirement: str, hashes: Iterable[str]) -> str:
+    return " ".join([requirement, *(f"--hash={value}" for value in hashes)])
 
 
 def foreign_flags(platform: Platform) -> list[str]:

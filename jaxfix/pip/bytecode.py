@@ -16,22 +16,23 @@ _MAX_PROCESSES = 8
 _TEST_SUITE = re.compile(r"(^|/)tests/|_test\.py$")
 
 
-def compile_installed(projects: AbstractSet[str], pip: Pip) -> None:
+def compile_installed(projects: AbstractSet[str], pip: Pip, everything: bool = False) -> None:
     environment = pip.environment
     installed = (dist for site in environment.layout.sites for dist in dists.in_folder(site) if dist.name in projects)
     sizes = {
-        os.path.join(dist.site, path): size or 0
+        os.path.normpath(os.path.join(dist.site, path)): size or 0
         for dist in installed
         for path, size in dists.recorded(dist).items()
-        if path.endswith(".py") and not path.startswith("..") and not _TEST_SUITE.search(path)
+        if path.endswith(".py") and (everything or not (path.startswith("..") or _TEST_SUITE.search(path)))
     }
     sources = sorted(sizes, key=sizes.__getitem__)  # so that dealing them out gives equal shares
     width = min(calls.cores(), _MAX_PROCESSES)
+    root = environment.destination.root and os.path.realpath(environment.destination.root)
 
     def compile_share(number: int) -> None:
         listing = pip.scratch.path(f"sources-{number}.json")
         with open(listing, "w", encoding="ascii") as file:
             json.dump(sources[number::width], file)
-        process.run([environment.executable, "-S", "-B", process.probe_path("bytecode"), listing])
+        process.run([environment.executable, "-S", "-B", process.probe_path("bytecode"), listing, root])
 
     process.in_parallel(compile_share, range(width))

@@ -21,7 +21,6 @@ _TRACEBACK_LINES = (" ", "Traceback", "During handling", "ERROR: Exception")
 class Operation(StrEnum):
     """What a tool was asked to do. The value is the verb for a message."""
 
-    RESOLVE = "resolve"
     FETCH = "fetch"
     BUILD = "build"
     INSTALL = "install"
@@ -47,14 +46,6 @@ class ToolFailed(JaxfixError):
                 "Mend what the lines above name and run it again; -v shows the whole output.",
             )
         super().__init__(cause, message, remedy)
-
-    @property
-    def may_be_our_constraints(self) -> bool:
-        """Whether the tool's own words suggest that it ran into the bounds that jaxfix gave it."""
-        return (
-            self.cause is Cause.PIP_FAILED
-            and re.search("conflict|[Cc]onstraint|jax|No solution", self.output) is not None
-        )
 
 
 class FetchFailed(JaxfixError):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Collection, Protocol, Sequence
+from typing import Callable, Collection, Protocol, Sequence
 
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
@@ -24,7 +24,9 @@ class Installer(Protocol):
 
 
 def choose(named: InstallerName | None, environment: Environment) -> InstallerName:
-    lacks_pip = "pip" not in environment.dists and not environment.user
+    if named is InstallerName.UV and environment.destination:
+        raise BadInput("--installer uv cannot be combined with --target, --prefix or --root.", "Use --installer pip.")
+    lacks_pip = "pip" not in environment.dists and not environment.user and not environment.destination
     if named is None and lacks_pip and find_uv():
         return InstallerName.UV
     if named is InstallerName.UV and not find_uv():
@@ -34,11 +36,11 @@ def choose(named: InstallerName | None, environment: Environment) -> InstallerNa
     return named or InstallerName.PIP
 
 
-def create(name: InstallerName, pip: Pip) -> Installer:
+def create(name: InstallerName | None, pip: Pip, save: Callable[[str, str], None]) -> Installer:
     # Imported here, since an install with nothing to do needs neither.
     from jaxfix.pip.with_pip import PipInstaller
     from jaxfix.pip.with_uv import UvInstaller
 
     if name is InstallerName.UV:
         return UvInstaller(pip)
-    return PipInstaller(pip)
+    return PipInstaller(pip, save)

@@ -24,6 +24,9 @@ _RUN = (
     "import runpy, sys; sys.path[:] = filter(None, [sys.argv.pop(1), *sys.path]); import pip; del sys.path[0];"
     "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
 )
+_SHOW_INDEX = (
+    "import runpy, sys; print(runpy.run_path(sys.argv[1] + '/pip/_internal/models/index.py')['PyPI'].simple_url)"
+)
 
 
 class PipProgram(NamedTuple):
@@ -77,8 +80,13 @@ def find_uv() -> str | None:
 @lru_cache(maxsize=None)
 def default_index_url() -> str | None:
     """The index pip uses when none is configured. Asked of pip, since some distributions change it."""
+    pip = own_pip()
+    # Where pip keeps it is no promise, but this takes a tenth of the time of pip's help.
+    done = process.run([pip.python, "-I", "-S", "-c", _SHOW_INDEX, pip.location], timeout=60)
+    if done.code == 0:
+        return done.out.strip()
     env = process.environment(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL=None, COLUMNS="500", NO_COLOR="1")
-    done = process.run([*own_pip().command, "list", "--help"], env=env, timeout=60)  # the quickest to name it
+    done = process.run([*pip.command, "list", "--help"], env=env, timeout=60)  # the quickest to name it
     match = re.search(r"--index-url.*?\(default:?\s+(\S+?)\)", done.out, re.DOTALL)
     if not match:
         return None

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
-import copy
 import os
 import threading
 from typing import Callable, Mapping, Sequence
 
 from jaxfix.base.text import Numbers, dotted
-from jaxfix.model.environment import Dist, Environment
-from jaxfix.model.errors import BadInput
+from jaxfix.model.environment import Environment
 from jaxfix.model.options import InstallerName, PipOptions
 from jaxfix.model.progress import Progress
+from jaxfix.model.request import Entry, Request
 from jaxfix.pip import programs
+from jaxfix.pip.arguments import for_entries
 from jaxfix.pip.failures import Operation, ToolFailed
 from jaxfix.pip.programs import PipProgram
 from jaxfix.system import process
@@ -29,6 +28,7 @@ _NEUTRAL: Variables = {
     **dict.fromkeys(("PIP_UPGRADE", "PIP_FORCE_REINSTALL", "PIP_IGNORE_INSTALLED", "PIP_NO_DEPS", "PIP_USER"), "0"),
     **dict.fromkeys(("PIP_REQUIRE_HASHES", "PIP_REQUIRE_VIRTUALENV", "PIP_DRY_RUN", "PIP_QUIET", "PIP_VERBOSE"), "0"),
     **dict.fromkeys(("PIP_PYTHON", "PIP_NO_CACHE_DIR", "PIP_EDITABLE", "PIP_ONLY_DEPENDENCIES"), None),
+    **dict.fromkeys(("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT"), None),
     "PIP_ONLY_DEPS": "0",
     "PIP_UPLOADED_PRIOR_TO": None,
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
@@ -37,16 +37,12 @@ _NEUTRAL: Variables = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONIOENCODING": "utf-8",
 }
-_FIRST_WITH_REPORT, _FIRST_QUICK, _FIRST_WITH_DATES = (22, 2), (25, 0), (26, 0)
+_NO_REQUEST = Request()
 _NOTHING = " "  # pip skips an empty variable, and would fall back on its configuration
 
 
 class Pip:
-    """pip as a child process, set up for one environment and one set of options.
-
-    With `private_cache`, pip gets a cache in the scratch folder in place of none, so that resolving and fetching do not
-    each download the same wheel.
-    """
+    """pip as a child process, set up for one environment and one set of options."""
 
     def __init__(
         self,
@@ -54,21 +50,14 @@ class Pip:
         options: PipOptions,
         scratch: Scratch,
         progress: Progress,
-        private_cache: bool = False,
-        resolver: InstallerName = InstallerName.PIP,
-        fetching: bool = False,
+        request: Request = _NO_REQUEST,
     ) -> None:
+        self.request = request  # its lines may say how an sdist is to be checked and built
         self.environment = environment
         self.options = options
         self.scratch = scratch
         self.progress = progress
-        self.resolver = resolver
-        self.fetching = fetching  # what is resolved will also be wanted
-        self.staged: dict[str, Dist] = {}  # what uv has fetched so far, by name and version
-        self._private_cache = private_cache
         self._program: PipProgram | None = None
-        self._quicker: PipProgram | None = None
-        self._has_borrowed = False
         self._guard = threading.Lock()
 
     @property
@@ -80,56 +69,18 @@ class Pip:
         """The pip to run, from now on at least as new as `oldest`. It is looked for only when it is needed."""
         with self._guard:
             if self._program is None or self._program.version < oldest:
-                new_enough = (found for found in programs.at_hand(self.environment) if found.version >= oldest)
+                at_hand = programs.at_hand(self.environment.of_interpreter)
+                new_enough = (found for found in at_hand if found.version >= oldest)
                 self._program = next(new_enough, None) or self._borrow()
             return self._program
 
-    def for_resolving(self) -> PipProgram:
-        """The target's own pip if it has one, since a newer one may refuse its packages."""
-        if self.options.uploaded_prior_to:
-            return self._heeding_dates()
-        program = self.program(oldest=_FIRST_WITH_REPORT)
-        if "pip" not in self.environment.dists:
-            return self.quicker_than(program) or program
-        return self._quicker or program
-
-    def _heeding_dates(self) -> PipProgram:
-        program = self.program(oldest=_FIRST_WITH_DATES)
-        if program.version < _FIRST_WITH_DATES:
-            raise BadInput(
-                f"A date for packages beside JAX needs pip 26, and this Python has {dotted(program.version)} at most.",
-                "Add --installer uv, use a newer Python, or leave the date out.",
-            )
-        return program
-
     @property
     def dated(self) -> Variables:
-        """For a pip that chooses versions, if only those of build tools. One from before 26 ignores it."""
+        """For a pip that chooses the versions of build tools. One from before 26 ignores it."""
         return {"PIP_UPLOADED_PRIOR_TO": self.options.uploaded_prior_to}
-
-    def with_options(self, options: PipOptions) -> Pip:
-        """The same pip, with what it has fetched so far, under other options."""
-        other = copy.copy(self)
-        other.options = options
-        return other
-
-    def quicker_than(self, program: PipProgram) -> PipProgram | None:
-        """An old pip can backtrack for many minutes, so a new one is worth fetching. None if there is none."""
-        if program.version >= _FIRST_QUICK:
-            return None
-        sources = self.options.sources
-        found = [each for each in programs.at_hand(self.environment) if each.version >= _FIRST_QUICK]
-        if not (found or self._has_borrowed or sources.offline or sources.no_index):
-            with contextlib.suppress(ToolFailed):
-                found = [each for each in [self._borrow()] if each.version > program.version]
-        self._quicker = next(iter(found), self._quicker)
-        if self._quicker == program:
-            return None
-        return self._quicker
 
     def _borrow(self) -> PipProgram:
         """Fetch the newest pip that the target can run."""
-        self._has_borrowed = True
         folder, python = self.scratch.path("pip"), dotted(self.environment.platform.python[:2])
         arguments = ["download", "--no-deps", "--only-binary=:all:", "--python-version", python, "-d", folder, "pip"]
         done = self._run(programs.own_pip(), arguments, {}, self.progress.detail)
@@ -137,14 +88,39 @@ class Pip:
             raise ToolFailed(InstallerName.PIP, Operation.FETCH, "a pip recent enough for this", done)
         return programs.from_wheel(self.environment.executable, os.path.join(folder, os.listdir(folder)[0]))
 
-    def install_arguments(self) -> list[str]:
-        """How to install into the target exactly what is named, and remove nothing: the transaction has done that."""
+    def install_exactly(self, words: Sequence[str], variables: Variables) -> process.Finished:
+        """Install what is named and no more, and remove nothing: the transaction has done that."""
         arguments = ["install", "--no-deps", "--ignore-installed", "--no-warn-conflicts", "--no-warn-script-location"]
         if self.environment.user:
             arguments.append("--user")
         if self.options.no_compile:
             arguments.append("--no-compile")
-        return arguments
+        program, destination = self.program(), self.environment.destination
+        if destination:  # a newer pip, taken up since the layout was asked for, may have another
+            first = next(programs.at_hand(self.environment.of_interpreter), program)
+            program = program if first.version == program.version else first
+        if destination.target:  # pip would skip or wipe each folder that is there already, such as nvidia and bin
+            destination = destination._replace(target=self.scratch.new_folder())
+        done = self._run(program, [*arguments, *destination.flags, *words], variables, self.progress.detail)
+        if destination.target and done.code == 0:
+            with self._guard:
+                _merge(destination.target, self.environment.layout.purelib)
+        return done
+
+    def install_as_asked(self, entries: Sequence[Entry]) -> None:
+        """A plain `pip install`, with its output shown."""
+        words = ["install", *self.options.resolve_flags, *for_entries(entries, self.scratch)]
+        if self.environment.user:
+            words.append("--user")
+        if self.options.no_compile:
+            words.append("--no-compile")
+        if self.environment.destination:  # or pip would count on the interpreter's packages, and uninstall from them
+            words += [*self.environment.destination.flags, "--ignore-installed"]
+        if not self.options.warn_conflicts:
+            words.append("--no-warn-conflicts")
+        done = self.run(words, on_line=self.progress.relay)
+        if done.code != 0:
+            raise ToolFailed(InstallerName.PIP, Operation.INSTALL, "the requirements", done)
 
     def move_aside(self) -> None:
         """From now on run a copy of pip, since the install is about to replace the one in use."""
@@ -161,9 +137,8 @@ class Pip:
         arguments: Sequence[str],
         variables: Variables = NO_CHANGES,
         on_line: Callable[[str], None] | None = None,
-        program: PipProgram | None = None,
     ) -> process.Finished:
-        return self._run(program or self.program(), arguments, variables, on_line or self.progress.detail)
+        return self._run(self.program(), arguments, variables, on_line or self.progress.detail)
 
     def check(
         self, arguments: Sequence[str], operation: Operation, what: str, variables: Variables = NO_CHANGES
@@ -201,6 +176,17 @@ class Pip:
             settings["PIP_NO_INDEX"] = "1"
         if options.break_system_packages:
             settings["PIP_BREAK_SYSTEM_PACKAGES"] = "1"
-        if self._private_cache:
-            settings.update(PIP_NO_CACHE_DIR=None, PIP_CACHE_DIR=self.scratch.path("pip-cache"))
         return settings
+
+
+def _merge(source: str, destination: str) -> None:
+    """Move every file of one tree to the same place in another."""
+    import shutil
+
+    for folder, _, files in os.walk(source):
+        there = os.path.join(destination, os.path.relpath(folder, source))
+        os.makedirs(there, exist_ok=True)
+        for name in files:
+            if os.path.lexists(os.path.join(there, name)):
+                os.unlink(os.path.join(there, name))
+            shutil.move(os.path.join(folder, name), os.path.join(there, name))

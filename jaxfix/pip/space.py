@@ -54,7 +54,7 @@ def to_fetch(packages: Sequence[PinnedPackage], folder: str) -> list[Room]:
 
 
 def _is_on_disk(package: PinnedPackage, folder: str) -> bool:
-    return (package.file.url or "").startswith("file:") or os.path.isfile(os.path.join(folder, package.file.filename))
+    return (package.url or "").startswith("file:") or os.path.isfile(os.path.join(folder, package.file.filename))
 
 
 def _unpacked_size(package: PinnedPackage) -> int:

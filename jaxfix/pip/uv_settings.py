@@ -51,7 +51,7 @@ def _is_on(variable: str) -> bool:
 
 def variables(options: PipOptions, scratch: Scratch) -> dict[str, str | None]:
     """The variables to set for uv, or with None to unset."""
-    chosen: dict[str, str | None] = dict.fromkeys(("UV_CONSTRAINT", "UV_OVERRIDE", "PYTHONPATH"))
+    chosen: dict[str, str | None] = dict.fromkeys(("UV_CONSTRAINT", "UV_OVERRIDE", "UV_NO_VERIFY_HASHES", "PYTHONPATH"))
     if options.sources.ignores_proxy_variables:
         chosen.update(dict.fromkeys((*_PROXY_VARIABLES, *_OTHER_PROXY_VARIABLES)))
     translated = {**_from_pip(options), **_certificates(options.sources, scratch), **_cache(options.sources, scratch)}
@@ -75,7 +75,7 @@ def _from_pip(options: PipOptions) -> dict[str, str | None]:
         settings["UV_DEFAULT_INDEX"] = as_url(sources.index_url)
         # Where two indexes have a release, the first wins, and those of uv.toml come before the default one.
         settings["UV_INDEX"] = f"{as_url(sources.index_url)} {os.environ.get('UV_INDEX', '')}".strip()
-    if options.keyring_provider == "subprocess":
+    if sources.keyring_provider == "subprocess":
         settings["UV_KEYRING_PROVIDER"] = "subprocess"
     return settings
 

@@ -30,12 +30,7 @@ def contents(path: str, project: str, layout: Layout) -> WheelContents:
         fields = metadata(wheel)
     size = sum(member.file_size for member in members)
     paths = [destination(member.filename, project, layout) for member in members]
-    return WheelContents(
-        (*paths, *scripts),
-        size,
-        requires=tuple(fields.get("requires-dist", ())),
-        version=fields.get("version", [""])[0],
-    )
+    return WheelContents((*paths, *scripts), size, version=fields.get("version", [""])[0])
 
 
 def destination(member: str, project: str, layout: Layout) -> str:

@@ -23,11 +23,11 @@ _COST_OF_A_FILE = 30_000  # in bytes that take as long to unpack
 class PipInstaller:
     """An `Installer` that downloads into a folder, and unpacks from there in several pip processes at once."""
 
-    def __init__(self, pip: Pip) -> None:
-        self._pip = pip
+    def __init__(self, pip: Pip, save: fetch.Save | None = None) -> None:
+        self._pip, self._save = pip, save
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
-        wheels = fetch.fetch(packages, folder, self._pip)
+        wheels = fetch.fetch(packages, folder, self._pip, self._save)
         # pip will be shown this folder, and must find nothing else in it.
         for name in set(os.listdir(folder)) - set(map(os.path.basename, wheels.values())):
             path = os.path.join(folder, name)
@@ -60,8 +60,9 @@ class PipInstaller:
                 done = self._install(share, wheelhouse, flags)
             if done.code != 0:
                 raise ToolFailed(InstallerName.PIP, Operation.INSTALL, "the wheels", done)
-        if we_compile:
-            bytecode.compile_installed({package.name for package in packages}, self._pip)
+        names_the_root = self._pip.environment.destination.root and not options.no_compile  # as pip's bytecode does
+        if we_compile or names_the_root:
+            bytecode.compile_installed({package.name for package in packages}, self._pip, everything=not we_compile)
 
     def _install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse, flags: list[str]) -> process.Finished:
         assert wheelhouse.folder
@@ -72,8 +73,7 @@ class PipInstaller:
             "PIP_FIND_LINKS": as_url(wheelhouse.folder),
             "PIP_NO_BINARY": ":none:",
         }
-        arguments = [*self._pip.install_arguments(), *flags, "--ignore-requires-python"]
-        return self._pip.run([*arguments, *requirements], variables)
+        return self._pip.install_exactly([*flags, "--ignore-requires-python", *requirements], variables)
 
 
 def _requirement(package: PinnedPackage, folder: str) -> str:

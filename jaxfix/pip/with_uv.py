@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import shutil
-from typing import Collection, Sequence
+from typing import Collection, Mapping, Sequence
 
+from jaxfix.base.text import public
 from jaxfix.environment import dists
 from jaxfix.model import names
 from jaxfix.model.environment import Dist, Layout
@@ -15,98 +15,94 @@ from jaxfix.model.errors import JaxfixError
 from jaxfix.model.options import InstallerName
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.wheels import PinnedPackage, WheelContents, Wheelhouse
-from jaxfix.pip import uv_settings, wheel_files
-from jaxfix.pip.arguments import requirement_line, requirements_file
+from jaxfix.pip import direct, fetch, uv_settings, wheel_files
+from jaxfix.pip.arguments import requirements_file, with_hashes
 from jaxfix.pip.failures import FetchFailed, Operation, ToolFailed
-from jaxfix.pip.fetch import note_yanked
 from jaxfix.pip.programs import find_uv
 from jaxfix.pip.runner import Pip
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process
 from jaxfix.system.files import list_folder
-from jaxfix.system.urls import escaped
+from jaxfix.system.urls import as_url, escaped
 
-_YANKED = r"`([\w.-]+)==[^`]+` is yanked"
 _FROM_DATA_FOLDER = r"/archive-v\d+/[^/]+/([^/]+\.data/.+)"
+
+
+class _OtherFile(Exception):
+    """A name led uv to another file than the planned one, as where two indexes have the same release."""
 
 
 class UvInstaller:
     """An `Installer` that fills uv's cache, and then installs from it with no network."""
 
     def __init__(self, pip: Pip) -> None:
-        self._uv = find_uv() or "uv"
+        self._uv, self._pip = find_uv() or "uv", pip
         self._environment, self._options = pip.environment, pip.options
-        self._scratch, self._progress, self._staged = pip.scratch, pip.progress, pip.staged
+        self._scratch, self._progress = pip.scratch, pip.progress
         self._lock_file = os.path.join(pip.environment.layout.data, ".lock")
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
-        staged, layout = self.stage(packages), self._environment.layout
+        """A name and a hash let uv use what its cache has. Where those do not lead to the file, it gets the URL."""
+        by_url = {package.name: package for package in packages if package.file.url or not package.digests}
+        by_url.update(self._built([package for package in packages if package.must_be_built], folder))
+        try:
+            staged = self._stage(packages, by_url)
+        except _OtherFile:
+            by_url = {**{package.name: package for package in packages}, **by_url}
+            staged = self._stage(packages, by_url)
+        layout = self._environment.layout
         members = {name: _members(dist) for name, dist in staged.items()}
         contents = {name: _contents(dist, members[name], layout) for name, dist in staged.items()}
         on_the_way = (path for each in members.values() for path in _first_places_of_data(each, layout))
-        return Wheelhouse(folder, tuple(packages), contents, (self._lock_file, *on_the_way))
+        return Wheelhouse(folder, tuple(packages), contents, (self._lock_file, *on_the_way), by_url)
 
-    def stage(self, packages: Sequence[PinnedPackage]) -> dict[str, Dist]:
-        """These packages as they would be installed. Those that planning has fetched are not fetched again."""
-        plain = (package for package in packages if not (package.hashes or package.file.url))
-        keys = {package.name: _key(package.name, package.version) for package in plain}
-        found = {name: self._staged[key] for name, key in keys.items() if key in self._staged}
-        missing = [package for package in packages if package.name not in found]
-        if not missing:
-            return found
-        done, fetched = self.stage_lines(_lines(missing), "--no-deps")
+    def _built(self, sdists: Sequence[PinnedPackage], folder: str) -> dict[str, PinnedPackage]:
+        """pip builds them, as it did to read their requirements, and with the same options."""
+        wheels = fetch.fetch(sdists, folder, self._pip)
+        return {each.name: PinnedPackage(each.name, each.version, url=as_url(wheels[each.name])) for each in sdists}
+
+    def _stage(self, packages: Sequence[PinnedPackage], by_url: Mapping[str, PinnedPackage]) -> dict[str, Dist]:
+        """uv has no download command. Installing links into a spare folder fills its cache."""
+        configuration = uv_settings.files_in_force(self._scratch)
+        uv_settings.refuse_another_destination(configuration)
+        stage = self._scratch.new_folder_for_links()
+        mode = "hardlink" if os.name == "nt" else "symlink"
+        done = self._run(_lines(packages, by_url), "--no-deps", "--target", stage, "--link-mode", mode)
+        if done.code != 0 and len(by_url) < len(packages) and "hash mismatch" in (done.out + done.err).lower():
+            raise _OtherFile
         if done.code != 0:
-            blamed = [package for package in missing if package.version in done.out] or missing
+            blamed = [package for package in packages if package.version in done.out] or packages
             failure = FetchFailed(ToolFailed(InstallerName.UV, Operation.FETCH, "the wheels", done), blamed)
-            configuration = uv_settings.files_in_force(self._scratch)
             if configuration:
                 failure.hints.append(remark(Topic.UV_CONFIGURED, files=tuple(configuration)))
             raise failure
-        _refuse_other_versions(missing, fetched)
-        return {**found, **fetched}
-
-    def stage_lines(self, lines: Sequence[str], *flags: str) -> tuple[process.Finished, dict[str, Dist]]:
-        """uv has no download command. Installing links into a spare folder fills its cache."""
-        uv_settings.refuse_another_destination(uv_settings.files_in_force(self._scratch))
-        stage = self._scratch.new_folder_for_links()
-        mode = "hardlink" if os.name == "nt" else "symlink"
-        done = self._run(lines, "--target", stage, "--link-mode", mode, *flags)
-        if done.code != 0:
-            return done, {}
         staged = {dist.name: dist for dist in dists.in_folder(stage)}
-        self._staged.update((_key(dist.name, dist.version), dist) for dist in staged.values())
-        packages = [PinnedPackage(dist.name, dist.version) for dist in staged.values()]
-        note_yanked(re.findall(_YANKED, done.out), packages, self._progress)
-        return done, staged
+        _refuse_other_versions(packages, staged)
+        return staged
 
     def outlive(self, projects: Collection[str]) -> None:
         if "uv" in projects:
             self._uv = shutil.copy(self._uv, self._scratch.path(f"copy-of-{os.path.basename(self._uv)}"))
 
     def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None:
-        flags = []
+        lines, flags = _lines(packages, wheelhouse.by_url), []
         if self._options.compile:
             flags.append("--compile-bytecode")
-        done = self._run(_lines(packages), "--no-deps", "--offline", *flags)
+        done = self._run(lines, "--no-deps", "--offline", *flags)
         if done.code != 0:  # an index may forbid caching
-            done = self._run(_lines(packages), "--no-deps", *flags)
+            done = self._run(lines, "--no-deps", *flags)
         if done.code != 0:
             raise ToolFailed(InstallerName.UV, Operation.INSTALL, "the wheels", done)
-
-    def dry_run(self, lines: Sequence[str], *flags: str) -> process.Finished:
-        """Even a dry run would leave uv's lock file in the environment."""
-        had_lock = os.path.lexists(self._lock_file)
-        try:
-            return self._run(lines, "--dry-run", *flags)
-        finally:
-            if not had_lock:
-                with contextlib.suppress(OSError):
-                    os.unlink(self._lock_file)
+        if wheelhouse.by_url:
+            for site in self._environment.layout.sites:
+                for dist in dists.in_folder(site):
+                    if dist.name in wheelhouse.by_url:
+                        direct.forget_origin(dist)
 
     def _run(self, lines: Sequence[str], *flags: str) -> process.Finished:
         """`uv pip install` for the target, with these lines as its requirements."""
         command = [self._uv, "pip", "install", "--python", self._environment.executable, "--color", "never", *flags]
-        command += ["--requirement", requirements_file(lines, self._scratch)]
+        command += ["--verify-hashes", "--requirement", requirements_file(lines, self._scratch)]
         command += ["--project", uv_settings.configuration_folder(self._scratch)]
         if self._options.sources.no_index or self._options.sources.offline:
             command.append("--no-index")
@@ -116,23 +112,20 @@ class UvInstaller:
         return process.run(command, env=process.environment(**variables), on_line=self._progress.detail)
 
 
-def _key(name: str, version: str) -> str:
-    return f"{name} {names.version(version)}"
-
-
-def _lines(packages: Sequence[PinnedPackage]) -> list[str]:
+def _lines(packages: Sequence[PinnedPackage], by_url: Mapping[str, PinnedPackage]) -> list[str]:
     lines = []
     for package in packages:
-        if package.page:  # found by name on its page, a wheel leaves no URL in `pip freeze`
-            lines.append(f"--find-links {escaped(package.page)}")
-        lines.append(requirement_line(package, by_url=not package.page))
+        package = by_url.get(package.name, package._replace(url=None))
+        lines.append(with_hashes(escaped(package.url) if package.url else package.requirement, package.digests))
     return lines
 
 
 def _refuse_other_versions(packages: Sequence[PinnedPackage], staged: dict[str, Dist]) -> None:
     for package in packages:
         found = staged.get(package.name)
-        if found is None or names.version(found.version) != names.version(package.version):
+        # The name of a wheel that the user gave may have a local tag that its metadata lacks.
+        allowed = (package.version, public(package.version)) if package.named_by_url else (package.version,)
+        if found is None or names.version(found.version) not in map(names.version, allowed):
             raise JaxfixError(
                 Cause.PIP_FAILED,
                 f"uv was asked for {package.name} {package.version}, and fetched {found or 'nothing'} in its place.",
@@ -142,7 +135,7 @@ def _refuse_other_versions(packages: Sequence[PinnedPackage], staged: dict[str, 
 
 def _contents(staged: Dist, members: Sequence[str], layout: Layout) -> WheelContents:
     paths = (wheel_files.destination(member, staged.name, layout) for member in members)
-    return WheelContents(tuple(paths), sum(filter(None, dists.recorded(staged).values())), staged.requires)
+    return WheelContents(tuple(paths), sum(filter(None, dists.recorded(staged).values())), staged.version)
 
 
 def _first_places_of_data(members: Sequence[str], layout: Layout) -> list[str]:

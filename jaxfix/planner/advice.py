@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from itertools import combinations
-from typing import TYPE_CHECKING, Iterable, NamedTuple, Sequence
+from itertools import combinations, islice
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
+from jaxfix.backends import vendor_of
+from jaxfix.backends.vendor import Trial
 from jaxfix.base.text import public
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.inputs import Inputs
+from jaxfix.candidates.outcome import Outcome, nearest
 from jaxfix.model import names
-from jaxfix.model.backend import CPU_BACKEND, Accelerator, Backend
-from jaxfix.model.environment import Dist
-from jaxfix.model.errors import Change, Refusal, Suggestion
+from jaxfix.model.backend import CPU_BACKEND, Backend
+from jaxfix.model.errors import Change, JaxfixError, Refusal, Suggestion
 from jaxfix.model.needs import Need, Objection, ObjectionsTo, Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Remark, Topic, remark, sentences
 from jaxfix.model.request import Entry
-from jaxfix.planner.choose import Outcome, best_option, nearest
-from jaxfix.planner.finder import ReleaseFinder
+from jaxfix.planner.choose import best_option
 from jaxfix.planner.options import OptionLister
-from jaxfix.planner.records import Inputs
+from jaxfix.planner.provider import OutOfTime
 from jaxfix.rules import releases
 from jaxfix.rules.causes import Cause
 
-if TYPE_CHECKING:
-    from jaxfix.planner.trials import Trial
-
 _MAX_SUGGESTIONS = 3  # apart from --cpu and --allow
+_SECONDS_FOR_ADVICE = 8
 _NOT_LISTED = (Topic.RELEASE_NOT_ON_OFFER, Topic.PROJECT_NOT_ON_OFFER)
 
 
@@ -42,48 +43,97 @@ class NoPlan(Refusal):
     """The search found no option that can work."""
 
     suggestions: tuple[Suggestion, ...]
-    accelerators: tuple[Accelerator, ...] = ()  # the kinds of build that were searched
+    involves_jax = True
 
-    def __init__(self, dead_end: DeadEnd, suggestions: Iterable[Suggestion], incoming: tuple[Dist, ...] = ()) -> None:
+    def __init__(self, dead_end: DeadEnd, suggestions: Iterable[Suggestion]) -> None:
         message = dead_end.reason
         if message.topic is Topic.NEAREST_MISS:
             message = remark(Topic.NO_JAX_WORKS, miss=message)
         super().__init__(dead_end.objection.cause, message, "")
         self.dead_end = dead_end
-        self.incoming = incoming  # what pip had chosen beside the stack
-        self.suggest(suggestions)
-
-    def suggest(self, suggestions: Iterable[Suggestion]) -> None:
+        if self.cause is Cause.PIP_FAILED:  # a build failed, and that says nothing of whether a working set exists
+            self.exit_code = JaxfixError.exit_code
         self.suggestions = tuple(suggestions)
         self.remedy = remark(Topic.CHECK_THE_INDEX)
+        if dead_end.objection.why.topic is Topic.NEEDS_CLASH:
+            self.remedy = remark(Topic.LEAVE_ONE_OUT)
         if self.suggestions:
             self.remedy = sentences(*(suggestion.text for suggestion in self.suggestions))
 
 
 def refusal(inputs: Inputs, outcome: Outcome) -> NoPlan:
-    from jaxfix.planner import pairs, pins, trials  # most plans need none of these, and imports are most of their time
+    from jaxfix.planner import (  # most plans need none of these, and imports are most of their time
+        pairs,
+    )
 
-    dead_end = _nearest_miss(outcome) or _nothing_offered(outcome)
+    dead_end = dead_end_of(outcome)
     objection = dead_end.objection
-    suggestions = list(pairs.nearest(inputs, objection, dead_end.jax))
-    vendors = inputs.vendor_of(outcome.target).advice(inputs, outcome.target, objection)
-    for alternatives in trials.smallest_first(inputs, outcome.target, objection, vendors):
-        if len(suggestions) == _MAX_SUGGESTIONS:
-            break
-        suggestions += _first_that_works(alternatives, outcome.target)
-    if not suggestions and pins.on_the_stack(inputs) and trials.needs_another_python(inputs):
-        suggestions += _first_that_works(trials.other_pythons_with_moved_pins(inputs), outcome.target)
-    if outcome.target.is_accelerated:
-        suggestions += _first_that_works([trials.on_the_cpu(inputs)], outcome.target)
-    allowing = inputs.request._replace(allow=inputs.request.allow | {objection.cause})
-    if objection.waivable and best_option(inputs.asking(allowing)):
-        suggestions.append(Suggestion(Change.ALLOW, objection.cause, remark(Topic.TRY_ALLOW, cause=objection.cause)))
-    error = NoPlan(dead_end, suggestions, inputs.incoming)
-    error.accelerators = (outcome.target.accelerator, *outcome.target.passed_over)
-    error.hints += (*vendors.hints, *pairs.unnamed_library(inputs, objection))
+    vendors = vendor_of(outcome.target.accelerator).advice(inputs, outcome.target, objection)
+    inputs = inputs._replace(deadline=inputs.clock() + _SECONDS_FOR_ADVICE)
+    last_resorts: list[Suggestion] = []
+    suggestions: list[Suggestion] = []
+    hints = [] if outcome.impasse else [*vendors.hints, *pairs.unnamed_library(inputs, objection)]
+    try:
+        for way in _last_resorts(inputs, outcome, objection):
+            last_resorts.append(way)
+        for way in islice(_ways_forward(inputs, outcome, dead_end), _MAX_SUGGESTIONS):
+            suggestions.append(way)
+    except OutOfTime:
+        hints.append(remark(Topic.ADVICE_CUT_SHORT))
+    error = NoPlan(dead_end, [*suggestions, *last_resorts])
+    error.hints += hints
     if inputs.request.cutoff.day:
         error.hints.append(remark(Topic.AFTER_THE_DATE, day=inputs.request.cutoff.day))
     return error
+
+
+def _ways_forward(inputs: Inputs, outcome: Outcome, dead_end: DeadEnd) -> Iterator[Suggestion]:
+    from jaxfix.planner import pairs, trials, user_pins
+
+    target, objection = outcome.target, dead_end.objection
+    if outcome.impasse:
+        for alternatives in trials.for_an_impasse(inputs, objection):
+            yield from _first_that_works(alternatives, target)
+        return
+    found = list(pairs.nearest(outcome.finder.for_looser(inputs), objection, dead_end.jax))
+    yield from found
+    vendors = vendor_of(target.accelerator).advice(inputs, target, objection)
+    for alternatives in trials.smallest_first(inputs, target, objection, vendors):
+        ways = _first_that_works(alternatives, target)
+        found += ways
+        yield from ways
+    if not found and user_pins.on_the_stack(inputs) and trials.needs_another_python(inputs):
+        yield from _first_that_works(trials.other_pythons_with_moved_pins(inputs), target)
+
+
+def _last_resorts(inputs: Inputs, outcome: Outcome, objection: Objection) -> Iterator[Suggestion]:
+    from jaxfix.planner import trials
+
+    if outcome.target.is_accelerated and not outcome.impasse:
+        yield from _first_that_works([trials.on_the_cpu(inputs)], outcome.target)
+    allowing = inputs.request._replace(allow=inputs.request.allow | {objection.cause})
+    if objection.waivable and best_option(inputs.asking(allowing)):
+        yield Suggestion(Change.ALLOW, objection.cause, remark(Topic.TRY_ALLOW, cause=objection.cause))
+
+
+def without_jax(objection: Objection) -> NoPlan:
+    """The refusal of a request that has not been found to involve JAX."""
+    error = NoPlan(_impasse(objection), ())
+    error.involves_jax = False
+    return error
+
+
+def dead_end_of(outcome: Outcome) -> DeadEnd:
+    if outcome.impasse:
+        return _impasse(outcome.impasse)
+    return _nearest_miss(outcome) or _nothing_offered(outcome)
+
+
+def _impasse(objection: Objection) -> DeadEnd:
+    reason = objection.why
+    if objection.cause is not Cause.PIP_FAILED:
+        reason = remark(Topic.CANNOT_BE_MET, why=objection)
+    return DeadEnd(objection, reason, unlisted=objection.why.topic in _NOT_LISTED)
 
 
 def why_passed_over(inputs: Inputs, outcome: Outcome) -> Remark:
@@ -94,7 +144,7 @@ def why_passed_over(inputs: Inputs, outcome: Outcome) -> Remark:
 
 
 def _as_if_asked(asking: Inputs, outcome: Outcome) -> Remark:
-    reason = (_nearest_miss(outcome) or _nothing_offered(outcome)).reason
+    reason = dead_end_of(outcome).reason
     if reason.topic is Topic.NEAREST_MISS:
         reason = remark(Topic.THE_NEAREST_IS, miss=reason)
     if best_option(asking):  # the limit yields to a request

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import Sequence
 
+from jaxfix.backends import vendor_of
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.option import Option
+from jaxfix.candidates.outcome import Choice, Resolution
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import Refusal
@@ -11,17 +15,13 @@ from jaxfix.model.needs import Need, Origin
 from jaxfix.model.plan import Action, Pin, Target
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.planner.choose import Choice
-from jaxfix.planner.finder import ReleaseFinder
-from jaxfix.planner.records import Option
 from jaxfix.rules.causes import Cause
 
 
 def work_out(choice: Choice, target: Target, finder: ReleaseFinder) -> tuple[tuple[Pin, ...], tuple[str, ...]]:
     """The pins, jax first, and the names to remove."""
-    releases = [*choice.option.releases, *sorted(choice.resolution.releases, key=lambda release: release.name)]
-    brought = {release.name for release in releases if _pip_brings(release, finder)}
-    releases = [release for release in releases if release.name not in brought or names.in_stack(release.name)]
+    resolution = choice.resolution
+    releases = [*choice.option.releases, *sorted(resolution.releases, key=lambda release: release.name)]
     planned = {release.name for release in releases}
     remove = tuple(sorted(_removals(choice.option, target, finder) - planned))
     hurt = _hurt(releases, remove, finder)
@@ -29,29 +29,38 @@ def work_out(choice: Choice, target: Target, finder: ReleaseFinder) -> tuple[tup
     for name in sorted(hurt - planned - set(remove)):
         if names.is_nvidia(name) and name in finder.demands.held:
             releases += filter(finder.is_installed, finder.offered(name))
+    pins = _pins(releases, resolution, hurt, finder)
+    _spare_conda(pins, remove, finder)
+    return pins, remove
+
+
+def of_the_request(resolution: Resolution, finder: ReleaseFinder) -> tuple[Pin, ...]:
+    """The pins of a plan without JAX."""
+    return _pins(sorted(resolution.releases, key=lambda release: release.name), resolution, set(), finder)
+
+
+def _pins(
+    releases: Sequence[Release], resolution: Resolution, hurt: set[str], finder: ReleaseFinder
+) -> tuple[Pin, ...]:
+    extras: dict[str, set[str]] = {}
+    for entry in finder.inputs.wanted:
+        if entry.requirement and not entry.implied and not entry.of_project:
+            extras.setdefault(entry.name, set()).update(entry.requirement.extras)
     pins = []
     for release in releases:
-        if release.name in brought:
-            pins.append(Pin(release.name, release.version, Action.KEEP))
-        else:
-            pins.append(_pin(release, choice, finder, release.name in hurt))
-    _spare_conda(pins, remove, finder)
-    return tuple(pins), remove
-
-
-def _pip_brings(release: Release, finder: ReleaseFinder) -> bool:
-    """Whether this release comes in with the other packages, so that the plan need not fetch it."""
-    if not finder.is_installed(release) or all(dist.name != release.name for dist in finder.inputs.incoming):
-        return False
-    # A file of pins must hold jax's small dependencies even where pip would bring them anyway.
-    return finder.inputs.environment.is_real or names.in_stack(release.name) or not finder.files(release)
+        pin = _pin(release, resolution, finder, release.name in hurt)
+        if release.name in extras:
+            pin = pin._replace(requested=True, extras=tuple(sorted(extras[release.name])))
+        if not (finder.inputs.request.only_deps and pin.requested and not names.in_stack(pin.name)):
+            pins.append(pin)
+    return tuple(pins)
 
 
 def _removals(option: Option, target: Target, finder: ReleaseFinder) -> set[str]:
     """Every plugin and libtpu, and what else the vendor finds in the way."""
     installed = finder.inputs.environment.dists
     found = {name for name, dist in installed.items() if _is_a_spare_plugin(dist, option, target, finder)}
-    found.update(finder.inputs.vendor_of(target).conflicts(option, finder))
+    found.update(vendor_of(target.accelerator).conflicts(option, finder))
     return {name for name in found if not installed[name].inherited}
 
 
@@ -76,32 +85,46 @@ def _hurt(releases: Sequence[Release], remove: Sequence[str], finder: ReleaseFin
     return hurt
 
 
-def _pin(release: Release, choice: Choice, finder: ReleaseFinder, hurt: bool) -> Pin:
-    pin = Pin(release.name, release.version, Action.INSTALL, finder.files(release))
-    dist = finder.inputs.environment.dists.get(release.name)
+def _pin(release: Release, resolution: Resolution, finder: ReleaseFinder, hurt: bool) -> Pin:
+    pin = Pin(release.name, release.version, Action.INSTALL, requires=release.requires, place=release.place)
+    dist = finder.installed.get(release.name)
     if dist:
         pin = pin._replace(previous=dist.version)
     if dist and finder.is_installed(release):
         forced = finder.inputs.request.forces(release.name) and not dist.conda
-        if not hurt and not forced:
+        if not hurt and not forced and not _may_differ(release, dist):
             return pin._replace(action=Action.KEEP)
         pin = pin._replace(action=Action.REINSTALL)
-    need = _binding_need(release, choice, finder)
+        release = next(filter(finder.is_installed, finder.offered(release.name)), release)
+    pin = pin._replace(files=finder.files(release))
+    need = _binding_need(release, resolution, finder)
     if need and need.origin is not Origin.USER:  # the user's own bound is no surprise
         return pin._replace(held_by=need)
     return pin
 
 
-def _binding_need(release: Release, choice: Choice, finder: ReleaseFinder) -> Need | None:
-    """The need that keeps a dependency from its next newer release, unless a wheel plainly declares it."""
-    if names.is_jax(release.name):
+def _may_differ(release: Release, installed: Dist) -> bool:
+    """As with pip, source on this machine is installed again even if its version is the same."""
+    if release.place is None:
+        return False
+    is_a_wheel = any(file.is_wheel for file in release.files)
+    return (
+        installed.from_folder
+        or release.place.entry.editable
+        or (release.place.url.startswith("file:") and not is_a_wheel)
+    )
+
+
+def _binding_need(release: Release, resolution: Resolution, finder: ReleaseFinder) -> Need | None:
+    """The need that keeps a package of the stack from its next newer release, unless its own wheels declare it."""
+    if names.is_jax(release.name) or not names.in_stack(release.name):
         return None
-    offered = finder.offered(release.name)
-    newer = offered[: [other.version for other in offered].index(release.version)]
+    own = names.version(release.version)
+    newer = [other for other in finder.offered(release.name) if names.version(other.version) > own]
     following = next(filter(finder.usable, reversed(newer)), None)
     if following is None:
         return None
-    for need in choice.resolution.needs:
+    for need in resolution.needs:
         if need.name != release.name or need.origin is Origin.DECLARED:
             continue
         if names.admits(need.spec, release.version) and not names.admits(need.spec, following.version):

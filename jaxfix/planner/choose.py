@@ -2,73 +2,30 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from itertools import chain
-from typing import Iterable, NamedTuple, Sequence
+from typing import Iterable, Iterator, Sequence
 
+from jaxfix.base.text import public
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.inputs import Inputs
+from jaxfix.candidates.option import Option
+from jaxfix.candidates.outcome import Choice, Cost, Outcome, Rejection
+from jaxfix.compat.demands import concerns_the_stack, is_neighbour
 from jaxfix.model import names
-from jaxfix.model.errors import JaxfixError
-from jaxfix.model.needs import Objection
+from jaxfix.model.errors import BadInput, Refusal
+from jaxfix.model.needs import Need, Objection
 from jaxfix.model.plan import Target
+from jaxfix.model.remarks import Topic
 from jaxfix.model.request import Request
-from jaxfix.planner import limits
-from jaxfix.planner.finder import ReleaseFinder
+from jaxfix.planner import conflicts, limits
 from jaxfix.planner.options import OptionLister
-from jaxfix.planner.records import Inputs, Option
-from jaxfix.planner.resolve import Resolution, Unresolvable, resolve
-from jaxfix.planner.target import candidates, platform_of
-from jaxfix.rules.causes import Cause
+from jaxfix.planner.resolve import Unresolvable, resolve, resolve_alone
+from jaxfix.planner.target import targets
 
 
-class Cost(NamedTuple):
-    """What an option gives up. Costs compare in this order: one broken limit outweighs any number of preferences."""
-
-    limits_waived: int = 0
-    names_lacking: int = 0  # for the user's own code
-    preferences_yielded: int = 0
-
-
-class Choice(NamedTuple):
-    """An option that can work, with its dependencies."""
-
-    option: Option
-    resolution: Resolution
-    objections: tuple[Objection, ...]  # those that it goes ahead in spite of
-    cost: Cost
-    kept: bool  # its jax is the installed one
-
-
-class Rejection:
-    """An option that cannot work, or that lost to a better one.
-
-    One objection is enough to reject it. The others are worked out only if it is one of the few that get explained.
-    """
-
-    def __init__(self, option: Option, objections: Iterable[Objection], reached_resolver: bool = False) -> None:
-        self.option = option
-        self.reached_resolver = reached_resolver  # it passed every check but the resolver's
-        self._objections = objections
-
-    @cached_property
-    def objections(self) -> tuple[Objection, ...]:
-        return tuple(dict.fromkeys(self._objections))
-
-
-class Outcome(NamedTuple):
-    """The result of a search, with all that is needed to explain it."""
-
-    target: Target
-    finder: ReleaseFinder
-    choice: Choice | None
-    rejections: tuple[Rejection, ...]
-    passed_over: tuple[Outcome, ...] = ()  # the searches for optional targets that came to nothing
-
-
-def choose(inputs: Inputs) -> Outcome:
-    platform = platform_of(inputs)
-    finder = ReleaseFinder(inputs, platform, inputs.demands(platform.markers()))
+def choose(finder: ReleaseFinder) -> Outcome:
     passed_over: list[Outcome] = []
-    for target in candidates(inputs, platform, finder.demands):
+    for target in targets(finder):
         target = target._replace(passed_over=tuple(each.target.accelerator for each in passed_over))
         outcome = Outcome(target, finder, None, ())
         if not target.obstacle:
@@ -78,7 +35,7 @@ def choose(inputs: Inputs) -> Outcome:
         passed_over.append(outcome)
     if not outcome.target.is_accelerated:
         for unserved in passed_over:
-            if unserved.target.installed and _works_as_it_stands(unserved.target, inputs):
+            if unserved.target.installed and _works_as_it_stands(unserved.target, finder.inputs):
                 return unserved  # the CPU build would cost the user an accelerator, so they must ask for it
     return outcome._replace(passed_over=tuple(passed_over))
 
@@ -87,8 +44,9 @@ def _works_as_it_stands(target: Target, inputs: Inputs) -> bool:
     """Whether a build of this kind has its hardware, and a command that asked for nothing would keep all of it."""
     if not any(target.accelerator in machine.accelerators for machine in inputs.machines):
         return False
-    bare = inputs._replace(request=Request(allow=inputs.request.allow), incoming=(), library_limits=())
-    finder = ReleaseFinder(bare, target.platform, bare.demands(target.platform.markers()))
+    finder = ReleaseFinder(
+        Inputs(inputs.machines, inputs.environment, Request(allow=inputs.request.allow), inputs.listing)
+    )
     choice = choose_for(target._replace(libs=None), finder).choice
     if choice is None:
         return False
@@ -97,21 +55,42 @@ def _works_as_it_stands(target: Target, inputs: Inputs) -> bool:
 
 
 def choose_for(target: Target, finder: ReleaseFinder) -> Outcome:
+    """No package goes back for the sake of a newer jax, unless nothing else works."""
     search = _Search(target, finder)
-    options = OptionLister(finder, target)
-    search.walk(options.installed(), keeping=True)
-    search.walk(options.paired())
-    if search.best is None:
-        search.walk(options.unpaired())
-    return Outcome(target, finder, search.best, tuple(search.rejections))
+    outcome, inputs = search.run(), finder.inputs
+    is_sound = outcome.choice is not None and not outcome.choice.cost.limits_waived
+    taken = _neighbours(outcome.choice)
+    if (is_sound and search.outgrown <= taken) or outcome.impasse or inputs.lenient:
+        return outcome
+    lenient = finder.for_looser(inputs._replace(lenient=True))
+    if outcome.choice is None and not search.outgrown and lenient.replaceable == finder.replaceable:
+        return outcome
+    other = _Search(target, lenient).run()
+    if other.choice is None:
+        return outcome
+    if outcome.choice is None or other.choice.cost.limits_waived < outcome.choice.cost.limits_waived:
+        return other
+    if other.choice.cost <= outcome.choice.cost and _neighbours(other.choice) == taken:
+        return other  # jax was held back for a release that could not be had anyway
+    return outcome
+
+
+def _neighbours(choice: Choice | None) -> set[str]:
+    if choice is None:
+        return set()
+    return {str(release) for release in choice.resolution.releases if is_neighbour(release)}
+
+
+def best_choice(inputs: Inputs) -> Choice | None:
+    """What would be chosen, for a caller that needs no reasons."""
+    try:
+        return choose(ReleaseFinder(inputs)).choice
+    except (Refusal, BadInput):
+        return None
 
 
 def best_option(inputs: Inputs) -> Option | None:
-    """What would be chosen, for a caller that needs no reasons."""
-    try:
-        choice = choose(inputs).choice
-    except JaxfixError:
-        return None
+    choice = best_choice(inputs)
     if choice is None:
         return None
     return choice.option
@@ -122,37 +101,31 @@ def binds(objection: Objection, inputs: Inputs) -> bool:
     return objection.hard and not waived
 
 
-def nearest(rejections: Iterable[Rejection]) -> Rejection | None:
-    """The option that came closest to working; among equals, the one that was preferred."""
-    return min((rejection for rejection in rejections if rejection.objections), key=_remoteness, default=None)
-
-
-def _remoteness(rejection: Rejection) -> tuple[int, ...]:
-    option, objections = rejection.option, rejection.objections
-    causes = {objection.cause for objection in objections}
-    distance = 0
-    if not rejection.reached_resolver:
-        distance = max(objection.distance for objection in objections)
-    effort = sum(objection.effort for objection in objections)
-    if causes == {Cause.DRIVER_TOO_OLD}:  # the oldest major asks the smallest upgrade
-        effort = option.backend.major or 0
-    blames_nobody = not any(objection.blames for objection in objections)
-    return not option.paired, not rejection.reached_resolver, distance, len(causes), blames_nobody, effort
-
-
 class _Search:
     """Keeps the best option so far, and why each of the others lost."""
 
     def __init__(self, target: Target, finder: ReleaseFinder) -> None:
         self._target, self._finder = target, finder
-        self.best: Choice | None = None
-        self.rejections: list[Rejection] = []
+        self._best: Choice | None = None
+        self._rejections: list[Rejection] = []
+        self._unmet: list[Need] = []
+        self._impasse: Objection | None = None
+        self._has_tried_alone = False
+        self.outgrown: set[str] = set()  # the releases for whose sake an option was passed over
+
+    def run(self) -> Outcome:
+        options = OptionLister(self._finder, self._target)
+        self._walk(options.installed(), keeping=True)
+        self._walk(options.paired())
+        if self._best is None:
+            self._walk(options.unpaired(self._unmet))
+        return Outcome(self._target, self._finder, self._best, tuple(self._rejections), impasse=self._impasse)
 
     @property
     def _finished(self) -> bool:
-        return self.best is not None and self.best.cost == Cost()
+        return self._impasse is not None or (self._best is not None and self._best.cost == Cost())
 
-    def walk(self, options: Iterable[Option], keeping: bool = False) -> None:
+    def _walk(self, options: Iterable[Option], keeping: bool = False) -> None:
         if self._finished:
             return
         for option in options:
@@ -168,26 +141,54 @@ class _Search:
         unchecked = limits.objections(option, self._target, self._finder)
         for objection in unchecked:
             if self._binds(objection):
-                self.rejections.append(Rejection(option, chain([objection], filter(self._binds, unchecked))))
+                self._rejections.append(Rejection(option, chain([objection], filter(self._binds, unchecked))))
                 return
             found.append(objection)
         found = list(dict.fromkeys(found))
         settled = keeping and all(map(self._finder.is_installed, option.releases))
-        if self.best and _cost(found, settled) >= self.best.cost:
-            self.rejections.append(Rejection(option, found))
-            return
+        if self._best:
+            expected = list(dict.fromkeys((*found, *self._as_with_the_best(option, self._best))))
+            if _cost(expected, settled) >= self._best.cost:
+                self._rejections.append(Rejection(option, expected))
+                return
         try:
-            resolution = resolve(option, self._target, self._finder)
+            resolution = resolve(option, self._target, self._finder, keeping)
         except Unresolvable as failure:
-            self.rejections.append(Rejection(option, [failure.objection], reached_resolver=True))
+            self._note(option, failure)
             return
-        found += resolution.objections
+        found = list(dict.fromkeys((*found, *resolution.objections)))
         choice = Choice(option, resolution, tuple(found), _cost(found, settled), keeping)
-        if self.best is None:
-            self.best = choice
-        elif choice.cost < self.best.cost:
-            self.rejections.append(Rejection(self.best.option, self.best.objections))
-            self.best = choice
+        if self._best is None:
+            self._best = choice
+        elif choice.cost < self._best.cost:
+            self._rejections.append(Rejection(self._best.option, self._best.objections))
+            self._best = choice
+
+    def _as_with_the_best(self, option: Option, best: Choice) -> Iterator[Objection]:
+        """A library that had no release for the best jax so far is no better off with another that it rules out."""
+        for need in best.resolution.needs:
+            jaxes = (public(each.jax.version) for each in (option, best.option))
+            if need.name == "jax" and not any(names.admits(need.spec, jax) for jax in jaxes):
+                yield conflicts.broken(need)
+
+    def _note(self, option: Option, failure: Unresolvable) -> None:
+        self._rejections.append(Rejection(option, [failure.objection], reached_resolver=True))
+        self._unmet += failure.needs
+        if failure.outgrown:
+            self.outgrown.update(need.by for need in failure.needs)
+        has_others = not all(entry.ours for entry in self._finder.inputs.wanted)
+        if not has_others or self._best:
+            return
+        if failure.objection.why.topic is Topic.DOES_NOT_SETTLE:
+            self._impasse = failure.objection
+        elif not failure.outgrown and not self._has_tried_alone:
+            self._has_tried_alone = True
+            try:
+                resolve_alone(self._finder)
+            except Unresolvable as alone:  # then no other jax can help
+                is_of_the_stack = any(concerns_the_stack(need.name) for need in alone.needs)
+                if self._binds(alone.objection) or not is_of_the_stack:
+                    self._impasse = alone.objection
 
 
 def _cost(objections: Sequence[Objection], settled: bool) -> Cost:

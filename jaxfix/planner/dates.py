@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Callable
 
-from jaxfix.model import dating
+from jaxfix.candidates.inputs import Inputs
+from jaxfix.candidates.release_days import release_days
+from jaxfix.model import names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.dating import Cutoff
 from jaxfix.model.request import Entry
-from jaxfix.planner import pins
+from jaxfix.planner import user_pins
 from jaxfix.planner.choose import best_option
-from jaxfix.planner.records import Inputs
 
 
 def for_the_gpu(inputs: Inputs) -> Cutoff:
     """The user's date, unless only the CPU could be served then. NVIDIA's wheels get a later one before jax does."""
     asked = inputs.request.cutoff
-    bare = pins.opened(inputs._replace(environment=inputs.environment.emptied()), pins.on_the_stack(inputs))
+    bare = user_pins.stack_alone(inputs._replace(environment=inputs.environment.emptied()))
+    bare = user_pins.opened(bare, user_pins.on_the_stack(inputs))._replace(near={})
     on_the_cpu = bare.request.on_the_cpu()
     on_any_cuda = bare.request._replace(cuda=None, entries=(Entry.of("jax[cuda]"),))
     if best_option(bare) or best_option(bare.asking(on_any_cuda)) or not best_option(bare.asking(on_the_cpu)):
@@ -30,7 +34,11 @@ def earliest(inputs: Inputs, cutoff_on: Callable[[str], Cutoff]) -> Cutoff | Non
         return best_option(as_of(inputs, cutoff_on(day))) is not None
 
     listing = inputs.listing
-    dates = {date for name in listing.projects for date in dating.release_days(listing, name).values()}
+    projects = {name for name in listing.projects if names.in_stack(name) and not _is_another_vendors(name)}
+    projects.update(entry.name for entry in inputs.wanted if not entry.fixed)
+    for name in projects:
+        listing.in_background(partial(listing.releases, name))
+    dates = {date for name in projects for date in release_days(listing, name).values()}
     days = sorted(_day_after(date) for date in dates if date >= inputs.request.cutoff.day)
     if not days or not works(days[-1]):
         return None
@@ -42,6 +50,11 @@ def earliest(inputs: Inputs, cutoff_on: Callable[[str], Cutoff]) -> Cutoff | Non
         else:
             low = middle + 1
     return cutoff_on(days[low])
+
+
+def _is_another_vendors(name: str) -> bool:
+    backend = names.backend_of(name)
+    return backend is not None and backend.accelerator is not Accelerator.CUDA
 
 
 def as_of(inputs: Inputs, cutoff: Cutoff) -> Inputs:

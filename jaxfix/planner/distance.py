@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import bisect
 import re
+from functools import lru_cache
 from typing import Iterable
 
 from jaxfix.base.text import public
 from jaxfix.model import names
+from jaxfix.model.releases import Release
+
+FURTHEST = 60  # of the releases outside the stack that might fit, each costs a request, so --relax tries so many
 
 
 def steps_from(spec: str, versions: Iterable[str]) -> dict[str, int]:
@@ -29,7 +33,11 @@ def steps_from(spec: str, versions: Iterable[str]) -> dict[str, int]:
     return {version: steps(version) for version in versions}
 
 
-def nearest_first(spec: str, versions: Iterable[str]) -> list[str]:
-    """Of two that are as near, the newer comes first."""
-    steps = steps_from(spec, versions)
-    return sorted(sorted(steps, key=names.version, reverse=True), key=steps.__getitem__)
+def nearest_first(spec: str, releases: Iterable[Release], offered: Iterable[Release]) -> list[Release]:
+    """Sort some of a project's releases. Of two that are as near, the newer comes first."""
+    releases = sorted(releases, key=lambda release: names.version(release.version), reverse=True)
+    steps = _kept_steps(spec, frozenset(release.version for release in (*offered, *releases)))
+    return sorted(releases, key=lambda release: steps[release.version])
+
+
+_kept_steps = lru_cache(maxsize=None)(steps_from)

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import Iterator
 
+from jaxfix.backends import vendor_of
 from jaxfix.base.text import Numbers, numbers, public
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.option import Option
 from jaxfix.compat import limits
 from jaxfix.model import names
-from jaxfix.model.libraries import JaxLimit
-from jaxfix.model.needs import Objection
+from jaxfix.model.needs import Need, Objection
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.planner.finder import ReleaseFinder
-from jaxfix.planner.records import Option
+from jaxfix.planner import conflicts
 from jaxfix.rules.causes import Cause
 
 
 def objections(option: Option, target: Target, finder: ReleaseFinder) -> Iterator[Objection]:
     yield from _missing_wheel(option, finder)
     yield from limits.package_objections(option, finder.demands)
-    yield from _unfit_libraries(option, finder.inputs.library_limits)
+    yield from _unfit_code(option, finder)
     yield from _other_jaxlib(option)
-    yield from finder.inputs.vendor_of(target).objections(option, target, finder)
+    yield from vendor_of(target.accelerator).objections(option, target, finder)
 
 
 def _missing_wheel(option: Option, finder: ReleaseFinder) -> Iterator[Objection]:
@@ -32,20 +33,24 @@ def _missing_wheel(option: Option, finder: ReleaseFinder) -> Iterator[Objection]
             return
 
 
-def _unfit_libraries(option: Option, library_limits: Sequence[JaxLimit]) -> Iterator[Objection]:
-    broken = [limit for limit in library_limits if not names.admits(limit.spec, public(option.jax.version))]
-    ceilings = [limit for limit in broken if limit.is_ceiling]
-    floors = [limit for limit in broken if not limit.is_ceiling]
+def _unfit_code(option: Option, finder: ReleaseFinder) -> Iterator[Objection]:
+    """That of the pinned libraries, and the user's own."""
+    jax = public(option.jax.version)
+    needs = (*(need for dist in finder.pinned for need in finder.patched(dist)), *finder.inputs.needs_of_code)
+    broken = [need for need in needs if not names.admits(need.spec, jax)]
+    ceilings = [need for need in broken if names.is_below(need.spec, jax)]
+    floors = [need for need in broken if need not in ceilings]
     # The strictest goes first, since it is the one that decides which jax is taken.
-    for limit in (*sorted(ceilings, key=_bound), *sorted(floors, key=_bound, reverse=True)):
-        if limit.library:
-            yield Objection(Cause.PYTHON_DEP_DRIFT, limit.why, limit.hard, blames=str(limit.library))
+    for need in (*sorted(ceilings, key=_bound), *sorted(floors, key=_bound, reverse=True)):
+        if need.by:
+            yield conflicts.broken(need)
         else:
-            yield Objection(Cause.PYTHON_DEP_DRIFT, limit.why, hard=False, unseats=True)
+            assert not isinstance(need.why, str)
+            yield Objection(need.cause, need.why, hard=False, unseats=True)
 
 
-def _bound(limit: JaxLimit) -> Numbers:
-    return numbers(limit.spec.lstrip("<>="))
+def _bound(need: Need) -> Numbers:
+    return numbers(need.spec.lstrip("<>="))
 
 
 def _other_jaxlib(option: Option) -> Iterator[Objection]:

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import operator
 import re
+from functools import partial
 from typing import Callable, Iterable, Iterator
 
 from packaging.version import Version
 
+from jaxfix.backends import vendor_of
+from jaxfix.backends.vendor import Pairing, Plugin
 from jaxfix.base.text import Numbers, numbers, public
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.option import Option
 from jaxfix.model import names
-from jaxfix.model.needs import Origin
+from jaxfix.model.needs import Need, Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Remark, Topic, remark
-from jaxfix.planner.finder import ReleaseFinder
-from jaxfix.planner.records import Option
-from jaxfix.planner.vendor import Pairing, Plugin
 from jaxfix.rules import builds, releases
 
 _PLAIN_JAXLIB_LINE = re.compile(r"jaxlib ?\(?([<>=,.\d]+)\)?")
@@ -32,13 +34,25 @@ class OptionLister:
         self._jaxlibs: dict[str, list[Release]] = {}  # by public version, so with their tagged builds
         for jaxlib in self._wanted("jaxlib"):
             self._jaxlibs.setdefault(public(jaxlib.version), []).append(jaxlib)
-        self._vendor = finder.inputs.vendor_of(target)
+        self._vendor = vendor_of(target.accelerator)
         self._plugins: dict[Numbers, list[Release]] = {}  # those of the target's kind, by the numbers of their version
-        for name in sorted(finder.inputs.listing.projects.union(finder.installed)):
+        for name in self._plugin_names():
+            for plugin in self._wanted(name):
+                self._plugins.setdefault(numbers(plugin.version), []).append(plugin)
+
+    def _plugin_names(self) -> list[str]:
+        """Those of the target's kind. The newest jax may name one that jaxfix has never heard of."""
+        finder, listing = self._finder, self._finder.inputs.listing
+        known = {*listing.projects, *finder.installed, *finder.inputs.places, *(need.name for need in self._asked)}
+        known.update(names.required_name(line) for jax in listing.releases("jax")[:3] for line in jax.requires)
+        found = set()
+        for name in known:
             backend = names.plugin_backend(name)
-            if backend and backend.accelerator is target.accelerator and name == names.halves_of(name)[0]:
-                for plugin in self._wanted(name):
-                    self._plugins.setdefault(numbers(plugin.version), []).append(plugin)
+            if backend and backend.accelerator is self._target.accelerator:
+                found.add(names.halves_of(name))
+        for name in (half for halves in found for half in halves):
+            listing.in_background(partial(listing.releases, name))
+        return sorted(plugin for plugin, _ in found)
 
     def _wanted(self, name: str) -> list[Release]:
         return self._finder.admitted(name, frozenset(need.spec for need in self._asked if need.name == name))
@@ -59,9 +73,10 @@ class OptionLister:
         for jax in self._wanted("jax"):
             yield from self._options(jax, self.paired_jaxlib(jax))
 
-    def unpaired(self) -> Iterator[Option]:
+    def unpaired(self, unmet: Iterable[Need] = ()) -> Iterator[Option]:
         """A jax with another jaxlib than its own, for requests that leave no other way."""
         given_a_version = {need.name for need in self._finder.demands.on_jax if need.spec}
+        given_a_version.update(need.name for need in unmet if need.name == "jaxlib")
         if given_a_version & {"jax", "jaxlib"}:
             yield from self.with_older_jaxlibs()
         if "jaxlib" in given_a_version:  # it was never tested with that jax, so it must have been asked for

@@ -1,48 +1,27 @@
-"""Decide what to build for: the platform, and the kinds of build in the order of the signs for them."""
+"""Decide what to build for: the kinds of build in the order of the signs for them."""
 
 from __future__ import annotations
 
 from typing import Iterator
 
-from jaxfix.base.text import Numbers, numbers
+from jaxfix.backends import VENDORS
+from jaxfix.backends.vendor import Sign, Situation, Vendor
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.inputs import Inputs
 from jaxfix.compat import extras
 from jaxfix.compat.demands import Demands
-from jaxfix.model.errors import Refusal
-from jaxfix.model.machine import Machine
 from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Target
-from jaxfix.model.platforms import ASSUMED_GLIBC, Platform
+from jaxfix.model.platforms import Platform
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.planner.records import Inputs
-from jaxfix.planner.vendor import Sign, Situation, Vendor
 from jaxfix.rules.causes import CAUSES, Cause
 
 
-def platform_of(inputs: Inputs) -> Platform:
-    """The platform that every machine can run."""
-    kinds = {f"{machine.os} {machine.arch}" for machine in inputs.machines}
-    if len(kinds) > 1:
-        message = remark(Topic.MIXED_MACHINES, kinds=tuple(sorted(kinds)))
-        raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, message, remark(Topic.SEPARATE_ENVIRONMENTS))
-    first, own = inputs.machines[0], inputs.environment.platform
-    glibc = min(map(_glibc_of, inputs.machines))
-    macos = numbers(first.macos or "")[:2] or own.macos
-    if inputs.environment.is_real and first.os == own.os:
-        # The wheels must install here too, and this interpreter may be emulated or 32-bit.
-        return own._replace(glibc=min(glibc, own.glibc), macos=macos)
-    return own._replace(os=first.os, arch=first.arch, glibc=glibc, macos=macos)
-
-
-def _glibc_of(machine: Machine) -> Numbers:
-    if machine.musl:
-        return ()
-    return numbers(machine.glibc or "")[:2] or ASSUMED_GLIBC
-
-
-def candidates(inputs: Inputs, platform: Platform, demands: Demands) -> Iterator[Target]:
+def targets(finder: ReleaseFinder) -> Iterator[Target]:
     """Those that are optional, and then the first that is not."""
-    situation = _situation(inputs, platform, demands)
-    signs = {vendor: vendor.claim(situation) for vendor in inputs.vendors}
+    inputs = finder.inputs
+    situation = _situation(inputs, finder.platform, finder.demands)
+    signs = {vendor: vendor.claim(situation) for vendor in VENDORS}
 
     def rank(vendor: Vendor) -> tuple[bool, Sign, bool, bool]:
         kind = vendor.accelerator
@@ -57,9 +36,9 @@ def candidates(inputs: Inputs, platform: Platform, demands: Demands) -> Iterator
             return
 
 
-def decide(inputs: Inputs, platform: Platform, demands: Demands) -> Target:
+def decide(finder: ReleaseFinder) -> Target:
     """The target that must be served."""
-    return next(each for each in candidates(inputs, platform, demands) if each.installed or not each.optional)
+    return next(each for each in targets(finder) if each.installed or not each.optional)
 
 
 def _situation(inputs: Inputs, platform: Platform, demands: Demands) -> Situation:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, NamedTuple
+from typing import Iterable, Iterator
 
+from jaxfix.backends.vendor import Advice, Trial
 from jaxfix.base.text import counted, dotted
+from jaxfix.candidates.inputs import Inputs
 from jaxfix.model import names
 from jaxfix.model.dating import Cutoff
-from jaxfix.model.errors import Change, Suggestion
+from jaxfix.model.errors import Change
 from jaxfix.model.moves import Move
-from jaxfix.model.needs import Objection
+from jaxfix.model.needs import Distance, Objection
 from jaxfix.model.plan import Target
-from jaxfix.model.remarks import Remark, Topic, remark
+from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.stack import Libs
-from jaxfix.planner import dates, pins, relax
-from jaxfix.planner.records import Inputs
-from jaxfix.planner.vendor import Advice
+from jaxfix.planner import dates, relax, user_pins
 
 _SMALLEST_FIRST = (
     *(Change.LIBS, Change.PERSIST, Change.CUDA, Change.LEGACY, Change.DATE, Change.UNPIN),
@@ -24,21 +24,6 @@ _SMALLEST_FIRST = (
 )
 _OLDEST_PYTHON, _NEWEST_PYTHON = 8, 14
 _GLIBC_FOR_EVERY_WHEEL = (2, 28)
-
-
-class Trial(NamedTuple):
-    """One change, and the inputs once it has been made."""
-
-    change: Change
-    value: str
-    text: Remark
-    inputs: Inputs
-    moves: tuple[Move, ...] = ()
-
-    def suggestion(self, allowed: Remark) -> Suggestion:
-        return Suggestion(
-            self.change, self.value, remark(Topic.WOULD_ALLOW, change=self.text, option=allowed), self.moves
-        )
 
 
 def smallest_first(inputs: Inputs, target: Target, objection: Objection, vendors: Advice) -> Iterator[Iterable[Trial]]:
@@ -55,6 +40,16 @@ def smallest_first(inputs: Inputs, target: Target, objection: Objection, vendors
     else:
         groups[Change.PYTHON] = _other_pythons(inputs)
     return (groups[change] for change in sorted(groups, key=_SMALLEST_FIRST.index))
+
+
+def for_an_impasse(inputs: Inputs, objection: Objection) -> Iterator[Iterable[Trial]]:
+    """The same where the trouble has nothing to do with JAX."""
+    if objection.why.topic is Topic.DOES_NOT_SETTLE:  # each trial would take as long again
+        return
+    yield _moved_pins(inputs)
+    yield _later_date(inputs)
+    if objection.distance > Distance.HAS_WHEEL:
+        yield _other_pythons(inputs)
 
 
 def on_the_cpu(inputs: Inputs) -> Trial:
@@ -75,15 +70,14 @@ def _later_date(inputs: Inputs) -> Iterator[Trial]:
 
 
 def _moved_pins(inputs: Inputs) -> Iterator[Trial]:
-    """Where other packages are asked for, only pip can say whether a move works, and `workflows.relaxing` asks it."""
-    if inputs.request.relax or not all(entry.ours for entry in inputs.request.entries):
+    if inputs.request.relax:
         return
     found = relax.smallest(inputs)
     if found:
-        yield of_moves(found.moves, found.inputs)
+        yield _of_moves(found.moves, found.inputs)
 
 
-def of_moves(moves: tuple[Move, ...], moved: Inputs) -> Trial:
+def _of_moves(moves: tuple[Move, ...], moved: Inputs) -> Trial:
     change = Change.UNPIN
     if any(move.to is None or "[" in move.name or "+" in move.spec for move in moves):
         change = Change.RELAX
@@ -92,7 +86,7 @@ def of_moves(moves: tuple[Move, ...], moved: Inputs) -> Trial:
 
 
 def _without_neighbour(inputs: Inputs, neighbour: str) -> Iterator[Trial]:
-    alone = inputs._replace(environment=inputs.environment.emptied(), incoming=(), library_limits=())
+    alone = user_pins.stack_alone(inputs._replace(environment=inputs.environment.emptied()))
     yield Trial(Change.SEPARATE, neighbour, remark(Topic.WITHOUT_NEIGHBOUR, neighbour=neighbour), alone)
 
 
@@ -103,14 +97,14 @@ def _other_pythons(inputs: Inputs) -> Iterator[Trial]:
 
 def needs_another_python(inputs: Inputs) -> bool:
     """Whether no move of the stack's pins can help here, even with no other package asking anything."""
-    alone = inputs._replace(incoming=(), library_limits=())
-    return next(relax.openings(alone, pins.on_the_stack(alone)), None) is None
+    alone = user_pins.stack_alone(inputs)
+    return next(relax.openings(alone, user_pins.on_the_stack(alone)), None) is None
 
 
 def other_pythons_with_moved_pins(inputs: Inputs) -> Iterator[Trial]:
     """For pins from the time of a Python that the GPU has outgrown."""
     for python, other in _on_other_pythons(inputs):
-        found = relax.smallest(other._replace(incoming=(), library_limits=()))
+        found = relax.smallest(user_pins.stack_alone(other))
         if found:
             text = remark(Topic.WITH_PYTHON_AND_MOVES, python=python, moves=found.moves)
             yield Trial(Change.PYTHON_AND_PINS, python, text, found.inputs, found.moves)
@@ -125,7 +119,7 @@ def _on_other_pythons(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
     neighbours = {name: dist for name, dist in environment.dists.items() if not names.in_stack(name)}
     for minor in sorted(minors, key=lambda minor: (abs(minor - present), -minor)):
         other = environment.emptied()._replace(platform=environment.platform.with_python(minor), dists=neighbours)
-        yield f"3.{minor}", inputs._replace(environment=other)
+        yield f"3.{minor}", inputs._replace(environment=other, is_for_elsewhere=True)
 
 
 def _newer_glibc(inputs: Inputs, target: Target) -> Iterator[Trial]:

@@ -5,14 +5,22 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from jaxfix.base.text import numbers, some_of
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.inputs import Inputs
+from jaxfix.candidates.option import Option
+from jaxfix.candidates.outcome import Choice, Outcome
+from jaxfix.compat import extras
 from jaxfix.compat.demands import Demands
 from jaxfix.model import names
+from jaxfix.model.errors import Refusal
+from jaxfix.model.moves import Move
+from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Action, Pin
-from jaxfix.model.releases import Index
 from jaxfix.model.remarks import Remark, Topic, remark
-from jaxfix.planner.choose import Choice, Outcome, best_option
-from jaxfix.planner.records import Inputs, Option
+from jaxfix.model.request import Request
+from jaxfix.planner.choose import best_option
 from jaxfix.rules import builds
+from jaxfix.rules.causes import Cause
 
 
 def warnings(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[Remark]:
@@ -22,9 +30,79 @@ def warnings(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[
     yield from _gone_back_unasked(outcome, option)
     yield from _idle_plugins(outcome, option)
     yield from _broken_repeats(outcome.finder.demands, pins)
-    yield from _yanked(outcome.finder.inputs.listing, pins)
+    yield from about_the_packages(pins, outcome.finder, with_jax=True)
+    yield from _empty_extras_of_jax(option, outcome.finder)
     yield from _about_the_date(outcome.finder.inputs, pins)
     yield from _about_the_environment(outcome.finder.inputs, option, pins)
+
+
+def about_the_packages(pins: Sequence[Pin], finder: ReleaseFinder, with_jax: bool = False) -> Iterator[Remark]:
+    """What pip would warn of. It is handed a finished list, and its output is not shown."""
+    for pin in pins:
+        is_listed = not pin.place and (names.in_stack(pin.name) or pin.action is not Action.KEEP)
+        release = is_listed and finder.inputs.listing.get(pin.name, pin.version)
+        if release and release.yanked:
+            yield remark(Topic.YANKED, release=str(release))
+        for extra in map(names.normalise, pin.extras):
+            is_read = not names.in_stack(pin.name) and not finder.inputs.request.no_deps
+            if is_read and not extras.brings_anything(pin.requires, extra):
+                yield remark(Topic.EXTRA_BRINGS_NOTHING, package=str(pin), extra=extra)
+    yield from _undated(pins, finder.inputs)
+    yield from _broken_requirements(pins, finder, with_jax)
+
+
+def about_moves(moves: Sequence[Move], request: Request) -> Iterator[Remark]:
+    for source in dict.fromkeys(move.source for move in moves):
+        own = tuple(move for move in moves if move.source == source)
+        if source:
+            yield remark(Topic.PINS_OF_SOURCE_MOVED, moves=own, source=source)
+        else:
+            yield remark(Topic.PINS_MOVED, moves=own)
+    hashed = {entry.name for entry in request.entries if entry.hashes}
+    if hashed or request.require_hashes:
+        dropped = tuple(move.name for move in moves if move.to and move.name in hashed)
+        yield remark(Topic.HASHES_DROPPED, names=(*dropped, "any package that the moves bring in"))
+
+
+def _undated(pins: Sequence[Pin], inputs: Inputs) -> Iterator[Remark]:
+    if not inputs.request.cutoff.day:
+        return
+    undated = []
+    for pin in pins:
+        if pin.action is Action.INSTALL and not pin.place and not names.has_cuda_tag(pin.version):
+            release = inputs.listing.get(pin.name, pin.version)
+            if release and not release.date:
+                undated.append(str(pin))
+    if undated:
+        yield remark(Topic.NO_DATE, releases=some_of(undated, 3))
+
+
+def _broken_requirements(pins: Sequence[Pin], finder: ReleaseFinder, with_jax: bool) -> Iterator[Remark]:
+    """The installed packages whose requirements the changes would break."""
+    coming = {pin.name: pin for pin in pins if pin.action is Action.INSTALL}
+    for dist in finder.installed.values():
+        if dist.name in coming or (with_jax and names.in_stack(dist.name)):
+            continue
+        lines = [line for line in dist.requires if names.required_name(line) in coming]
+        for wanted in names.active(lines, finder.markers):
+            pin = coming[names.normalise(wanted.name)]
+            was_weighed = with_jax and names.in_stack(pin.name) and dist.name not in finder.replaceable
+            if not was_weighed and not names.admits(str(wanted.specifier), pin.version):
+                requirement = f"{pin.name}{wanted.specifier}"
+                yield remark(Topic.BREAKS_PACKAGE, dist=str(dist), requirement=requirement, coming=str(pin))
+
+
+def _empty_extras_of_jax(option: Option, finder: ReleaseFinder) -> Iterator[Remark]:
+    """For an accelerator, that is a refusal."""
+    intent = extras.read(need for need in finder.demands.on("jax") if need.origin is Origin.USER)
+    for extra in intent.others:
+        if extra in intent.foreign and not finder.inputs.listing.is_complete(f"jax-{extra}-plugin"):  # offline
+            continue
+        if not extras.brings_anything(finder.requirements(option.jax, with_extras=True), extra):
+            problem = remark(Topic.EXTRA_BRINGS_NOTHING, package=str(option.jax), extra=extra)
+            if extra in intent.foreign:
+                raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, problem, remark(Topic.NAME_THE_PLUGIN))
+            yield problem
 
 
 def _about_the_choice(choice: Choice) -> Iterator[Remark]:
@@ -68,13 +146,6 @@ def _broken_repeats(demands: Demands, pins: Sequence[Pin]) -> Iterator[Remark]:
         yield remark(Topic.BREAKS_MORE, packages=broken)
 
 
-def _yanked(listing: Index, pins: Sequence[Pin]) -> Iterator[Remark]:
-    for pin in pins:
-        release = listing.get(pin.name, pin.version)
-        if release and release.yanked:
-            yield remark(Topic.YANKED, release=str(release))
-
-
 def _about_the_date(inputs: Inputs, pins: Sequence[Pin]) -> Iterator[Remark]:
     day = inputs.request.cutoff.day
     if not day:
@@ -87,9 +158,6 @@ def _about_the_date(inputs: Inputs, pins: Sequence[Pin]) -> Iterator[Remark]:
     jax = next(inputs.listing.get("jax", pin.version) for pin in pins if pin.name == "jax")
     if jax and jax.date >= day:
         yield remark(Topic.INSTALLED_AFTER_THE_DATE, release=str(jax), day=day)
-    undated = [str(release) for release in releases if not release.date and not names.has_cuda_tag(release.version)]
-    if undated:
-        yield remark(Topic.NO_DATE, releases=some_of(undated, 3))
 
 
 def _about_the_environment(inputs: Inputs, option: Option, pins: Sequence[Pin]) -> Iterator[Remark]:
@@ -107,9 +175,8 @@ def _about_the_environment(inputs: Inputs, option: Option, pins: Sequence[Pin]) 
         if dist.inherited and names.plugin_backend(dist.name) and dist.name not in planned:
             yield remark(Topic.PLUGIN_OUTSIDE, dist=str(dist))
     if planned["jaxlib"].previous not in (None, option.jaxlib.version):
-        incoming = {dist.name for dist in inputs.incoming}
         for dist in environment.dists.values():
-            if names.is_foreign_plugin(dist.name) and dist.name not in incoming:
+            if names.is_foreign_plugin(dist.name) and dist.name not in planned:
                 yield remark(Topic.VENDOR_PLUGIN_STAYS, dist=str(dist), jaxlib=str(option.jaxlib))
     if environment.leftovers:
         yield remark(Topic.LEFTOVERS, paths=environment.leftovers[:3])

@@ -7,15 +7,12 @@ import os
 import re
 from typing import Iterable
 
-from packaging.requirements import Requirement
-
 from jaxfix.base.text import excerpt
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
-from jaxfix.model.links import Link, link_to
 from jaxfix.model.request import Entry, split_extras
 from jaxfix.request import addresses, pasted
-from jaxfix.system.urls import as_url, is_url, local_path
+from jaxfix.system.urls import is_url, local_path
 
 _ARCHIVES = (".whl", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _PATH = r"[.~/]|[^@\[<>=! ]*[/\\]"
@@ -52,7 +49,7 @@ def parse_entry(typed: str, where: str = "", editable: bool = False) -> Entry:
 
 def folder_of(entry: Entry) -> str | None:
     """The folder on this machine that holds the project which an entry names."""
-    place = split_extras(_before_marker(entry.text))[0]
+    place = split_extras(before_marker(entry.text))[0]
     if entry.requirement:
         place = entry.requirement.url or ""
     path = local_path(place) or os.path.expanduser(place)
@@ -62,14 +59,14 @@ def folder_of(entry: Entry) -> str | None:
 
 
 def _parse(text: str, where: str, editable: bool) -> Entry:
-    place = _before_marker(text)
+    place = before_marker(text)
     is_archive = split_extras(place)[0].lower().endswith(_ARCHIVES)
     if editable or is_url(text) or re.match(_PATH, place) or (is_archive and "@" not in place):
         return _from_place(text, place, where, editable)
     parsed = names.requirement(text)
     if parsed:
         addresses.check(parsed.url or "", where)
-        return _from_requirement(text, parsed)
+        return Entry(text, parsed)
     if is_archive:  # a file with @ in its name
         return _from_place(text, place, where, editable)
     raise BadInput(f"{where}{excerpt(text)!r} is not a requirement.", _hint(text))
@@ -82,7 +79,7 @@ def _unquoted(typed: str) -> str:
     return text
 
 
-def _before_marker(text: str) -> str:
+def before_marker(text: str) -> str:
     if is_url(text):  # a URL may hold a semicolon of its own
         return text.partition("; ")[0].strip()
     return text.partition(";")[0].strip()
@@ -99,29 +96,7 @@ def _from_place(text: str, place: str, where: str, editable: bool) -> Entry:
             f"{where}There is nothing at {excerpt(place, _LONGEST_PATH)}.",
             "Check the path; it is relative to this folder.",
         )
-    link = _stack_wheel(place)
-    if link is None or editable:
-        return Entry(text, editable=editable)
-    marker = text[len(place) :]
-    return Entry(text, names.requirement(f"{link.name}==={link.version} {marker}"), wheel=as_url(place))
-
-
-def _from_requirement(text: str, parsed: Requirement) -> Entry:
-    link = parsed.url and _stack_wheel(parsed.url)
-    if not link:
-        return Entry(text, parsed)
-    exact = f"{link.name}[{','.join(parsed.extras)}]==={link.version}"
-    if parsed.marker:
-        exact += f" ; {parsed.marker}"
-    return Entry(text, names.requirement(exact), wheel=parsed.url)
-
-
-def _stack_wheel(place: str) -> Link | None:
-    """A wheel of the stack is planned like a release: it is a pin, with one more place to find the file."""
-    link = link_to(as_url(place))
-    if link and link.is_wheel and names.in_stack(link.name):
-        return link
-    return None
+    return Entry(text, editable=editable)
 
 
 def _hint(typed: str) -> str:

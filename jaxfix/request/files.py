@@ -1,4 +1,4 @@
-"""Read the files that -r and -c name, and those that they include."""
+"""Read the files that -r, -c, --group and --requirements-from-script name, and those that they include."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import contextlib
 import os
 import re
 import shlex
-from typing import Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator
 from urllib.parse import urljoin
 
+from jaxfix.base import logins
 from jaxfix.base.text import excerpt
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
@@ -23,6 +24,9 @@ from jaxfix.request.table import HASH
 from jaxfix.system.files import decode_requirements, read_input
 from jaxfix.system.urls import is_url, local_path
 
+if TYPE_CHECKING:
+    from jaxfix.request.formats.contents import Contents
+
 MAX_DEPTH = 32
 MAX_FILES = 1000
 _FILE_OPTIONS = [HASH] + [
@@ -33,6 +37,7 @@ _FILE_OPTIONS = [HASH] + [
         *("config-settings", "global-option", "all-releases", "only-final"),
     )
 ]
+_PLACES = ("index-url", "extra-index-url", "find-links")
 _VARIABLE = r"\$\{([A-Z0-9_]+)\}"
 _LOCKED_PACKAGE = r"\[\[(?:package|distribution)\]\]|\[metadata\]|^\s*version *= *\d"
 _COMMENT = r"(?:^|\s)#"
@@ -48,15 +53,23 @@ class RequirementsReader:
     def __init__(self, settings: Settings, fetch: FetchText, target: Callable[[], Platform]) -> None:
         """A lock lists packages for many platforms, and is read for the `target`."""
         self._given = settings
-        self._values = {name: list(values) for name, values in settings.values.items()}
+        self._values: dict[str, list[str]] = {}
+        self.as_written: dict[str, str] = {}  # each index and -f place whose line has a ${VARIABLE}
         self.entries: list[Entry] = []
         self.files: list[str] = []
         self.notes: list[str] = []
         self._fetch, self._target = fetch, target
+        places = (url for name in _PLACES for url in settings.every(name) if logins.removed(url) != url)
+        self._with_logins = {logins.removed(url).rstrip("/"): url for url in places}
 
     @property
     def settings(self) -> Settings:
-        return self._given.replacing(self._values)
+        return self.added_to(self._given)
+
+    def added_to(self, settings: Settings) -> Settings:
+        if "index-url" in self._values:  # as in pip, this line replaces every index named before it
+            settings = settings.replacing({"extra-index-url": []})
+        return settings.plus(self._values)
 
     def read(self, location: str, constraint: bool, parents: tuple[str, ...] = ()) -> None:
         addresses.check(location)
@@ -76,15 +89,41 @@ class RequirementsReader:
         for number, line in _logical_lines(text):
             self._read_line(line, f"{location}, line {number}: ", location, constraint, parents)
 
+    def read_group(self, typed: str) -> None:
+        """NAME, or PATH:NAME."""
+        from jaxfix.request import formats
+
+        path, colon, name = typed.rpartition(":")
+        path = os.path.expanduser(path) if colon else "pyproject.toml"
+        if not path or not name or not path.lower().endswith(".toml") or is_url(path):
+            raise BadInput(
+                f"--group cannot be {excerpt(typed)!r}.",
+                "Give NAME, PATH/pyproject.toml:NAME or PATH/pylock.toml:NAME.",
+            )
+        contents = self._contents_of(path)
+        self._register(path, ())
+        formats.read_group(decode_requirements(read_input(path, "project file")), name, contents)
+        self._take(contents, constraint=False)
+
+    def read_script(self, path: str) -> None:
+        from jaxfix.request import formats
+
+        contents, any_python = self._contents_of(path), "ignore-requires-python" in self._given
+        self._register(path, ())
+        formats.read_script(decode_requirements(read_input(path, "script")), any_python, contents)
+        self._take(contents, constraint=False)
+
     def _read_line(
         self, line: str, where: str, location: str, constraint: bool, parents: tuple[str, ...], beside: bool = False
     ) -> None:
         """With `beside`, a project's path is relative to the file, as it is for conda."""
         try:
-            values, requirement = _split(re.sub(_VARIABLE, lambda match: os.environ.get(match[1], match[0]), line))
+            values, requirement = _split(_expanded(line))
         except BadInput as error:
             raise BadInput(f"{where}{error.message}", error.remedy) from None
         if not requirement and "editable" not in values:
+            written = re.findall(r"""(?<![^\s"'=])[^\s"'=]*://[^\s"']*""", line)
+            self.as_written.update((addresses.accept(_expanded(url)), url) for url in written if _expanded(url) != url)
             self._apply(values, location, parents)
             return
         text = requirement or values["editable"][0]
@@ -100,18 +139,10 @@ class RequirementsReader:
         self, location: str, text: str, is_toml: bool, constraint: bool, parents: tuple[str, ...]
     ) -> None:
         from jaxfix.request import formats  # few plans need these
-        from jaxfix.request.formats.contents import Contents
 
-        contents = Contents(location, self._target(), lambda path: _beside(location, path))
+        contents = self._contents_of(location)
         formats.read(text, is_toml, contents)
-        for item in contents.items:
-            entry = parse_entry(item.text, f"{location}: ", item.editable)
-            entry = entry._replace(constraint=constraint or item.constraint, hashes=item.hashes, source=location)
-            entry = entry._replace(locked=contents.is_a_lock)
-            if not entry.constraint:
-                self.entries.append(entry)
-            elif not entry.direct:
-                self.entries.append(entry if entry.ours or "[" not in entry.text else _without_extras(entry))
+        self._take(contents, constraint)
         for _, line in _logical_lines("\n".join(contents.pip_lines)):
             self._read_line(line, f"{location}, under pip: ", location, constraint, parents, beside=True)
         for included in contents.includes:
@@ -120,7 +151,23 @@ class RequirementsReader:
             contents.pip_lines or contents.includes or any(not each.constraint for each in contents.items)
         )
         if not constraint and not asks_for_something:
-            contents.note("lists nothing to install, outside any extras and groups.")
+            self.notes.append(f"{location} lists nothing to install, outside any extras and groups.")
+
+    def _contents_of(self, location: str) -> Contents:
+        from jaxfix.request.formats.contents import Contents
+
+        return Contents(location, self._target(), lambda path: _beside(location, path))
+
+    def _take(self, contents: Contents, constraint: bool) -> None:
+        location = contents.location
+        for item in contents.items:
+            entry = parse_entry(item.text, f"{location}: ", item.editable)
+            entry = entry._replace(constraint=constraint or item.constraint, hashes=item.hashes, source=location)
+            entry = entry._replace(locked=contents.is_a_lock)
+            if not entry.constraint:
+                self.entries.append(entry)
+            elif not entry.direct:
+                self.entries.append(entry if entry.ours or "[" not in entry.text else _without_extras(entry))
         self.notes += contents.notes
 
     def _register(self, location: str, parents: tuple[str, ...]) -> str:
@@ -147,10 +194,16 @@ class RequirementsReader:
                 self.read(_beside(location, nested), name == "constraint", parents)
         if "find-links" in values:
             values["find-links"] = [_find_links(location, link) for link in values["find-links"]]
-        if "index-url" in values:  # as in pip, this line replaces every index named before it
+        for name in values.keys() & _PLACES:  # a file has no logins, and pip too goes on using those that it has
+            values[name] = [self._with_logins.get(url.rstrip("/"), url) for url in values[name]]
+        if "index-url" in values:
             self._values["extra-index-url"] = []
         for name, more in values.items():
             self._values.setdefault(name, []).extend(more)
+
+
+def _expanded(text: str) -> str:
+    return re.sub(_VARIABLE, lambda match: os.environ.get(match[1], match[0]), text)
 
 
 def _without_extras(entry: Entry) -> Entry:

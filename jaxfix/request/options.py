@@ -8,23 +8,22 @@ from typing import Iterable, Iterator, Sequence
 
 from jaxfix.base.text import excerpt, listed
 from jaxfix.model.dating import Cutoff
+from jaxfix.model.environment import Destination
 from jaxfix.model.errors import BadInput
 from jaxfix.model.options import InstallerName, InstallOptions, PipOptions, Sources
 from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry, Request
 from jaxfix.model.stack import Libs
-from jaxfix.request import addresses
+from jaxfix.request import addresses, selections, table
 from jaxfix.request.entries import folder_of
 from jaxfix.request.gpu_names import parse_gpu
 from jaxfix.request.settings import BY_NAME, Settings, variable_for
-from jaxfix.request.table import PIP_OPTIONS, Handling, Option
+from jaxfix.request.table import LISTS, PIP_OPTIONS, Handling, Option
 from jaxfix.rules.causes import CAUSES, Cause
 from jaxfix.system.urls import as_url
 
 _NUMBERS = {"timeout": r"(?:\d{0,9}\.)?\d{1,9}", "retries": r"\d{1,9}", "resume-retries": r"\d{1,9}"}
-# These add requirements, so only the pip that resolves may see them.
-_CHANGE_REQUIREMENTS = ("group", "requirements-from-script")
-# jaxfix acts on these for the stack, and pip must do the same for the other packages.
+# jaxfix acts on these itself, unless the whole request goes to pip.
 _SHAPE_RESOLUTION = (
     *("upgrade", "force-reinstall", "ignore-installed", "no-deps", "pre"),
     *("require-hashes", "no-require-hashes", "upgrade-strategy"),
@@ -51,10 +50,17 @@ def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
         upgrade="upgrade" in settings,
         eager=settings.choice("upgrade-strategy", "eager", "only-if-needed", "to-satisfy-only") == "eager",
         force=_reinstalls(settings),
+        no_deps="no-deps" in settings,
+        only_deps="only-deps" in settings,
+        require_hashes=_requires_hashes(settings, entries),
         pre="pre" in settings,
+        prereleases=selections.selection(settings.every(table.RELEASES)),
+        wheels=selections.selection(settings.every(table.BINARY)),
+        prefer_wheels="prefer-binary" in settings,
+        any_python="ignore-requires-python" in settings,
         relax="relax" in settings,
         persist="persist" in settings,
-        cutoff=Cutoff((_cutoff(settings) or "")[:10]),
+        cutoff=Cutoff((_cutoff(settings) or "")[:10], moment=_cutoff(settings) or ""),
         code=code_of(settings, entries),
     )
     if request.cpu and request.declared:
@@ -80,42 +86,40 @@ def sources_of(settings: Settings) -> Sources:
         cert=_path(bundle),
         client_cert=_path(settings.one("client-cert")),
         no_cache="no-cache-dir" in settings,
+        refresh=selections.projects(settings.every("refresh-package")),
         no_proxy_env="no-proxy-env" in settings,
+        keyring_provider=settings.one("keyring-provider"),
         timeout=float(timeout) if timeout else None,
         retries=int(retries) if retries else None,
     )
 
 
-def pip_options_of(settings: Settings, entries: Sequence[Entry] = ()) -> PipOptions:
-    # A lock's hashes are checked, but it may lack what this GPU needs, so they do not demand one for everything.
-    has_hashes = any(entry.hashes and entry.line for entry in entries) and "no-require-hashes" not in settings
+def pip_options_of(settings: Settings) -> PipOptions:
     if "only-deps" in settings and "no-deps" in settings:
         raise BadInput("--only-deps contradicts --no-deps.", "Give one or the other.")
-    building = [option for option in PIP_OPTIONS if option.handling is Handling.BUILD]
+    building = [*_flags(settings, (option for option in PIP_OPTIONS if option.handling is Handling.BUILD))]
+    building += (f"--{value}" for value in settings.every(table.BINARY))
+    resolving = [*_flags(settings, (BY_NAME[name] for name in _SHAPE_RESOLUTION))]
+    resolving += (f"--{value}" for value in settings.every(table.RELEASES))
     return PipOptions(
         sources=sources_of(settings),
         isolated="isolated" in settings,
         verbosity=len(settings.every("verbose")),
         timeout=settings.one("timeout"),
         retries=settings.one("retries"),
-        keyring_provider=settings.one("keyring-provider"),
         uploaded_prior_to=_cutoff(settings),
         ignore_installed="ignore-installed" in settings,
-        no_deps="no-deps" in settings,
-        only_deps="only-deps" in settings,
-        require_hashes=has_hashes or "require-hashes" in settings,
         compile="compile" in settings,
         no_compile="no-compile" in settings,
         warn_conflicts="no-warn-conflicts" not in settings,
         break_system_packages="break-system-packages" in settings,
         require_virtualenv="require-virtualenv" in settings,
         has_src="src" in settings,
-        has_files="requirement" in settings,
-        has_groups="group" in settings or "requirements-from-script" in settings,
+        has_files=any(name in settings for name in LISTS),
         configuration=settings.in_place_of_files,
         variables=dict(_variables(settings)),
-        build_flags=tuple(_flags(settings, (option for option in building if option.name not in _CHANGE_REQUIREMENTS))),
-        resolve_flags=tuple(_flags(settings, [*building, *(BY_NAME[name] for name in _SHAPE_RESOLUTION)])),
+        build_flags=tuple(building),
+        resolve_flags=(*building, *resolving),
     )
 
 
@@ -139,6 +143,20 @@ def user_site_of(given: Settings, configured: Settings) -> bool | None:
         if "user" in settings:
             return True
     return None
+
+
+def destination_of(settings: Settings, user: bool | None) -> Destination:
+    """As with pip, an empty value cancels a configured one."""
+    destination = Destination(*(settings.one(name) or "" for name in Destination._fields))
+    given = {"user": user, **destination._asdict()}
+    # pip takes the last pair, and then leaves the target empty.
+    for one, other in (("target", "user"), ("prefix", "user"), ("target", "prefix"), ("target", "root")):
+        if given[one] and given[other]:
+            raise BadInput(
+                f"--{one} cannot be combined with --{other}.",
+                "Give one or the other. `pip config list` shows any that come from pip's configuration.",
+            )
+    return destination
 
 
 def with_python_version(platform: Platform, typed: str) -> Platform:
@@ -171,6 +189,12 @@ def code_of(settings: Settings, entries: Sequence[Entry] = ()) -> tuple[str, ...
     return tuple(dict.fromkeys((*named, *filter(None, folders))))
 
 
+def _requires_hashes(settings: Settings, entries: Sequence[Entry]) -> bool:
+    """A lock's hashes are checked, but it may lack what this GPU needs, so they do not demand one for everything."""
+    has_hashes = any(entry.hashes and entry.line for entry in entries) and "no-require-hashes" not in settings
+    return has_hashes or "require-hashes" in settings
+
+
 def _check_numbers(settings: Settings) -> None:
     for name in _NUMBERS:
         if settings.one(name) and _number(settings, name) is None:
@@ -200,14 +224,18 @@ def _flags(settings: Settings, options: Iterable[Option]) -> Iterator[str]:
 
 
 def _variables(settings: Settings) -> Iterator[tuple[str, str]]:
-    """The options for every pip, as variables. -f is left out: the catalog says which of its places pip should see."""
+    """The options for every pip, as variables. -f is left out: pip sees only those places that jaxfix can read."""
     for option in PIP_OPTIONS:
         values = _values_in_force(settings, option)
         if option.handling is not Handling.NETWORK or option.name == "find-links" or not values:
             continue
         if option.name in ("index-url", "extra-index-url"):
             values = tuple(as_url(value).replace(" ", "%20") for value in values)
-        yield variable_for(option.name), " ".join(values)
+        separator = "," if option.name == "refresh-package" else " "
+        yield variable_for(option.name), separator.join(values)
+    for name in ("group", "requirements-from-script"):
+        if name in settings:  # they have been read, and pip skips a variable that is empty
+            yield variable_for(name), ""
 
 
 def _reinstalls(settings: Settings) -> bool:

@@ -6,7 +6,7 @@ from typing import Iterable, Iterator, Mapping, Sequence
 
 from jaxfix.base.text import excerpt, listed
 from jaxfix.model.errors import BadInput
-from jaxfix.request import addresses, pasted
+from jaxfix.request import addresses, pasted, table
 from jaxfix.request.table import ALIASES, NEVER_A_PATH, Handling, Option
 
 _LONGEST_NAME = 80
@@ -28,7 +28,8 @@ def parse(words: Sequence[str], options: Iterable[Option]) -> tuple[dict[str, li
             rest.append(word)
             continue
         for option, attached in _options_in(word, known, short):
-            values.setdefault(option.name, []).append(_value(option, attached, queue))
+            key, value = table.filed(option.name, _value(option, attached, queue))
+            values.setdefault(key, []).append(value)
     return addresses.accept_options(values), rest
 
 

@@ -7,7 +7,7 @@ import sys
 from typing import Mapping, Sequence
 
 from jaxfix.model.errors import BadInput
-from jaxfix.request import addresses
+from jaxfix.request import addresses, table
 from jaxfix.request.table import ALIASES, OWN_OPTIONS, PIP_OPTIONS
 from jaxfix.system.files import read_or_empty
 
@@ -15,6 +15,9 @@ BY_NAME = {option.name: option for option in PIP_OPTIONS}
 _TRUE, _FALSE = ("1", "y", "yes", "t", "true", "on"), ("0", "n", "no", "f", "false", "off", "")
 _GPU_FACTS = ("cuda", "driver", "gpu")
 _COMMANDS_RUN = ("install", "download", "wheel")
+# These must not reach the pip that fetches what was planned: the GPU may need something newer than a date, and the
+# others would add to the plan, or send a build's tools to the destination.
+_NOT_FOR_PIP = frozenset({"uploaded-prior-to", "group", "requirements-from-script", "target", "prefix", "root"})
 
 
 class Settings:
@@ -91,14 +94,18 @@ def configured(prefix: str, isolated: bool = False) -> Settings:
     if not isolated:
         variables = {_key(key[len("PIP_") :]): text for key, text in os.environ.items() if key.startswith("PIP_")}
         from_variables = _not_empty(variables)
-    texts = {**from_files, **from_variables}
-    values = {name: _values_of(name, text) for name, text in texts.items() if name in BY_NAME}
+    values: dict[str, list[str]] = {}
+    for name, text in (*from_files.items(), *from_variables.items()):
+        if name in table.PAIRED:  # unlike the others, these add up
+            key, value = table.filed(name, ",".join(text.split()))
+            values.setdefault(key, []).append(value)
+        elif name in BY_NAME:
+            values[name] = _values_of(name, text)
     if values.get("user") == []:  # set to false, which is more than not being set
         values["no-user"] = ["1"]
     in_place_of_files = {}
-    # A date must not reach the pip that fetches what was planned, since the GPU may need something newer.
-    if "uploaded-prior-to" in from_files or any(sections[command] for command in _COMMANDS_RUN):
-        passed_on = set(from_files) - set(from_variables) - {"uploaded-prior-to"}
+    if _NOT_FOR_PIP.intersection(from_files) or any(sections[command] for command in _COMMANDS_RUN):
+        passed_on = set(from_files) - set(from_variables) - _NOT_FOR_PIP
         in_place_of_files = _as_variables({name: from_files[name] for name in passed_on})
     return Settings(addresses.accept_options(values), in_place_of_files)
 

@@ -6,6 +6,8 @@ import enum
 import re
 from typing import NamedTuple
 
+from jaxfix.model.errors import BadInput
+
 
 class Handling(enum.Enum):
     """What jaxfix does with an option."""
@@ -13,7 +15,7 @@ class Handling(enum.Enum):
     OWN = enum.auto()
     READ = enum.auto()  # jaxfix acts on it, as pip would
     NETWORK = enum.auto()  # given to every pip that jaxfix runs
-    BUILD = enum.auto()  # given to the pip that resolves and builds packages outside the stack
+    BUILD = enum.auto()  # holds outside the stack: for the choice of a file, and for the pip that builds it
     IGNORED = enum.auto()
     REFUSED = enum.auto()
 
@@ -34,11 +36,9 @@ def _options(handling: Handling, spec: str) -> list[Option]:
     return [Option(name, bool(value), handling, short, bool(many)) for short, name, value, many in found]
 
 
-_USE_A_VENV = "It could not see what is there, undo the change or test it. Make a venv there and give it to --python."
 _DESCRIBE_IT = "Describe the other machine with --machine FILE and --python-version, on plan, requirements or download."
 # The options of pip that jaxfix refuses, and what to do in their place.
 INSTEAD = {
-    **dict.fromkeys(("target", "prefix", "root"), _USE_A_VENV),
     **dict.fromkeys(("platform", "implementation", "abi"), _DESCRIBE_IT),
     "report": "Use --json.",
 }
@@ -48,7 +48,8 @@ PIP_OPTIONS = (
         """r:requirement=* c:constraint=* e:editable=* U:upgrade upgrade-strategy= force-reinstall I:ignore-installed
         no-deps only-deps pre user no-user dry-run compile no-compile require-hashes no-require-hashes
         no-warn-conflicts break-system-packages require-virtualenv isolated q:quiet* v:verbose* no-color
-        progress-bar= uploaded-prior-to=""",
+        progress-bar= uploaded-prior-to= group=* requirements-from-script=* all-releases=* only-final=*
+        t:target= prefix= root=""",
     ),
     *_options(
         Handling.NETWORK,
@@ -59,15 +60,15 @@ PIP_OPTIONS = (
     *_options(
         Handling.BUILD,
         """prefer-binary no-binary=* only-binary=* no-build-isolation use-pep517 no-use-pep517 src=
-        check-build-dependencies C:config-settings=* global-option=* build-constraint=* no-clean ignore-requires-python
-        group=* requirements-from-script=* all-releases=* only-final=*""",
+        check-build-dependencies C:config-settings=* global-option=* build-constraint=* no-clean
+        ignore-requires-python""",
     ),
     *_options(
         Handling.IGNORED,
         """disable-pip-version-check no-python-version-warning no-warn-script-location root-user-action=
         use-deprecated=*""",
     ),
-    *_options(Handling.REFUSED, "t:target= prefix= root= platform=* implementation= abi=* report="),
+    *_options(Handling.REFUSED, "platform=* implementation= abi=* report="),
 )
 OWN_OPTIONS = _options(
     Handling.OWN,
@@ -88,6 +89,22 @@ ALIASES = {
 # A pasted value of one of these is straightened. That of any other may be a path, and stays as it was typed.
 NEVER_A_PATH = frozenset({
     "cuda", "driver", "gpu", "rocm", "libs", "allow", "installer", "python-version", "format", "hash", "no-binary",
-    "only-binary", "all-releases", "only-final", "uploaded-prior-to", "exclude-newer",
+    "only-binary", "all-releases", "only-final", "refresh-package", "uploaded-prior-to", "exclude-newer",
 })  # fmt: skip
+# Each of these names a list of requirements, which may be empty.
+LISTS = ("requirement", "group", "requirements-from-script")
 HASH = Option("hash", True, Handling.READ, repeats=True)
+
+# The pairs of options that undo each other.
+# To keep their order, both options of a pair are filed under one key, with values such as "no-binary=:all:".
+BINARY, RELEASES = "binary", "releases"
+PAIRED = {"only-binary": BINARY, "no-binary": BINARY, "all-releases": RELEASES, "only-final": RELEASES}
+
+
+def filed(option: str, value: str) -> tuple[str, str]:
+    """The key and the value by which the settings hold any option."""
+    if option not in PAIRED:
+        return option, value
+    if value.startswith("-"):
+        raise BadInput(f"--{option} needs a value.", "Give it :all:, :none: or names with commas between them.")
+    return PAIRED[option], f"{option}={value}"

@@ -49,7 +49,9 @@ CEILINGS = (
     ),
 )  # fmt: skip
 
-# Plugins that jaxfix leaves to pip.
+FIRST_DAY_OF_NUMPY_2 = "2024-03-30"  # its first release candidate, which wheels could be built against
+
+# Plugins that jaxfix installs as it would any other package.
 METAL = "jax-metal"
 LAST_JAX_FOR_METAL = "0.5.0"  # reported in jax-ml/jax#27062
 FIRST_WITH_EXTRA = {"oneapi": "0.11.0"}

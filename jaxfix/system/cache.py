@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
+import threading
 import zlib
 
 from jaxfix.base import logins
-from jaxfix.system.files import write_atomically
 
 
 def folder() -> str:
@@ -28,9 +29,15 @@ def path_for(kind: str, *subject: str) -> str:
 
 
 def store(path: str, text: str) -> bool:
+    partial = f"{path}.{os.getpid()}-{threading.get_ident()}.part"
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        write_atomically(path, text)
+        # No fsync: one command stores dozens of files, and each reader sees damage and takes it for absence.
+        with open(partial, "w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+            file.write(text)
+        os.replace(partial, path)
     except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(partial)
         return False
     return True

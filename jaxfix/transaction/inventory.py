@@ -94,7 +94,7 @@ def _journal(
         touched=sorted(touched | set(filter(_is_cache, outside))),
         before=sorted(before),
         folders=folders,
-        creates=sorted(created | {path for path in (*outside, *roots) if not os.path.lexists(path)}),
+        creates=sorted(created | set(filterfalse(os.path.lexists, chain(outside, *map(tree.upwards, roots))))),
         saved=journal.places_for(sorted(saved), layout.purelib),
         precautions=[],
         listed=[],

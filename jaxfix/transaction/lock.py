@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import time
+from itertools import filterfalse
 from typing import Callable, Iterator
 
 from jaxfix.model.errors import JaxfixError
@@ -12,6 +13,7 @@ from jaxfix.model.progress import Progress
 from jaxfix.rules.causes import Cause
 from jaxfix.system import calls
 from jaxfix.system.files import read_or_empty
+from jaxfix.transaction import tree
 
 FILENAME = ".jaxfix-lock"
 _PATIENCE = 1800
@@ -19,11 +21,22 @@ _PATIENCE = 1800
 
 @contextlib.contextmanager
 def held(site: str, progress: Progress) -> Iterator[None]:
+    """The folder is made if need be, and taken away again if the block fails and leaves it empty."""
+    made = list(filterfalse(os.path.lexists, tree.upwards(site)))
     release = _wait_for(site, progress)
     try:
         yield
+        made.clear()
     finally:
-        release()
+        by_file = os.path.lexists(os.path.join(site, FILENAME))
+        with contextlib.ExitStack() as last:
+            if by_file:  # that file keeps the folder from being empty
+                release()
+            else:  # so that nobody takes the lock of a folder that is about to go
+                last.callback(release)
+            for folder in made:
+                with contextlib.suppress(OSError):
+                    os.rmdir(folder)
 
 
 def _patience() -> int:
@@ -37,6 +50,7 @@ def _wait_for(site: str, progress: Progress) -> Callable[[], None]:
     deadline = time.monotonic() + _patience()
     waited = False
     while True:
+        os.makedirs(site, exist_ok=True)  # each time, since the holder may take it away
         try:
             return _take(site)
         except BlockingIOError:

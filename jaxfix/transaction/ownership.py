@@ -66,7 +66,7 @@ class Ownership:
 
     def _claimed_by(self, entry: str) -> set[str]:
         """A record, the files that it lists, and the folders above them."""
-        files = set(map(self._resolve, _listed_in(entry)))
+        files = set(map(self._resolve, _listed_in(entry, scripts=self._record.roots[-1])))
         folders = {above for folder in set(map(os.path.dirname, files)) for above in tree.upwards(folder)}
         return {*tree.walk(entry), *files, *folders}
 
@@ -78,9 +78,9 @@ class Ownership:
         return name.startswith("~") and any(_is_stash_of(path, folder) for folder in self._record.folders)
 
 
-def _listed_in(entry: str) -> Iterator[str]:
+def _listed_in(entry: str, scripts: str) -> Iterator[str]:
     for row in csv_rows(read_whole(os.path.join(entry, "RECORD"))):
-        yield os.path.normpath(os.path.join(os.path.dirname(entry), row[0]))
+        yield tree.recorded_at(os.path.dirname(entry), row[0], scripts)
 
 
 def _is_stash_of(path: str, folder: str) -> bool:

@@ -83,7 +83,7 @@ def _belongings(dist: Dist, layout: Layout, leaving: Sequence[Dist]) -> Iterator
     if dist.pointer:  # the source folder behind an egg-link is the user's
         return
     if dists.recorded(dist):
-        yield from dists.paths(dist)
+        yield from (tree.recorded_at(dist.site, row, layout.scripts) for row in dists.recorded(dist))
     else:
         yield from _top_level_files(dist, leaving)
 

@@ -69,6 +69,13 @@ def upwards(path: str) -> Iterator[str]:
         path = os.path.dirname(path)
 
 
+def recorded_at(site: str, row: str, scripts: str) -> str:
+    """Where a file of a RECORD is. With --target, pip moves the modules two folders up, and leaves the rows stale."""
+    if os.path.dirname(scripts) == site and row.startswith("../../"):
+        row = row[len("../../") :]
+    return os.path.normpath(os.path.join(site, row))
+
+
 def watched(roots: Iterable[str], touched: Iterable[str]) -> set[str]:
     """The entries of each root, and everything under the touched ones."""
     entries = {os.path.join(root, name) for root in roots for name in list_folder(root) if name != journal.FOLDER}

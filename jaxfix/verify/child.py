@@ -7,6 +7,7 @@ import os
 from typing import Mapping, NamedTuple, Sequence
 
 from jaxfix.base.text import one_line
+from jaxfix.model.environment import Environment
 from jaxfix.model.verification import Check, CheckKind
 from jaxfix.system import process
 
@@ -32,6 +33,26 @@ class ProbeRun(NamedTuple):
     log: str
 
 
+class Python(NamedTuple):
+    """How to start a probe so that it imports an environment's packages, after those of the folders in `first`."""
+
+    environment: Environment
+    first: Sequence[str] = ()
+
+    def run(self, probe: str, argument: str, timeout: float, env: Mapping[str, str]) -> process.Finished:
+        environment, env = self.environment, dict(env)
+        command = [environment.executable, "-B"]
+        if environment.destination:  # nothing that the folder lacks may come from elsewhere
+            folders = {"first": self.first, "sites": environment.layout.sites}
+            if environment.destination.target:  # it is used through PYTHONPATH
+                folders = {"first": [*self.first, *environment.layout.sites], "sites": ()}
+            command += ["-S", process.probe_path("alone"), json.dumps(folders)]
+            env.pop("PYTHONPATH", None)
+        elif self.first:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*self.first, env.get("PYTHONPATH")]))
+        return process.run([*command, process.probe_path(probe), argument], timeout=timeout, env=env)
+
+
 def time_limit(usual: int) -> int:
     typed = os.environ.get("JAXFIX_CHECK_TIMEOUT", "")
     if typed.isdecimal():
@@ -46,15 +67,14 @@ def variables(**changes: str) -> dict[str, str]:
     return process.environment(**dict.fromkeys(_STRICTNESS), XLA_PYTHON_CLIENT_PREALLOCATE="false", **changes)
 
 
-def run(python: str, wanted: Sequence[Check], job: Mapping[str, object], env: Mapping[str, str]) -> ProbeRun:
+def run(python: Python, wanted: Sequence[Check], job: Mapping[str, object], env: Mapping[str, str]) -> ProbeRun:
     """`probes/smoke.py` describes the job. Its "slow" allows for a driver that must compile all of jaxlib's kernels."""
     results: dict[str, Check] = {}
     log, limit = "", time_limit(_TIME_LIMIT_WHEN_SLOW if job.get("slow") else _TIME_LIMIT)
     for _ in range(_MAX_RESTARTS + 1):
         todo = [check for check in wanted if check.name not in results or check.kind is CheckKind.IMPORT]
         argument = json.dumps({**job, "checks": [[check.kind, check.argument] for check in todo], "timeout": limit})
-        command = [python, "-B", process.probe_path("smoke"), argument]
-        done = process.run(command, timeout=limit * len(todo) + 10, env=env)
+        done = python.run("smoke", argument, timeout=limit * len(todo) + 10, env=env)
         log += done.err[-_MAX_LOG:]
         finished, cut_short = _read_events(done.out, todo)
         results.update((check.name, check) for check in finished)

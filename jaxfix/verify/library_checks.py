@@ -40,10 +40,9 @@ def job_for(library: Dist, code: Code, environment: Environment) -> Job:
     return Job(library.name, code.entry_points())
 
 
-def errors_of(job: Job, environment: Environment, **variables: str) -> list[Raised]:
-    """Try one library, with these variables."""
-    env = child.variables(**_ON_THE_CPU, **variables)
-    return library_child.run(environment.executable, [job], env)[job.name]
+def errors_of(job: Job, environment: Environment, *first: str) -> list[Raised]:
+    """Try one library, with these folders first on the path."""
+    return library_child.run(child.Python(environment, first), [job], child.variables(**_ON_THE_CPU))[job.name]
 
 
 def run(installation: Installation, scope: Scope) -> Tried:
@@ -51,7 +50,7 @@ def run(installation: Installation, scope: Scope) -> Tried:
     jobs = [job_for(library, Code.of_installed(library), environment) for library in scope.libraries]
     jobs = [job._replace(can_wait=job.name not in scope.must_fit) for job in jobs]
     jobs = [job for job in jobs if job.modules or job.name in KNOWN_LIBRARIES]
-    errors = library_child.run(environment.executable, jobs, child.variables(**_ON_THE_CPU), scope.seconds)
+    errors = library_child.run(child.Python(environment), jobs, child.variables(**_ON_THE_CPU), scope.seconds)
     failures = _judged(errors, environment)
     kind = installation.backend.accelerator
     # Some need the GPU even to be imported. A TPU serves one process at a time, and jax's own test has it.
@@ -59,7 +58,7 @@ def run(installation: Installation, scope: Scope) -> Tried:
         may_need_it = {failure.library.name for failure in failures if failure.trouble is Trouble.ITS_OWN}
         again = [job for job in jobs if job.name in may_need_it]
         on_the_gpu = library_child.run(
-            environment.executable, again, child.variables(JAX_PLATFORMS=f"{kind},cpu"), scope.seconds
+            child.Python(environment), again, child.variables(JAX_PLATFORMS=f"{kind},cpu"), scope.seconds
         )
         errors.update((name, chain) for name, chain in on_the_gpu.items() if not chain)
         failures = [failure for failure in failures if errors[failure.library.name]]

@@ -25,7 +25,7 @@ class Job(NamedTuple):
 
 
 def run(
-    python: str, jobs: Sequence[Job], env: Mapping[str, str], seconds: float | None = None
+    python: child.Python, jobs: Sequence[Job], env: Mapping[str, str], seconds: float | None = None
 ) -> dict[str, list[Raised]]:
     """The errors of each library that was tried, which are none if it passed."""
     deadline = None
@@ -38,15 +38,14 @@ def run(
 
 
 def _run_share(
-    python: str, jobs: Sequence[Job], env: Mapping[str, str], deadline: float | None
+    python: child.Python, jobs: Sequence[Job], env: Mapping[str, str], deadline: float | None
 ) -> dict[str, list[Raised]]:
     results: dict[str, list[Raised]] = {}
     limit = child.time_limit(_TIME_LIMIT)
     todo = list(jobs)
     while todo and not (todo[0].can_wait and deadline is not None and time.time() > deadline):
         argument = json.dumps({"libraries": todo, "timeout": limit, "deadline": deadline})
-        command = [python, "-B", process.probe_path("libraries"), argument]
-        done = process.run(command, timeout=limit * len(todo) + 10, env=env)
+        done = python.run("libraries", argument, timeout=limit * len(todo) + 10, env=env)
         events = list(_events(done.out))
         passed = [event["ended"] for event in events if "ended" in event and "errors" not in event]
         results.update((name, []) for name in passed)

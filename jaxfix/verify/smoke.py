@@ -28,7 +28,7 @@ ON_THE_GPU = "On the GPU machine, run `jaxfix verify --require-gpu`."
 
 
 def probe(installation: Installation, checks: Sequence[Check], job: Mapping[str, object], **variables: str) -> ProbeRun:
-    return child.run(installation.environment.executable, checks, job, child.variables(**variables))
+    return child.run(child.Python(installation.environment), checks, job, child.variables(**variables))
 
 
 def unmet_wishes(

@@ -82,8 +82,6 @@ class _Writer:
         topic = _NEED_TOPICS[need.origin]
         if need.moved:
             return remark(Topic.NEED_OF_MOVE, requirement=need.requirement)
-        if need.by_pip:
-            return remark(Topic.NEED_OF_PIP, requirement=need.requirement.replace("===", " "))
         if need.origin is Origin.USER and need.by:
             topic = Topic.NEED_OF_PACKAGE
         elif need.origin is Origin.USER and self._about_a_file:

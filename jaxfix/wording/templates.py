@@ -18,7 +18,6 @@ TEMPLATES = {
     Topic.NEED_OF_USER: "you asked for {requirement}",
     Topic.NEED_OF_FILE: "it has {requirement}",
     Topic.NEED_OF_MOVE: "--relax chose {requirement}",
-    Topic.NEED_OF_PIP: "pip chose {requirement}",
     Topic.NEED_OF_PACKAGE: "{by} needs {requirement}",
     Topic.NEED_OF_RULE: "{requirement} is needed: {why}",
     Topic.CPU_OPTION: "{jax}",
@@ -41,6 +40,8 @@ TEMPLATES = {
     Topic.CUDNN_ON_SHAKY_DRIVER: "later ones are reported to fail on drivers {first} to {last}",
     Topic.IN_CASE_OF_OLD_GPU: "the GPU is unknown, and {why}",
     Topic.CONDA_INSTALLED_IT: "conda installed it",
+    Topic.BUILT_FOR_NUMPY_1: "{package} was compiled before there was a NumPy 2",
+    Topic.MOVES_WITH_JAX: "it is installed, and must fit the new jax",
     # Objections: the packages.
     Topic.NEED_BROKEN: "{need}",
     Topic.NEEDS_CLASH: "{needs:, but }",
@@ -48,7 +49,7 @@ TEMPLATES = {
     Topic.NOTHING_FITS: "no {name} fits beside the other packages",
     Topic.RELEASE_NOT_ON_OFFER: "{need}, and no such release is on offer",
     Topic.PROJECT_NOT_ON_OFFER: "no {name} is on offer",
-    Topic.DOES_NOT_SETTLE: "its dependencies do not settle",
+    Topic.DOES_NOT_SETTLE: "the search did not settle; give the packages that you can a lower bound",
     Topic.REPLACES_CONDAS: "pip must replace the {name} that conda installed",
     Topic.KNOWN_BAD: "it {flaw}",
     Topic.OTHER_JAXLIB: "it accepts {jaxlib}, but was released with another",
@@ -123,7 +124,7 @@ TEMPLATES = {
     Topic.NIGHTLY_NOT_ON_OFFER: "{jax} needs {requirement}, which is only on the page that -f {page} adds",
     # The reasons for a plan.
     Topic.CPU_ASKED_FOR: "The CPU build was asked for.",
-    Topic.VENDOR_ASKED_FOR: "Another vendor's plugin was asked for, so pip chooses it, and only the CPU is tested.",
+    Topic.VENDOR_ASKED_FOR: "Another vendor's plugin was asked for, so only the CPU is tested.",
     Topic.KEEPS_ITS_KIND: (
         "No {device} is in sight, so the installed {kind} build keeps its kind; --cpu would replace it."
     ),
@@ -159,7 +160,7 @@ TEMPLATES = {
     ),
     Topic.CUDA_IS_FOR_LINUX: "JAX has CUDA builds for Linux only (see --cuda), so this is the CPU build.",
     Topic.EXTRA_READ_AS_GPU: "jaxfix does not know jax[{extra}], and read it as a request for a GPU build.",
-    Topic.EXTRA_LEFT_TO_PIP: "jaxfix does not know jax[{extra}], and left it to pip.",
+    Topic.EXTRA_UNKNOWN: "jaxfix does not know jax[{extra}], and takes what its metadata says.",
     Topic.CPU_OVERRIDES: "A {kind} build of JAX is among the requirements, but the CPU build was asked for.",
     Topic.CUDA_OVERRIDES: "--cuda {major} overrides the CUDA major in the requirements.",
     Topic.GOING_AHEAD: "{problem} Going ahead, as --allow {cause} asks.",
@@ -175,7 +176,7 @@ TEMPLATES = {
         "jax-metal has had no release since October 2024, and fails with a jax after {jax}. JAX's maintainers advise "
         "against it, and the smoke test covers only the CPU."
     ),
-    Topic.EXTRA_BRINGS_NOTHING: "{jax} has no extra named {extra}, or an empty one, so it brings nothing.",
+    Topic.EXTRA_BRINGS_NOTHING: "{package} has no extra named {extra}, or an empty one, so it brings nothing.",
     Topic.ROCM_IS_A_GUESS: "The target's ROCm is unknown, and {plugin} needs {wanted}. --rocm VERSION declares it.",
     Topic.GFX_IS_A_GUESS: "The AMD GPU is unknown, and {plugin} serves only {gpus}. --gpu NAME declares it.",
     Topic.PLUGIN_UNAUDITED: "{plugin} is not in jaxfix's table, so what it needs is a guess.",
@@ -251,14 +252,12 @@ TEMPLATES = {
     Topic.TRYING_PIPS_LIBRARIES: "The local CUDA failed the test ({evidence}). Trying again with pip's libraries.",
     Topic.NO_DEPS_LEAVES_OUT: "--no-deps leaves out {names}, so JAX may not work.",
     Topic.BREAKS_PACKAGE: "{dist} needs {requirement}, and this installs {coming}.",
-    Topic.PLANNED_WITHOUT: "pip could not say what {requirements} needs, so the plan ignores it.",
-    Topic.PLANNED_WITHOUT_EXTRA: "pip could not say what an extra of jax needs, so the plan ignores it.",
-    Topic.METADATA_KEEPS_DIFFERING: "jaxlib {versions} each turned out to need packages that do not fit here.",
-    Topic.PIN_THE_JAXLIB: "Name the one to use, as in jaxlib==VERSION+TAG, or leave them out with --legacy-index none.",
+    Topic.PLANNED_WITHOUT: "Offline, it is not known what {requirements} needs, so the plan may lack packages.",
     Topic.FELL_BACK_ON_PLUGIN: "The +cuda wheel could not be fetched, so the plugin of jax {version} stands in for it.",
     Topic.FELL_BACK_ON_JAXLIB: "The +cuda wheel could not be fetched, so jaxlib {version} is used in its place.",
     # Refusals.
     Topic.NO_JAX_WORKS: "No JAX can work here. The nearest is {miss}",
+    Topic.CANNOT_BE_MET: "The requirements cannot be met: {why}.",
     Topic.THE_NEAREST_IS: "The nearest is {miss}",
     Topic.NEAREST_MISS: "{option}: {objections}.",
     Topic.NO_BUILD_ON_OFFER: "No {kind} build of JAX is on offer.",
@@ -294,12 +293,14 @@ TEMPLATES = {
     Topic.USE_JETPACK_BUILD: "Use a JAX built for JetPack (a vendor container or a source build), or add --cpu.",
     Topic.REMOVE_FROM_CONDA: "Run `conda remove --force {packages: }`, then this command again.",
     Topic.WRITE_FILE_AGAIN: "Write it again: run `jaxfix requirements -o FILE` with the same target.",
+    Topic.LEAVE_ONE_OUT: "Leave out one of the packages that clash, or give each its own environment.",
     Topic.CHECK_THE_INDEX: (
         "Check the versions and the index that pip uses. `jaxfix refresh` rereads it; -f DIR adds your own wheels."
     ),
     Topic.FILL_A_FOLDER: "With no index, only -f folders count: fill one with `jaxfix download -d DIR`.",
     Topic.UV_CONFIGURED: "uv also follows {files}; UV_NO_CONFIG=1 or --installer pip does without them.",
     Topic.TRY_REFRESH: "If the release is very new, run `jaxfix refresh`.",
+    Topic.ADVICE_CUT_SHORT: "The search for a way forward was cut short. With --relax, it goes on to the end.",
     Topic.TRY_ALLOW: "If this limit is wrong, --allow {cause} lifts it.",
     Topic.WOULD_ALLOW: "{change} would allow {option}.",
     Topic.WITH_CPU: "--cpu",

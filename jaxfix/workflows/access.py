@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from typing import Iterator
 
 from jaxfix.environment import survey
+from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
 from jaxfix.rules.causes import Cause
 from jaxfix.transaction import journal, lock, recovery, rollback
@@ -18,7 +18,6 @@ def exclusive(task: Task, services: Services) -> Iterator[Task]:
     """Lock the environment and undo any install that was killed. The block gets the task with a fresh survey."""
     environment, site = task.environment, task.environment.layout.purelib
     _check_that_it_may_be_changed(task)
-    os.makedirs(site, exist_ok=True)
     with lock.held(site, services.progress):
         if journal.pending(site) and Cause.INTERRUPTED_INSTALL not in task.request.allow:
             recovery.refuse_if_superseded(survey.reread(environment))
@@ -26,8 +25,21 @@ def exclusive(task: Task, services: Services) -> Iterator[Task]:
         yield task._replace(environment=survey.reread_if_changed(environment))
 
 
+def require_a_site(environment: Environment) -> None:
+    if environment.destination.target:
+        raise BadInput(
+            "--persist cannot work with --target, since Python runs no .pth file of a folder on PYTHONPATH.",
+            "Use --prefix, or start programs with `jaxfix run --target DIR -- COMMAND`.",
+        )
+
+
 def _check_that_it_may_be_changed(task: Task) -> None:
     environment = task.environment
+    if task.request.persist:
+        require_a_site(environment)
+    if environment.destination.root and any(entry.editable for entry in task.request.entries):
+        # For a plain setup.py, pip ignores --root and changes the interpreter's own environment.
+        raise BadInput("An editable cannot be installed under --root.", "Leave out -e.")
     if task.options.require_virtualenv and not environment.virtual:
         raise BadInput(
             "pip is set to require a virtual environment, and this is none.", "Activate one, or use --python."

@@ -13,6 +13,7 @@ from jaxfix.environment import dists
 from jaxfix.model import names
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.options import InstallerName
 from jaxfix.model.wheels import PinnedPackage, Wheelhouse
 from jaxfix.pip import arguments, direct, space
 from jaxfix.pip.failures import Operation, ToolFailed
@@ -26,14 +27,14 @@ from jaxfix.system.urls import local_path
 from jaxfix.transaction import removal, repair
 from jaxfix.transaction.change import Transaction
 from jaxfix.transaction.inventory import Footprint
-from jaxfix.workflows.changeset import ChangeSet
+from jaxfix.workflows.changeset import ChangeSet, entries_of
 
 
 def refuse_what_cannot_be_saved(changes: ChangeSet, pip: Pip) -> None:
     """Like pip, do not replace a package that does not say which files are its own."""
     if pip.options.ignore_installed:
         return
-    planned = {*(package.name for package in changes.stack), *changes.remove}
+    planned = {*(package.name for package in changes.to_fetch if names.in_stack(package.name)), *changes.remove}
     for dist in _installed_among(changes.names, pip.environment):
         # Installing over a damaged record is how it is mended, and each file that this overwrites is saved.
         is_damaged = "METADATA" in dist.damage or (dist.name in planned and dist.info.endswith(".dist-info"))
@@ -73,7 +74,7 @@ def applied(changes: ChangeSet, wheelhouse: Wheelhouse, installer: Installer, pi
     if footprint.leaving:
         pip.progress.step(f"Removing {listed(map(str, footprint.leaving))}")
     with transaction:
-        count = len(changes.to_fetch) + len(changes.direct_names)
+        count = len(changes.to_fetch) + len(changes.to_build) + len(changes.unlisted)
         if count:
             pip.progress.step(f"Installing {counted(count, 'package')}")
         if changes.to_fetch:
@@ -96,14 +97,14 @@ def _build(changes: ChangeSet, pip: Pip) -> tuple[ChangeSet, Wheelhouse]:
     """Only a wheel says which files it will write, so paths, URLs and repositories become wheels first."""
     if not changes.to_build:
         return changes, Wheelhouse()
-    pip.progress.step(f"Building {listed(changes.origins)}")
+    pip.progress.step(f"Building {listed(changes.to_build)}")
     try:
-        packages = direct.wheels_for(changes.to_build, changes.origins, pip)
+        packages = direct.wheels_for(entries_of(changes.to_build), changes.to_build, pip)
     except ToolFailed:
         if direct.may_need_setup_py_install(pip):
-            return changes._replace(origins={}), Wheelhouse()
+            return changes._replace(to_build={}, unlisted={**changes.unlisted, **changes.to_build}), Wheelhouse()
         raise
-    absent = set(changes.origins) - {package.name for package in packages}
+    absent = set(changes.to_build) - {package.name for package in packages}
     if absent:
         raise JaxfixError(Cause.PIP_FAILED, f"pip built no wheel for {listed(sorted(absent))}.", "-v shows its output.")
     folder = pip.scratch.path("direct")
@@ -120,7 +121,8 @@ def _installed_among(projects: Iterable[str], environment: Environment) -> list[
 def _footprint(changes: ChangeSet, wheelhouses: Sequence[Wheelhouse], environment: Environment) -> Footprint:
     versions = dict.fromkeys(changes.names, "")
     versions.update((name, wheel.version) for house in wheelhouses for name, wheel in house.contents.items())
-    versions.update((package.name, package.version) for package in changes.to_fetch)
+    # The name of a wheel that the user gave need not agree with its metadata.
+    versions.update((package.name, package.version) for package in changes.to_fetch if not package.named_by_url)
     return Footprint(
         versions,
         leaving=_installed_among(changes.names, environment),
@@ -131,8 +133,10 @@ def _footprint(changes: ChangeSet, wheelhouses: Sequence[Wheelhouse], environmen
 
 
 def _install_unlisted(changes: ChangeSet, pip: Pip) -> None:
-    words = [*pip.install_arguments(), *pip.options.build_flags, *arguments.for_entries(changes.unlisted, pip.scratch)]
-    pip.check(words, Operation.INSTALL, "the requirements", pip.dated)
+    words = [*pip.options.build_flags, *arguments.for_entries(entries_of(changes.unlisted), pip.scratch)]
+    done = pip.install_exactly(words, pip.dated)
+    if done.code != 0:
+        raise ToolFailed(InstallerName.PIP, Operation.INSTALL, "the requirements", done)
 
 
 def _confirm(versions: Mapping[str, str], removed: Collection[str], environment: Environment) -> None:
@@ -153,8 +157,8 @@ def _is_version(dist: Dist, version: str) -> bool:
 
 
 def _record_origins(changes: ChangeSet, wheelhouse: Wheelhouse, environment: Environment) -> None:
-    origins = dict(changes.origins)
-    for package in changes.stack:
+    origins = {name: place.origin for name, place in changes.to_build.items()}
+    for package in changes.to_fetch:
         if package.named_by_url:
             origins[package.name] = _origin_of_wheel(package, wheelhouse)
     if origins:
@@ -163,8 +167,10 @@ def _record_origins(changes: ChangeSet, wheelhouse: Wheelhouse, environment: Env
 
 
 def _origin_of_wheel(package: PinnedPackage, wheelhouse: Wheelhouse) -> Mapping[str, object]:
-    url = package.file.url or ""
+    url = package.url or ""
     path = local_path(url) or os.path.join(wheelhouse.folder or "", package.file.filename)
+    if local_path(url):
+        url = url.replace("+", "%2B")  # as pip writes it
     archive: dict[str, object] = {}
     if os.path.isfile(path):  # uv keeps no copy of a download
         algorithm, _, value = digest(path).partition(":")

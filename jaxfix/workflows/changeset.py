@@ -2,105 +2,72 @@
 
 from __future__ import annotations
 
-import os
-from typing import Mapping, NamedTuple, Sequence
-from urllib.parse import unquote
+from typing import Mapping, NamedTuple
 
-from jaxfix.base import logins
-from jaxfix.model.links import link_to
-from jaxfix.model.plan import Pin, PipChoice, Plan
-from jaxfix.model.releases import File
-from jaxfix.model.request import Entry, split_extras
+from jaxfix.model.plan import Pin
+from jaxfix.model.releases import File, Place
+from jaxfix.model.remarks import Topic, remark
+from jaxfix.model.request import Entry
 from jaxfix.model.wheels import PinnedPackage
-from jaxfix.system.urls import as_url, local_path
-from jaxfix.workflows.preflight import hashes_for
+from jaxfix.pip.failures import unusable_wheel
+from jaxfix.system import process
+from jaxfix.workflows import hashes
+from jaxfix.workflows.proposals import Proposal
+
+_WIDTH = 12
 
 
 class ChangeSet(NamedTuple):
     """What is to be done to an environment."""
 
-    stack: tuple[PinnedPackage, ...]
-    others: tuple[PinnedPackage, ...] = ()
-    direct: tuple[Entry, ...] = ()  # paths, URLs and repositories
-    direct_names: tuple[str, ...] = ()  # the projects that those turn out to be
-    origins: Mapping[str, Mapping[str, object]] = {}  # where each comes from, of those that become wheels first
+    to_fetch: tuple[PinnedPackage, ...]
+    to_build: Mapping[str, Place] = {}  # folders, repositories and archives of source, which become wheels first
+    unlisted: Mapping[str, Place] = {}  # those that pip installs from where they are, so their files cannot be listed
     remove: tuple[str, ...] = ()
-
-    @property
-    def to_build(self) -> list[Entry]:
-        return [entry for entry in self.direct if self.origins and not entry.editable]
-
-    @property
-    def unlisted(self) -> list[Entry]:
-        """Those that pip installs from where they are, with files that cannot be listed beforehand."""
-        return [entry for entry in self.direct if entry.editable or not self.origins]
-
-    @property
-    def to_fetch(self) -> tuple[PinnedPackage, ...]:
-        return (*self.stack, *self.others)
 
     @property
     def names(self) -> set[str]:
         """Every project that it touches."""
-        return {*(package.name for package in self.to_fetch), *self.direct_names, *self.remove}
+        return {*(package.name for package in self.to_fetch), *self.to_build, *self.unlisted, *self.remove}
 
 
-def of_plan(plan: Plan, entries: Sequence[Entry] = (), pages_of: Mapping[str, str] = {}) -> ChangeSet:
-    from_places = [choice for choice in plan.others if choice.place]
+def entries_of(places: Mapping[str, Place]) -> list[Entry]:
+    """The user's own words, since they keep the logins and the options."""
+    return [place.entry._replace(constraint=False) for place in places.values()]
+
+
+def of_plan(proposal: Proposal) -> ChangeSet:
+    changes = proposal.plan.changes
+    sources = {pin.name: pin.place for pin in changes if pin.place and not pin.files}
+    files = [pin for pin in changes if pin.name not in sources]
     return ChangeSet(
-        stack=tuple(_from_pin(pin, plan, entries, pages_of) for pin in plan.changes),
-        others=tuple(_from_choice(choice, plan, entries) for choice in plan.others if not choice.place),
-        direct=tuple(_direct_entries(from_places, entries)),
-        direct_names=tuple(choice.dist.name for choice in from_places),
-        origins={choice.dist.name: choice.origin for choice in from_places if choice.origin},
-        remove=plan.remove,
+        tuple(process.in_parallel(lambda pin: located(pin, proposal), files, _WIDTH)),
+        to_build={name: place for name, place in sources.items() if not place.entry.editable},
+        unlisted={name: place for name, place in sources.items() if place.entry.editable},
+        remove=proposal.plan.remove,
     )
 
 
-def _from_pin(pin: Pin, plan: Plan, entries: Sequence[Entry], pages_of: Mapping[str, str]) -> PinnedPackage:
-    file = next(iter(pin.files), File(""))
-    return PinnedPackage(
-        pin.name,
-        pin.version,
-        file,
-        hashes=hashes_for(pin.name, pin.version, entries, plan),
-        build=file.filename.endswith(".tar.gz"),
-        page=pages_of.get(file.url or ""),
-        named_by_url=any(entry.wheel and entry.wheel.partition("#")[0] == file.url for entry in entries),
-    )
+def located(pin: Pin, proposal: Proposal) -> PinnedPackage:
+    """The file to fetch, and where it is now. Of several, it is the best one that the user has a hash for."""
+    digests = hashes.given_for(pin.name, pin.version, proposal.inputs.request.entries, proposal.plan)
+    files = (*pin.files, *_sdists(pin, proposal)) if digests else pin.files
+    file = min(files, key=lambda file: f"sha256:{file.sha256}" not in digests, default=File(""))
+    package = PinnedPackage(pin.name, pin.version, file, digests, named_by_url=pin.place is not None)
+    link = proposal.repository.link_to(pin.name, file)
+    if link is None:
+        raise unusable_wheel(package, f"The index no longer lists {file.filename or pin}.")
+    if file.sha256 and link.sha256 not in (None, file.sha256):
+        raise unusable_wheel(package, f"The index now has another file under the name {file.filename}.")
+    warning = remark(Topic.YANKED, release=str(pin))
+    if link.yanked and warning not in proposal.plan.warnings:  # that happened after the listing was cached
+        proposal.pip.progress.note(warning)
+    return package._replace(url=link.url, file=file._replace(sha256=link.sha256 or file.sha256))
 
 
-def _from_choice(choice: PipChoice, plan: Plan, entries: Sequence[Entry]) -> PinnedPackage:
-    name, version = choice.dist.name, choice.dist.version
-    file = File("", choice.sha256)
-    link = link_to(choice.url)
-    if link:
-        file = file._replace(filename=link.filename)
-    return PinnedPackage(name, version, file, hashes=hashes_for(name, version, entries, plan), build=True)
-
-
-def _direct_entries(from_places: Sequence[PipChoice], entries: Sequence[Entry]) -> list[Entry]:
-    """The user's own words where there are any, since they keep the credentials and options that pip's report drops."""
-    typed = []
-    if any(choice.requested for choice in from_places):
-        typed = [entry for entry in entries if entry.direct and not entry.constraint]
-    coming = {"", *(choice.dist.name for choice in from_places)}
-    typed = [entry for entry in typed if entry.name in coming]  # the others are installed already
-    typed_names = {entry.name for entry in typed}
-    nameless = [entry for entry in typed if not entry.name]
-    reported = []
-    for choice in from_places:
-        is_editable = choice.origin is None
-        is_typed = is_editable or choice.dist.name in typed_names or any(is_at(choice, entry) for entry in nameless)
-        if not is_typed:
-            reported.append(Entry.of(f"{choice.dist.name} @ {choice.place}"))
-    return typed + reported
-
-
-def is_at(choice: PipChoice, entry: Entry) -> bool:
-    """Whether pip found it at the path or URL of an entry. A report leaves out logins, revisions and fragments."""
-    url = as_url(split_extras(entry.text.partition(";")[0].strip())[0])
-    ours, theirs = local_path(url), local_path(choice.url)
-    if ours and theirs:
-        return os.path.realpath(ours) == os.path.realpath(theirs)
-    return unquote(logins.split(choice.url).rest) in unquote(url)
+def _sdists(pin: Pin, proposal: Proposal) -> list[File]:
+    """As with pip, one stands in for the wheels where it alone has the user's hash."""
+    if pin.place or proposal.inputs.request.wheels.of(pin.name):
+        return []
+    same = (release for release in proposal.repository.releases(pin.name) if release.version == pin.version)
+    return [file for release in same for file in release.files if not file.is_wheel]

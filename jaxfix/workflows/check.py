@@ -33,8 +33,7 @@ class Unsuitable(Refusal):
 def check(task: Task, files: Sequence[str], entries: Sequence[Entry], services: Services) -> Plan:
     """The plan that the `entries` of these files amount to. If they do not amount to one, Unsuitable is raised."""
     pinned = [entry for entry in entries if entry.ours]
-    options = task.options._replace(require_hashes=False)  # the versions are being checked, and nothing is fetched
-    task = for_empty_environment(task._replace(request=_request_from(pinned, task.request), options=options))
+    task = for_empty_environment(task._replace(request=_request_from(entries, task.request)))
     plan = _planned(task, files, services)
     has_a_build = any(names.backend_of(entry.name, entry.text) for entry in pinned)
     if plan.target.optional and not has_a_build:  # nothing asked for the accelerator, so a CPU build suits too
@@ -55,6 +54,8 @@ def _planned(task: Task, files: Sequence[str], services: Services) -> Plan:
     try:
         return planning.plan(task, services)
     except NoPlan as refusal:
+        if refusal.cause is Cause.PIP_FAILED:
+            raise
         raise Unsuitable(refusal.cause, files, refusal.dead_end.reason) from None
     except Refusal as refusal:
         raise Unsuitable(refusal.cause, files, refusal.message) from None
@@ -70,9 +71,14 @@ def _refuse_another_vendors(plan: Plan, task: Task, files: Sequence[str]) -> Non
         raise Unsuitable(cause, files, remark(Topic.FILE_OF_OTHER_KIND, kind=kind.label, other=hardware[0].label))
 
 
-def _request_from(pinned: Sequence[Entry], request: Request) -> Request:
-    entries = tuple(entry._replace(hashes=()) for entry in (*pinned, *request.entries) if entry.ours)
-    if any(cuda.library_of(entry.name) == "cudnn" for entry in pinned):  # the file was made for pip's libraries
+def _request_from(in_files: Sequence[Entry], request: Request) -> Request:
+    places = {entry.name for entry in in_files if entry.direct and entry.name}  # a branch may have moved on since
+    others = [each for each in request.entries if each not in in_files and not (each.direct and each.name in places)]
+    if request.relax:  # the file may have moved their pins, and those of any project
+        others = [entry.asking("") for entry in others if not entry.direct]
+    entries = (*in_files, *others)
+    request = request._replace(require_hashes=False, relax=False)  # the versions are being checked, as they are
+    if any(cuda.library_of(entry.name) == "cudnn" for entry in in_files):  # the file was made for pip's libraries
         return request._replace(entries=entries, libs=request.libs or Libs.PIP)
     return request._replace(entries=entries)
 
@@ -89,9 +95,11 @@ def _exact_versions(pinned: Sequence[Entry], plan: Plan) -> dict[str, str]:
 
 
 def _difference(plan: Plan, exact: Mapping[str, str]) -> Remark | None:
+    from_places = {pin.name for pin in plan.packages if pin.place}
     lacking = tuple(
         f"{name}=={version}"
         for name, version in plan.pins.items()
+        if name not in from_places
         if name not in exact or names.version(exact[name]) != names.version(version)
     )
     if len(lacking) > _MAX_PINS_SHOWN:

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import os
-from typing import Callable, NamedTuple
+from typing import Callable, Mapping, NamedTuple
 
 from jaxfix.base.text import counted
+from jaxfix.model.errors import Refusal
 from jaxfix.model.plan import Plan
 from jaxfix.pip import arguments, direct, fetch, space
+from jaxfix.rules.causes import Cause
 from jaxfix.workflows import changeset
-from jaxfix.workflows.planning import Proposal, plan_and_try
+from jaxfix.workflows.planning import plan_and_try
 from jaxfix.workflows.portable import for_empty_environment
+from jaxfix.workflows.proposals import Proposal
 from jaxfix.workflows.task import Services, Task
 
 
 class Downloaded(NamedTuple):
-    """A plan, and the paths of its wheels."""
+    """A plan, and the path of each package's wheel."""
 
     plan: Plan
-    wheels: tuple[str, ...]
+    wheels: Mapping[str, str]
 
 
 def download(task: Task, folder: str, services: Services, on_plan: Callable[[Plan, Task], None]) -> Downloaded:
@@ -26,23 +29,28 @@ def download(task: Task, folder: str, services: Services, on_plan: Callable[[Pla
 
     def attempt(proposal: Proposal) -> Downloaded:
         on_plan(proposal.plan, task)
-        return Downloaded(proposal.plan, _fetch(proposal, task, folder))
+        return Downloaded(proposal.plan, _fetch(proposal, folder))
 
     return plan_and_try(task, services, attempt)
 
 
-def _fetch(proposal: Proposal, task: Task, folder: str) -> tuple[str, ...]:
-    pip, platform = proposal.pip, proposal.plan.target.platform
-    changes = changeset.of_plan(proposal.plan, task.request.entries, proposal.catalog.pages_of)
-    flags = []
-    if not task.environment.platform.stands_for(platform):
-        flags = arguments.foreign_flags(platform)
-        # Nothing can be built here for another platform.
-        changes = changes._replace(others=tuple(package._replace(build=False) for package in changes.others))
+def _fetch(proposal: Proposal, folder: str) -> dict[str, str]:
+    pip, platform, changes = proposal.pip, proposal.plan.target.platform, changeset.of_plan(proposal)
+    flags = arguments.foreign_flags(platform) if proposal.inputs.is_for_elsewhere else []
     space.require(space.to_fetch(changes.to_fetch, folder))
     os.makedirs(folder, exist_ok=True)
     pip.progress.step(f"Fetching {counted(len(changes.to_fetch), 'wheel')}")
-    wheels = fetch.fetch(changes.to_fetch, folder, pip, flags, borrow=False)
-    if changes.direct:
-        direct.build_into(folder, changes.direct, pip)
-    return tuple(wheels.values())
+    wheels = fetch.fetch(changes.to_fetch, folder, pip, proposal.repository.save, flags, borrow=False)
+    sources = {**changes.to_build, **changes.unlisted}
+    if sources:
+        built = direct.wheels_for(changeset.entries_of(sources), sources, pip)
+        wheels.update(fetch.fetch(built, folder, pip, borrow=False))
+    for path in wheels.values():
+        if not platform.accepts(os.path.basename(path)):
+            os.unlink(path)
+            raise Refusal(
+                Cause.WHEEL_NOT_RESOLVABLE,
+                f"{os.path.basename(path)} had to be compiled here, and does not suit {platform}.",
+                "Run this on a machine like the target, or add --only-binary :all:.",
+            )
+    return wheels

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Callable, NamedTuple
 
-from jaxfix import backends
 from jaxfix.base.text import numbers
 from jaxfix.environment import persisted, survey, waivers
 from jaxfix.model import names
@@ -15,25 +13,23 @@ from jaxfix.model.errors import Refusal
 from jaxfix.model.findings import first_fault
 from jaxfix.model.libraries import Lessons
 from jaxfix.model.machine import Machine
-from jaxfix.model.options import InstallOptions
-from jaxfix.model.plan import Plan
+from jaxfix.model.options import InstallerName, InstallOptions
+from jaxfix.model.plan import Action, Pin, Plan, Target
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.verification import CheckKind, Verification
 from jaxfix.model.wheels import Wheelhouse
 from jaxfix.pip import installers
+from jaxfix.pip.runner import Pip
+from jaxfix.planner.advice import NoPlan
 from jaxfix.rules import builds
 from jaxfix.rules.causes import Cause
 from jaxfix.workflows import access
-from jaxfix.workflows.planning import LibrariesFailed, MetadataDiffers, Proposal, plan_and_try
+from jaxfix.workflows.planning import plan_and_try
+from jaxfix.workflows.proposals import Proposal
 from jaxfix.workflows.proving import Prover
+from jaxfix.workflows.setbacks import LibrariesFailed
 from jaxfix.workflows.task import Services, Task
 
-# An install with nothing to do is quick because much is imported on first use. Once pip may be replacing jaxfix or its
-# dependencies, that would be too late.
-_NEEDED_LATER = (
-    *("jaxfix.workflows.examine", "jaxfix.workflows.mending", "jaxfix.workflows.persisting", "jaxfix.doctor.logs"),
-    *("platformdirs", "packaging.markers", "textwrap", "difflib"),
-)
 _MAX_RETRIES = 3
 _OF_A_TOOLKIT = (
     *(Cause.CUDNN_MISMATCH, Cause.CUDA_LIBRARY_MISMATCH, Cause.PTXAS_OLD_OR_MISSING, Cause.LIBDEVICE_MISSING),
@@ -54,9 +50,36 @@ def install(
 ) -> InstallResult:
     """`on_plan` hears of each plan before it is tried."""
     with access.exclusive(task._replace(fetching=True), services) as task:
-        task = task._replace(installer=installers.choose(options.installer, task.environment))
+        options = options._replace(installer=installers.choose(options.installer, task.environment))
         attempts = _Attempts(task, options, Prover(task, options, host, services.progress), on_plan)
-        return plan_and_try(task, services, attempts.attempt)
+        try:
+            return plan_and_try(task, services, attempts.attempt)
+        except NoPlan as refusal:
+            if refusal.involves_jax or not _is_pips_business(task, options):
+                raise
+        pip = Pip(task.environment, task.options, services.scratch, services.progress)
+        return InstallResult(_hand_to_pip(task, pip))
+
+
+def _is_pips_business(task: Task, options: InstallOptions) -> bool:
+    """For a request that does not lead to JAX. Some of what jaxfix takes would mean nothing to pip."""
+    request = task.request
+    is_locked = any(entry.locked for entry in request.entries)
+    is_beyond_pip = request.cutoff.day or request.only_deps or is_locked or task.options.sources.offline
+    has_jax = any(map(names.is_jax, task.environment.dists))
+    if task.environment.destination and task.environment.dists:  # pip would not see them, and would write over them
+        return False
+    return bool(request.wanted) and not has_jax and not is_beyond_pip and options.installer is InstallerName.PIP
+
+
+def _hand_to_pip(task: Task, pip: Pip) -> Plan:
+    """pip resolves and installs it in its own way. The plan says what it did."""
+    pip.progress.step("JAX is not involved, so this goes to pip as it is")
+    pip.install_as_asked(task.request.entries)
+    before, after = task.environment.dists, survey.reread(task.environment).dists
+    changed = (dist for name, dist in after.items() if name not in before or before[name].version != dist.version)
+    pins = tuple(Pin(dist.name, dist.version, Action.INSTALL) for dist in changed)
+    return Plan(Target(task.environment.platform), None, packages=pins)
 
 
 def should_restore(
@@ -92,6 +115,8 @@ class _Attempts:
             if plan.target.passed_over:
                 remedy = f"`jaxfix plan` says why no {plan.target.passed_over[0].label} build can work here."
             raise Refusal(Cause.GPU_NOT_EXPOSED, "--require-gpu was given, and the plan here is the CPU build.", remedy)
+        if plan.backend is None and _is_pips_business(task, self._options):
+            return InstallResult(_hand_to_pip(task, proposal.pip))
         self._on_plan(plan, task)
         with persisted.on_trial(task.environment.layout.purelib) as corrections:
             result = self._leave(proposal) if plan.is_satisfied else self._change(proposal)
@@ -108,20 +133,17 @@ class _Attempts:
         return InstallResult(proposal.plan, result)
 
     def _change(self, proposal: Proposal) -> InstallResult:
-        from jaxfix.workflows import applying, changeset
+        from jaxfix.workflows import applying, changeset, own_packages
 
         plan, pip, task = proposal.plan, proposal.pip, self._task
-        installer = installers.create(task.installer, pip)
-        changes = changeset.of_plan(plan, task.request.entries, proposal.catalog.pages_of)
+        installer = installers.create(self._options.installer, pip, proposal.repository.save)
+        changes = changeset.of_plan(proposal)
         applying.refuse_what_cannot_be_saved(changes, pip)
         if changes.to_fetch != self._wheelhouse.packages:
             self._wheelhouse = applying.fetch(changes, installer, pip, use_cache=not task.options.sources.no_cache)
-        _check_guessed_metadata(proposal, self._wheelhouse)
-        for module in _NEEDED_LATER:
-            importlib.import_module(module)
-        backends.import_the_examiners()
         self._prover.look_before(plan, changes.names)
-        with applying.applied(changes, self._wheelhouse, installer, pip) as transaction:
+        own = own_packages.kept_at_hand(changes.names, task.environment, pip.scratch)
+        with own, applying.applied(changes, self._wheelhouse, installer, pip) as transaction:
             environment = self._prover.with_corrections(plan, survey.reread(task.environment))
             result = self._prover.prove(plan, environment, changes.names)
             self._try_pips_libraries(result, proposal)
@@ -151,12 +173,12 @@ class _Attempts:
         """Raise LibrariesFailed if only libraries failed, and another plan promises to mend them."""
         if result is None or not _only_libraries_failed(result):
             return
-        if proposal.lessons.exhausted or self._retries == _MAX_RETRIES or proposal.pip.options.require_hashes:
+        if proposal.lessons.exhausted or self._retries == _MAX_RETRIES or self._task.request.require_hashes:
             return
-        from jaxfix.workflows import mending
+        from jaxfix.workflows import library_trials
 
         failures = [failure for failure in result.library_failures if failure.counts]
-        lessons = mending.lessons_from(failures, environment, proposal)
+        lessons = library_trials.lessons_from(failures, environment, proposal)
         if lessons.changes_the_plan:
             self._retries += 1
             raise LibrariesFailed(proposal.lessons.plus(lessons))
@@ -168,19 +190,9 @@ class _Attempts:
 
 
 def _remember_moved_pins(proposal: Proposal, environment: Environment) -> None:
-    overruled = proposal.projects and proposal.projects.waivers(proposal.plan, environment)
-    if overruled:
-        waivers.add(environment.layout.purelib, overruled)
+    if proposal.plan.overruled:
+        waivers.add(environment.layout.purelib, proposal.plan.overruled)
 
 
 def _only_libraries_failed(result: Verification) -> bool:
     return {check.kind for check in result.failures} == {CheckKind.LIBRARY}
-
-
-def _check_guessed_metadata(proposal: Proposal, wheelhouse: Wheelhouse) -> None:
-    """The legacy page gives no requirements, so a tagged jaxlib was planned with a table's, and libtpu with none."""
-    for name, version in proposal.plan.pins.items():
-        was_guessed = names.has_cuda_tag(version) or names.is_libtpu(name)
-        planned = was_guessed and name in wheelhouse.contents and proposal.catalog.listing().get(name, version)
-        if planned and planned.requires != wheelhouse.contents[name].requires:
-            raise MetadataDiffers(planned._replace(requires=wheelhouse.contents[name].requires))

@@ -1,100 +1,175 @@
-"""Find the address, the hash and the upload time of every file in a plan, for a pylock.toml."""
+"""Plan for an empty environment, and find where each package comes from, for a file that locks them all."""
 
 from __future__ import annotations
 
+import enum
+import re
+from typing import Sequence
+
 from jaxfix.base.text import some_of
-from jaxfix.export.pylock import Lock, Locked
-from jaxfix.index.shelf import Shelf
+from jaxfix.index.repository import Repository
 from jaxfix.model import names
-from jaxfix.model.errors import JaxfixError
+from jaxfix.model.errors import BadInput, JaxfixError
 from jaxfix.model.links import Link, link_to
-from jaxfix.model.plan import Pin, PipChoice
+from jaxfix.model.lock import Lock
+from jaxfix.model.options import Sources
+from jaxfix.model.plan import Pin, Plan
 from jaxfix.model.releases import File
-from jaxfix.model.wheels import PinnedPackage
-from jaxfix.pip import arguments, fetch
+from jaxfix.model.remarks import Topic, remark
+from jaxfix.pip import builds
+from jaxfix.pip.fetch import digest
+from jaxfix.pip.runner import Pip
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process
-from jaxfix.system.urls import local_path
-from jaxfix.workflows.planning import Proposal, plan_and_try
+from jaxfix.system.urls import as_url, local_path
+from jaxfix.workflows import hashes
+from jaxfix.workflows.planning import plan_and_try
 from jaxfix.workflows.portable import for_empty_environment
+from jaxfix.workflows.proposals import Proposal
+from jaxfix.workflows.setbacks import LegacyPageNeeded
 from jaxfix.workflows.task import Services, Task
 
-_WIDTH = 6
+_WIDTH = 12
 
 
-def lock(task: Task, services: Services) -> Lock:
-    """`fetching` holds the plan to files that are within reach, and to a full answer from pip."""
-    return plan_and_try(for_empty_environment(task)._replace(fetching=True), services, _locked)
+class Detail(enum.Enum):
+    """How much a lock says of each package."""
+
+    VERSIONS = enum.auto()
+    HASHES = enum.auto()
+    FILES = enum.auto()  # their addresses too
 
 
-def _locked(proposal: Proposal) -> Lock:
-    plan, pip = proposal.plan, proposal.pip
-    pip.progress.step("Looking up the files")
-    with Shelf(pip.with_options(pip.options._replace(uploaded_prior_to=None)), plan.target.platform) as shelf:
-        packages = process.in_parallel(lambda pin: _of_pin(pin, shelf), plan.changes, _WIDTH)
-        packages += process.in_parallel(lambda choice: _of_choice(choice, shelf), plan.others, _WIDTH)
-        packages = [_hashed(package, proposal, shelf) for package in packages]
-    undated = [package.name for package in packages if not all(link.uploaded for link in package.files)]
-    if undated:
-        pip.progress.note(f"No upload time is known for {some_of(undated, 3)}, so pip cannot hold this lock to a date.")
-    unhashable = [package.name for package in packages if package.place and not package.sha256]
-    if unhashable:
-        pip.progress.note(
-            f"Only uv can install this lock: pip wants a hash for {some_of(unhashable, 3)}, and a folder or a "
-            "repository has none. For pip, lock a project's dependencies alone, with -r or --only-deps."
+def lock(task: Task, named: Sources, detail: Detail, services: Services) -> Lock:
+    """`named` holds the indexes and -f places of the command line and the files, and not those of pip's settings."""
+
+    def attempt(proposal: Proposal) -> Lock:
+        plan = _without_overruled_projects(proposal.plan)
+        plan = plan._replace(packages=tuple(_at_its_commit(pin, proposal.pip) for pin in plan.packages))
+        indexes = _only_on_extra_indexes(plan, named, proposal.repository)
+        sources = named._replace(
+            extra_index_urls=tuple(dict.fromkeys((*named.extra_index_urls, *(indexes or {}).values()))),
+            find_links=_pages(plan, named, proposal.repository),
         )
-    return Lock(plan, tuple(packages))
+        asked = [entry for entry in proposal.inputs.request.wanted if not entry.implied]
+        locked = Lock(plan, asked, sources, indexes)
+        if detail is Detail.VERSIONS:
+            return locked
+        return locked._replace(links=_links(plan, detail, proposal))
+
+    # A file with hashes may well be the input for another target, whose packages it lacks.
+    task = task._replace(request=task.request._replace(require_hashes=False), fetching=detail is Detail.FILES)
+    return plan_and_try(for_empty_environment(task), services, attempt)
 
 
-def _of_pin(pin: Pin, shelf: Shelf) -> Locked:
-    """A wheel from the legacy page, or from the user's own links, is locked where it is."""
-    file = next(iter(pin.files), File(""))
-    link = link_to(file.url or "")
-    if link:
-        return Locked(pin.name, pin.version, (link._replace(sha256=file.sha256),))
-    return Locked(pin.name, pin.version, _listed(pin.name, pin.version, shelf))
+def _without_overruled_projects(plan: Plan) -> Plan:
+    """pip would refuse a project beside the versions that overrule its pins, so its requirements stand for it."""
+    left_out = [pin for pin in plan.packages if pin.name in plan.overruled]
+    if not left_out:
+        return plan
+    warning = remark(Topic.PROJECT_LEFT_OUT, projects=tuple(map(str, left_out)))
+    packages = tuple(pin for pin in plan.packages if pin not in left_out)
+    return plan._replace(packages=packages, warnings=(*plan.warnings, warning))
 
 
-def _of_choice(choice: PipChoice, shelf: Shelf) -> Locked:
-    name, version = choice.dist.name, choice.dist.version
-    if choice.place:
-        return Locked(name, version, place=choice.place, sha256=choice.sha256, editable=choice.origin is None)
-    return Locked(name, version, _listed(name, version, shelf))
+def _at_its_commit(pin: Pin, pip: Pip) -> Pin:
+    """Of an editable from a repository, pip reports only the folder of its clone, so it is asked again without -e."""
+    if not pin.place or not pin.place.entry.editable or not re.match(r"\w+\+\w+:", pin.place.entry.text):
+        return pin
+    entry = pin.place.entry
+    release = builds.release_at(entry._replace(editable=False, line=None), pip)
+    assert release and release.place
+    return pin._replace(place=release.place._replace(entry=entry))
 
 
-def _listed(name: str, version: str, shelf: Shelf) -> tuple[Link, ...]:
-    """The wheels of one release that suit the target, or else its sdist. Of two copies, that of an index is taken."""
-    links = [link for link in shelf.installable(name) if names.version(link.version) == names.version(version)]
-    links = [link for link in links if not link.yanked] or links
-    if not links:
-        raise _not_found(name, version)
-    by_name = {link.filename: link for link in sorted(links, key=lambda link: (bool(link.uploaded), bool(link.sha256)))}
-    wheels = [by_name[filename] for filename in sorted(by_name) if by_name[filename].is_wheel]
-    return tuple(wheels or list(by_name.values())[:1])
+def _only_on_extra_indexes(plan: Plan, named: Sources, repository: Repository) -> dict[str, str] | None:
+    """Without its index, the file would take a stranger's package of that name.
+
+    A folder of pip's own settings is left out, since it would not be on another machine.
+    """
+    sources = repository.sources
+    if sources.offline:
+        return None
+    lasting = [url for url in sources.extra_index_urls if not local_path(as_url(url))]
+    extra = {as_url(url).rstrip("/"): url for url in (*lasting, *named.extra_index_urls)}
+    if not extra or repository.is_closed:
+        return {}
+    extra.pop(repository.indexes.urls[0], None)  # the main one, named twice
+    listed = [pin for pin in plan.changes if pin.files and not pin.files[0].url]
+    holders = process.in_parallel(lambda pin: repository.index_of(pin.name, pin.files[0]), listed, _WIDTH)
+    return {pin.name: extra[index] for pin, index in zip(listed, holders) if index in extra}
 
 
-def _hashed(package: Locked, proposal: Proposal, shelf: Shelf) -> Locked:
+def _pages(plan: Plan, named: Sources, repository: Repository) -> tuple[str, ...]:
+    """The -f places that hold a chosen file. A folder of pip's own settings would not be on another machine."""
+    pages, typed = [], set(map(as_url, named.find_links))
+    for pin in plan.changes:
+        if pin.place or not pin.files:
+            continue
+        file, is_tagged = pin.files[0], names.has_cuda_tag(pin.version)
+        page = file.page or file.url
+        if page is None and is_tagged and repository.legacy_page.location:
+            page = as_url(repository.legacy_page.location)
+        if page and (is_tagged or page in typed or not local_path(page)):
+            pages.append(page)
+    return tuple(dict.fromkeys(pages))
+
+
+def _links(plan: Plan, detail: Detail, proposal: Proposal) -> dict[str, Sequence[Link]]:
+    repository, progress = proposal.repository, proposal.pip.progress
+    if plan.unresolved:
+        raise BadInput(f"The cache does not cover {some_of(plan.unresolved, 3)}.", "Leave --offline out.")
+    if repository.legacy_page.is_unread and any(names.has_cuda_tag(pin.version) for pin in plan.changes):
+        raise LegacyPageNeeded
+    pins = [pin for pin in plan.changes if pin.files]
+    found = process.in_parallel(lambda pin: _vouched_for(pin, _hashed(pin, detail, proposal), proposal), pins, _WIDTH)
+    links: dict[str, Sequence[Link]] = {pin.name: own for pin, own in zip(pins, found)}
+    if detail is Detail.FILES:
+        undated = [pin.name for pin in pins if not pin.place and not all(link.uploaded for link in links[pin.name])]
+        if undated:
+            progress.note(f"No upload time is known for {some_of(undated, 3)}, so pip cannot hold this lock to a date.")
+        unhashable = [pin.name for pin in plan.changes if pin.place and not pin.files and not pin.place.sha256]
+        if unhashable:
+            progress.note(
+                f"Only uv can install this lock: pip wants a hash for {some_of(unhashable, 3)}, and a folder or a "
+                "repository has none. For pip, lock a project's dependencies alone, with -r or --only-deps."
+            )
+    return links
+
+
+def _vouched_for(pin: Pin, links: list[Link], proposal: Proposal) -> list[Link]:
+    """Where the user has hashes for a release, the lock admits no other file."""
+    given = hashes.given_for(pin.name, pin.version, proposal.inputs.request.entries, proposal.plan)
+    if not any(value.startswith("sha256:") for value in given):
+        return links
+    kept = [link for link in links if f"sha256:{link.sha256}" in given]
+    if not kept:
+        raise JaxfixError(
+            Cause.DOWNLOAD_FAILED,
+            f"No file of {pin} for this target has one of the hashes that were given for it.",
+            "If they were made for another platform, leave them out. Otherwise, find out why the file has changed.",
+        )
+    return kept
+
+
+def _hashed(pin: Pin, detail: Detail, proposal: Proposal) -> list[Link]:
     """Files without a hash are left out. If that leaves none, one is fetched and hashed."""
-    hashed = tuple(link for link in package.files if link.sha256)
-    if hashed or package.place:
-        return package._replace(files=hashed)
-    link, pip = package.files[0], proposal.pip
-    path = local_path(link.url)
-    if path is None:
-        pip.progress.step(f"Fetching {package.name} to hash it")
-    if path is None and link.is_wheel:
-        wheel = PinnedPackage(package.name, package.version, File(link.filename, url=link.url))
-        flags = arguments.foreign_flags(proposal.plan.target.platform)
-        path = fetch.fetch([wheel], pip.scratch.new_folder(), pip, flags)[package.name]
-    path = path or shelf.fetch(link)
-    if path is None:
-        raise _not_found(package.name, package.version)
-    return package._replace(files=(link._replace(sha256=fetch.digest(path).partition(":")[2]),))
+    repository = proposal.repository
+    links = list(filter(None, (_link_to(pin, file, detail, repository) for file in pin.files)))
+    hashed = {link.filename: link for link in sorted(links, key=lambda link: bool(link.uploaded)) if link.sha256}
+    if hashed:  # of two copies, that of an index is taken
+        return [hashed[filename] for filename in sorted(hashed)]
+    if not links or (repository.sources.offline and not local_path(links[0].url)):
+        raise JaxfixError(
+            Cause.DOWNLOAD_FAILED, f"No file of {pin} is within reach, so it has no hash.", "Check the index."
+        )
+    if not local_path(links[0].url):
+        proposal.pip.progress.step(f"Fetching {pin.name} to hash it")
+    return [links[0]._replace(sha256=digest(repository.download(links[0])).partition(":")[2])]
 
 
-def _not_found(name: str, version: str) -> JaxfixError:
-    return JaxfixError(
-        Cause.DOWNLOAD_FAILED,
-        f"No file of {name} {version} could be read from the index, so it cannot be locked.",
-        "Check the connection. jaxfix cannot use a login in a keyring: put it in netrc.",
-    )
+def _link_to(pin: Pin, file: File, detail: Detail, repository: Repository) -> Link | None:
+    if not file.url and (repository.sources.offline or (detail is Detail.HASHES and file.sha256)):
+        link = link_to(file.filename)
+        return link and link._replace(sha256=file.sha256)
+    return repository.link_to(pin.name, file)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from jaxfix.backends.cuda import paths
 from jaxfix.environment import persisted
 from jaxfix.model.environment import Environment
@@ -12,17 +10,18 @@ from jaxfix.model.installation import Installation
 from jaxfix.model.progress import Progress
 from jaxfix.rules.causes import Cause
 from jaxfix.transaction import lock
+from jaxfix.workflows import access
 
 
 def persist(installation: Installation, progress: Progress, break_system_packages: bool) -> None:
     environment = installation.environment
+    access.require_a_site(environment)
     if environment.managed_by is not None and not break_system_packages:
         raise BadInput(
             f"{environment.executable} is managed by the system (PEP 668).",
             "Use a virtual environment, or `jaxfix run -- COMMAND`. --break-system-packages overrides this.",
             Cause.EXTERNALLY_MANAGED,
         )
-    os.makedirs(environment.layout.purelib, exist_ok=True)
     with lock.held(environment.layout.purelib, progress):
         write(installation)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxfix.compat.demands import intent_of
 from jaxfix.model.machine import Machine
-from jaxfix.model.request import Entry, Request
+from jaxfix.model.request import Entry
 from jaxfix.model.stack import Libs
 from jaxfix.workflows.task import Task
 
@@ -32,14 +32,6 @@ def for_empty_environment(task: Task) -> Task:
         kind = Entry.of(f"jax[{installed[0].name}]", constraint=True)._replace(implied=True)
         return task._replace(request=request._replace(entries=(*request.entries, kind)))
     return task
-
-
-def foreign_extras(request: Request) -> list[Entry]:
-    """The extras of jax that no pin stands for, such as jax[k8s], and that must be asked for again elsewhere."""
-    requirement = intent_of(entry for entry in request.wanted if entry.ours).requirement_for_pip
-    if not requirement:
-        return []
-    return [Entry.of(requirement)]
 
 
 def _as_declared_target(host: Machine, libs: Libs | None) -> Machine:

@@ -11,13 +11,16 @@ from jaxfix.model.progress import Progress
 from jaxfix.rules.causes import Cause
 from jaxfix.transaction import journal, lock, rollback
 
-_OWN_DEPENDENCIES = frozenset({"packaging", "resolvelib", "platformdirs"})
+OWN_DEPENDENCIES = frozenset(
+    {"packaging", "resolvelib", "platformdirs", "pyelftools", "poetry-core", "pyyaml", "tomli"}
+    | {"httpx", "httpcore", "h11", "certifi", "idna", "anyio"}
+)
 
 
 def sites_in_need() -> list[str]:
     """The folders on jaxfix's own path in which an unfinished install was replacing what it imports."""
     pending = filter(journal.pending, dict.fromkeys(map(os.path.realpath, sys.path)))
-    return [site for site in pending if not _OWN_DEPENDENCIES.isdisjoint(journal.read(site).versions)]
+    return [site for site in pending if not OWN_DEPENDENCIES.isdisjoint(journal.read(site).versions)]
 
 
 def rescue(sites: list[str], progress: Progress) -> None:

@@ -12,7 +12,7 @@ import pytest
 import rocm_rig
 import wheels
 from harness import jaxfix
-from test_choosing_rocm import ROCM_7_2
+from machines import ROCM_7_2
 
 from jaxfix.rules import rocm
 
@@ -75,7 +75,7 @@ def test_only_a_plan_that_needs_them_asks_about_other_vendors_and_only_once_a_da
     index.requests.clear()
     for more in ([], ["--offline"]):
         assert jaxfix("plan", "--json", "--python-version", "3.12", *more).json["pins"]["libtpu"] == "0.0.24.1"
-    assert index.requests == []
+    assert asked_about(index) == {"requests", "idna", "opt-einsum"}  # those outside the stack are read every time
     jaxfix("refresh")
     assert "libtpu" in asked_about(index) and "jax-rocm7-plugin" not in asked_about(index)
 
@@ -129,12 +129,12 @@ def test_a_file_for_another_vendor_does_not_suit_and_one_for_the_cpu_gets_a_warn
         assert warning in venv.jaxfix("requirements", "--machine", amd, "--check", path).err
 
 
-def test_a_uv_project_gets_what_the_plan_leaves_to_pip(index, venv):
-    assert '"requests; ' in venv.jaxfix("requirements", "--tpu", "--format", "uv").out
+def test_a_uv_project_gets_what_the_tpu_build_needs_outside_the_stack(index, venv):
+    assert '"requests==2.32.0; ' in venv.jaxfix("requirements", "--tpu", "--format", "uv").out
 
 
 @pytest.mark.skipif(sys.version_info < (3, 10), reason="the index has no libtpu for the jax of an older Python")
-def test_an_offline_plan_asks_nobody_about_what_it_leaves_to_pip(index, venv):
+def test_an_offline_plan_asks_nobody_about_what_lies_outside_the_stack(index, venv):
     assert venv.jaxfix("plan", "--json", "--offline", "--tpu").json["backend"] == "tpu" and index.requests == []
 
 
@@ -162,19 +162,19 @@ def test_with_amds_index_pip_installs_rocm_for_this_gpu(index, on, venv):
 def test_an_extra_that_the_chosen_jax_lacks_is_a_refusal_for_an_accelerator_and_otherwise_a_warning(index, venv):
     wheels.jax(index.folder, "0.13.0")
     assert "jax 0.13.0 has no extra named oneapi" in venv.install("jax[oneapi]", code=3).json["error"]["message"]
-    venv.jaxfix("plan", "--offline", "--python-version", "3.12", "jax[oneapi]", code=1)
+    venv.jaxfix("plan", "--offline", "--python-version", "3.12", "jax[oneapi]", code=3)
     assert "has no extra named k8s" in " ".join(venv.install("jax[k8s]").json["warnings"])
 
 
-def test_pip_may_go_back_to_a_jax_whose_plugin_is_whole_but_not_past_the_extra(index, venv):
+def test_a_plan_may_go_back_to_a_jax_whose_plugin_is_whole_but_not_past_the_extra(index, venv):
     for version in ("0.11.2", "0.12.1"):
         requires = [f"jaxlib=={version}", f'jax-oneapi-plugin=={version}; extra == "oneapi"']
         wheels.build(index.folder, "jax", version, requires)
         wheels.build(index.folder, "jaxlib", version)
         wheels.build(index.folder, "jax-oneapi-plugin", version, [f"jax-oneapi-pjrt=={version}"])
-    assert "has no extra named oneapi" in venv.install("jax[oneapi]", code=3).json["error"]["message"]
+    assert "needs jax-oneapi-pjrt==0.12.1" in venv.install("jax[oneapi]", code=3).json["error"]["message"]
     wheels.build(index.folder, "jax-oneapi-pjrt", "0.11.2")
-    assert "Not jax 0.12.1: pip chose jax 0.11.2." in venv.install("jax[oneapi]").json["reasons"]
+    assert "needs jax-oneapi-pjrt==0.12.1" in " ".join(venv.install("jax[oneapi]").json["reasons"])
     assert venv.versions()["jax-oneapi-pjrt"] == "0.11.2"
 
 

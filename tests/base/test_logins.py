@@ -2,6 +2,7 @@
 
 import base64
 import os
+import pathlib
 import random
 import string
 from urllib.parse import unquote, urlsplit
@@ -111,8 +112,8 @@ def test_a_mended_password_goes_to_the_first_host_and_no_other():
 
 
 def test_a_url_that_may_hold_a_password_or_a_path_is_not_written(on):
-    never = "p @ https://me:12/s3cr3t@localhost/p.zip ; python_version < '3'"  # so nothing is fetched
-    result = jaxfix("requirements", "--offline", "--python-version", "3.12", never, code=2)
+    index = "https://me:12/s3cr3t@localhost/simple"
+    result = jaxfix("requirements", "--offline", "--python-version", "3.12", "-i", index, code=2)
     assert "%2F" in result.err and "s3cr3t" not in result.text
 
 
@@ -150,5 +151,6 @@ def test_a_password_that_needs_escaping_works_and_reaches_no_file(venv, index, t
     assert f"tool @ {index.root}/files/" in (tmp_path / "r.txt").read_text() and "left out of the file" in written.err
     texts = [written.text, (tmp_path / "r.txt").read_text(), venv.install(*arguments).text]
     origins = [path.read_text() for path in venv.site.glob("*/direct_url.json")]
-    texts += (entry.path + open(entry.path).read() for entry in os.scandir(os.environ["JAXFIX_CACHE_DIR"]))  # noqa: SIM115
-    assert len(origins) == 2 and not any("w0rd" in text or "Pass1" in text for text in (*texts, *origins))
+    cached = [path for path in pathlib.Path(os.environ["JAXFIX_CACHE_DIR"]).rglob("*") if path.is_file()]
+    texts += (f"{path} {path.read_text()}" for path in cached)
+    assert cached and len(origins) == 2 and not any("w0rd" in text or "Pass1" in text for text in (*texts, *origins))

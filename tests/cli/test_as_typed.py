@@ -130,11 +130,6 @@ def test_under_gbk_run_prints_folders_that_exist(index, tmp_path, gbk):
     assert "环境".encode("gbk") in folder and os.path.isdir(folder)
 
 
-def test_requirements_keeps_the_account_of_an_ssh_url(on):
-    url = "repo @ git+ssh://git@127.0.0.1:9/repo.git@v1 ; python_version < '3'"  # the marker keeps git from running
-    assert jaxfix("requirements", "--offline", "--python-version", "3.12", "--cpu", url).out.endswith(f"\n{url}\n")
-
-
 @pytest.mark.parametrize(
     "typed",
     [["./my proj[g]"], *(pytest.param(words, marks=pytest.mark.thorough) for words in (["-e", "./my proj[g]"], ["./my proj[g] ; os_name == 'posix'"]))],

@@ -1,7 +1,7 @@
 """The requirements that come with a stack, declared or not."""
 
 import pytest
-from test_compat_limits import MARKERS, built, dist, machine, stack
+from stacks import MARKERS, built, dist, machine, stack
 
 from jaxfix.backends.cuda import needs as cuda_needs
 from jaxfix.compat import bounds

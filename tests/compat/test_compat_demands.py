@@ -2,7 +2,7 @@
 
 import pytest
 from packaging.requirements import Requirement
-from test_compat_limits import MARKERS, demands_of, dist
+from stacks import MARKERS, demands_of, dist
 
 from jaxfix.compat import demands, dependents, extras
 from jaxfix.compat.extras import Intent
@@ -47,7 +47,7 @@ def amd(*majors, **more):
         ("jax-cuda12-plugin", gpu(12)),
         ("jax-cuda12-plugin[with_cuda]", gpu(12, libs=Libs.PIP)),
         ("other[cuda12,with-cuda]", Intent()),
-        ("jax[k8s]", Intent(for_pip=("k8s",))),
+        ("jax[k8s]", Intent(others=("k8s",))),
         ("jax[tpu]", Intent(frozenset([TPU_BACKEND]))),
         ("libtpu", Intent()),
         ("jax[rocm]", amd()),
@@ -58,7 +58,7 @@ def amd(*majors, **more):
         ("jax-rocm60-pjrt", amd(6)),
         ("jax-rocm7-plugin[with-rocm]", amd(7, libs=Libs.PIP)),
         ("jaxlib==0.4.30+rocm621", amd(6)),
-        ("jax[oneapi]", Intent(foreign=("oneapi",), for_pip=("oneapi",))),
+        ("jax[oneapi]", Intent(foreign=("oneapi",), others=("oneapi",))),
     ],
 )
 def test_a_requirement_of_any_year_is_read_as_what_was_meant(requirement, intent):
@@ -70,7 +70,7 @@ def test_a_requirement_of_any_year_is_read_as_what_was_meant(requirement, intent
     [
         ("gpu", gpu(), Topic.EXTRA_READ_AS_GPU),
         ("cu12", gpu(12), Topic.EXTRA_READ_AS_GPU),
-        ("docs", Intent(for_pip=("docs",)), Topic.EXTRA_LEFT_TO_PIP),
+        ("docs", Intent(others=("docs",)), Topic.EXTRA_UNKNOWN),
     ],
 )
 def test_an_extra_that_jax_never_had_is_guessed_at_with_a_warning(extra, intent, warning):
@@ -79,9 +79,8 @@ def test_an_extra_that_jax_never_had_is_guessed_at_with_a_warning(extra, intent,
     assert [each.topic for each in found.warnings] == [warning]
 
 
-def test_pip_gets_only_the_extras_that_are_not_ours():
-    assert intent_of("jax[cuda12,k8s,xprof]").requirement_for_pip == "jax[k8s,xprof]"
-    assert intent_of("jax[cuda12]").requirement_for_pip is None
+def test_only_the_extras_that_bring_no_build_are_left_to_jaxs_metadata():
+    assert intent_of("jax[cuda12,k8s,xprof]").others == ("k8s", "xprof")
 
 
 def test_a_constraint_on_a_plugin_asks_for_no_gpu():
@@ -94,13 +93,12 @@ def needs(*installed, **request):
 
 
 def test_the_users_requirements_install_and_their_constraints_only_bind():
-    assert needs(asked=["jax<0.7", "flax"], constraints=["numpy<2", "rich<14"]) == {"jax<0.7": True, "numpy<2": False}
+    found = needs(asked=["jax<0.7", "flax"], constraints=["numpy<2", "rich<14"])
+    assert found == {"jax<0.7": True, "flax": True, "numpy<2": False, "rich<14": False}
 
 
-def test_a_small_dependency_that_is_resolved_with_the_stack_is_bound_and_not_brought_in():
-    einops = dist("einops", "1", "opt_einsum>=3", "rich")
-    found = needs(einops, asked=["opt-einsum<4", "einops"], resolved_with_stack={"opt-einsum"})
-    assert found == {"opt-einsum<4": False, "opt-einsum>=3": False}
+def test_what_a_neighbour_asks_of_other_packages_is_left_to_the_resolution():
+    assert needs(dist("einops", "1", "opt_einsum>=3", "rich", "numpy")) == {"numpy": False}
 
 
 def test_paths_urls_and_requirements_for_other_platforms_ask_nothing():
@@ -112,10 +110,10 @@ def test_paths_urls_and_requirements_for_other_platforms_ask_nothing():
 def test_a_neighbour_binds_the_stack_and_brings_it_in_only_if_it_is_wanted():
     flax, optax = dist("flax", "1", "optax", "rich"), dist("optax", "1", "jax>=0.4", "nvidia-nvtx-cu12")
     staying = {"jax>=0.4": False, "nvidia-nvtx-cu12": False}
-    wanted = {"jax>=0.4": True, "nvidia-nvtx-cu12": False}  # pip brings the wheels that JAX does not use
+    wanted = {"jax>=0.4": True, "nvidia-nvtx-cu12": False}  # the resolution brings the wheels that JAX does not use
     assert needs(flax, optax) == staying
-    assert needs(flax, optax, constraints=["flax"]) == staying
-    assert needs(flax, optax, asked=["flax"]) == wanted
+    assert needs(flax, optax, constraints=["flax"]) == {"flax": False, **staying}
+    assert needs(flax, optax, asked=["flax"]) == {"flax": True, **wanted}
     assert needs(dist("optax", "0", "jax<0.3"), incoming=[optax]) == wanted
 
 
@@ -141,7 +139,7 @@ def test_the_pins_of_nvidias_metapackage_are_blamed_on_whoever_chose_its_extras(
     torch, mine = dist("torch", "2.16", "cuda-toolkit[cublas]==13.0"), dist("mine", "1", "numpy")
     found = demands_of(*bystanders, toolkit, torch, mine)
     assert [need.by for need in found.needs] == ["torch 2.16 (through cuda-toolkit)", "mine 1"]
-    assert [need.by for need in demands_of(toolkit, asked=["cuda-toolkit[cublas]"]).needs] == ["cuda-toolkit 13.0"]
+    assert [need.by for need in demands_of(toolkit, asked=["cuda-toolkit[cublas]"]).needs] == ["", "cuda-toolkit 13.0"]
 
 
 def test_nvidias_wheels_are_held_by_a_neighbour_or_a_request_with_their_dependencies():

@@ -1,7 +1,7 @@
 """Whether a local toolkit, a cuDNN or a ptxas serves a build, and which copies shadow pip's."""
 
 import pytest
-from test_compat_limits import built, facts, machine, topics
+from stacks import built, facts, machine, topics
 
 from jaxfix.backends.cuda import shadows, toolkits
 from jaxfix.model.machine import Library, Toolkit

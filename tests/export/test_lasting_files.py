@@ -6,14 +6,9 @@ import sys
 
 import pytest
 import wheels
-from harness import Venv
+from other_tools import installed_by_uv, synced_by_uv, toml
 
 from jaxfix.pip.programs import find_uv
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 UPLOADED = "2024-01-02T03:04:05Z"
 
@@ -28,47 +23,37 @@ def volta(index, on):
     return index
 
 
-def uv(*arguments, folder=None):
-    variables = {**os.environ, "UV_PYTHON_DOWNLOADS": "never", "UV_DEFAULT_INDEX": os.environ["PIP_INDEX_URL"]}
-    done = subprocess.run([find_uv(), *map(str, arguments)], cwd=folder, env=variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
 def planned(venv, *arguments):
     chosen = venv.jaxfix("plan", "--json", *arguments).json
     assert chosen["pins"]["nvidia-cudnn-cu12"] == "9.10.2.21"
-    return {**chosen["pins"], **chosen["others"]}
+    return chosen["packages"]
 
 
 def test_a_uv_project_locks_and_syncs_with_our_lines_and_keeps_them(volta, venv, tmp_path):
     lines = venv.jaxfix("requirements", "--format", "uv", "lib").out
     folder = tmp_path / "paper"
-    folder.mkdir()
-    own = '[project]\nname = "paper"\nversion = "1"\nrequires-python = ">=3.8"'
-    (folder / "pyproject.toml").write_text(lines.replace("[project]", own))
-    uv("sync", "--upgrade", "--python", sys.executable, folder=folder)
-    assert Venv.at(folder / ".venv").versions() == planned(venv, "lib")
-    assert all("python_version ==" in pin for pin in tomllib.loads(lines)["tool"]["uv"]["constraint-dependencies"])
+    synced = synced_by_uv(folder, lines).versions()
+    assert synced == planned(venv, "lib")
+    assert all("python_version ==" in pin for pin in toml(lines)["tool"]["uv"]["constraint-dependencies"])
 
     venv.install("-r", folder / "uv.lock")
-    assert venv.versions() == Venv.at(folder / ".venv").versions()
-    again = tomllib.loads(venv.jaxfix("requirements", "--format", "uv", "-r", folder / "uv.lock").out)
+    assert venv.versions() == synced
+    again = toml(venv.jaxfix("requirements", "--format", "uv", "-r", folder / "uv.lock").out)
     assert not [line for line in again["project"]["dependencies"] if "==" in line.partition(";")[0]]
     assert [pin for pin in again["tool"]["uv"]["constraint-dependencies"] if pin.startswith("tool==1; ")]
 
 
 def test_the_users_bounds_still_hold_on_other_platforms(volta, venv):
     lines = venv.jaxfix("requirements", "--format", "uv", "jax[cuda12]==0.5.3", "numpy<2").out
-    assert tomllib.loads(lines)["project"]["dependencies"][:2] == ["jax==0.5.3", "numpy<2"]
+    assert toml(lines)["project"]["dependencies"][:2] == ["jax==0.5.3", "numpy<2"]
 
 
 def test_uv_installs_our_pylock_and_so_does_jaxfix(volta, venv, tmp_path):
     lock, expected = tmp_path / "pylock.toml", planned(venv, "lib")
     venv.jaxfix("requirements", "--format", "pylock", "lib", "-o", lock)
-    files = [file for package in tomllib.loads(lock.read_text())["packages"] for file in package["wheels"]]
+    files = [file for package in toml(lock.read_text())["packages"] for file in package["wheels"]]
     assert {(file["upload-time"].year, len(file["hashes"]["sha256"])) for file in files} == {(2024, 64)}
-    other = Venv(tmp_path / "other", pip=False)
-    uv("pip", "install", "--python", other.python, "-r", lock)
+    other = installed_by_uv(tmp_path / "other", "-r", lock)
     venv.install("-r", lock)
     assert other.versions() == venv.versions() == expected
 
@@ -92,7 +77,7 @@ def test_a_pylock_holds_a_project_by_its_relative_path(volta, venv, tmp_path):
     project = wheels.project(tmp_path / "paper", "paper", "0.1", ["lib"])
     result = venv.jaxfix("requirements", "--format", "pylock", "-e", project, "-o", tmp_path / "pylock.toml")
     assert "Only uv can install this lock" in result.err
-    packages = {each["name"]: each for each in tomllib.loads((tmp_path / "pylock.toml").read_text())["packages"]}
+    packages = {each["name"]: each for each in toml((tmp_path / "pylock.toml").read_text())["packages"]}
     assert packages["paper"]["directory"] == {"path": "paper", "editable": True} and "tool" in packages
 
 
@@ -103,7 +88,7 @@ def test_no_login_reaches_the_file(volta, venv, kind):
     wanted = f"tool @ {root}/files/tool-1-py3-none-any.whl"
     result = venv.jaxfix("requirements", "--format", kind, "--index-url", f"{root}/simple", "lib", wanted)
     assert f"{volta.root}/files/tool-1" in result.out and "secret" not in result.text and "someone" not in result.out
-    assert tomllib.loads(result.out)
+    assert toml(result.out)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import subprocess
 import loopback
 import pytest
 import wheels
-from test_replacing import needs_uv
+from finding import Finder
 
 from jaxfix.index.connection import proxy_for
 from jaxfix.index.web import Fault, Unreachable, Web
@@ -15,6 +15,7 @@ from jaxfix.model.progress import Progress
 from jaxfix.request.options import sources_of
 from jaxfix.request.settings import Settings
 
+needs_uv = pytest.mark.skipif(not shutil.which("uv"), reason="no uv")
 DEAD = "127.0.0.1:9"
 
 
@@ -57,6 +58,26 @@ def test_the_proxy_variables_can_be_overruled(index, monkeypatch, way):
         monkeypatch.setenv("no_proxy", way)
         way = {}
     assert b"jax-0.8.0" in get(f"{index.url}/jax/", **way)
+
+
+@pytest.mark.parametrize("option", ["index_url", "find_links"])
+def test_plain_http_to_another_machine_takes_a_trusted_host(index, tmp_path, option):
+    """The proxy answers for the host, so nothing leaves this machine."""
+    url = "http://mirror.invalid/simple"
+    place = {"index_url": url} if option == "index_url" else {"find_links": (f"{url}/opt-einsum/",), "no_index": True}
+    finder = Finder(tmp_path, proxy=index.root, **place)
+    assert "--trusted-host mirror.invalid" in finder.failure("tool").message and not index.requests
+    assert finder.versions("opt-einsum", trusted_hosts=("Mirror.invalid",)) == ["3.4.0"]
+
+
+def test_a_login_does_not_follow_a_redirect_down_to_plain_http(private, index, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password secret\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    private.login = index.login = "me:secret"
+    private.redirects["/simple"] = index.url
+    with pytest.raises(Unreachable, match="401"):
+        get(f"{private.url}/jax/")
+    assert index.requests
 
 
 @needs_uv
@@ -105,7 +126,7 @@ def test_a_private_authority_is_trusted_even_by_a_strict_python(private, tmp_pat
 
 
 @needs_uv
-@pytest.mark.parametrize("own", [None, "other.pem"])
+@pytest.mark.parametrize("own", [pytest.param(None, marks=pytest.mark.thorough), "other.pem"])
 def test_uv_gets_pips_bundle_of_authorities(venv, private, tmp_path, monkeypatch, own):
     monkeypatch.delenv("SSL_CERT_FILE")
     if own:
@@ -128,7 +149,7 @@ def test_uv_reads_the_users_uv_toml_and_not_a_projects_pins(venv, index, tmp_pat
 @needs_uv
 @pytest.mark.parametrize(
     ("setting", "code", "named"),
-    [('override-dependencies = ["numpy<2"]', 1, "numpy 1.26.4"), ("[pip]\ntarget = 'x'", 2, "sets target"), ("pip = { prefix = 'x' }", 2, "sets prefix"), ("no-index = true", 1, "UV_NO_CONFIG")],
+    [('override-dependencies = ["numpy<2"]', 1, "numpy 1.26.4"), ("[pip]\ntarget = 'x'", 2, "sets target"), pytest.param("pip = { prefix = 'x' }", 2, "sets prefix", marks=pytest.mark.thorough), ("no-index = true", 1, "UV_NO_CONFIG")],
 )  # fmt: skip
 def test_a_uv_toml_that_would_spoil_the_install_is_named_before_any_change(venv, index, tmp_path, monkeypatch, setting, code, named):  # fmt: skip
     (tmp_path / "uv.toml").write_text(setting)

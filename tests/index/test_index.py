@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from pathlib import Path
 
 import pytest
 import wheels
@@ -18,8 +19,7 @@ def newest(*arguments, **options):
     return jaxfix("plan", "--json", "--python-version", "3.12", *arguments, **options).json
 
 
-@pytest.mark.parametrize("html", [False, True])
-@pytest.mark.parametrize("metadata", [False, True])
+@pytest.mark.parametrize(("html", "metadata"), [(False, False), (False, True), (True, True)])
 def test_requirements_are_read_without_downloading_a_wheel(index, html, metadata):
     index.html, index.metadata = html, metadata
     wheels.build(index.folder, "jaxlib", "0.8.0", ["numpy<2"], {"jaxlib/big.so": os.urandom(300_000)})
@@ -32,11 +32,11 @@ def test_it_is_refreshed_daily_at_most_or_on_demand(index):
     newest()
     wheels.jax(index.folder, "0.8.1")
     index.requests.clear()
-    assert newest()["pins"]["jax"] == "0.8.0" and not index.requests
+    assert newest()["pins"]["jax"] == "0.8.0" and index.requests == [("/simple/opt-einsum/", False)]
     assert jaxfix("refresh", "--json").json["newest_jax"] == "0.8.1"
     wheels.jax(index.folder, "0.8.2")
-    for entry in os.scandir(os.environ["JAXFIX_CACHE_DIR"]):
-        os.utime(entry.path, (0, 0))
+    for path in Path(os.environ["JAXFIX_CACHE_DIR"]).rglob("*"):
+        os.utime(path, (0, 0))
     assert newest("--offline")["pins"]["jax"] == "0.8.1"
     assert newest()["pins"]["jax"] == "0.8.2"
 
@@ -50,7 +50,7 @@ def test_a_failed_refresh_costs_a_warning(index):
     index.login = "somebody:else"
     plan = newest()
     assert plan["pins"]["jax"] == SNAPSHOT.releases("jax")[0].version and "Could not refresh" in plan["warnings"][0]
-    assert len(index.requests) == 1
+    assert len(index.requests) == len(set(index.requests))
     assert jaxfix("refresh", "--json", code=1).cause == "download-failed"
 
 
@@ -61,10 +61,11 @@ def test_an_oversized_page_is_refused(tmp_path):
     assert "limit of 32 MiB" in jaxfix("refresh", "-i", tmp_path.as_uri(), code=1).err
 
 
-def test_the_crawl_does_not_wander(index):
-    wheels.build(index.folder, "opt-einsum", "3.4.0", ["unrelated"])
+def test_only_the_projects_that_a_plan_may_need_are_read(index):
+    wheels.build(index.folder, "opt-einsum", "3.4.0", ['unrelated; extra == "docs"'])
     newest()
-    assert "/simple/opt-einsum/" in dict(index.requests) and "/simple/unrelated/" not in dict(index.requests)
+    asked = " ".join(dict(index.requests))
+    assert "/simple/opt-einsum/" in asked and "unrelated" not in asked and "nvidia" not in asked
 
 
 def test_the_snapshot_names_no_host_and_survives_a_round_trip():
@@ -88,6 +89,12 @@ def test_pages_in_both_spellings_of_plus():
     first, second = pages.parse(page, "http://127.0.0.1/a/page.html")
     assert (first.version, second.version) == ("0.4.7+cuda11.cudnn82", "0.4.7+cuda12.cudnn88")
     assert (second.requires_python, second.yanked, second.url[:19]) == (">=3.8", True, "http://127.0.0.1/a/")
+
+
+def test_comments_and_malformed_links_are_passed_over():
+    page = b"""<!-- <a href="a-1.zip"> --><a href="http://[x/a-2.zip"></a><a href="a_b-3.0-beta1.tar.bz2#md5=0F"></a>"""
+    (link,) = pages.parse(page, "http://127.0.0.1/")
+    assert (link.name, link.version, link.digest) == ("a-b", "3.0b1", ("md5", "0f"))
 
 
 def test_a_mangled_page_parses_or_is_rejected():

@@ -270,7 +270,7 @@ def shortfalls(jax, *sources):
 def test_names_give_a_preference_in_each_direction():
     source = "jax.random.KeyArray\njax.tree_map\njax.tree.map\njax.shard_map"
     gone, later = shortfalls("0.6.0", source)
-    limits = [limit for found in (gone, later) for limit in found.limits(Dist("lib", "1"))]
+    limits = [limit for found in (gone, later) for limit in found.needs(Dist("lib", "1"))]
     assert {limit.spec for limit in limits} == {"<0.4.24", "<0.6.0", ">=0.6.1"}
     assert [limit.why.topic.name for limit in limits] == ["NAME_HAS_GONE", "NAME_HAS_GONE", "NAME_CAME_LATER"]
     assert not any(limit.hard for limit in limits)

@@ -24,13 +24,19 @@ SPANS = [
 TABLE = measured.Table(["0.1", "0.2", "0.3", "0.4", "0.5"], {"lib": SPANS})
 
 
-def specs(limits):
-    return [limit.spec for limit in limits]
+def specs(table, name, version):
+    """What the table's patches ask of jax for one release."""
+    own = names.version(version)
+    patches = (patch for patch in table.patches() if patch.library == name)
+    return [each.need.spec for each in patches if names.version(each.oldest) <= own <= names.version(each.newest)]
 
 
 def test_only_a_failure_that_was_seen_is_a_limit():
-    assert [specs(TABLE.limits(Dist("lib", version))) for version in "12345"] == [["<0.3"], [], [">0.1", "<0.4"], [], []]  # fmt: skip
-    assert TABLE.rules_out(Dist("lib", "3.0"), "0.4+cuda12") and not TABLE.rules_out(Dist("lib", "4"), "0.1")
+    assert [specs(TABLE, "lib", version) for version in "1345"] == [["<0.3"], [">0.1", "<0.4"], [""], []]
+
+
+def test_a_release_that_never_worked_is_like_the_next_that_did():
+    assert specs(TABLE, "lib", "2") == specs(TABLE, "lib", "3")
 
 
 @pytest.mark.parametrize(
@@ -41,32 +47,14 @@ def test_the_table_is_silent_on_what_it_did_not_run(version, jax, speaks):
     assert TABLE.speaks_for(Dist("lib", version), jax) is speaks
 
 
-@pytest.mark.parametrize(
-    "spec, is_complete, limits",
-    [
-        ("==3", False, [">0.1", "<0.4"]),
-        ("<=3", False, ["<0.4"]),
-        (">=3", False, [">0.1"]),
-        ("!=4", False, []),  # a later release may serve a later jax
-        ("!=4", True, ["<0.4"]),
-        (">9", True, []),
-    ],
-)
-def test_a_pin_limits_jax_to_what_some_release_within_it_serves(spec, is_complete, limits):
-    assert specs(TABLE.limits_of_pin("lib", spec, is_complete)) == limits
-
-
 def test_the_releases_for_one_jax():
-    assert TABLE.only_fitting("lib", "0.2") == ">=1,<=3,!=2"
+    assert [span.version for span in TABLE.fitting("lib", "0.2")] == ["1", "3"]
     assert TABLE.unfit("lib", "0.2") == {"4"} and TABLE.unfit("lib", "0.9") == {"1", "3"}
-    assert TABLE.only_fitting("lib", "0.9") == ">=4"  # with those that came out after the table
-    assert TABLE.only_fitting("lib", "0.2", "==4") == "" == TABLE.only_fitting("other", "0.2")
 
 
-def test_the_releases_for_a_jax_or_any_older_one():
-    assert TABLE.none_too_new("lib", "0.3") == "<=3,!=2"
-    assert TABLE.none_too_new("lib", "0.0.1") == "<=1"
-    assert TABLE.none_too_new("lib", "0.3", ">=4") == ""
+def test_offline_the_working_releases_stand_in_with_the_floor_that_they_declare():
+    found = {release.version: release.requires for release in TABLE.as_releases().releases("lib")}
+    assert found == {"1": (), "3": (), "4": ("jax>=0.4",)}
 
 
 def test_a_table_survives_its_file_and_a_later_format_is_refused():
@@ -103,7 +91,8 @@ def test_every_known_library_has_a_use_and_rows():
 )
 def test_the_bundled_table_agrees_with_what_users_have_met(library, jax, works):
     dist, table = Dist(*library.split()), measured.bundled()
-    assert (table.span(dist).covers(jax), table.rules_out(dist, jax)) == (works, not works)
+    assert table.span(dist).covers(jax) is works
+    assert names.admits(",".join(specs(table, dist.name, dist.version)), jax) is works
 
 
 @pytest.mark.parametrize("seed", range(30))

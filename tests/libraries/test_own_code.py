@@ -42,7 +42,7 @@ def places(code, name="jax.tree_map"):
 
 
 def specs(code):
-    return sorted(limit.spec for limit in program_fit.limits(code))
+    return sorted(limit.spec for limit in program_fit.needs(code))
 
 
 def test_each_use_has_its_file_and_line(read):

@@ -47,6 +47,33 @@ def test_sound_code_passes(tmp_path):
     assert problems(tmp_path, "planner/a.py", source) == []
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import jaxfix.pip.a",
+        "from jaxfix.pip import a",
+        "from jaxfix.pip.a import thing",
+        "def late():\n    from jaxfix.pip import a",
+        "if TYPE_CHECKING:\n    from jaxfix.pip.a import Thing",
+    ],
+)
+def test_a_circle_inside_a_package_is_found_wherever_its_import_stands(tmp_path, source):
+    assert problems(tmp_path, "pip/a.py", "from jaxfix.pip import b") == []
+    assert problems(tmp_path, "pip/b.py", "from jaxfix.pip import c") == []
+    assert problems(tmp_path, "pip/c.py", source) == [
+        "import circle: jaxfix.pip.a -> jaxfix.pip.b -> jaxfix.pip.c -> jaxfix.pip.a"
+    ]
+
+
+def test_a_packages_own_file_is_in_a_circle_only_if_a_name_is_taken_from_it(tmp_path):
+    problems(tmp_path, "pip/b.py", "")
+    problems(tmp_path, "pip/__init__.py", "from jaxfix.pip import a, b")
+    assert problems(tmp_path, "pip/a.py", "from jaxfix.pip import b") == []
+    assert problems(tmp_path, "pip/a.py", "from jaxfix.pip import thing") == [
+        "import circle: jaxfix.pip -> jaxfix.pip.a -> jaxfix.pip"
+    ]
+
+
 def test_the_table_itself_cannot_hold_a_circle():
     assert list(structure.order_problems({"a": ("b",), "b": ("a",)})) == [
         "a may import b, which is not listed before it"

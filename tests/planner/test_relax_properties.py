@@ -4,11 +4,11 @@ import itertools
 import random
 
 import pytest
-from planning import LISTING, box, inputs
-from test_relax_search import A100, RTX_5090, V100, moves
+from machines import A100, RTX_5090, V100
+from planning import LISTING, box, inputs, moves
 
-from jaxfix import planner
 from jaxfix.model import names
+from jaxfix.planner import planning as planner
 from jaxfix.planner.choose import best_option
 from jaxfix.rules import releases
 
@@ -70,7 +70,7 @@ def check_that_nothing_smaller_works(seed):
 
 @pytest.mark.parametrize(
     "seeds",
-    [range(30), pytest.param(range(30, 600), marks=pytest.mark.thorough)],
+    [range(16), pytest.param(range(16, 600), marks=pytest.mark.thorough)],
     ids=str,
 )
 def test_no_smaller_move_than_the_one_advised_gives_a_plan(seeds):

@@ -1,5 +1,6 @@
 """Arguments and requirements files, well formed and not."""
 
+import json
 import random
 import sys
 
@@ -24,6 +25,14 @@ def read(path):
     reader = RequirementsReader(Settings({}), None, None)
     reader.read(str(path), constraint=False)
     return [(str(entry.requirement), entry.hashes) for entry in reader.entries], "pre" in reader.settings
+
+
+@pytest.fixture
+def main(monkeypatch, capsys):
+    """Run jaxfix in this process, without its handlers for signals. It gives the exit code and what was printed."""
+    for name in ("raise_on_stop_signals", "ignore_stop_signals"):
+        monkeypatch.setattr(calls, name, lambda: None)
+    return lambda *words: (cli.main(words), capsys.readouterr())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
@@ -91,13 +100,14 @@ def test_options_parse_as_pips_do():
     "arguments, phrase",
     [("instal", "install"), ("plan --gpu a1000x9", "Did you mean"), ("plan --cuda twelve", "11, 12 or 13"), ("plan --driver 12.4", "--cuda"),
      ("plan --cpu --cuda 12", "contradicts"), ("plan --allow driver-old", "driver-too-old"), ("plan jax=0.4", "two equals"), ("plan --libs some", "auto"),
-     ("install --python-version 3.11", "--python"), ("install --target x", "venv"), ("plan --python /no/python", "no Python"), ("plan -r /no/file", "Cannot read"),
+     ("install --python-version 3.11", "--python"), ("install --report x", "--json"), ("plan --python /no/python", "no Python"), ("plan -r /no/file", "Cannot read"),
      ("plan --machine /no/file", "Cannot read"), ("plan --upgarde", "--upgrade"), ("download", "-d DIR"), ("run", "--print"), ("doctor --log /no/file", "Cannot read"),
      ("plan --gpu", "needs a value"), ("verify extra", "no argument"), ("plan ./no/folder", "nothing at")],
 )  # fmt: skip
-def test_bad_input_gets_the_way_forward(arguments, phrase):
-    error = jaxfix("--json", "--offline", *arguments.split(), code=2).json["error"]
-    assert phrase in error["message"] + error["remedy"]
+def test_bad_input_gets_the_way_forward(main, arguments, phrase):
+    code, printed = main("--json", "--offline", *arguments.split())
+    error = json.loads(printed.out)["error"]
+    assert code == 2 and phrase in error["message"] + error["remedy"]
 
 
 def test_variables_stand_for_options_and_yield_to_them(on):
@@ -111,21 +121,26 @@ def test_variables_stand_for_options_and_yield_to_them(on):
 
 
 @pytest.mark.parametrize("command", ["", *COMMAND_PAGES])
-def test_help_fits_a_screen_and_has_an_example(command):
-    lines = jaxfix(*filter(None, [command]), "--help").out.splitlines()
-    assert len(lines) <= 24 and max(map(len, lines)) <= 80 and any(line.startswith("Example") for line in lines)
+def test_help_fits_a_screen_and_has_an_example(main, command):
+    code, printed = main(*filter(None, [command]), "--help")
+    lines = printed.out.splitlines()
+    assert (
+        code == 0
+        and len(lines) <= 24
+        and max(map(len, lines)) <= 80
+        and any(line.startswith("Example") for line in lines)
+    )
 
 
-def test_pep_668_is_honoured_before_anything_is_touched(monkeypatch, tmp_path, capsys, on):
+def test_pep_668_is_honoured_before_anything_is_touched(monkeypatch, tmp_path, main, on):
     real = interpreter.ask(sys.executable)
     (tmp_path / "EXTERNALLY-MANAGED").write_text("[externally-managed]\nError=Use apt.\n")
     managed = real._replace(
         virtual=False, stdlib=str(tmp_path), layout=real.layout._replace(purelib=str(tmp_path / "site"))
     )
     monkeypatch.setattr(interpreter, "ask", lambda _: managed)
-    monkeypatch.setattr(calls, "raise_on_stop_signals", lambda: None)
-    assert cli.main(["install"]) == 2
-    assert "Use apt." in capsys.readouterr().err and not (tmp_path / "site").exists()
+    code, printed = main("install")
+    assert code == 2 and "Use apt." in printed.err and not (tmp_path / "site").exists()
 
 
 def test_from_a_tool_environment_the_active_one_is_the_target(monkeypatch, tmp_path, venv):

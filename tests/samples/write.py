@@ -8,7 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy
 import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
@@ -68,14 +67,33 @@ def cached_index(folder, out):
         jaxfix("refresh", "--index-url", scenes.INDEX_URL)
     finally:
         server.close()
-    (written,) = (folder / "cache").glob("index-*")
-    shutil.copy(written, out)
+    for written in (folder / "cache").glob("index-*"):  # only 0.1.0 writes it
+        shutil.copy(written, out)
+
+
+def cached_projects(folder, out):
+    wheels.build(folder / "index", "jax", "0.5.96", ["jaxlib==0.5.96", "numpy", "sample-tool"], python=">=3.10")
+    for name, version in {"jaxlib": "0.5.96", "numpy": "1.26.96", "sample-part": "2.0"}.items():
+        wheels.build(folder / "index", name, version)
+    wheels.build(folder / "index", "sample-tool", "1.0", ["sample-part>=2"])
+    server = loopback.Index(folder / "index", scenes.INDEX_PORT)
+    source = ("--index-url", scenes.INDEX_URL, "--cpu", "--python-version", "3.12")
+    try:
+        jaxfix("plan", *source)
+        server.mishaps["/"] = ["hang"] * 99
+        jaxfix("plan", *source, "--timeout", "0.2", "--retries", "0", "jax", "six", code=None)
+    finally:
+        server.close()
+    for written in (folder / "cache").glob("projects-*"):
+        shutil.copytree(written, out / written.name)
 
 
 def remembered_pass(folder, out):
+    import numpy
+
     venv = scenes.satisfied_environment(folder)
     # For this one run, a stand-in that works answers for the hollow packages.
-    put(folder / "working/jax/__init__.py", (scenes.SAMPLES.parent / "stand_in_jax.py").read_bytes())
+    put(folder / "working/jax/__init__.py", (scenes.SAMPLES.parent / "support" / "stand_in_jax.py").read_bytes())
     put(folder / "working/jaxlib.py", b"__version__ = '0.5.3'")
     (folder / "working/numpy").symlink_to(Path(numpy.__file__).parent)
     hook = f"import sys; sys.path.insert(0, {str(folder / 'working')!r}); import jax; del sys.path[0]\n"
@@ -111,7 +129,7 @@ def killed_install(folder, out):
 
 def main():
     checkout, out = (Path(argument).resolve() for argument in sys.argv[1:])
-    for write in (machine_file, cached_index, remembered_pass, killed_install):
+    for write in (machine_file, cached_index, cached_projects, remembered_pass, killed_install):
         with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as monkeypatch:
             scenes.enter_fixed_machine(Path(folder).resolve(), checkout, monkeypatch)
             write(Path(folder).resolve(), out)

@@ -2,21 +2,35 @@
 
 import base64
 import hashlib
+import html
 import json
+import pathlib
 import re
+import shutil
+import tempfile
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+import wheels as _wheels
+
+
+def sdist(folder, name, version, requires=(), kind="gztar"):
+    """An sdist that pip can build with no index. `kind` is "gztar" or "zip"."""
+    stem = f"{name.replace('-', '_')}-{version}"
+    with tempfile.TemporaryDirectory() as root:
+        _wheels.project(pathlib.Path(root, stem), name, version, requires)
+        return pathlib.Path(shutil.make_archive(str(folder / stem), kind, root, stem))
+
 
 class _Server(ThreadingHTTPServer):
-    # The crawl opens many connections at once, and one that finds the queue full waits a second to try again.
+    # A plan opens many connections at once, and one that finds the queue full waits a second to try again.
     request_queue_size = 128
 
 
 class Index:
-    """Serves the wheels in a folder at /simple/, and any file in it at /files/."""
+    """Serves the wheels and sdists in a folder at /simple/, and any file in it at /files/."""
 
     def __init__(self, folder, port=0, tls=None):
         self.folder = folder
@@ -24,9 +38,11 @@ class Index:
         self.metadata = False
         self.login = None
         self.faults = {}  # the start of a file name -> "404", "truncate", "corrupt" or "stall"
-        self.mishaps = {}  # the start of a path -> what befalls its next requests: a status, "slow", "drop", "cut" or "empty"
+        self.mishaps = {}  # the start of a path -> what befalls its next requests: a status, "slow", "hang", "drop", "cut" or "empty"
+        self.ranges = True  # False: they are ignored; a status: they are refused with it
+        self.redirects = {}  # the start of a path -> the URL that takes its place
         self.missing_status = 404  # for a project that it lacks
-        self.details = {}  # the start of a file name -> more keys for its entry in a JSON page
+        self.details = {}  # the start of a file name -> more keys for its entry in a page
         self.requests = []
         self.stalled, self.resume = threading.Event(), threading.Event()
         self._server = _Server(("127.0.0.1", port), type("Handler", (_Handler,), {"index": self}))
@@ -56,6 +72,15 @@ class Index:
             "<html><head></head><body>\n" + "\n".join(lines) + "\n</body></html>"
         )
         return f"{self.root}/files/jax_cuda_releases.html"
+
+
+def _anchor(file):
+    fragment = "".join(f"#{algorithm}={digits}" for algorithm, digits in file["hashes"].items())
+    extra = ' data-core-metadata="true"' * bool(file["core-metadata"])
+    for key in ("yanked", "upload-time", "requires-python"):
+        if file.get(key):
+            extra += f" data-{key}" if file[key] is True else f' data-{key}="{html.escape(file[key])}"'
+    return f'<a href="{file["url"]}{fragment}"{extra}>{file["filename"]}</a>\n'
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -93,6 +118,12 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(mishap, **({"Retry_After": 3} if mishap == 429 else {}))
         if mishap == "slow":
             index.resume.wait(0.6)
+        if mishap == "hang":
+            index.stalled.set()
+            index.resume.wait(60)
+        for start, target in index.redirects.items():
+            if path.startswith(start):
+                return self.reply(302, Location=target + path[len(start) :])
         if mishap == "drop":
             return self.reply(200, b"half", length=99)
         if mishap == "empty":
@@ -112,8 +143,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def project(self, name):
         wheels = sorted(self.index.folder.glob(f"{name.replace('-', '_')}-*.whl"))
+        for ending in ("tar.gz", "zip"):
+            wheels += sorted(self.index.folder.glob(f"{name.replace('-', '_')}-[0-9]*.{ending}"))
         files = [
-            {"filename": wheel.name, "url": f"../../files/{wheel.name}", "size": wheel.stat().st_size, "core-metadata": self.index.metadata,
+            {"filename": wheel.name, "url": f"../../files/{wheel.name}", "size": wheel.stat().st_size, "core-metadata": self.index.metadata and wheel.suffix == ".whl",
              "hashes": {"sha256": hashlib.sha256(wheel.read_bytes()).hexdigest()}}
             for wheel in wheels
         ]  # fmt: skip
@@ -124,10 +157,7 @@ class _Handler(BaseHTTPRequestHandler):
                 if file["filename"].startswith(start):
                     file.update(details)
         if self.index.html or "json" not in self.headers.get("Accept", ""):
-            extra = ' data-core-metadata="true"' * self.index.metadata
-            page = "".join(
-                f'<a href="{f["url"]}#sha256={f["hashes"]["sha256"]}"{extra}>{f["filename"]}</a>\n' for f in files
-            )
+            page = "".join(map(_anchor, files))
             return self.reply(200, f"<!DOCTYPE html><html><body>{page}</body></html>".encode(), "text/html")
         body = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files})
         return self.reply(200, body.encode(), "application/vnd.pypi.simple.v1+json")
@@ -135,7 +165,9 @@ class _Handler(BaseHTTPRequestHandler):
     def file(self, file):
         data = file.read_bytes()
         span = re.fullmatch(r"bytes=(\d*)-(\d+)", self.headers.get("Range", ""))
-        if span:
+        if span and self.index.ranges not in (True, False):
+            return self.reply(self.index.ranges)
+        if span and self.index.ranges:
             start, end = (
                 (int(span[1]), min(int(span[2]) + 1, len(data)))
                 if span[1]

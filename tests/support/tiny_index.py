@@ -3,16 +3,17 @@
 import pytest
 from planning import box
 
-from jaxfix import planner
-from jaxfix.backends import VENDORS
 from jaxfix.base.text import numbers
+from jaxfix.candidates.inputs import Inputs
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import Refusal
 from jaxfix.model.machine import Machine
+from jaxfix.model.needs import Patch, on_jax
 from jaxfix.model.platforms import Platform
-from jaxfix.model.releases import File, Files, Index, Release
-from jaxfix.model.request import Request
-from jaxfix.planner.records import Inputs
+from jaxfix.model.releases import File, Files, Index, Place, Release
+from jaxfix.model.remarks import Topic, remark
+from jaxfix.model.request import Entry, Request
+from jaxfix.planner import planning as planner
 from jaxfix.request.entries import parse_entry
 
 NO_GPU = box()
@@ -49,6 +50,27 @@ def jax(version, *builds, needs=("numpy",), oldest_jaxlib=None, tags="py3-none-a
     return made
 
 
+def folder(pin, *requires, extras=""):
+    """A project's source, to be given as a requirement."""
+    return _at_place(release(pin, *requires, tags=""), extras, {"dir_info": {}})
+
+
+def wheel_file(pin, *requires, extras=""):
+    return _at_place(release(pin, *requires), extras, {"archive_info": {}})
+
+
+def _at_place(made, extras, origin):
+    entry = Entry.of(f"{made.name}{extras}==={made.version}")._replace(text=f"./{made.name}{extras}", fixed=True)
+    return made._replace(place=Place(entry, f"file:///{made.name}", origin))
+
+
+def patch(pin, spec, hard=True):
+    """What one release of a library needs of jax without saying so."""
+    name, version = pin.split()
+    why = remark(Topic.RULE_BROKEN, why=f"{pin} works only with jax{spec}")
+    return Patch(name, version, version, on_jax(spec, why, hard))
+
+
 def dist(pin, *requires, **facts):
     return Dist(*pin.split(), requires, **facts)
 
@@ -73,35 +95,57 @@ _USUAL = [
 ]
 
 
+class _Online(Index):
+    """What it does not list does not exist."""
+
+    def is_complete(self, name):
+        return True
+
+
 def _entry(text):
+    if isinstance(text, Release):
+        return text.place.entry
     if text.startswith("-c "):
         return parse_entry(text[3:])._replace(constraint=True)
     return parse_entry(text)
 
 
-def inputs(offered, *requirements, on=NO_GPU, python=12, installed=(), **settings):
-    """A requirement that starts with "-c " is a constraint. `settings` are fields of Request, Environment or Inputs."""
+def inputs(offered, *requirements, on=NO_GPU, python=12, installed=(), online=False, **settings):
+    """A requirement that starts with "-c " is a constraint. `settings` are fields of Request, Environment or Inputs.
+
+    Unless it is `online`, a project that is not offered is unknown, and a plan goes ahead without it.
+    """
 
     def fields_of(record):
         return {name: settings.pop(name) for name in record._fields if name in settings}
 
     listed = {each.name for each in offered}
-    index = Index.of([*offered, *(each for each in _USUAL if each.name not in listed)])
+    index = (_Online if online else Index).of([*offered, *(each for each in _USUAL if each.name not in listed)])
     environment = Environment(Platform((3, python, 99)), {each.name: each for each in installed})
     request = Request(tuple(map(_entry, requirements)), **fields_of(Request))
+    settings["places"] = {each.name: each for each in requirements if isinstance(each, Release)}
     if isinstance(on, Machine):
         on = [on]
-    return Inputs(tuple(on), environment._replace(**fields_of(Environment)), request, index, VENDORS, **settings)
+    return Inputs(tuple(on), environment._replace(**fields_of(Environment)), request, index, **settings)
 
 
-def plan(*arguments, **settings):
-    return planner.plan(inputs(*arguments, **settings))
+def plan(*arguments, always_jax=True, **settings):
+    return planner.plan(inputs(*arguments, **settings), always_jax)
 
 
 def refusal(*arguments, **settings):
     with pytest.raises(Refusal) as raised:
         plan(*arguments, **settings)
     return raised.value
+
+
+def versions(chosen, *projects):
+    """Those that the plan has for some projects, with None for one that it leaves out."""
+    return tuple(map(chosen.versions.get, projects))
+
+
+def changes(chosen):
+    return [str(pin) for pin in chosen.changes]
 
 
 def topics(remarks):

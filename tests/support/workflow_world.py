@@ -1,22 +1,22 @@
 """A small index, pages of +cuda wheels on disk and an empty environment, for running workflows in this process.
 
-A test module imports the `world` fixture. pip's answers are scripted, and JAX's own legacy page is a local file.
+A test module imports the `world` fixture. The index is a folder, JAX's own legacy page is a local file, and no pip runs.
 """
+
+import hashlib
 
 import pytest
 import wheels
 from planning import box, kit
 
-from jaxfix import planner
-from jaxfix.index import legacy, store
+from jaxfix.index import legacy
 from jaxfix.index.web import Web
 from jaxfix.model.environment import Dist, Environment, Layout
 from jaxfix.model.options import PipOptions, Sources
 from jaxfix.model.platforms import Platform
 from jaxfix.model.progress import Progress
-from jaxfix.model.releases import File, Files, Index, Release
 from jaxfix.model.request import Request
-from jaxfix.pip import report
+from jaxfix.planner import planning as planner
 from jaxfix.request.entries import parse_entry
 from jaxfix.system import process
 from jaxfix.system.scratch import Scratch
@@ -26,27 +26,19 @@ CUDA_11 = box("520.61.05", "8.0", toolkits=(kit("11.8", "8.9.7"),))
 CUDA_12 = box("550.54.14", "8.0", toolkits=(kit("12.4", "8.9.7"),))
 NO_GPU = box()
 TAGGED = "0.4.25+cuda11.cudnn86"
-_MAX_ROUNDS = 8
-
-
-def _release(name, version, *requires):
-    file = File(f"{name.replace('-', '_')}-{version}-py3-none-any.whl")
-    return Release(name, version, requires=requires, files=Files.of(file))
+_MAX_ROUNDS = 12
 
 
 def _releases():
     for version, major in [("0.4.25", 11), ("0.4.26", 12)]:
-        yield _release("jax", version, "numpy", "opt-einsum")
-        yield _release("jaxlib", version, "numpy")
-        yield _release(f"jax-cuda{major}-plugin", version, f"jax-cuda{major}-pjrt=={version}")
-        yield _release(f"jax-cuda{major}-pjrt", version)
-    yield from (_release("numpy", version) for version in ("1.25.2", "1.26.4"))
-    yield from (_release("opt-einsum", version) for version in ("3.3.0", "3.4.0"))
-    yield _release("scipy", "1.12.0")
-    yield _release("ml-dtypes", "0.3.2")
-
-
-INDEX = Index.of(_releases())
+        yield "jax", version, "numpy", "opt-einsum"
+        yield "jaxlib", version, "numpy"
+        yield f"jax-cuda{major}-plugin", version, f"jax-cuda{major}-pjrt=={version}"
+        yield f"jax-cuda{major}-pjrt", version
+    yield from (("numpy", version) for version in ("1.25.2", "1.26.4"))
+    yield from (("opt-einsum", version) for version in ("3.3.0", "3.4.0"))
+    yield "scipy", "1.12.0"
+    yield "ml-dtypes", "0.3.2"
 
 
 class World(Progress):
@@ -55,8 +47,23 @@ class World(Progress):
         self.services = Services(scratch, self)
         self.notes = []
         self.pages_read = []  # by file name, less .html
-        self.pip_error = None  # what resolving with pip raises
         self._rounds = 0
+        for release in _releases():
+            self.publish(*release)
+
+    def publish(self, name, version, *requires):
+        wheels.build(self.root / "index" / name, name, version, requires)
+        self._list(name)
+
+    def withdraw(self, name, version):
+        next((self.root / "index" / name).glob(f"*-{version}-*.whl")).unlink()
+        self._list(name)
+
+    def _list(self, name):
+        folder = self.root / "index" / name
+        hashes = {wheel.name: hashlib.sha256(wheel.read_bytes()).hexdigest() for wheel in folder.glob("*.whl")}
+        links = (f'<a href="{(folder / file).as_uri()}#sha256={value}">{file}</a>' for file, value in hashes.items())
+        (folder / "index.html").write_text(f"<html><body>{''.join(links)}</body></html>")
 
     def note(self, text):
         self.notes.append(text)
@@ -65,9 +72,9 @@ class World(Progress):
     def topics(self):
         return [note.topic for note in self.notes if not isinstance(note, str)]
 
-    def page(self, name, *versions, tag="py3-none-any"):
+    def page(self, name, *versions, tag="py3-none-any", requires=("numpy",)):
         """A page that links to these jaxlibs. The one named "default" stands for JAX's own."""
-        built = [wheels.build(self.root / "bucket", "jaxlib", version, ["numpy"], tag=tag) for version in versions]
+        built = [wheels.build(self.root / "bucket", "jaxlib", version, requires, tag=tag) for version in versions]
         path = self.root / f"{name}.html"
         path.write_text("".join(f'<a href="{wheel.as_uri()}">wheel</a>' for wheel in built))
         return path.as_uri()
@@ -111,15 +118,9 @@ class World(Progress):
 def world_fixture(tmp_path, monkeypatch):
     real_plan, real_get = planner.plan, Web.get
 
-    def plan(inputs):
+    def plan(*arguments):
         world.count_a_round()
-        return real_plan(inputs)
-
-    def ask_pip(*_):
-        world.count_a_round()
-        if world.pip_error:
-            raise world.pip_error
-        return []
+        return real_plan(*arguments)
 
     def get(web, url, *arguments, **options):
         assert url.startswith("file:")
@@ -128,10 +129,7 @@ def world_fixture(tmp_path, monkeypatch):
         return real_get(web, url, *arguments, **options)
 
     monkeypatch.setattr(legacy, "PAGE", (tmp_path / "default.html").as_uri())
-    monkeypatch.setattr(store, "cached", lambda sources: INDEX)
-    monkeypatch.setattr(store, "current", lambda *_: store.Listing(INDEX, may_be_stale=False))
     monkeypatch.setattr(planner, "plan", plan)
-    monkeypatch.setattr(report, "ask", ask_pip)
     monkeypatch.setattr(Web, "get", get)
     monkeypatch.setattr(process, "run", lambda command, **_: pytest.fail(f"{command} was run."))
     with Scratch() as scratch:

@@ -10,11 +10,11 @@ import old_installs
 import pytest
 import wheels
 from harness import Venv, wait_for
-from test_install import INSTALLERS
+from test_install import INSTALLERS, needs_uv
 
 from jaxfix.pip.programs import find_uv
 
-needs_uv = pytest.mark.skipif(not find_uv(), reason="no uv")
+JAX = ("jax-0.5.3", "jaxlib-0.5.3", "numpy-1.26.4", "opt_einsum")
 SIGNAL_AT_COMMIT = """\
 import os, signal, sys
 def hook(event, arguments):
@@ -26,7 +26,7 @@ sys.addaudithook(hook)
 
 @pytest.fixture
 def env(venv, index):
-    for pattern in ("jax-0.5.3", "jaxlib-0.5.3", "numpy-1.26.4", "opt_einsum"):
+    for pattern in JAX:
         venv.unpack(next(index.folder.glob(f"{pattern}*")))
     wheels.build(index.folder, "tool", "2.0")
     return venv
@@ -44,6 +44,7 @@ def test_an_upgrade_removes_what_pips_would(tmp_path, index, kind):
     ours, theirs = Venv(tmp_path / "ours"), Venv(tmp_path / "theirs")
     for each in (ours, theirs):
         lay(kind, each)
+        each.unpack(*(next(index.folder.glob(f"{name}*")) for name in JAX))  # or it would all be left to pip
     ours.install("--no-compile", "tool==2.0")
     theirs.pip("install", "--no-compile", "tool==2.0")
     assert set(ours.bytes()) == set(theirs.bytes())
@@ -181,10 +182,10 @@ def test_conda_forges_setuptools_survives_ctrl_c(tmp_path, installer):
     subprocess.run([*create, "python=3.11", "pip", "setuptools"], check=True)
     env = Venv.at(tmp_path / "env")
     before = env.bytes()
-    process = env.start("install", "--installer", installer, "--compile", "setuptools==69.5.1")
+    process = env.start("install", "--installer", installer, "--compile", "--no-verify", "jax", "setuptools==69.5.1")
     wait_for(lambda: (env.site / "setuptools-69.5.1.dist-info").exists() or process.poll() is not None)
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait() == 130 and env.bytes() == before, process.communicate()
-    env.jaxfix("install", "--installer", installer, "setuptools==69.5.1")
+    env.jaxfix("install", "--installer", installer, "--no-verify", "jax", "setuptools==69.5.1")
     assert [path.name for path in env.site.glob("setuptools-*")] == ["setuptools-69.5.1.dist-info"]
     assert env.run("-c", "import setuptools; print(setuptools.__version__)") == "69.5.1\n"

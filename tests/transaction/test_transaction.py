@@ -1,14 +1,17 @@
 """Whatever goes wrong, the environment ends byte for byte as it was."""
 
+import importlib
 import json
 import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 import wheels
-from harness import wait_for
+from harness import Venv, wait_for
+from library_world import BEFORE_NEW_UNSEEN, shop_fixture  # noqa: F401
 
 from jaxfix.pip.programs import find_uv
 
@@ -26,15 +29,17 @@ sys.addaudithook(hook)
 """
 
 
-def fill(venv, index):
-    wheels.build(
-        index.folder,
-        "tool",
-        "1.0",
-        files={"tool/__init__.py": "", "tool/old.py": "", "single.py": ""},
-        scripts=["tool"],
-    )
-    venv.install("jax==0.5.3", "numpy<2", "tool", "--cuda", "12")
+def fill(venv, index, once):
+    """Give it what a real install left in another environment, which is made once for all the tests."""
+    old = {"tool/__init__.py": "", "tool/old.py": "", "single.py": ""}
+    wheels.build(index.folder, "tool", "1.0", files=old, scripts=["tool"])
+    model = once("before-upgrade", lambda root: Venv(root).install("jax==0.5.3", "numpy<2", "tool", "--cuda", "12"))
+
+    for folder in (model / "bin", Venv.at(model).site):
+        for path in folder.iterdir():
+            copy = venv.root / path.relative_to(model)
+            if not os.path.lexists(copy):
+                (shutil.copytree if path.is_dir() else shutil.copy2)(path, copy)
     data = {"tool/__init__.py": "", "tool/new/deep.py": "", "tool-2.0.data/data/share/tool/page.1": ""}
     wheels.build(index.folder, "tool", "2.0", files=data, scripts=["tool", "tool2"])
     (venv.site / "jax" / "notes.txt").write_text("the user's own file")
@@ -44,8 +49,8 @@ def fill(venv, index):
 
 
 @pytest.fixture
-def env(venv, index):
-    return fill(venv, index)
+def env(venv, index, once):
+    return fill(venv, index, once)
 
 
 def paused(env, tmp_path, at):
@@ -79,7 +84,6 @@ def test_a_wheel_that_fails_while_unpacking(env, index, name, version, installer
     wheels.build(
         index.folder, name, version, files={f"{name}/a.py": "", f"{name}/x": "a file", f"{name}/x/y": "and a folder"}
     )
-    env.jaxfix("refresh")
     before = env.bytes()
     env.jaxfix(*UPGRADE, "--installer", installer, code=1)
     assert env.bytes() == before
@@ -99,8 +103,8 @@ def small_disk(tmp_path):
     subprocess.run(["umount", folder], check=True)
 
 
-def test_a_disk_that_fills_while_unpacking(small_disk, make_venv, index):
-    env = fill(make_venv(small_disk / "env"), index)
+def test_a_disk_that_fills_while_unpacking(small_disk, make_venv, index, once):
+    env = fill(make_venv(small_disk / "env"), index, once)
     wheels.build(index.folder, "tool", "2.0", files={f"tool/{number}.txt": "" for number in range(5000)})
     before = env.bytes()
     assert env.jaxfix(*UPGRADE, "--json", code=1).cause == "disk-full"
@@ -128,7 +132,7 @@ def test_a_signal_restores_at_once(env, tmp_path, number, at):
 
 
 def test_a_rerun_keeps_the_wheels_that_had_arrived(venv, index):
-    wheels.build(index.folder, "jaxlib", "0.8.0", ["numpy"], {"jaxlib/big.so": bytes(101 * 10**6)})
+    index.details["jaxlib"] = {"size": 101 * 10**6}  # so that it gets a pip of its own
     index.faults["numpy"] = "stall"
     before = venv.bytes()
     process = venv.start("install", "--no-verify")
@@ -150,7 +154,7 @@ def test_a_rerun_keeps_the_wheels_that_had_arrived(venv, index):
     assert not [name for name in os.listdir(cache) if name.startswith("wheels")]
 
 
-@pytest.mark.parametrize("at", ["jaxlib/__init__.py", "deep.py"])
+@pytest.mark.parametrize("at", [pytest.param("jaxlib/__init__.py", marks=pytest.mark.thorough), "deep.py"])
 def test_after_sigkill_the_next_install_restores(env, tmp_path, at):
     before = env.bytes()
     process = paused(env, tmp_path, at)
@@ -198,25 +202,38 @@ def test_a_failed_smoke_test_keeps_a_first_install(venv, index):
     assert venv.versions()["jax"] == "0.8.0"
 
 
-def test_jaxfix_survives_the_loss_of_its_own_dependencies(venv, index, tmp_path):
-    import packaging
-    import platformdirs
-    import resolvelib
+def move_in(venv, folder, *modules):
+    """Install the real ones as version 1, and offer a version 2 of each that cannot be imported."""
+    for module in modules:
+        source = Path(importlib.import_module(module).__file__).parent
+        paths = (path for path in source.rglob("*") if path.is_file() and path.suffix != ".pyc")
+        files = {str(path.relative_to(source.parent)): path.read_bytes() for path in paths}
+        venv.unpack(wheels.build(venv.root.parent / "own", module, "1", files=files))
+        wheels.build(folder, module, "2", files={f"{module}/__init__.py": "raise ImportError"})
 
+
+@pytest.mark.registry
+def test_an_install_can_replace_jaxfix_and_what_it_imports_and_still_plan_again(shop, tmp_path):
+    own = ("jaxfix", "httpx", "resolvelib", "packaging")
+    move_in(shop.venv, shop.folder, *own)
+    (shop.venv.site / "rest.pth").write_text(f"{Path(pytest.__file__).parent.parent}\n")
+    shop.releases("lib", BEFORE_NEW_UNSEEN)
+    command = [shop.venv.python, "-m", "jaxfix", "install", "--json", "-U", "jax", "lib", *own]
+    done = subprocess.run(command, env={**os.environ, "PYTHONPATH": ""}, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and json.loads(done.stdout)["verification"]["passed"], done.stderr
+    assert shop.versions() == {"jax": "0.5.3", "lib": "1", **dict.fromkeys(own, "2")} and "Trying again" in done.stderr
+
+
+def test_jaxfix_survives_the_loss_of_its_own_dependencies(venv, index, tmp_path):
     import jaxfix
 
-    for module in (packaging, resolvelib, platformdirs):
-        source = os.path.dirname(module.__file__)
-        files = {os.path.relpath(os.path.join(folder, name), os.path.dirname(source)): open(os.path.join(folder, name), "rb").read()  # noqa: SIM115
-                 for folder, _, names in os.walk(source) for name in names if name.endswith(".py")}  # fmt: skip
-        venv.pip("install", wheels.build(tmp_path / "own", module.__name__, "1", files=files))
-        wheels.build(index.folder, module.__name__, "2", files={f"{module.__name__}/__init__.py": "raise ImportError"})
+    move_in(venv, index.folder, "packaging", "resolvelib", "platformdirs")
     shutil.copytree(os.path.dirname(jaxfix.__file__), venv.site / "jaxfix")
     (venv.site / "pause.py").write_text(PAUSE)
     (venv.site / "pause.pth").write_text("import pause\n")
     own = [venv.python, "-m", "jaxfix", "install", "--no-index", "-f", index.folder, "--json"]
     command = [*own, "-U", "jax", "packaging", "resolvelib", "platformdirs"]
-    variables = {**os.environ, "PAUSE_AT": "resolvelib/__init__.py", "PAUSED": str(tmp_path / "paused")}
+    variables = {**os.environ, "PAUSE_AT": "site-packages/resolvelib/__init__.py", "PAUSED": str(tmp_path / "paused")}
     killed = subprocess.Popen(command, env=variables, cwd=tmp_path, start_new_session=True)
     wait_for((tmp_path / "paused").exists)
     os.killpg(killed.pid, signal.SIGKILL)
@@ -236,8 +253,8 @@ def test_a_bad_cache_is_never_fatal(venv, index, tmp_path, state):
     venv.jaxfix("refresh")
     cache = os.environ["JAXFIX_CACHE_DIR"]
     if state == "corrupt":
-        for name in os.listdir(cache):
-            os.truncate(os.path.join(cache, name), 300)
+        for path in filter(Path.is_file, Path(cache).rglob("*")):
+            os.truncate(path, path.stat().st_size // 2)
     else:
         shutil.rmtree(cache)
         open(cache, "w").close()
@@ -268,7 +285,8 @@ def test_a_late_restore_does_not_undo_the_users_own_repair(env, tmp_path):
 def test_copies_outside_the_environment_are_never_removed(index, tmp_path, venv):
     for version in ("1.0", "2.0"):
         wheels.build(index.folder, "tool", version)
-    venv.pip("install", "jax==0.8.0", "tool==1.0")
+    names = ("jax-0.8.0", "jaxlib-0.8.0", "numpy-2.2.0", "opt_einsum", "tool-1.0")
+    venv.unpack(*(next(index.folder.glob(f"{name}*")) for name in names))
     venv.pip("install", "--no-deps", "--target", tmp_path / "outside", "jax==0.4.25", "numpy==2.2.0", "tool==1.0")
     # pip spares them of its own accord in a virtual environment, unless they lie within it.
     outside = (tmp_path / "outside").rename(venv.root / "outside")

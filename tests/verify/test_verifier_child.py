@@ -3,6 +3,8 @@
 import pytest
 from verifier_bench import CRASH, CRASH_AFTERWARDS, HANG, bench_fixture  # noqa: F401
 
+from jaxfix.model.environment import Environment
+from jaxfix.model.platforms import Platform
 from jaxfix.model.verification import Check, CheckKind
 from jaxfix.system import process
 from jaxfix.verify import child
@@ -11,7 +13,9 @@ ALL = ["import", "devices", "jit", "matmul", "random", "fft", "solve"]
 
 
 def run():
-    return child.run("python", [Check(CheckKind(name)) for name in ALL], {}, {}).checks
+    return child.run(
+        child.Python(Environment(Platform((3, 12, 0)))), [Check(CheckKind(name)) for name in ALL], {}, {}
+    ).checks
 
 
 def names(checks):

@@ -7,11 +7,14 @@ from planning import box
 from verifier_bench import CRASH, HANG, bench_fixture  # noqa: F401
 
 from jaxfix.model.accelerators import Tpu
+from jaxfix.model.environment import Environment
+from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry, Request
 from jaxfix.model.verification import Level, Verification
 from jaxfix.rules.causes import Cause
 from jaxfix.system import calls, process
 from jaxfix.verify import library_checks, library_child, memory, scope
+from jaxfix.verify.child import Python
 from jaxfix.verify.library_child import Job
 
 MISFIT = AttributeError("module 'jax' has no attribute 'tree_map'")
@@ -71,7 +74,9 @@ def children(bench, monkeypatch):
 
 
 def errors(names, seconds=None, can_wait=""):
-    found = library_child.run("python", [Job(name, [name], name in can_wait) for name in names], {}, seconds)
+    found = library_child.run(
+        Python(Environment(Platform((3, 12, 0)))), [Job(name, [name], name in can_wait) for name in names], {}, seconds
+    )
     return {name: "".join(map(str, chain)) for name, chain in found.items()}
 
 

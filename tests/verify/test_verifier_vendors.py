@@ -1,8 +1,8 @@
 """The smoke test and doctor for ROCm and TPU builds. The child's answers are scripted."""
 
 import pytest
+from machines import ROCM_6_4, ROCM_7_2, node
 from planning import box
-from test_choosing_rocm import ROCM_6_4, ROCM_7_2, node
 from verifier_bench import bench_fixture  # noqa: F401
 
 from jaxfix import backends

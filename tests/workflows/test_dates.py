@@ -103,16 +103,30 @@ def test_an_installed_jax_from_after_the_date_is_said_to_stay(index, venv):
     assert "jax 0.8.0 is installed and stays" in said and "newest release from before" not in said
 
 
-def test_uv_and_the_planner_keep_to_the_same_date(index, venv):
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_date_holds_for_every_package_with_the_pip_that_is_there(index, venv, installer):
     for version in "12":
-        wheels.build(index.folder, "lib", version, ["jax"])
+        wheels.build(index.folder, "lib", version, ["jax", "tool"])
+        wheels.build(index.folder, "tool", version)
     late = ("jax-0.8", "jaxlib-0.8", "numpy-2", "lib-2")
-    index.details = {"": {"upload-time": "2024-01-01T00:00:00Z"}}
+    index.details = {"": {"upload-time": "2024-01-01T00:00:00Z"}, "tool-2": {"upload-time": "2025-01-01T12:00:00Z"}}
     index.details.update((start, {"upload-time": "2026-01-01T00:00:00Z"}) for start in late)
-    venv.install("lib", "--installer", "uv", "--exclude-newer", "2025-01-01")
-    assert [venv.versions()[name] for name in ("jax", "numpy", "lib")] == ["0.5.3", "1.26.4", "1"]
+    venv.install("lib", "--installer", installer, "--uploaded-prior-to", "2025-01-01T12:00:00Z")
+    assert [venv.versions()[name] for name in ("jax", "numpy", "lib", "tool")] == ["0.5.3", "1.26.4", "1", "1"]
+    assert not [path for path, _ in index.requests if path.startswith("/simple/pip")]
 
 
-def test_an_index_without_dates_is_mentioned(index, venv):
+def test_without_jax_the_date_still_holds_and_to_the_second(index, venv):
+    for version in "123":
+        wheels.build(index.folder, "tool", version)
+        index.details[f"tool-{version}"] = {"upload-time": f"2025-01-01T12:00:0{version}.5Z"}
+    venv.install("tool", PIP_UPLOADED_PRIOR_TO="2025-01-01T12:00:03Z")
+    assert venv.versions() == {"tool": "2"}
+
+
+def test_a_package_that_has_no_date_is_mentioned(index, venv):
     wheels.jax(index.folder, "0.8.99")
-    assert "The index gives no date" in venv.jaxfix("plan", "--uploaded-prior-to", "2030-01-01").err
+    wheels.build(index.folder, "tool", "1")
+    index.details = {name: {"upload-time": "2024-01-01T00:00:00Z"} for name in ("jaxlib", "opt_einsum")}
+    said = venv.jaxfix("plan", "jax", "tool", "--uploaded-prior-to", "2030-01-01").err
+    assert "The index gives no date for jax 0.8.99 and tool 1," in said

@@ -14,7 +14,8 @@ from harness import Venv, jaxfix
 from jaxfix.pip.programs import find_uv
 from jaxfix.system import cache
 
-INSTALLERS = ["pip", pytest.param("uv", marks=pytest.mark.skipif(not find_uv(), reason="no uv"))]
+needs_uv = pytest.mark.skipif(not find_uv(), reason="no uv")
+INSTALLERS = ["pip", pytest.param("uv", marks=needs_uv)]
 
 
 @pytest.mark.parametrize("installer", INSTALLERS)
@@ -61,22 +62,18 @@ def test_the_plugin_stands_in_when_the_legacy_page_fails(venv, index, broken):
     assert any("+cuda" in warning for warning in plan["warnings"])
 
 
-@pytest.mark.parametrize("belied, code", [(2, 0), (3, 3)])
 @pytest.mark.skipif(sys.version_info < (3, 9), reason="these releases had dropped Python 3.8")
-def test_wheels_that_belie_the_table_are_fetched_a_few_times_at_most(venv, index, belied, code):
+def test_wheels_that_belie_the_table_are_not_fetched(venv, index):
     tag = f"cp3{sys.version_info.minor}-cp3{sys.version_info.minor}-manylinux2014_{platform.machine()}"
     tagged = []
     for count, version in enumerate(["0.4.21", "0.4.20", "0.4.19", "0.4.18"]):
-        requires = ["numpy>=2.1"] if count < belied else ["numpy"]
+        requires = ["numpy>=2.1"] if count < 3 else ["numpy"]
         wheels.build(index.folder, "jax", version, ["numpy"])
         tagged.append(wheels.build(index.folder / "cuda11", "jaxlib", f"{version}+cuda11.cudnn86", requires, tag=tag))
     page = index.legacy_page(*tagged)
-    result = venv.install("--cuda", "11", "--legacy-index", page, "jax<0.4.22", "numpy<2", code=code)
-    assert len({name for name in index.downloads() if "cudnn86" in name}) == 3
-    if code:
-        assert "and 0.4.19+cuda11.cudnn86 each" in result.json["error"]["message"] and not venv.versions()
-    else:
-        assert venv.versions()["jaxlib"] == "0.4.19+cuda11.cudnn86"
+    venv.install("--cuda", "11", "--legacy-index", page, "jax<0.4.22", "numpy<2")
+    assert [name for name in index.downloads() if "cudnn86" in name] == [tagged[-1].name]
+    assert venv.versions()["jaxlib"] == "0.4.18+cuda11.cudnn86"
 
 
 def test_a_command_from_an_old_blog_post(venv, index):
@@ -121,8 +118,38 @@ def test_a_package_that_asks_for_cuda12_never_brings_a_second_plugin(venv, index
 def test_a_request_without_jax_is_just_pip(venv, index, on):
     on(login_node=True)
     wheels.build(index.folder, "table", "1.0", ["numpy"])
-    assert venv.install("table").json["backend"] is None
+    result = venv.install("table")
+    assert result.json["backend"] is None and "Successfully installed" in result.err and "Fetching" not in result.err
     assert venv.versions() == {"table": "1.0", "numpy": "2.2.0"}
+    assert not (venv.site / "numpy-2.2.0.dist-info/REQUESTED").exists()  # pip knew it for a dependency
+
+
+def test_a_request_without_jax_that_fails_shows_pips_error(venv, index):
+    result = venv.install("absent", code=1)
+    assert (
+        result.cause == "pip-failed" and "No matching distribution found for absent" in result.json["error"]["message"]
+    )
+
+
+def test_a_request_whose_dependency_needs_jax_is_not_left_to_pip(venv, index, on):
+    on("580.95", "9.0")
+    wheels.build(index.folder, "app", "1.0", ["engine"])
+    wheels.build(index.folder, "engine", "1.0", ["jax"])
+    result = venv.install("app")
+    assert "not involved" not in result.err and venv.versions()["jax-cuda13-plugin"] == "0.8.0"
+
+
+def test_a_change_under_jax_is_planned_with_it_and_tested(venv, index):
+    under = ["numpy>=1.22", "ml-dtypes>=0.2"]
+    venv.unpack(
+        wheels.build(index.folder, "jax", "0.4.30", ["jaxlib==0.4.30", *under]),
+        wheels.build(index.folder, "jaxlib", "0.4.30", under),
+        wheels.build(index.folder, "numpy", "2.4.0"),
+        wheels.build(index.folder, "ml-dtypes", "0.7.0", ["numpy>=2"]),
+    )
+    result = venv.jaxfix("install", "--json", "--keep", "numpy<2", code=4).json  # tiny wheels cannot pass
+    assert result["backend"] == "cpu" and result["verification"]["checks"]
+    assert venv.versions() == {"jax": "0.4.30", "jaxlib": "0.4.30", "numpy": "1.26.4", "ml-dtypes": "0.5.0"}
 
 
 def test_torch_is_a_hard_limit(venv, index, on):
@@ -204,7 +231,7 @@ def test_settings_come_from_pip_conf_and_variables_too(venv, index, tmp_path, mo
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     assert venv.install().json["pins"]["jax"] == "0.5.3"
     assert venv.install(PIP_UPGRADE="1", PIP_CONSTRAINT=os.devnull).json["pins"]["jax"] == "0.8.0"
-    assert "--target" in venv.install(code=2, PIP_TARGET=str(tmp_path)).json["error"]["message"]
+    assert "--abi" in venv.install(code=2, PIP_ABI="cp311").json["error"]["message"]
 
 
 def test_hashes_are_enforced(venv, index, tmp_path):
@@ -318,7 +345,12 @@ def test_a_request_that_only_touches_numpy_leaves_jax_as_it_is(venv, index, on):
     wheels.build(index.folder, "table", "1.0", ["numpy"])
     venv.install("jax==0.4.25")
     on("580.95", "9.0")
-    assert venv.install("--force-reinstall", "table").json["others"] == {"table": "1.0", "numpy": "1.26.4"}
+    plan = venv.install("--force-reinstall", "table").json
+    assert (plan["others"], sorted(plan["install"]), plan["pins"]["numpy"]) == (
+        {"table": "1.0"},
+        ["numpy", "table"],
+        "1.26.4",
+    )
     assert venv.install("-U", "numpy").json["install"] == []
     plan = venv.install("numpy>=2").json
     assert (plan["backend"], plan["pins"]["jax"]) == ("cpu", "0.8.0")
@@ -333,6 +365,6 @@ def test_a_lock_file_with_a_line_for_each_python(venv, index, tmp_path):
 
 
 def test_breaking_another_package_is_warned_of(venv, index):
-    venv.pip("install", wheels.build(index.folder, "bar", "1.0"), wheels.build(index.folder, "app", "1.0", ["bar<2"]))
+    venv.unpack(wheels.build(index.folder, "bar", "1.0"), wheels.build(index.folder, "app", "1.0", ["bar<2"]))
     wheels.build(index.folder, "bar", "2.0")
-    assert "app 1.0 needs bar<2" in venv.install("-U", "bar").json["warnings"][0]
+    assert "app 1.0 needs bar<2" in venv.install("-U", "jax", "bar").json["warnings"][0]

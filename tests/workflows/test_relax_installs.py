@@ -160,15 +160,14 @@ def test_a_wheel_from_before_numpy_2_moves_when_numpy_must(index, venv):
     assert moved["relaxed"]["frames"] == {"from": "1", "to": "2"}
 
 
-def test_a_pin_with_wheels_only_for_other_pythons_moves_and_pips_failure_stays_pips(index, venv):
+def test_a_pin_with_wheels_only_for_other_pythons_moves(index, venv):
     compiled(index.folder, "frames", "1", "cp37-cp37m-linux_x86_64")
-    (index.folder / "frames-1.tar.gz").write_text("does not build")
     for version in "23":
         wheels.build(index.folder, "frames", version)
-    result = venv.install("jax", "frames==1", code=1)
-    assert result.json["error"]["cause"] == "pip-failed" and "--relax (frames 1 -> 2)" in result.err
+    result = venv.install("jax", "frames==1", code=3)
+    assert "has wheels for Python 3.7" in result.err and "--relax (frames 1 -> 2)" in result.err
     assert venv.install("jax", "frames==1", "--relax").json["relaxed"] == {"frames": {"from": "1", "to": "2"}}
-    assert "would allow" not in venv.install("frames==99", code=1).err  # JAX is not involved
+    assert "no such release" in venv.install("frames==99", code=3).err
 
 
 def test_a_failed_install_waives_nothing(project, venv, blackwell):
@@ -193,7 +192,7 @@ def test_the_stored_record_of_format_1_and_a_damaged_one(project, venv, record, 
 
 def test_a_file_of_pins_for_a_relaxed_project_leaves_the_project_out(project, venv):
     result = venv.jaxfix("requirements", project, "--relax")
-    assert "jax==0.6.0" in result.out.splitlines() and "tool" in result.out.splitlines()
+    assert "jax==0.6.0" in result.out.splitlines() and "tool==1.0" in result.out.splitlines()
     assert not [line for line in result.out.splitlines() if "paper" in line and not line.startswith("#")]
     assert "--no-deps" in result.err
 

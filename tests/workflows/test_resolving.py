@@ -1,4 +1,4 @@
-"""Who resolves the packages outside the stack, what that costs in downloads, and what the user sees meanwhile."""
+"""The packages outside the stack, what they cost in downloads, and what the user sees meanwhile."""
 
 import zipfile
 from pathlib import Path
@@ -9,12 +9,9 @@ from harness import Venv, jaxfix
 
 from jaxfix.cli import console
 from jaxfix.model.environment import Dist, Environment
-from jaxfix.model.options import PipOptions
 from jaxfix.model.platforms import Platform
-from jaxfix.model.progress import Progress
-from jaxfix.pip import programs, report
-from jaxfix.pip.runner import Pip
-from jaxfix.system import calls, process, scratch
+from jaxfix.pip import programs
+from jaxfix.system import calls, scratch
 
 
 @pytest.fixture
@@ -25,29 +22,29 @@ def app(index):
     wheels.build(index.folder, "speed", "1")
 
 
-def test_pip_fetches_no_wheel_twice(index, app, venv):
-    venv.install("app")
+@pytest.mark.parametrize("flags", [[], ["--no-cache-dir"]])
+def test_no_wheel_is_fetched_twice(index, app, venv, flags):
+    venv.install("app", *flags)
     assert len(index.downloads()) == len(set(index.downloads())) and "speed" in venv.versions()
 
 
-@pytest.mark.parametrize("installed, runs_of_uv", [(None, 2), ("speed", 4), ("wheel", 3)])
-def test_uv_resolves_where_uv_installs_and_chooses_as_pip_does(index, app, venv, tmp_path, installed, runs_of_uv):
+def test_uv_installs_the_same_list_as_pip_and_an_installed_package_stays(index, app, venv, tmp_path):
     bare = Venv(tmp_path / "bare", pip=False)
     wheels.build(index.folder, "wheel", "1")
     wheels.build(index.folder, "speed", "1", ["wheel"])
-    if installed:  # an older one, which will do
-        for each in (bare, venv):
-            each.unpack(wheels.build(tmp_path, installed, "0.5"))
-    result = bare.install("-v", "app")
-    assert "Asking uv" in result.err and "Collecting" not in result.err
-    assert result.err.count("Resolved ") == runs_of_uv
-    venv.install("app")
-    assert bare.versions() == venv.versions() and bare.versions()["numpy"] == "1.26.4"
+    for each in (bare, venv):
+        each.unpack(wheels.build(tmp_path, "wheel", "0.5"))
+        each.install("app", PYTHONPATH=str(Path(console.__file__).parents[2]))  # with no pip on it
+    assert (bare.site / "app-1.dist-info/INSTALLER").read_text().strip() == "uv"
+    assert bare.versions() == venv.versions() and [bare.versions()[name] for name in ("numpy", "wheel")] == [
+        "1.26.4",
+        "0.5",
+    ]
 
 
-def test_a_plan_with_uv_leaves_nothing_behind(index, app, venv):
+def test_a_plan_leaves_nothing_behind(index, app, venv):
     before = venv.bytes()
-    assert "Asking uv" in venv.jaxfix("plan", "--installer", "uv", "app").out
+    assert "speed" in venv.jaxfix("plan", "--installer", "uv", "app").out
     assert venv.bytes() == before
 
 
@@ -64,13 +61,7 @@ def test_the_folder_for_uvs_links_goes_with_the_rest(tmp_path, monkeypatch, has_
     assert not folder.exists()
 
 
-def test_pip_takes_over_what_uv_would_read_differently(index, app, tmp_path):
-    bare = Venv(tmp_path / "bare", pip=False)
-    assert "Collecting" in bare.install("-v", index.folder / "app-1-py3-none-any.whl").err
-    assert bare.versions()["speed"] == "1"
-
-
-def test_pip_takes_over_where_uv_would_ignore_a_cap_on_python_or_the_systems_packages(index, tmp_path):
+def test_with_uv_too_a_cap_on_python_and_the_systems_packages_count(index, tmp_path):
     bare = Venv(tmp_path / "bare", pip=False)
     wheels.build(index.folder, "capped", "1")
     wheels.build(index.folder, "capped", "2", python="<3.7")
@@ -82,9 +73,9 @@ def test_pip_takes_over_where_uv_would_ignore_a_cap_on_python_or_the_systems_pac
     assert bare.install("shared").json["others"] == {}
 
 
-def test_a_request_that_uv_cannot_meet_is_an_error_and_changes_nothing(index, app, tmp_path):
+def test_a_request_that_cannot_be_met_is_refused_and_changes_nothing(index, app, tmp_path):
     bare = Venv(tmp_path / "bare", pip=False)
-    assert "absent" in bare.install("jax", "absent", code=1).err and bare.versions() == {}
+    assert "absent" in bare.install("jax", "absent", code=3).err and bare.versions() == {}
 
 
 def test_the_newest_pip_is_lent_but_the_targets_own_comes_first(tmp_path):
@@ -110,7 +101,12 @@ def test_a_slow_resolution_shows_what_it_is_at(monkeypatch, capfd):
 
 
 @pytest.mark.parametrize(
-    "options, compiled", [([], {"a", "b"}), (["--no-compile"], set()), (["--compile"], {"a", "b", "test_a"})]
+    "options, compiled",
+    [
+        ([], {"a", "b"}),
+        (["--no-compile"], set()),
+        pytest.param(["--compile"], {"a", "b", "test_a"}, marks=pytest.mark.thorough),
+    ],
 )
 def test_a_large_install_gets_its_bytecode_and_pip_can_remove_it(index, venv, options, compiled):
     if calls.cores() < 2:
@@ -118,38 +114,17 @@ def test_a_large_install_gets_its_bytecode_and_pip_can_remove_it(index, venv, op
     files = {"big/a.py": "", "big/python2.py": "print 1", "big/tests/test_a.py": "", "big/data": bytes(51 * 10**6)}
     wheels.build(index.folder, "big", "1", files=files)
     wheels.build(index.folder, "small", "1", files={"small/b.py": ""})
+    venv.unpack(*(next(index.folder.glob(f"{name}*")) for name in ("jax-0.8", "jaxlib-0.8", "numpy-2", "opt_einsum")))
     before = set(venv.site.iterdir())
-    venv.install("big", "small", *options)
+    venv.install("jax", "big", "small", *options)
     found = [path for name in ("big", "small") for path in (venv.site / name).rglob("*.pyc")]
     assert {path.name.partition(".")[0] for path in found} == compiled
     venv.pip("uninstall", "-y", "big", "small")
     assert set(venv.site.iterdir()) == before
 
 
-def test_a_wheel_that_pip_found_in_a_folder_is_copied_without_another_pip(index, tmp_path):
+def test_a_wheel_in_a_folder_is_copied_without_pip(index, tmp_path):
     wheel = wheels.build(tmp_path / "links", "local", "1", ["jax"])
     result = jaxfix("download", "-v", "-d", tmp_path / "out", "-f", wheel.parent, "local")
     copy = tmp_path / "out" / wheel.name
     assert copy.read_bytes() == wheel.read_bytes() and not copy.is_symlink() and "Saved" not in result.text
-
-
-@pytest.mark.parametrize(
-    "own, newest, detours, asked",
-    [(23, 99, 3, [23, 99]), (23, 99, 2, [23]), (25, 99, 9, [25]), (23, 24, 9, [23, 24]), (23, 23, 9, [23])],
-)
-def test_an_old_pip_that_backtracks_hands_over_to_a_newer_one(monkeypatch, own, newest, detours, asked):
-    resolvers = []
-
-    def run(pip, program, arguments, variables, on_line):
-        resolvers.append(program.version[0])
-        for _ in range(detours):
-            on_line("INFO: pip is looking at multiple versions of rich")
-        Path(arguments[arguments.index("--report") + 1]).write_text('{"install": []}')
-        return process.Finished(0, "", "")
-
-    monkeypatch.setattr(Pip, "_run", run)
-    monkeypatch.setattr(Pip, "_borrow", lambda pip: programs.PipProgram("python", "borrowed", (newest, 0)))
-    monkeypatch.setattr(programs, "at_hand", lambda target: iter([programs.PipProgram("python", "own", (own, 0))]))
-    with scratch.Scratch() as temporary:
-        pip = Pip(Environment(Platform((3, 10, 0)), {"pip": Dist("pip", "1")}), PipOptions(), temporary, Progress())
-        assert report.ask(pip, [], None) == [] and resolvers == asked and pip.program().location == "own"

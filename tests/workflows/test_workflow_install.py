@@ -1,25 +1,27 @@
 """When an install is tested, remembered, kept and undone. The installer and the smoke test are scripted."""
 
+import zipfile
+
 import pytest
 from planning import box
-from workflow_world import CUDA_11, INDEX, NO_GPU, TAGGED, world_fixture  # noqa: F401
+from workflow_world import CUDA_11, NO_GPU, TAGGED, world_fixture  # noqa: F401
 
 from jaxfix import backends
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import JaxfixError, Refusal
 from jaxfix.model.findings import Severity, finding
-from jaxfix.model.libraries import JaxLimit, Lessons, LibraryFailure, Trouble
+from jaxfix.model.libraries import Lessons, LibraryFailure, Trouble
+from jaxfix.model.needs import Patch, on_jax
 from jaxfix.model.options import InstallerName, InstallOptions
-from jaxfix.model.plan import PipChoice, Plan
 from jaxfix.model.platforms import Platform
-from jaxfix.model.remarks import Topic, remark
+from jaxfix.model.remarks import Topic
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.model.wheels import WheelContents, Wheelhouse
-from jaxfix.pip import installers
+from jaxfix.pip import installers, wheel_files
 from jaxfix.pip.failures import FetchFailed
-from jaxfix.request.entries import parse_entry
 from jaxfix.rules.causes import Cause
-from jaxfix.workflows import changeset, install, mending
+from jaxfix.system.urls import local_path
+from jaxfix.workflows import install, library_trials
 
 PASS = Verification(Level.CPU, (Check(CheckKind.JIT).passing(""),))
 FAILURE = Verification(Level.CPU, (Check(CheckKind.JIT).failing("no libdevice", Cause.LIBDEVICE_MISSING),))
@@ -32,7 +34,6 @@ class Installs:
     def __init__(self, world):
         self.world = world
         self.verdict = PASS
-        self.jaxlib_requires = ("numpy",)  # as the fetched wheel has it
         self.fetched, self.tested, self.plans = [], [], []
 
     def run(self, *requirements, machine=NO_GPU, options=None, **facts):
@@ -54,7 +55,7 @@ class Installs:
         contents = {}
         for package in packages:
             paths = tuple(str(self._info(package) / name) for name in ("METADATA", "RECORD"))
-            contents[package.name] = WheelContents(paths, 100, self._requires(package))
+            contents[package.name] = WheelContents(paths, 100)
         return Wheelhouse(folder, tuple(packages), contents)
 
     def outlive(self, projects):
@@ -72,15 +73,14 @@ class Installs:
         return self.world.site / f"{package.name.replace('-', '_')}-{package.version}.dist-info"
 
     def _requires(self, package):
-        if package.name == "jaxlib":
-            return self.jaxlib_requires
-        return INDEX.get(package.name, package.version).requires
+        with zipfile.ZipFile(local_path(package.url)) as wheel:
+            return wheel_files.metadata(wheel).get("requires-dist", ())
 
 
 @pytest.fixture
 def installs(world, monkeypatch):
     scripted = Installs(world)
-    monkeypatch.setattr(installers, "create", lambda name, pip: scripted)
+    monkeypatch.setattr(installers, "create", lambda name, pip, save: scripted)
     monkeypatch.setattr(backends, "prove", scripted.smoke_test)
     return scripted
 
@@ -126,9 +126,14 @@ def test_require_gpu_refuses_a_cpu_plan_before_anything_is_fetched(installs):
 
 
 def test_nothing_is_tested_with_no_verify_without_jax_or_with_part_of_it(installs):
-    assert installs.run("flax").verification is None
+    assert (
+        installs.run(
+            "opt-einsum", offline=True, find_links=(str(installs.world.root / "index/opt-einsum"),)
+        ).verification
+        is None
+    )
     task = installs.world.task("jax", machine=NO_GPU)
-    assert installs.run_task(task._replace(options=task.options._replace(no_deps=True)), NO_GPU).verification is None
+    assert installs.run_task(task._replace(request=task.request._replace(no_deps=True)), NO_GPU).verification is None
     assert installs.run(options={"verify": False}).verification is None
     assert "jaxlib" in installs.versions() and not installs.tested
 
@@ -174,22 +179,11 @@ def test_the_smoke_test_is_told_the_target_of_the_plan(installs, host, requireme
     assert (tested.gpu_declared, tested.cpu_wanted, tested.capabilities) == expected
 
 
-@pytest.mark.parametrize(
-    "requires, numpy, plans, fetches",
-    [(("numpy",), "1.26.4", 1, 1), (("numpy>=1.22",), "1.26.4", 2, 1), (("numpy<1.26",), "1.25.2", 2, 2)],
-    ids=["as planned", "to no effect", "an older numpy"],
-)
-def test_a_cuda_wheels_own_requirements_correct_the_plan(installs, requires, numpy, plans, fetches):
-    installs.world.page("default", TAGGED)
-    installs.jaxlib_requires = requires
+@pytest.mark.parametrize("requires, numpy", [("numpy", "1.26.4"), ("numpy>=1.22", "1.26.4"), ("numpy<1.26", "1.25.2")])
+def test_a_cuda_wheels_own_requirements_correct_the_plan_before_anything_is_fetched(installs, requires, numpy):
+    installs.world.page("default", TAGGED, requires=[requires])
     installs.run(machine=CUDA_11)
-    assert (installs.versions()["numpy"], len(installs.plans), len(installs.fetched)) == (numpy, plans, fetches)
-
-
-def test_the_indexs_word_on_a_plain_jaxlib_is_not_checked(installs):
-    installs.jaxlib_requires = ("numpy", 'pytest; extra == "test"')  # the index keeps no such line
-    installs.run()
-    assert len(installs.plans) == 1
+    assert (installs.versions()["numpy"], len(installs.plans), len(installs.fetched)) == (numpy, 1, 1)
 
 
 def test_a_cuda_wheel_that_stays_is_not_fetched_again(installs):
@@ -197,22 +191,6 @@ def test_a_cuda_wheel_that_stays_is_not_fetched_again(installs):
     installs.run(machine=CUDA_11)
     installs.run("jax", "numpy<1.26", machine=CUDA_11)
     assert installs.fetched[-1] == ["numpy"] and installs.versions()["jaxlib"] == TAGGED
-
-
-def test_a_place_that_the_user_did_not_type_is_installed_beside_those_that_were(tmp_path):
-    def choice(name, url, editable=False):
-        return PipChoice(Dist(name, "1"), True, (), url, url, None, None if editable else {"url": url})
-
-    (tmp_path / "a b").mkdir()
-    typed = [parse_entry(f"{tmp_path}/a b[g]"), parse_entry("git+https://me:pw@127.0.0.1/repo@main#subdirectory=x")]
-    typed.append(parse_entry(str(tmp_path), editable=True))
-    others = (choice("ab", (tmp_path / "a b").as_uri()), choice("repo", "https://127.0.0.1/repo"))
-    others += (choice("mine", tmp_path.as_uri(), editable=True), choice("constrained", "https://127.0.0.1/c.zip"))
-    direct = changeset.of_plan(Plan(None, None, others=others), typed).direct
-    assert [entry.text for entry in direct] == [
-        *(entry.text for entry in typed),
-        "constrained @ https://127.0.0.1/c.zip",
-    ]
 
 
 def test_an_installer_that_says_yes_and_installs_nothing_is_not_believed(installs, monkeypatch):
@@ -229,12 +207,13 @@ LIBRARY_FAILS = Verification(Level.CPU, (Check(CheckKind.LIBRARY, "lib").failing
 
 
 def older_jax(spec="<0.4.26"):
-    return Lessons(limits=(JaxLimit(LIB, spec, remark(Topic.FAILED_WHEN_RUN, library="lib 1", jax="0.4.26")),))
+    return Lessons(patches=(Patch("lib", "1", "1", on_jax(spec)),))
 
 
 @pytest.fixture
 def learning(installs, monkeypatch):
     """A library fails with the versions of jax in `unfit`, and each failure teaches the next of `lessons`."""
+    installs.world.publish("lib", "1", "jax")
     installs.unfit, installs.lessons, installs.taught = {"0.4.26"}, [older_jax()], []
     installs.verdict = LIBRARY_FAILS._replace(library_failures=(MISFIT, MISFIT._replace(counts=False)))
 
@@ -247,36 +226,36 @@ def learning(installs, monkeypatch):
         return installs.lessons.pop(0) if installs.lessons else Lessons()
 
     monkeypatch.setattr("jaxfix.workflows.examine.prove", prove)
-    monkeypatch.setattr(mending, "lessons_from", lessons_from)
+    monkeypatch.setattr(library_trials, "lessons_from", lessons_from)
     return installs
 
 
 def test_a_failed_library_leads_to_another_plan(learning):
-    assert learning.run("jax").verification.passed and learning.taught == [[MISFIT]]
+    assert learning.run("lib").verification.passed and learning.taught == [[MISFIT]]
     assert learning.tested == ["0.4.26", "0.4.25"] and learning.versions()["jax"] == "0.4.25"
 
 
 def test_an_install_with_nothing_to_do_mends_a_library_too(learning):
-    learning.run("jax", options={"verify": False})
-    assert learning.run("jax").verification.passed and learning.versions()["jax"] == "0.4.25"
+    learning.run("lib", options={"verify": False})
+    assert learning.run("lib").verification.passed and learning.versions()["jax"] == "0.4.25"
 
 
 def test_a_failure_of_jax_itself_is_not_a_librarys(learning):
     learning.verdict = learning.verdict._replace(checks=(*FAILURE.checks, *LIBRARY_FAILS.checks))
-    learning.run("jax")
+    learning.run("lib")
     assert learning.tested == ["0.4.26"] and not learning.taught
 
 
 def test_with_hashes_there_is_nothing_else_to_try(learning, world, monkeypatch):
-    monkeypatch.setattr("jaxfix.workflows.preflight.require_hashes", lambda *_, **__: None)
-    task = world.task("jax", machine=NO_GPU)
-    learning.run_task(task._replace(options=task.options._replace(require_hashes=True)), NO_GPU)
+    monkeypatch.setattr("jaxfix.workflows.hashes.require", lambda *_: None)
+    task = world.task("lib", machine=NO_GPU)
+    learning.run_task(task._replace(request=task.request._replace(require_hashes=True)), NO_GPU)
     assert learning.tested == ["0.4.26"] and not learning.taught
 
 
 def test_a_failure_that_teaches_nothing_is_final(learning):
     learning.lessons.clear()
-    assert not learning.run("jax").verification.passed and learning.tested == ["0.4.26"]
+    assert not learning.run("lib").verification.passed and learning.tested == ["0.4.26"]
 
 
 @pytest.mark.parametrize(
@@ -289,14 +268,14 @@ def test_a_failure_that_teaches_nothing_is_final(learning):
 )
 def test_when_nothing_helps_what_stays_is_what_was_asked_for(learning, world, lessons, tested):
     learning.unfit, learning.lessons = {"0.4.25", "0.4.26"}, list(lessons)
-    assert not learning.run("jax").verification.passed and learning.tested == tested
+    assert not learning.run("lib").verification.passed and learning.tested == tested
     assert learning.versions()["jax"] == "0.4.26" and world.topics == [Topic.NOTHING_ELSE_FITS]
 
 
 def test_a_guess_that_fails_for_another_reason_does_not_stay_either(learning, monkeypatch):
     verdicts = iter([learning.verdict, FAILURE, learning.verdict])
     monkeypatch.setattr("jaxfix.workflows.examine.prove", lambda *_: next(verdicts))
-    assert not learning.run("jax").verification.passed and learning.versions()["jax"] == "0.4.26"
+    assert not learning.run("lib").verification.passed and learning.versions()["jax"] == "0.4.26"
 
 
 def test_a_guess_that_cannot_be_fetched_is_given_up_and_another_error_is_not_hidden(learning, monkeypatch):
@@ -309,6 +288,6 @@ def test_a_guess_that_cannot_be_fetched_is_given_up_and_another_error_is_not_hid
 
     monkeypatch.setattr(learning, "fetch", fetch_only_the_newest)
     with pytest.raises(JaxfixError, match="Full"):
-        learning.run("jax")
+        learning.run("lib")
     error, learning.lessons = FetchFailed(error, []), [older_jax()]
-    assert not learning.run("jax").verification.passed and learning.versions()["jax"] == "0.4.26"
+    assert not learning.run("lib").verification.passed and learning.versions()["jax"] == "0.4.26"

@@ -3,17 +3,16 @@
 import pytest
 import wheels
 from planning import box
-from workflow_world import CUDA_11, CUDA_12, INDEX, NO_GPU, TAGGED, world_fixture  # noqa: F401
+from workflow_world import CUDA_11, CUDA_12, NO_GPU, TAGGED, world_fixture  # noqa: F401
 
-from jaxfix.index import store
+from jaxfix.index.listings import Listings
 from jaxfix.model.errors import BadInput, Change, JaxfixError, Refusal
-from jaxfix.model.releases import File, Index
+from jaxfix.model.releases import File
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.wheels import PinnedPackage
 from jaxfix.pip.failures import unusable_wheel
 from jaxfix.rules.causes import Cause
-from jaxfix.system import process
-from jaxfix.workflows import planning
+from jaxfix.workflows import changeset, planning
 
 UNLISTED = "0.4.25+cuda11.cudnn87"  # a build that JAX never published
 
@@ -201,40 +200,20 @@ def test_bad_input_is_not_blamed_on_the_lack_of_an_index(world):
     assert not hints(caught) and not world.notes
 
 
-@pytest.mark.parametrize("offline", [True, False], ids=["offline", "for another Python"])
-def test_a_plan_goes_on_without_the_packages_that_pip_could_not_resolve(world, offline):
-    world.pip_error = pip_failure()
-    task = world.task("jax<0.4.26", "flax", "opt-einsum>3", "-c opt-einsum<3.4", machine=NO_GPU, offline=offline)
-    if not offline:
-        task = task._replace(imagined=task.environment.imagined())
-    chosen = planning.plan(task, world.services)
-    versions = {pin.name: pin.version for pin in chosen.packages}
-    assert (versions["jax"], versions["opt-einsum"]) == ("0.4.25", "3.3.0")
-    assert world.notes == [remark(Topic.PLANNED_WITHOUT, requirements="flax and opt-einsum>3")]
+def test_an_offline_plan_uses_what_is_cached_and_names_the_rest(world):
+    request = ("jax<0.4.26", "unheard-of", "opt-einsum>3", "-c opt-einsum<3.4")
+    plan(world, *(line for line in request if line != "unheard-of"), machine=NO_GPU)
+    chosen = plan(world, *request, machine=NO_GPU, offline=True)
+    assert (chosen.versions["jax"], chosen.versions["opt-einsum"]) == ("0.4.25", "3.3.0")
+    assert remark(Topic.PLANNED_WITHOUT, requirements="unheard-of") in chosen.warnings
 
 
-def test_an_offline_plan_says_that_it_ignores_an_extra(world):
-    world.pip_error = pip_failure()
-    plan(world, "jax[k8s]", machine=NO_GPU, offline=True)
-    assert world.topics == [Topic.PLANNED_WITHOUT_EXTRA]
-
-
-@pytest.mark.parametrize("facts", [{}, {"offline": True, "fetching": True}], ids=["online", "offline install"])
-def test_pips_failure_is_final_where_it_had_all_it_needed_or_wheels_are_wanted(world, facts):
-    world.pip_error = pip_failure()
-    with pytest.raises(JaxfixError) as caught:
-        plan(world, "flax", machine=NO_GPU, **facts)
-    assert caught.value is world.pip_error and not world.notes
-
-
-@pytest.mark.parametrize(
-    "requirement, no_cache, private", [("flax", True, True), ("jax", True, False), ("flax", False, False)]
-)
-def test_no_cache_dir_does_not_make_pip_download_a_wheel_twice(world, monkeypatch, requirement, no_cache, private):
-    monkeypatch.setattr(process, "run", lambda command, env, on_line: env)
-    task = world.task(requirement, machine=NO_GPU, no_cache=no_cache)
-    env = planning.plan_and_try(task, world.services, lambda proposal: proposal.pip.run(["download"]))
-    assert (env["PIP_CACHE_DIR"] == world.services.scratch.path("pip-cache")) == private
+@pytest.mark.parametrize("offline", [False, True], ids=["online", "offline install"])
+def test_a_missing_package_is_final_where_all_was_read_or_wheels_are_wanted(world, offline):
+    links = world.folder("0.4.25", stack=True)
+    with pytest.raises(Refusal) as caught:
+        plan(world, "jax", "unheard-of", machine=NO_GPU, offline=offline, fetching=offline, find_links=links)
+    assert "unheard-of" in str(caught.value.message) and not world.notes
 
 
 def test_a_second_failed_download_is_final(world):
@@ -247,50 +226,33 @@ def test_a_second_failed_download_is_final(world):
     assert caught.value is second and world.topics == [Topic.FELL_BACK_ON_JAXLIB]
 
 
-@pytest.mark.parametrize(
-    "on_page, unfit, ends_with",
-    [(4, 2, "0.4.25+cuda11.cudnn84"), (3, 3, "0.4.25"), (4, 3, None)],
-    ids=["the third fits", "the plugin needs no guess", "a fourth would be fetched"],
-)
-def test_three_wheels_at_most_are_fetched_to_learn_their_requirements(world, on_page, unfit, ends_with):
-    page = world.page("own", *(f"0.4.25+cuda11.cudnn8{6 - count}" for count in range(on_page)))
-    fetched = []
-
-    def attempt(proposal):
-        version = proposal.plan.pins["jaxlib"]
-        if "+" not in version or version in fetched:
-            return version
-        fetched.append(version)
-        requires = ("numpy>=9",) if len(fetched) <= unfit else ("numpy>=1",)
-        raise planning.MetadataDiffers(proposal.catalog.listing().get("jaxlib", version)._replace(requires=requires))
-
-    task = world.task(fetching=True, legacy_index=page)
-    if ends_with:
-        assert planning.plan_and_try(task, world.services, attempt) == ends_with
-    else:
-        with pytest.raises(Refusal) as caught:
-            planning.plan_and_try(task, world.services, attempt)
-        assert caught.value.message == remark(Topic.METADATA_KEEPS_DIFFERING, versions=tuple(fetched))
-    assert len(fetched) == 3
+@pytest.mark.parametrize("unfit, jaxlib", [(2, "0.4.25+cuda11.cudnn84"), (3, "0.4.25")])
+def test_cuda_wheels_that_belie_the_table_are_passed_over_before_any_attempt(world, unfit, jaxlib):
+    versions = [f"0.4.25+cuda11.cudnn8{last}" for last in "654"]
+    page = world.page("own", *versions)
+    world.page("spare", *versions[:unfit], requires=["numpy>=9"])  # it writes the same files
+    attempts = Attempts()
+    assert attempts.on(world, legacy_index=page).pins["jaxlib"] == jaxlib and len(attempts.plans) == 1
 
 
 @pytest.fixture
 def rereads(world, monkeypatch):
     """The cached index is stale: the real one has lost jax 0.4.26. This lists the times that it was read."""
-    times = []
+    plan(world, machine=NO_GPU)
+    world.withdraw("jax", "0.4.26")
+    times, refresh = [], Listings.refresh
 
-    def reread(*_):
-        times.append(1)
-        kept = (each for name in INDEX.projects for each in INDEX.releases(name) if each.version != "0.4.26")
-        return store.Listing(Index.of(kept), may_be_stale=True)
+    def counting(repository, name):
+        if name == "jax":
+            times.append(1)
+        return refresh(repository, name)
 
-    monkeypatch.setattr(store, "current", lambda *_: store.Listing(INDEX, may_be_stale=True))
-    monkeypatch.setattr(store, "reread", reread)
+    monkeypatch.setattr(Listings, "refresh", counting)
     return times
 
 
-def missing_wheel(name, url=None):
-    return unusable_wheel(PinnedPackage(name, "1", File("", url=url)), "It is missing.")
+def missing_wheel(name, url=None, version="0.4.25"):
+    return unusable_wheel(PinnedPackage(name, version, File("", url=url)), "It is missing.")
 
 
 def test_a_refusal_rereads_a_stale_index_once(world, rereads):
@@ -300,7 +262,7 @@ def test_a_refusal_rereads_a_stale_index_once(world, rereads):
 
 
 def test_a_missing_wheel_is_planned_around_if_the_index_has_lost_it(world, rereads):
-    attempts = Attempts(missing_wheel("jaxlib"))
+    attempts = Attempts(missing_wheel("jax", version="0.4.26"))
     attempts.on(world, machine=NO_GPU)
     assert [each.pins["jax"] for each in attempts.plans] == ["0.4.26", "0.4.25"]
 
@@ -315,3 +277,10 @@ def test_a_failure_that_the_index_does_not_explain_is_final(world, rereads, erro
     with pytest.raises(JaxfixError) as caught:
         attempts.on(world, "jax==0.4.25", machine=NO_GPU)
     assert caught.value is error and (len(attempts.plans), len(rereads)) == (1, times)
+
+
+def test_a_file_that_was_replaced_since_it_was_listed_is_planned_anew(world):
+    plan(world, machine=NO_GPU)
+    world.publish("jaxlib", "0.4.26", "numpy<1.26")
+    changes = planning.plan_and_try(world.task(machine=NO_GPU, fetching=True), world.services, changeset.of_plan)
+    assert "numpy===1.25.2" in [package.requirement for package in changes.to_fetch]

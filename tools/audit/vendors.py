@@ -9,11 +9,10 @@ from functools import partial
 from typing import Any, Iterator, Mapping
 
 from jaxfix.backends.tpu.needs import libtpu_for
-from jaxfix.index import accelerators, metadata, store
-from jaxfix.index.project_pages import ProjectPages
+from jaxfix.index import metadata, store
+from jaxfix.index.simple import Indexes
 from jaxfix.index.web import Web
 from jaxfix.model import names
-from jaxfix.model.backend import Accelerator
 from jaxfix.model.progress import Progress
 from jaxfix.model.releases import Release
 from jaxfix.request.options import sources_of
@@ -29,7 +28,7 @@ _READ_FROM_THE_WHEELS = ("sonames", "code", "accepted", "looks_in_opt_rocm", "lo
 
 def plugins() -> Iterator[tuple[int, Release]]:
     """The final releases in the snapshot whose other half is there too, each with its major."""
-    index = accelerators.bundled(Accelerator.ROCM)
+    index = store.rocm_snapshot()
     for major, tag in rocm.PLUGIN_TAGS.items():
         plugin, pjrt = names.halves_of(f"jax-rocm{tag}-plugin")
         for release in reversed(index.releases(plugin)):
@@ -84,7 +83,7 @@ def measure_tpu() -> dict[str, str | None]:
     sources, first = sources_of(configured(sys.prefix)), min(map(names.version, tpu.NIGHTLY_OF_JAX))
     asked = {}
     with Web(sources, Progress()) as web:
-        links = sorted(ProjectPages(store.main_index_url(sources), web).links("jax"), key=lambda link: link.is_wheel)
+        links = sorted(Indexes(sources._replace(extra_index_urls=()), web).links("jax"), key=lambda link: link.is_wheel)
         for version, link in {link.version: link for link in links}.items():
             if names.version(version) >= first:
                 requires = tuple(metadata.read(link, web).get("requires-dist", ()))

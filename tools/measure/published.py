@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from jaxfix.index import store
-from jaxfix.index.project_pages import ProjectPages
+from jaxfix.index.simple import Indexes
 from jaxfix.index.web import Web
 from jaxfix.model.links import Link
 from jaxfix.model.options import Sources
@@ -28,18 +27,18 @@ class Published(NamedTuple):
 
 @lru_cache(maxsize=None)
 def sources() -> Sources:
-    return sources_of(configured(sys.prefix))._replace(timeout=120)
+    return sources_of(configured(sys.prefix))._replace(timeout=120, extra_index_urls=())
 
 
 def index_url() -> str:
-    return store.main_index_url(sources())
+    return Indexes(sources(), Web(sources(), Progress())).urls[0]
 
 
 @lru_cache(maxsize=None)
 def releases(name: str) -> list[Published]:
     """Oldest first."""
     with Web(sources(), Progress()) as web:
-        links = ProjectPages(index_url(), web).links(name)
+        links = Indexes(sources(), web).links(name)
     files: dict[str, list[Link]] = {}
     unyanked = [link for link in links if not link.yanked]
     finals = [link for link in unyanked if not Version(link.version).is_prerelease]

@@ -1,21 +1,20 @@
-"""The plain build. The plugins that jaxfix leaves to pip, Apple's and Intel's, are installed beside this one."""
+"""The plain build. Apple's and Intel's plugins are installed beside this one."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Iterable, Iterator, Sequence
 
+from jaxfix.backends.vendor import Pairing, Remarks, Sign, Situation, Vendor
 from jaxfix.base.text import numbers
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.option import Option
+from jaxfix.candidates.outcome import Choice, Outcome, Told
 from jaxfix.compat import extras
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import Refusal
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Pin, Target
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.planner.choose import Choice, Outcome
-from jaxfix.planner.explain import Told
-from jaxfix.planner.finder import ReleaseFinder
-from jaxfix.planner.records import Option
-from jaxfix.planner.vendor import Pairing, Remarks, Sign, Situation, Vendor
 from jaxfix.rules import releases
 from jaxfix.rules.causes import Cause
 

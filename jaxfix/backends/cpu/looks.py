@@ -1,4 +1,4 @@
-"""Look at the plugins that jaxfix leaves to pip."""
+"""Look at the plugins that jaxfix has no rules for."""
 
 from __future__ import annotations
 

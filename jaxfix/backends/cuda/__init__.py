@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Iterable, Iterator, Sequence
 
 from jaxfix.backends.cuda import limits, needs, options, remarks
 from jaxfix.backends.cuda import target as aiming
+from jaxfix.backends.vendor import Advice, Pairing, Remarks, Requirements, Sign, Situation, Vendor
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.inputs import Inputs
+from jaxfix.candidates.option import Option
+from jaxfix.candidates.outcome import Choice, Outcome, Told
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Pin, Target
-from jaxfix.planner.choose import Choice, Outcome
-from jaxfix.planner.explain import Told
-from jaxfix.planner.finder import ReleaseFinder
-from jaxfix.planner.records import Inputs, Option
-from jaxfix.planner.vendor import Advice, Pairing, Remarks, Requirements, Sign, Situation, Vendor
 from jaxfix.rules.cuda import MIN_DRIVER
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from typing import Iterator, Sequence
 
 from jaxfix.backends.cuda import hardware, toolkits
 from jaxfix.base.text import dotted, numbers
+from jaxfix.candidates.option import Option
 from jaxfix.compat.demands import Demands
 from jaxfix.model.machine import Machine, capabilities_of
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.stack import Libs, Stack
-from jaxfix.planner.records import Option
 from jaxfix.rules import builds, cuda, libraries, releases
 from jaxfix.rules.builds import Build
 from jaxfix.rules.causes import Cause

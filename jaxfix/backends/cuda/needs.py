@@ -6,6 +6,7 @@ from typing import AbstractSet, Iterator, Mapping, Sequence
 
 from jaxfix.backends.cuda import hardware
 from jaxfix.base.text import numbers
+from jaxfix.candidates.option import Option
 from jaxfix.compat.bounds import declared, rule
 from jaxfix.model import names
 from jaxfix.model.environment import Environment
@@ -14,7 +15,6 @@ from jaxfix.model.needs import Need, Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.stack import Libs, Stack
-from jaxfix.planner.records import Option
 from jaxfix.rules import builds, cuda, gpus, libraries, releases
 from jaxfix.rules.builds import Build
 from jaxfix.rules.causes import Cause

@@ -5,7 +5,10 @@ from __future__ import annotations
 from typing import Iterator
 
 from jaxfix.backends.cuda import toolkits
+from jaxfix.backends.vendor import Pairing
 from jaxfix.base.text import dotted, numbers
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.option import Option
 from jaxfix.model import names
 from jaxfix.model.backend import Accelerator, Backend
 from jaxfix.model.environment import Environment
@@ -13,9 +16,6 @@ from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.releases import Release
 from jaxfix.model.stack import Libs
-from jaxfix.planner.finder import ReleaseFinder
-from jaxfix.planner.records import Option
-from jaxfix.planner.vendor import Pairing
 from jaxfix.rules import builds, cuda
 from jaxfix.rules.builds import Build
 

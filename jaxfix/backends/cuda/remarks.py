@@ -6,13 +6,12 @@ from typing import Iterator, Sequence
 
 from jaxfix.backends.cuda import hardware, shadows, toolkits
 from jaxfix.base.text import dotted, numbers
+from jaxfix.candidates.option import Option
+from jaxfix.candidates.outcome import Choice, Outcome, Told, nearest
 from jaxfix.model.needs import Distance
 from jaxfix.model.plan import Pin, Target
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.stack import Libs
-from jaxfix.planner.choose import Choice, Outcome, choose_for, nearest
-from jaxfix.planner.explain import Told
-from jaxfix.planner.records import Option
 from jaxfix.rules import builds, cuda, gpus
 from jaxfix.rules.basis import REPORTED
 from jaxfix.rules.builds import Build
@@ -21,7 +20,6 @@ from jaxfix.rules.builds import Build
 def reasons(outcome: Outcome, choice: Choice, told: Told) -> Iterator[Remark]:
     yield from _why_this_major(outcome, choice.option, told)
     yield from _about_the_build(outcome, choice.option)
-    yield from _local_alternative(outcome, choice)
 
 
 def warnings(option: Option, target: Target, pins: Sequence[Pin]) -> Iterator[Remark]:
@@ -52,18 +50,6 @@ def _about_the_build(outcome: Outcome, option: Option) -> Iterator[Remark]:
     usually_tagged = numbers(option.jaxlib.version) <= builds.LAST_PREFERRING_LEGACY
     if option.plugin and usually_tagged and outcome.finder.inputs.out_of_reach is not None:
         yield remark(Topic.PLUGIN_STANDS_IN)
-
-
-def _local_alternative(outcome: Outcome, choice: Choice) -> Iterator[Remark]:
-    """The jax that `--libs local` would allow, where `auto` took pip's libraries."""
-    target = outcome.target
-    if choice.option.libs is not Libs.PIP or target.libs or choice.kept:
-        return
-    if not any(kit.complete for machine in target.machines for kit in machine.toolkits):
-        return
-    local = choose_for(target._replace(libs=Libs.LOCAL), outcome.finder).choice
-    if local and local.option.toolkit:
-        yield remark(Topic.COULD_USE_TOOLKIT, root=local.option.toolkit.root, jax=str(local.option.jax))
 
 
 def _guesses(option: Option, build: Build, target: Target) -> Iterator[Remark]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from jaxfix.backends.vendor import Sign, Situation
 from jaxfix.base.text import numbers
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import GpuState, Machine
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark, sentences
-from jaxfix.planner.vendor import Sign, Situation
 from jaxfix.rules import gpus
 from jaxfix.rules.causes import Cause
 

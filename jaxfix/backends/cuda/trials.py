@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Iterator
 
+from jaxfix.backends.vendor import Trial
 from jaxfix.base.text import numbers
+from jaxfix.candidates.inputs import Inputs
 from jaxfix.model.errors import Change
 from jaxfix.model.machine import Toolkit
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.stack import Libs
-from jaxfix.planner.records import Inputs
-from jaxfix.planner.trials import Trial
 from jaxfix.rules import cuda
 from jaxfix.rules.causes import Cause
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Iterable, Sequence
 
+from jaxfix.backends.vendor import Advice, Pairing, Remarks, Requirements, Sign, Situation, Vendor
 from jaxfix.model.backend import Accelerator
-from jaxfix.planner.vendor import Advice, Pairing, Remarks, Requirements, Sign, Situation, Vendor
 from jaxfix.rules.rocm import PLUGIN_TAGS
 
 if TYPE_CHECKING:
+    from jaxfix.candidates.finder import ReleaseFinder
+    from jaxfix.candidates.inputs import Inputs
+    from jaxfix.candidates.option import Option
+    from jaxfix.candidates.outcome import Choice, Outcome, Told
     from jaxfix.model.findings import Finding
     from jaxfix.model.installation import Installation
     from jaxfix.model.needs import Objection
     from jaxfix.model.plan import Pin, Target
     from jaxfix.model.verification import Verification
-    from jaxfix.planner.choose import Choice, Outcome
-    from jaxfix.planner.explain import Told
-    from jaxfix.planner.finder import ReleaseFinder
-    from jaxfix.planner.records import Inputs, Option
 
 
 class Rocm(Vendor):
@@ -50,7 +50,7 @@ class Rocm(Vendor):
     def requirements(self, option: Option, target: Target, finder: ReleaseFinder) -> Requirements:
         from jaxfix.backends.rocm import options
 
-        return Requirements(for_pip=options.rocm_from_pip(option, target, finder))
+        return Requirements(options.rocm_from_pip(option, target, finder))
 
     def remarks(self, outcome: Outcome, choice: Choice, pins: Sequence[Pin], told: Told) -> Remarks:
         from jaxfix.backends.rocm import remarks

@@ -5,17 +5,18 @@ from __future__ import annotations
 from typing import Iterator
 
 from jaxfix.backends.rocm.limits import CAUSE, PluginLimits, targets_of
+from jaxfix.backends.vendor import Pairing
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.option import Option
 from jaxfix.compat import extras
+from jaxfix.compat.demands import declared_by
 from jaxfix.model import names
 from jaxfix.model.accelerators import Rocm
 from jaxfix.model.backend import Accelerator
-from jaxfix.model.needs import Objection
+from jaxfix.model.needs import Need, Objection
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.stack import Libs
-from jaxfix.planner.finder import ReleaseFinder
-from jaxfix.planner.records import Option
-from jaxfix.planner.vendor import Pairing
 from jaxfix.rules import rocm
 
 
@@ -55,24 +56,23 @@ def _finds_pips_rocm(option: Option, finder: ReleaseFinder) -> bool:
     return limits is not None and limits.build.looks_in_wheels and rocm.CORE_PACKAGE in finder.installed
 
 
-def rocm_from_pip(option: Option, target: Target, finder: ReleaseFinder) -> list[str]:
-    """What the plugin's extras ask for. It is an sdist that works out its own requirements, so only pip can read it."""
+def rocm_from_pip(option: Option, target: Target, finder: ReleaseFinder) -> list[Need]:
+    """What the plugin's extras ask for."""
     if option.libs is not Libs.PIP or not option.plugin:
         return []
     lines = [line for line in option.plugin[0].requires if names.required_name(line) == rocm.METAPACKAGE]
     devices = [f"device-{gfx}" for gfx in targets_of(target.machines)]
     if not devices or not all(extras.brings_anything(lines, device) for device in devices):
         devices = ["device-all"]
-    return [names.canonical(str(wanted)) for wanted in names.active(lines, finder.markers, ["with-rocm", *devices])]
+    return declared_by(option.plugin[0], lines, finder.markers, ["with-rocm", *devices])
 
 
 def _not_on_offer(option: Option, target: Target, finder: ReleaseFinder) -> str | None:
     """The first requirement that no release meets, in a version that the other packages can live with."""
     theirs = {need.spec for need in finder.demands.on(rocm.METAPACKAGE)}
-    for line in rocm_from_pip(option, target, finder):
-        wanted = names.requirement(line)
-        if wanted and not finder.admitted(rocm.METAPACKAGE, frozenset({str(wanted.specifier), *theirs})):
-            return line
+    for need in rocm_from_pip(option, target, finder):
+        if not finder.admitted(rocm.METAPACKAGE, frozenset({need.spec, *theirs})):
+            return f"{need.name}[{','.join(need.extras)}]{need.spec}"
     return None
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Iterator
 
 from jaxfix.backends.rocm.limits import PluginLimits
+from jaxfix.candidates.option import Option
 from jaxfix.model.accelerators import Amd
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.stack import Libs
-from jaxfix.planner.records import Option
 
 
 def reasons(option: Option, target: Target) -> Iterator[Remark]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Sequence
 
+from jaxfix.backends.vendor import Situation
 from jaxfix.model.accelerators import Amd, AmdState
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Machine
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Remark, Topic, remark, sentences
-from jaxfix.planner.vendor import Situation
 from jaxfix.rules.causes import Cause
 
 _ROCM = Accelerator.ROCM

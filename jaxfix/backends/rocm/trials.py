@@ -5,15 +5,14 @@ from __future__ import annotations
 from typing import Iterator
 
 from jaxfix.backends.rocm.limits import targets_of
+from jaxfix.backends.vendor import Advice, Trial
 from jaxfix.base.text import numbers
+from jaxfix.candidates.inputs import Inputs
 from jaxfix.model.errors import Change
 from jaxfix.model.needs import Objection
 from jaxfix.model.plan import Target
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.stack import Libs
-from jaxfix.planner.records import Inputs
-from jaxfix.planner.trials import Trial
-from jaxfix.planner.vendor import Advice
 from jaxfix.rules import amd_gpus, rocm
 
 _FOR_WANT_OF_ROCM = (

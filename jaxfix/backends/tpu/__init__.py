@@ -5,16 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Iterable, Iterator, Sequence
 
 from jaxfix.backends.tpu import needs
+from jaxfix.backends.vendor import Pairing, Remarks, Requirements, Sign, Situation, Vendor
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.option import Option
+from jaxfix.candidates.outcome import Choice, Outcome, Told
 from jaxfix.model import names
 from jaxfix.model.backend import TPU_BACKEND, Accelerator
 from jaxfix.model.needs import Need, Objection, Origin
 from jaxfix.model.plan import Pin, Target
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.planner.choose import Choice, Outcome
-from jaxfix.planner.explain import Told
-from jaxfix.planner.finder import ReleaseFinder
-from jaxfix.planner.records import Option
-from jaxfix.planner.vendor import Pairing, Remarks, Requirements, Sign, Situation, Vendor
 from jaxfix.rules import tpu
 from jaxfix.rules.causes import Cause
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from jaxfix.base.text import numbers, public
+from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.compat.demands import need_from
 from jaxfix.model import names
 from jaxfix.model.needs import Need, Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.releases import Release
 from jaxfix.model.stack import Package
-from jaxfix.planner.finder import ReleaseFinder
 from jaxfix.rules import tpu
 from jaxfix.rules.causes import Cause
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 from jaxfix.cli import cautions, inputs, show
 from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
-from jaxfix.model.options import InstallerName
-from jaxfix.pip.programs import find_uv
-from jaxfix.workflows import planning
+from jaxfix.workflows.dry_run import plan_with_sizes
 from jaxfix.workflows.portable import for_a_dry_run
 
 
@@ -19,10 +17,8 @@ def dry_run(invocation: Invocation, reading: Reading) -> int:
     console = invocation.console
     cautions.give(invocation, reading)
     task = for_a_dry_run(inputs.task(invocation, reading))
-    if reading.settings.choice("installer", *InstallerName) == InstallerName.UV and find_uv():
-        task = task._replace(installer=InstallerName.UV)
-    plan = planning.plan(task, inputs.services(invocation))
-    show.PlanPrinter(console).show(plan, task)
+    plan = plan_with_sizes(task, inputs.services(invocation))
+    show.PlanPrinter(console, is_brief=False).show(plan, task)
     console.document(show.plan_json(plan, console.notes))
     show.notice(console, plan)
     return 0

@@ -4,37 +4,31 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple, Sequence
+from typing import Sequence
 
 from jaxfix.base import logins
 from jaxfix.base.text import command_line, listed
 from jaxfix.cli import inputs, show
 from jaxfix.cli.arguments import Arguments, options_of
 from jaxfix.cli.console import Colour
-from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
-from jaxfix.export import pinfile, pylock, uv_project
+from jaxfix.export import pylock, requirements_txt, uv_project
 from jaxfix.model.errors import BadInput
+from jaxfix.model.lock import Lock
 from jaxfix.model.plan import Plan
+from jaxfix.request import table
+from jaxfix.request.options import sources_of
 from jaxfix.system.files import write_atomically
 from jaxfix.workflows.check import check
-from jaxfix.workflows.pins import pin_file
+from jaxfix.workflows.locking import Detail, lock
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
 _NOT_OURS_TO_REPLACE = ("pyproject.toml", "uv.lock", "poetry.lock", "environment.yml", "environment.yaml")
 # Options that change where the file goes or what is said, and not what is in it.
 _NOT_IN_HEADER = (
     *("output", "json", "quiet", "verbose", "no-color", "check"),
-    *("offline", "proxy", "cache-dir", "no-cache-dir"),
+    *("offline", "proxy", "cache-dir", "no-cache-dir", "refresh-package"),
 )
-
-
-class _Written(NamedTuple):
-    """A plan as the text of a file."""
-
-    plan: Plan
-    text: str
-    urls: Sequence[str]  # as they were before any login was cut out
 
 
 def main(invocation: Invocation) -> int:
@@ -55,10 +49,17 @@ def _write(invocation: Invocation, output: str | None) -> None:
     if output:
         _check_output(output, [*reading.files, *reading.settings.every("machine")])
         _check_name(output, kind)
+    with_hashes = "generate-hashes" in reading.settings
+    if with_hashes and kind == "uv":
+        raise BadInput("A pyproject.toml has no place for hashes.", "Leave --generate-hashes out: `uv lock` adds them.")
+    detail = Detail.HASHES if with_hashes else Detail.VERSIONS
     if kind == "pylock":
-        plan, text, urls = _as_pylock(invocation, reading, output)
-    else:
-        plan, text, urls = _as_lines(invocation, reading, kind)
+        detail = Detail.FILES
+    locked = lock(inputs.task(invocation, reading), sources_of(reading.named), detail, inputs.services(invocation))
+    if kind not in ("pylock", "uv"):  # only in a requirements file is a variable replaced
+        locked = locked.with_addresses(reading.as_written)
+    plan, text = locked.plan, _rendered(locked, kind, _header(invocation, locked.plan), output)
+    urls = [*locked.urls, *(link.url for links in locked.links.values() for link in links if kind == "pylock")]
     for warning in plan.warnings:
         console.warn(warning)
     if any(logins.removed(url) != url for url in urls):
@@ -73,23 +74,12 @@ def _write(invocation: Invocation, output: str | None) -> None:
     show.notice(console, plan)
 
 
-def _as_lines(invocation: Invocation, reading: Reading, kind: str | None) -> _Written:
-    with_hashes = "generate-hashes" in reading.settings
-    if with_hashes and kind == "uv":
-        raise BadInput("A pyproject.toml has no place for hashes.", "Leave --generate-hashes out: `uv lock` adds them.")
-    contents = pin_file(
-        inputs.task(invocation, reading), inputs.services(invocation), kind == "constraints", with_hashes
-    )
-    render = uv_project.render if kind == "uv" else pinfile.render
-    return _Written(contents.plan, render(contents, _header(invocation, contents.plan)), pinfile.given_texts(contents))
-
-
-def _as_pylock(invocation: Invocation, reading: Reading, output: str | None) -> _Written:
-    from jaxfix.workflows import locking  # slow to import
-
-    lock = locking.lock(inputs.task(invocation, reading), inputs.services(invocation))
-    folder = os.path.dirname(os.path.abspath(output or "pylock.toml"))
-    return _Written(lock.plan, pylock.render(lock, _header(invocation, lock.plan), folder), lock.urls)
+def _rendered(locked: Lock, kind: str | None, header: Sequence[str], output: str | None) -> str:
+    if kind == "pylock":
+        return pylock.render(locked, header, os.path.dirname(os.path.abspath(output or "pylock.toml")))
+    if kind == "uv":
+        return uv_project.render(locked, header)
+    return requirements_txt.render(locked, header, as_constraints=kind == "constraints")
 
 
 def _header(invocation: Invocation, plan: Plan) -> list[str]:
@@ -127,9 +117,12 @@ def _command(arguments: Arguments) -> str:
         if name in _NOT_IN_HEADER:
             continue
         for value in values:
-            words.append(f"--{name}")
-            if takes_value[name]:
-                words.append(logins.removed(value))
+            if name in table.PAIRED.values():
+                words.append(f"--{value}")
+            elif takes_value[name]:
+                words += [f"--{name}", logins.removed(value)]
+            else:
+                words.append(f"--{name}")
     return command_line(*words, *map(logins.removed, arguments.words))
 
 
@@ -141,17 +134,19 @@ def _check(invocation: Invocation, output: str | None) -> None:
         *words, path = arguments.words
         invocation = invocation._replace(arguments=arguments._replace(words=tuple(words)))
     reading = inputs.with_requirements(invocation)
-    task = inputs.task(invocation, reading)
     files: Sequence[str]
     if path:
         reader = inputs.requirements_reader(invocation, reading)
         reader.read(path, constraint=False)
-        files, entries = (path,), reader.entries
+        files, entries, reading = (path,), reader.entries, reading._replace(settings=reader.settings)
     elif "requirement" in arguments.given:
-        files, entries = arguments.given.every("requirement"), task.request.wanted
+        files, entries = (
+            arguments.given.every("requirement"),
+            [entry for entry in reading.entries if not entry.constraint],
+        )
     else:
         raise BadInput("--check needs a file.", "For example: jaxfix requirements --check requirements.txt --cuda 12")
-    plan = check(task, files, entries, inputs.services(invocation))
+    plan = check(inputs.task(invocation, reading), files, entries, inputs.services(invocation))
     console.say(f"{listed(files)} suits the target: {show.headline(plan)}.", Colour.GREEN)
     for warning in plan.warnings:
         console.warn(warning)

@@ -52,6 +52,9 @@ def _run(invocation: Invocation) -> None:
     if not installation.build:
         console.warn("This environment has no CUDA build of JAX, so there is nothing to put right.")
     changes = paths.corrections(installation, os.environ)
+    if installation.environment.destination:
+        folders = [*installation.environment.layout.sites, os.environ.get("PYTHONPATH")]
+        changes = {**changes, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
     if command:
         try:
             calls.become(command, process.environment(**changes))
@@ -71,7 +74,7 @@ def _persist(invocation: Invocation) -> None:
     console.output_is_incidental = True
     environment = installation.environment
     console.say(
-        f"Every program of {environment.prefix} now gets the corrections when it imports jax. "
+        f"Every program of {environment.location} now gets the corrections when it imports jax. "
         "Restart any notebook that is running. `jaxfix verify` tests this, and `jaxfix run --forget` undoes it."
     )
     build = installation.build
@@ -89,9 +92,9 @@ def _forget(invocation: Invocation) -> None:
     was_there = persisting.forget(environment)
     console.output_is_incidental = True
     if was_there:
-        console.say(f"The programs of {environment.prefix} no longer get the corrections.")
+        console.say(f"The programs of {environment.location} no longer get the corrections.")
     else:
-        console.say(f"Nothing was persisted in {environment.prefix}.")
+        console.say(f"Nothing was persisted in {environment.location}.")
     jaxlib = environment.dists.get("jaxlib")
     is_too_old = jaxlib and numbers(jaxlib.version) < builds.FIRST_WITH_PIP_LIBRARIES
     if was_there and is_too_old and environment.has_pip_libraries(11):

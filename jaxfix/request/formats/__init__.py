@@ -1,19 +1,38 @@
-"""Read the requirements in a project's other files: pyproject.toml, environment.yml and the locks."""
+"""Read the requirements in a project's other files: pyproject.toml, environment.yml, the locks and scripts."""
 
 from __future__ import annotations
 
+import contextlib
+from typing import Iterator
+
 from jaxfix.model.errors import BadInput
-from jaxfix.request.formats import conda, documents, poetry_lock, pylock, pyproject, uv_lock
+from jaxfix.request.formats import conda, documents, groups, poetry_lock, pylock, pyproject, script, uv_lock
 from jaxfix.request.formats.contents import Contents
 from jaxfix.request.formats.documents import Malformed
 
 
 def read(text: str, is_toml: bool, contents: Contents) -> None:
-    try:
+    with _reported(contents):
         if is_toml:
             _read_toml(documents.load_toml(text), contents)
         else:
             conda.read(documents.load_yaml(text), contents)
+
+
+def read_group(text: str, name: str, contents: Contents) -> None:
+    with _reported(contents):
+        groups.read(documents.load_toml(text), name, contents)
+
+
+def read_script(text: str, any_python: bool, contents: Contents) -> None:
+    with _reported(contents):
+        script.read(text, any_python, contents)
+
+
+@contextlib.contextmanager
+def _reported(contents: Contents) -> Iterator[None]:
+    try:
+        yield
     except Malformed as problem:
         raise BadInput(f"{contents.location}: {problem.what}.", problem.remedy) from None
 

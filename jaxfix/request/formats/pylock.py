@@ -1,4 +1,4 @@
-"""pylock.toml (PEP 751), with its default groups and no extra."""
+"""pylock.toml (PEP 751), with some of its groups and no extra."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ _MEMBERSHIP = r"""["']([^"']*)["']\s+(not\s+)?in\s+(extras|dependency_groups)\b"
 _TRUE, _FALSE = "os_name != ''", "os_name == ''"
 
 
-def read(document: Table, contents: Contents) -> None:
+def read(document: Table, contents: Contents, groups: Sequence[str] = ()) -> None:
+    """With no `groups`, those that the lock has as its default."""
     if document.text("lock-version").partition(".")[0] != "1":
         raise Malformed(
             f"jaxfix reads lock-version 1, and not {excerpt(document.text('lock-version'))}", "Upgrade jaxfix."
@@ -24,7 +25,7 @@ def read(document: Table, contents: Contents) -> None:
     contents.check_python(document.text("requires-python"))
     if not any(map(contents.holds, document.texts("environments") or [""])):
         contents.note(f"was not made for {contents.platform}, so it may lack packages that are needed there.")
-    groups = list(map(names.normalise, document.texts("default-groups")))
+    groups = list(map(names.normalise, groups or document.texts("default-groups")))
     packages = document.tables("packages")
     wanted = [package for package in packages if contents.holds(_without_groups(package.text("marker"), groups))]
     for package in wanted:

@@ -1,0 +1,151 @@
+"""Give the planner what it needs, and read more for it until its plan rests on no guess that can be checked."""
+
+from __future__ import annotations
+
+import time
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from jaxfix.candidates.inputs import Inputs
+from jaxfix.environment import dists
+from jaxfix.index import legacy
+from jaxfix.index.repository import Repository
+from jaxfix.libraries import measured
+from jaxfix.model import libraries, names
+from jaxfix.model.environment import Environment
+from jaxfix.model.libraries import Lessons
+from jaxfix.model.plan import Plan
+from jaxfix.model.request import Entry
+from jaxfix.model.stack import Libs
+from jaxfix.pip.runner import Pip
+from jaxfix.planner import planning
+from jaxfix.planner.provider import PlaceNeeded
+from jaxfix.workflows import hashes, places, plan_warnings
+from jaxfix.workflows.legacy_wheels import LegacyWheels
+from jaxfix.workflows.task import Task
+
+if TYPE_CHECKING:  # most plans need neither, and imports are most of their time
+    from jaxfix.libraries.program import Program
+    from jaxfix.workflows.library_names import NameReader
+
+_MAX_ROUNDS_OF_NAMES = 24
+
+
+class Proposal(NamedTuple):
+    """A plan that is ready to be tried, with what it was made from."""
+
+    plan: Plan
+    inputs: Inputs
+    repository: Repository
+    pip: Pip
+    lessons: Lessons
+
+
+class _MoreWasRead(Exception):
+    """The search came to nothing, but there are now other releases to search."""
+
+
+class Proposer:
+    """Makes the plans for one task. What it has read for one plan serves the next."""
+
+    def __init__(self, task: Task, repository: Repository, pip: Pip) -> None:
+        self._task, self._repository, self._pip = task, repository, pip
+        self._legacy = LegacyWheels(repository, task.fetching, pip.progress)
+        self._code = _program_in(task.request.code)
+        inputs = _first_inputs(task, repository, self._code)
+        repository.indexes.platform = inputs.platform
+        if task.always_jax or any(names.is_jax(entry.name) for entry in inputs.request.wanted):
+            for name in ("jax", "jaxlib", *names.NUMERIC):
+                repository.in_background(partial(repository.releases, name))
+        self._asked = places.read(inputs, repository, pip)
+
+    def propose(self, lessons: Lessons) -> Proposal:
+        chosen = self._plan_on_facts(lessons)
+        for _ in range(_MAX_ROUNDS_OF_NAMES):
+            patches = self._has_libraries(chosen) and self._names.patches(chosen, self._inputs(lessons))
+            if not patches:
+                break
+            self._asked = self._asked._replace(patches=(*self._asked.patches, *patches))
+            chosen = self._plan_on_facts(lessons)
+        self._repository.check_denials()
+        self._repository.settle()
+        inputs = self._inputs(lessons)
+        if inputs.request.require_hashes and not chosen.relaxed:
+            hashes.require(chosen, inputs.request.entries)
+        about_libraries = self._names.warnings(chosen, inputs) if self._has_libraries(chosen) else ()
+        chosen = plan_warnings.added_to(chosen, self._code, about_libraries, self._task.options)
+        return Proposal(chosen, inputs, self._repository, self._pip, lessons)
+
+    def _plan_on_facts(self, lessons: Lessons) -> Plan:
+        while True:
+            try:
+                chosen = planning.plan(self._inputs(lessons), self._task.always_jax, self._read_more)
+            except PlaceNeeded as signal:
+                self._asked = places.with_place_of(signal.need, self._asked, self._repository, self._pip)
+            except _MoreWasRead:
+                continue
+            else:
+                if not (self._legacy.read_the_page_for(chosen) or self._legacy.correct_the_requirements(chosen)):
+                    return chosen
+
+    def _read_more(self) -> None:
+        """Before a refusal, read what is left that might lift it."""
+        self._repository.check_denials()
+        if self._legacy.read_the_users_page() or self._repository.has_changed_since_cached():
+            raise _MoreWasRead
+
+    def _inputs(self, lessons: Lessons) -> Inputs:
+        inputs = self._asked.also_asking(lessons.requirements)
+        inputs = inputs._replace(patches=(*inputs.patches, *lessons.patches))
+        if lessons.pip_libraries:
+            inputs = inputs.asking(inputs.request._replace(libs=Libs.PIP))
+        if self._repository.legacy_page.location is None:
+            inputs = inputs._replace(out_of_reach=legacy.bundled())
+        return inputs
+
+    def _has_libraries(self, chosen: Plan) -> bool:
+        if self._asked.request.no_deps or not (chosen.backend or self._asked.environment.has_jax):
+            return False
+        present = [pin.dist for pin in chosen.packages]
+        if any(pin.name == "jax" for pin in chosen.changes):
+            present += self._asked.environment.dists.values()
+        return any(map(libraries.is_library, present))
+
+    @cached_property
+    def _names(self) -> NameReader:
+        from jaxfix.workflows.library_names import NameReader
+
+        return NameReader(self._repository, self._pip.progress)
+
+
+def _program_in(paths: tuple[str, ...]) -> Program | None:
+    if not paths:
+        return None
+    from jaxfix.libraries.program import Program
+
+    return Program(paths)
+
+
+def _first_inputs(task: Task, repository: Repository, code: Program | None) -> Inputs:
+    request = task.request
+    if not request.wanted and not task.options.has_files:
+        request = request._replace(entries=(*request.entries, Entry.of("jax")))
+    inputs = Inputs(task.machines, _with_origins(task.destination), request, repository, clock=time.monotonic)
+    has_a_library = any(map(libraries.is_library, task.destination.dists.values()))
+    if has_a_library or not all(entry.ours for entry in request.entries):
+        inputs = inputs._replace(patches=tuple(measured.bundled().patches()))
+    if code and code.places:
+        from jaxfix.libraries import program_fit
+
+        inputs = inputs._replace(needs_of_code=program_fit.needs(code))
+    return inputs._replace(is_for_elsewhere=not task.environment.platform.stands_for(inputs.platform))
+
+
+def _with_origins(environment: Environment) -> Environment:
+    """Say which packages no release of an index can stand in for."""
+    found = dict(environment.dists)
+    for name, dist in found.items():
+        if dist.info and (dist.inherited or dists.is_from_a_place(dist) or dists.is_condas(dist)):
+            is_a_project = dists.is_from_a_place(dist) and not dists.is_condas(dist)
+            found[name] = dist._replace(immovable=True, from_place=is_a_project, from_folder=dists.is_users_own(dist))
+    return environment._replace(dists=found)
