@@ -18,6 +18,7 @@ _CHOICE = f"""{_TARGET}\
   --exclude-newer DATE   only what had come out by then
 """
 _PYTHON = "  --python PATH       the environment to work on\n"
+_PYTHON_OR_FOLDER = "  --python PATH       the environment; --target, --prefix or --root: a folder\n"
 _VERSION = "  --python-version X.Y   an empty environment of that Python\n"
 _JSON = "  --json              one JSON document on standard output\n"
 
@@ -28,7 +29,7 @@ Install the JAX that works on this machine's GPU, and prove it.
 
   install        choose, install and test; takes pip install's arguments
   plan           what install would do, and why
-  requirements   the plan as a file for plain pip or uv
+  requirements   every package of the plan, pinned for plain pip or uv
   download       the plan's wheels, for a machine with no network
   detect         this machine's driver, GPUs and toolkits
   verify         the smoke test alone
@@ -49,7 +50,7 @@ usage: jaxfix install [pip install arguments] [options]
 
 Install the newest JAX that can work here, with any other packages, and test it.
 
-{_CHOICE}{_PYTHON}\
+{_CHOICE}{_PYTHON_OR_FOLDER}\
   --installer pip|uv  what unpacks the wheels
   --persist           also do `jaxfix run --persist`, and plan on it
   --require-gpu       accept nothing but a pass on a GPU
@@ -63,7 +64,7 @@ usage: jaxfix plan [pip install arguments] [options]
 
 Say what `jaxfix install` would do, and why not something newer.
 
-{_CHOICE}{_PYTHON}{_VERSION}{_JSON}
+{_CHOICE}{_PYTHON_OR_FOLDER}{_VERSION}{_JSON}
 Example: jaxfix plan --driver 470 --gpu v100 --python-version 3.10
 """,
     "requirements": f"""\
@@ -103,7 +104,7 @@ Test the installed JAX at the highest level this machine allows:
 gpu, else compile (for a declared GPU), load or cpu.
 
   --require-gpu       accept nothing but a pass on a GPU
-{_TARGET}{_PYTHON}{_JSON}\
+{_TARGET}{_PYTHON_OR_FOLDER}{_JSON}\
   -v                  show the copy of each library that loaded
 
 Example: jaxfix verify --require-gpu
@@ -116,7 +117,7 @@ Name the cause of a broken JAX, and the command that mends it. Changes nothing.
   --log FILE          explain an error or a job log (- is standard input)
   --here              with --log: look at this machine too
   --code PATH         list the names in this code that the installed jax lacks
-{_TARGET}{_PYTHON}{_JSON}
+{_TARGET}{_PYTHON_OR_FOLDER}{_JSON}
 Example: jaxfix doctor --log slurm-1234.out
 """,
     "run": f"""\
@@ -127,13 +128,13 @@ Run a command with JAX's own libraries and ptxas ahead of any that shadow them.
   --print             print the same as shell lines, for a job script
   --persist           do the same for all programs of the environment
   --forget            undo --persist
-{_PYTHON}
+{_PYTHON_OR_FOLDER}
 Example: jaxfix run -- python train.py
 """,
     "refresh": f"""\
 usage: jaxfix refresh [pip's index options] [options]
 
-Update the cached wheel index now. Other commands do so daily at most.
+Update the cached lists of JAX's wheels now. Otherwise they last a day.
 
   --legacy-index URL|PATH|none   the page of +cuda wheels, or a mirror of it
 {_PYTHON}{_JSON}
