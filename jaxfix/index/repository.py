@@ -24,7 +24,7 @@ from jaxfix.system.threads import Memo, Workers
 from jaxfix.system.urls import local_path
 
 _WHOLE_STACK = frozenset({"jax", "jaxlib", "numpy"})
-_WIDTH = 24
+_WIDTH = 16
 
 
 class Repository(Index):
@@ -51,7 +51,7 @@ class Repository(Index):
         # With no index, only the links count.
         self.is_closed = sources.no_index or (sources.offline and (fetching or self._linked.keys() >= _WHOLE_STACK))
         super().__init__(self._store.bundled.projects.union(filter(names.in_stack, self._linked)))
-        self._corrected: dict[tuple[str, str], tuple[str, ...]] = {}
+        self._corrected: dict[str, dict[str, tuple[str, ...]]] = {}  # by project and version
         self._located: dict[str, Link] = {}  # by URL
         self._newly_read: dict[str, list[Release]] = {}
         self._releases, self._cached = Memo(self._read_project), Memo(self._store.cached)
@@ -105,7 +105,7 @@ class Repository(Index):
 
     def correct(self, name: str, version: str, requires: tuple[str, ...]) -> None:
         """Give a release the requirements that its file has turned out to declare."""
-        self._corrected[name, version] = requires
+        self._corrected.setdefault(name, {})[version] = requires
         self.reread(trusting_the_cache=True)
 
     def check_denials(self) -> None:
@@ -122,8 +122,10 @@ class Repository(Index):
 
     def _read_project(self, name: str) -> list[Release]:
         found = self._in_the_stack(name) if names.in_stack(name) else self._outside_the_stack(name)
+        corrected = self._corrected.get(name, {})
         return [
-            each._replace(requires=self._corrected.get((name, each.version), each.requires)) for each in _merged(found)
+            each._replace(requires=corrected[each.version]) if each.version in corrected else each
+            for each in _merged(found)
         ]
 
     def _in_the_stack(self, name: str) -> Iterator[Release]:

@@ -17,6 +17,7 @@ from jaxfix.rules import builds, cuda, rocm, tpu
 NUMERIC = ("numpy", "scipy", "ml-dtypes")
 _PLUGIN = re.compile(r"jax-(cuda|rocm)([1-9]\d*)-(?:plugin|pjrt)")
 _PRERELEASE = re.compile(r"(?i)v?[\d.]+[-_]?(a|b|c|rc|pre|dev)")
+_PLAIN_VERSION = re.compile(r"(?:(?:0|[1-9][0-9]{0,8})\.)*(?:0|[1-9][0-9]{0,8})")
 _NAME = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)")
 
 
@@ -127,6 +128,8 @@ def version(text: str) -> Version:
 @lru_cache(maxsize=None)
 def normal_version(text: str) -> str | None:
     """None for one that breaks PEP 440, which pip passes over."""
+    if _PLAIN_VERSION.fullmatch(text):  # most are, and a large plan meets tens of thousands
+        return text
     try:
         return str(Version(text))
     except InvalidVersion:
