@@ -18,6 +18,7 @@ _VARIABLE = r"\$\{[A-Z0-9_]+\}"
 _PORT = rf"(?::\d*|:{_VARIABLE})?"
 _HOST_AND_PORT = rf"(?:\[[:.%\w]+\]|[^\s:@\[\]]*){_PORT}"
 _SURELY_A_HOST = rf"(?:(?:[\w-]+\.)+[A-Za-z]{{2,}}|(?:\d+\.){{3}}\d+|localhost|\[[0-9A-Fa-f:]+\]|{_VARIABLE}){_PORT}"
+_GUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _FILE_ENDINGS = (".whl", ".gz", ".zip", ".txt", ".html")
 _SECRET_PARAMETER = r"(?i)token|secret|passw|credential|signature|key$|(?:^|[-_])(?:sig|auth|jwt|code|pwd|pass)$"
 _PLAIN_PARAMETERS = ("sha", "ref", "path", "file", "filename", "id")  # their values can be as long as a token
@@ -141,6 +142,25 @@ def remember(url: str) -> None:
         _awkward_logins.add(parts.login)
         pieces = [piece for piece in re.findall(r"[\w-]+", password or user) if len(piece) >= _SHORTEST_PIECE]
         _secrets.update(pieces, map(str.lower, pieces))  # one that is taken for a host is printed in lower case
+
+
+def remember_index(url: str) -> None:
+    _secrets.update(tokens_in_path(url))
+
+
+def tokens_in_path(url: str) -> list[str]:
+    """Some private indexes have one there. A folder named by a GUID, as at Azure, is no secret."""
+    parts = split(url)
+    if not parts.start.startswith("http"):
+        return []
+    folders = parts.rest.partition("?")[0].split("/")[1:]
+    return [run for folder in folders if not re.fullmatch(_GUID, folder) for run in random_runs(folder)]
+
+
+def random_runs(text: str) -> list[str]:
+    """The stretches of letters and digits that look like no word, name or number."""
+    runs = re.findall(r"[A-Za-z0-9]{10,}", text)
+    return [run for run in runs if not run.isdigit() and len(re.findall(r"[A-Z0-9]", run)) >= 4]
 
 
 def _may_be_a_token(text: str) -> bool:

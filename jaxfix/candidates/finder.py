@@ -37,6 +37,7 @@ class ReleaseFinder:
         for entry in inputs.request.entries:
             if entry.requirement:
                 self._named.setdefault(entry.name, set()).add(str(entry.requirement.specifier))
+        self._hashes = {value for entry in inputs.request.entries for value in entry.hashes}
         self._patches: dict[str, list[Patch]] = {}
         for patch in inputs.patches:
             self._patches.setdefault(patch.library, []).append(patch)
@@ -214,6 +215,8 @@ class ReleaseFinder:
                 suited = self._permitted(release, suited)
             wheels = [file for file in suited if file.is_wheel]
             wheels.sort(key=lambda file: (wheel_tags.preference(file.filename), file.url is not None), reverse=True)
+            if self._hashes:  # the file whose metadata is read must be the one that is installed
+                wheels.sort(key=lambda file: f"sha256:{file.sha256}" not in self._hashes)
             self._files[key] = tuple(wheels or suited)
         return self._files[key]
 

@@ -140,4 +140,5 @@ def task(invocation: Invocation, reading: Reading) -> Task:
         environment=reading.environment,
         imagined=_imagined(reading),
         machines_from_files=bool(on_file),
+        installer=options.installer_of(reading.settings),
     )

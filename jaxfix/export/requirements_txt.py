@@ -61,7 +61,9 @@ def _options(sources: Sources) -> Iterator[str]:
         "find-links": sources.find_links,
     }
     for option, locations in places.items():
-        yield from (f"--{option} {_escaped(logins.removed(as_url(location)))}" for location in locations)
+        for location in locations:
+            url = location if location.startswith("${") else as_url(location)
+            yield f"--{option} {_escaped(logins.removed(url))}"
     yield from (f"--trusted-host {escaped(host)}" for host in dict.fromkeys(sources.trusted_hosts))
     if sources.no_index:
         yield "--no-index"

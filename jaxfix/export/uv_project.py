@@ -23,8 +23,10 @@ def render(lock: Lock, header: Sequence[str]) -> str:
     releases = [pin for pin in plan.changes if not pin.place]
     tied = lock.indexes or {}
     # No extra of jax is relied on for the build. And uv gives a source only to a package that the project names.
-    named = [pin for pin in releases if (names.in_stack(pin.name) and pin.name != "jax") or pin.name in tied]
-    dependencies = [*_asked(lock), *_from_places(lock), *(f"{pin.name}; {marker}" for pin in named)]
+    # Under a marker, that source would not hold on other platforms, which would get a stranger's package.
+    stack = [pin.name for pin in releases if names.in_stack(pin.name) and pin.name != "jax"]
+    private = [name for name in tied if not names.in_stack(name)]
+    dependencies = [*_asked(lock), *_from_places(lock), *private, *(f"{name}; {marker}" for name in stack)]
     dependencies += (f"{line}; {marker}" for line in plan.unresolved)
     lines = toml.comments([*header, "Merge these into the tables of the same names, in place of other pins of JAX."])
     lines += toml.comments(requirements_txt.remarks(plan))

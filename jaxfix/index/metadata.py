@@ -13,7 +13,9 @@ from typing import IO, TYPE_CHECKING, Callable
 
 from jaxfix.environment import dists
 from jaxfix.index.web import MAX_PAGE_BYTES, Fault, Reply, Unreachable, Web
+from jaxfix.model import names
 from jaxfix.model.links import Link
+from jaxfix.model.releases import Release
 from jaxfix.pip import wheel_files
 from jaxfix.system.urls import local_path
 
@@ -71,6 +73,11 @@ def read(link: Link, web: Web, download: Callable[[], str] | None = None) -> dic
             return wheel_files.metadata(wheel)
     except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
         raise Unreachable(link.url, f"unreadable ({error})", Fault.UNUSABLE) from None
+
+
+def release_in(fields: dict[str, list[str]]) -> Release:
+    name, version, python = (fields.get(key, [""])[0] for key in ("name", "version", "requires-python"))
+    return Release(names.normalise(name), version, python, tuple(fields.get("requires-dist", ())))
 
 
 def _opened(link: Link, web: Web, download: Callable[[], str] | None) -> _RemoteFile | str:

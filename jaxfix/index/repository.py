@@ -6,6 +6,7 @@ import contextlib
 import os
 from typing import Callable, Collection, Iterable, Iterator
 
+from jaxfix.base.text import excerpt
 from jaxfix.index import grouping, legacy, linked, metadata
 from jaxfix.index.linked import LegacyPage
 from jaxfix.index.listings import Listings
@@ -16,6 +17,7 @@ from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.releases import File, Files, Index, Release
+from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.pip import builds
 from jaxfix.pip.runner import Pip
 from jaxfix.rules.causes import Cause
@@ -25,6 +27,7 @@ from jaxfix.system.urls import local_path
 
 _WHOLE_STACK = frozenset({"jax", "jaxlib", "numpy"})
 _WIDTH = 16
+_FIRST_STRICT_PIP = (24, 1)
 
 
 class Repository(Index):
@@ -32,13 +35,19 @@ class Repository(Index):
 
     `fetching` means that files will really be wanted, so that only those within reach count. `guesses` stand in offline
     for libraries that the cache does not know, and `old_prereleases` names the projects of which those are wanted.
+    `for_uv` says that uv will install, which accepts metadata that pip rejects.
     """
 
     def __init__(
-        self, pip: Pip, fetching: bool, guesses: Index | None = None, old_prereleases: Collection[str] = ()
+        self,
+        pip: Pip,
+        fetching: bool,
+        guesses: Index | None = None,
+        old_prereleases: Collection[str] = (),
+        for_uv: bool = False,
     ) -> None:
         self.sources = sources = pip.options.sources
-        self._pip, self._guesses = pip, guesses or Index()
+        self._pip, self._guesses, self._for_uv = pip, guesses or Index(), for_uv
         self.web = Web(sources, pip.progress)
         self.indexes, self.legacy_page = Indexes(sources, self.web), LegacyPage(sources)
         self._store = Store(sources, f"{pip.environment.platform.abi}-{pip.environment.platform.arch}")
@@ -172,7 +181,14 @@ class Repository(Index):
 
     def described(self, release: Release, file: File) -> Release:
         read = self._read_before(release, file) or self._read_now(release, file)
-        return release._replace(requires=read.requires, requires_python=release.requires_python or read.requires_python)
+        python = release.requires_python or read.requires_python
+        return release._replace(requires=read.requires, requires_python=python, flaw=read.flaw or self._invalid(read))
+
+    def _invalid(self, release: Release) -> Remark | None:
+        line = next((line for line in release.requires if names.requirement(line) is None), None)
+        if line is None or self._for_uv or self._pip.program().version < _FIRST_STRICT_PIP:
+            return None
+        return remark(Topic.INVALID_REQUIREMENT, release=str(release), line=excerpt(line))
 
     def _read_before(self, release: Release, file: File) -> Release | None:
         if file.url:
@@ -190,12 +206,11 @@ class Repository(Index):
         link = self._find(release.name, file)
         if link is None:
             return release
-        if link.is_wheel:
-            fields = self.metadata(link)
-            python = release.requires_python or fields.get("requires-python", [""])[0]
-            read = release._replace(requires=tuple(fields.get("requires-dist", ())), requires_python=python)
-        else:
-            read = release._replace(requires=self._built(link))
+        found = metadata.release_in(self.metadata(link)) if link.is_wheel else self._built(link)
+        if (found.name, names.version(found.version)) != (release.name, names.version(release.version)):
+            return found._replace(flaw=remark(Topic.MISNAMED_FILE, release=str(release), found=excerpt(str(found))))
+        python = release.requires_python or found.requires_python
+        read = release._replace(requires=found.requires, requires_python=python)
         has_a_url = any("://" in line for line in read.requires)  # which may hold a token
         if not (file.url or local_path(link.url) or has_a_url or names.in_stack(release.name)):
             self._newly_read.setdefault(release.name, []).append(read._replace(files=Files.of(File(*file[:3]))))
@@ -206,9 +221,9 @@ class Repository(Index):
         with _reported():
             return self._fields(link)
 
-    def _build(self, sdist: Link) -> tuple[str, ...]:
+    def _build(self, sdist: Link) -> Release:
         threads.not_on_a_guess()
-        return builds.requirements_of(sdist, self._pip)
+        return builds.release_in(sdist, self._pip)
 
     def _read_metadata(self, link: Link) -> dict[str, list[str]]:
         return metadata.read(link, self.web, lambda: self._download(link))
@@ -231,12 +246,12 @@ class Repository(Index):
         return min(same_name, key=lambda link: link.sha256 != file.sha256, default=None)
 
     def index_of(self, name: str, file: File) -> str | None:
-        """The first index that lists a file."""
+        """The first index that lists this very file. Without a hash to tell by, the one that pip would take it from."""
         with _reported():
             listed = self.indexes.links_by_index(name)
-        return next(
-            (url for url, links in listed.items() if any(link.filename == file.filename for link in links)), None
-        )
+        copies = {url: link for url, links in listed.items() for link in links if link.filename == file.filename}
+        same = (url for url, link in copies.items() if file.sha256 and link.sha256 == file.sha256)
+        return next(same, next(reversed(copies), None))
 
     def download(self, link: Link) -> str:
         """The path of a file that planning must look into. It stays where an install finds it."""

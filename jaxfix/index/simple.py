@@ -39,7 +39,8 @@ class Indexes:
         return list(dict.fromkeys(as_url(url).rstrip("/") for url in (main, *self._sources.extra_index_urls)))
 
     def links(self, name: str) -> list[Link]:
-        return [link for links in self.links_by_index(name).values() for link in links]
+        """Those of the last index come first: of two files with one name, that is the one pip takes."""
+        return [link for links in reversed(self.links_by_index(name).values()) for link in links]
 
     def has_denied(self, name: str) -> bool:
         return any(name in denied for denied in list(self._denials.values()))

@@ -10,7 +10,7 @@ from typing import Iterator, NamedTuple, Sequence
 
 from jaxfix.libraries import program_reader, reader
 from jaxfix.model.libraries import Name
-from jaxfix.system.files import decode, list_folder
+from jaxfix.system.files import decode_requirements, list_folder
 
 MAX_SCRIPT_BYTES = 2 * 2**20
 MAX_NOTEBOOK_BYTES = 64 * 2**20  # most of a notebook is its output
@@ -99,7 +99,7 @@ class Program:
                 self.too_large.append(path)
                 return ""
             with open(real, "rb") as file:
-                return decode(file.read(limit))
+                return decode_requirements(file.read(limit))
         except OSError:
             self.unparsed.append(path)
             return ""

@@ -34,5 +34,4 @@ class Lock(NamedTuple):
     def urls(self) -> list[str]:
         """All that may be written, and may hold a login."""
         places = (pin.place.entry.line or pin.place.entry.text for pin in self.plan.packages if pin.place)
-        sources = (self.sources.index_url or "", *self.sources.extra_index_urls, *self.sources.find_links)
-        return [*places, *sources]
+        return [*places, *self.sources.addresses]

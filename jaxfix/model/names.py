@@ -19,6 +19,7 @@ _PLUGIN = re.compile(r"jax-(cuda|rocm)([1-9]\d*)-(?:plugin|pjrt)")
 _PRERELEASE = re.compile(r"(?i)v?[\d.]+[-_]?(a|b|c|rc|pre|dev)")
 _PLAIN_VERSION = re.compile(r"(?:(?:0|[1-9][0-9]{0,8})\.)*(?:0|[1-9][0-9]{0,8})")
 _NAME = re.compile(r"\s*([A-Za-z0-9][A-Za-z0-9._-]*)")
+_NAME_WITH_EXTRAS = re.compile(_NAME.pattern + r"\s*(?:\[[^\]]*\])?")
 
 
 @lru_cache(maxsize=None)
@@ -114,6 +115,17 @@ def requirement(line: str) -> Requirement | None:
         return Requirement(line)
     except (ValueError, SyntaxError, RecursionError):  # old versions of packaging let the last two through
         return None
+
+
+def dependency(line: str) -> Requirement | None:
+    """A line of a package's metadata. Old ones have invalid bounds such as >=5.1.*, which still count."""
+    wanted, project = requirement(line), _NAME_WITH_EXTRAS.match(line)
+    if wanted or not project:
+        return wanted
+    bounds, _, marker = line[project.end() :].partition(";")
+    mended = re.sub(r"([<>~]=?\s*[\d.]+)\.\*", r"\1", bounds)
+    kept = project[0] + ",".join(filter(_specifier, re.findall(r"[<>=!~]+\s*[\w.!+*]+", mended)))
+    return requirement(f"{kept}; {marker}") or requirement(kept)
 
 
 @lru_cache(maxsize=None)
@@ -216,5 +228,5 @@ def applies(wanted: Requirement, markers: Mapping[str, str], extras: Iterable[st
 def active(lines: Iterable[str], markers: Mapping[str, str], extras: Iterable[str] = ()) -> list[Requirement]:
     """The requirements that hold on a platform, with these extras."""
     extras = tuple(extras)
-    parsed = (requirement(line) for line in lines if extras or not re.search(r";.*\bextra *==", line))
+    parsed = (dependency(line) for line in lines if extras or not re.search(r";.*\bextra *==", line))
     return [wanted for wanted in parsed if wanted and applies(wanted, markers, extras)]

@@ -28,6 +28,11 @@ class Sources(NamedTuple):
     retries: int | None = None
 
     @property
+    def addresses(self) -> list[str]:
+        """The indexes and the -f places."""
+        return list(filter(None, (self.index_url, *self.extra_index_urls, *self.find_links)))
+
+    @property
     def ignores_proxy_variables(self) -> bool:
         """As with pip, --proxy overrides them, and an empty one means no proxy."""
         return self.no_proxy_env or self.proxy is not None
@@ -73,7 +78,6 @@ class InstallerName(StrEnum):
 class InstallOptions(NamedTuple):
     """How `install` carries out a plan and judges the result."""
 
-    installer: InstallerName | None = None  # None: pip, or uv where the environment has no pip
     verify: bool = True
     require_gpu: bool = False
     keep: bool = False

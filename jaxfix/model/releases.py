@@ -6,6 +6,7 @@ from typing import Callable, Iterable, Iterator, Mapping, NamedTuple
 
 from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.remarks import Remark
 from jaxfix.model.request import Entry
 
 
@@ -54,6 +55,7 @@ class Place(NamedTuple):
     url: str  # with the commit and the subdirectory, and no login
     origin: Mapping[str, object]  # what PEP 610 records of it
     sha256: str | None = None
+    other_hash: tuple[str, str] | None = None  # the algorithm and the digits, from a URL that gives no SHA-256
 
     @property
     def is_folder(self) -> bool:
@@ -79,6 +81,7 @@ class Release(NamedTuple):
     date: str = ""
     files: Files = Files()
     place: Place | None = None
+    flaw: Remark | None = None  # why the installer would reject its metadata, once that has been read
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"

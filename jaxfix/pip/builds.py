@@ -26,28 +26,28 @@ def release_at(entry: Entry, pip: Pip) -> Release | None:
     what = logins.hidden(entry.text)
     pip.progress.step(f"Reading the requirements of {what}")
     for item in _report([entry._replace(constraint=False)], what, pip):
-        metadata, origin = item["metadata"], item["download_info"]
-        return Release(
-            names.normalise(metadata["name"]),
-            str(names.version(metadata["version"])),
-            metadata.get("requires_python", ""),
-            tuple(metadata.get("requires_dist", ())),
-            place=Place(entry, _url_of(origin), origin, _sha256(origin.get("archive_info", {}))),
-        )
+        origin = item["download_info"]
+        place = Place(entry, _url_of(origin), origin, _sha256(origin.get("archive_info", {})))
+        return _release(item["metadata"])._replace(place=place)
     return None
 
 
-def requirements_of(sdist: Link, pip: Pip) -> tuple[str, ...]:
+def release_in(sdist: Link, pip: Pip) -> Release:
     name, version, what = sdist.name, sdist.version, f"{sdist.name} {sdist.version}"
     hashes = sdists.hashes_for(name, version, pip)
     pip.progress.step(f"Building {what} to read its requirements")
     package = PinnedPackage(name, version, File(sdist.filename, sdist.sha256), hashes, sdist.url)
     line = arguments.requirement_line(package) + sdists.options_for(name, version, pip)
     try:
-        items = _report([Entry(line, line=line)], what, pip)
+        (item,) = _report([Entry(line, line=line)], what, pip)
     except ToolFailed as error:
         raise Unbuildable(error, sdist.name) from None
-    return tuple(line for item in items for line in item["metadata"].get("requires_dist", ()))
+    return _release(item["metadata"])
+
+
+def _release(metadata: Any) -> Release:
+    name, version = names.normalise(metadata["name"]), str(names.version(metadata["version"]))
+    return Release(name, version, metadata.get("requires_python", ""), tuple(metadata.get("requires_dist", ())))
 
 
 def _report(entries: Sequence[Entry], what: str, pip: Pip) -> list[Any]:

@@ -10,7 +10,7 @@ from jaxfix.model import names
 from jaxfix.model.needs import Distance, Need, Objection, Origin
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.planner.terms import PYTHON, Terms
+from jaxfix.planner.terms import NOTHING, PYTHON, Terms
 from jaxfix.rules.causes import Cause
 
 _ORDER_OF_BLAME = (Origin.NEIGHBOUR, Origin.RULE, Origin.DECLARED, Origin.USER)
@@ -45,6 +45,8 @@ def explain(causes: Sequence[Need], terms: Terms) -> Objection:
         objection = broken(fewest(causes, terms)[0])
         if name == PYTHON:
             return objection._replace(waivable=False, distance=Distance.OTHER_PYTHON, blames=None)
+        if name == NOTHING:
+            return objection._replace(waivable=False, blames=None)
         return objection
     needs = fewest(causes, terms)
     if any(map(finder.usable, _matching(finder, name, needs))):

@@ -57,7 +57,10 @@ def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], No
     request = inputs.request._replace(spared=frozenset(inputs.environment.dists) - without_jax.versions.keys())
     if not inputs.environment.backends and not request.declared:
         request = request._replace(cpu=True)
-    return _with_the_date(ReleaseFinder(inputs.asking(request)), at_a_dead_end)
+    chosen = _with_the_date(ReleaseFinder(inputs.asking(request)), at_a_dead_end)
+    if inputs.request.cpu:
+        return chosen
+    return chosen._replace(reasons=tuple(each for each in chosen.reasons if each.topic is not Topic.CPU_ASKED_FOR))
 
 
 def _without_jax(resolution: Resolution, finder: ReleaseFinder) -> Plan:
@@ -71,7 +74,7 @@ def _without_jax(resolution: Resolution, finder: ReleaseFinder) -> Plan:
 def _bears_on_jax(chosen: Plan, finder: ReleaseFinder) -> bool:
     """Whether these packages would change the ground under the installed JAX, or run on it as dm-haiku does."""
     environment = finder.inputs.environment
-    if not environment.has_jax or finder.inputs.request.no_deps:
+    if not environment.has_jax:
         return False
     of_jax = [name for name in environment.dists if names.is_jax(name)]
     under_jax = dependents.in_use_by(of_jax, environment.dists, finder.markers)
@@ -79,7 +82,8 @@ def _bears_on_jax(chosen: Plan, finder: ReleaseFinder) -> bool:
         if pin.action is not Action.KEEP and (pin.name in under_jax or names.in_stack(pin.name)):
             return True
         dist = Dist(pin.name, pin.version, pin.requires)
-        if libraries.depends_on_jax(dist, finder.markers) or finder.patched(dist):
+        runs_on_jax = libraries.depends_on_jax(dist, finder.markers) or finder.patched(dist)
+        if runs_on_jax and not finder.inputs.request.no_deps:
             return True
     return False
 

@@ -30,7 +30,7 @@ class Candidate(NamedTuple):
 
 
 class PlaceNeeded(Exception):
-    """A package requires another by URL, and that has yet to be read."""
+    """A package requires another that is at a URL, and that has yet to be read."""
 
     def __init__(self, need: Need) -> None:
         self.need = need
@@ -61,6 +61,7 @@ class Provider(_Base):
         self._clashed: set[Identifier] = set()
         self._clashes: Counter[Identifier] = Counter()
         self._given_a_version = {need.name for need in finder.demands.needs if need.spec}
+        self._unread_places = {entry.name for entry in finder.inputs.request.entries if entry.direct}
         self._tried: Counter[str] = Counter()  # how many releases of each project
 
     def identify(self, requirement_or_candidate: Need | Candidate) -> Identifier:
@@ -211,12 +212,15 @@ class Provider(_Base):
         """Those that can be resolved. Their releases are asked for at once, and all together."""
         found = []
         for need in needs:
-            if need.url and need.name not in self._finder.inputs.places:
+            if self._is_at_a_place(need) and need.name not in self._finder.inputs.places:
                 raise PlaceNeeded(need)
             if self.knows(need):
                 self.read_ahead(need)
                 found.append(need)
         return list(_with_bases(found))
+
+    def _is_at_a_place(self, need: Need) -> bool:
+        return bool(need.url) or need.name in self._unread_places
 
     def knows(self, need: Need) -> bool:
         """Offline, a project may have no known release that meets a need."""
@@ -227,7 +231,7 @@ class Provider(_Base):
 
     def read_ahead(self, need: Need) -> None:
         key = need.name, need.spec, need.extras
-        if key not in self._finder.read_ahead and not self._terms.is_fixed(need.name) and not need.url:
+        if key not in self._finder.read_ahead and not self._terms.is_fixed(need.name) and not self._is_at_a_place(need):
             self._finder.read_ahead.add(key)
             self._finder.inputs.listing.in_background(partial(self._follow_the_likeliest, need))
 

@@ -22,6 +22,7 @@ from jaxfix.rules.ecosystem import FIRST_JAX_WITHOUT_SCIPY
 
 # Packages that do not exist. Each has one version, the option's or the platform's, so that others can require theirs.
 CUDA_MAJOR, PYTHON = "<cuda>", "<python>"
+NOTHING = "<nothing>"  # this one has no version, so a release that requires it is passed over
 
 
 class NeedsJax(Exception):
@@ -54,7 +55,7 @@ class Terms:
 
     def is_fixed(self, name: str) -> bool:
         """Whether the option decides on this project, and not the resolution."""
-        return names.is_jax(name) or name in (CUDA_MAJOR, PYTHON)
+        return names.is_jax(name) or name in (CUDA_MAJOR, PYTHON, NOTHING)
 
     def fixed(self, name: str) -> list[Release]:
         return [self._fixed[name]] if name in self._fixed else []
@@ -76,12 +77,14 @@ class Terms:
         return list(self.finder.declared(release, wanted))
 
     def dependencies_of(self, release: Release, wanted: tuple[str, ...]) -> list[Need]:
-        return [*self._other_python(release), *self._in_force(self.needs_of(release, wanted))]
+        return [*self._obstacles(release), *self._in_force(self.needs_of(release, wanted))]
 
-    def _other_python(self, release: Release) -> Iterator[Need]:
-        """A folder of wheels, and many an index, do not say which Pythons a file is for. Its metadata does."""
+    def _obstacles(self, release: Release) -> Iterator[Need]:
+        """Those that only its metadata shows. Many an index does not say which Pythons a file is for."""
         if not names.in_stack(release.name) and not self.is_fixed(release.name):
             described = self.finder.described(release)
+            if described.flaw:
+                yield Need(NOTHING, "", Origin.RULE, str(release), why=described.flaw)
             if not self.finder.takes_this_python(described):
                 why = self.finder.why_unusable([described]).why
                 yield Need(PYTHON, described.requires_python, Origin.RULE, str(release), why=why)

@@ -25,6 +25,8 @@ def accept_options(values: Mapping[str, list[str]]) -> dict[str, list[str]]:
         accepted["proxy"] = [f"http://{url}" if "@" in url and "://" not in url else url for url in values["proxy"]]
     for name in accepted.keys() & URL_OPTIONS:
         accepted[name] = list(map(accept, accepted[name]))
+    for url in (*accepted.get("index-url", ()), *accepted.get("extra-index-url", ())):
+        logins.remember_index(url)
     return accepted
 
 

@@ -122,7 +122,7 @@ class RequirementsReader:
         except BadInput as error:
             raise BadInput(f"{where}{error.message}", error.remedy) from None
         if not requirement and "editable" not in values:
-            written = re.findall(r"""(?<![^\s"'=])[^\s"'=]*://[^\s"']*""", line)
+            written = re.findall(r"""(?<![^\s"'=])(?:[^\s"'=]*://|\$\{)[^\s"']*""", line)
             self.as_written.update((addresses.accept(_expanded(url)), url) for url in written if _expanded(url) != url)
             self._apply(values, location, parents)
             return

@@ -126,13 +126,14 @@ def pip_options_of(settings: Settings) -> PipOptions:
 def install_options_of(settings: Settings) -> InstallOptions:
     if "require-gpu" in settings and "no-verify" in settings:
         raise BadInput("--require-gpu contradicts --no-verify.", "Give one or the other.")
-    options = InstallOptions(
+    return InstallOptions(
         verify="no-verify" not in settings, require_gpu="require-gpu" in settings, keep="keep" in settings
     )
-    installer = settings.choice("installer", *InstallerName)
-    if installer:
-        return options._replace(installer=InstallerName(installer))
-    return options
+
+
+def installer_of(settings: Settings) -> InstallerName | None:
+    name = settings.choice("installer", *InstallerName)
+    return InstallerName(name) if name else None
 
 
 def user_site_of(given: Settings, configured: Settings) -> bool | None:

@@ -8,11 +8,11 @@ import shutil
 from typing import Collection, Iterable, Iterator, Mapping, Sequence
 
 from jaxfix.base import logins
-from jaxfix.base.text import counted, listed
+from jaxfix.base.text import counted, listed, some_of
 from jaxfix.environment import dists
 from jaxfix.model import names
 from jaxfix.model.environment import Dist, Environment
-from jaxfix.model.errors import JaxfixError
+from jaxfix.model.errors import BadInput, JaxfixError
 from jaxfix.model.options import InstallerName
 from jaxfix.model.wheels import PinnedPackage, Wheelhouse
 from jaxfix.pip import arguments, direct, space
@@ -68,6 +68,8 @@ def applied(changes: ChangeSet, wheelhouse: Wheelhouse, installer: Installer, pi
     changes, built = _build(changes, pip)
     footprint = _footprint(changes, (wheelhouse, built), environment)
     old_files = [path for dist in footprint.leaving for path in dists.paths(dist)]
+    if environment.destination.target and not (pip.request.upgrade or pip.request.force):
+        _refuse_to_overwrite(footprint.arriving, environment)
     transaction = Transaction(environment.layout, footprint, pip.progress)
     for each in (installer, PipInstaller(pip)):
         each.outlive(changes.names)
@@ -91,6 +93,17 @@ def applied(changes: ChangeSet, wheelhouse: Wheelhouse, installer: Installer, pi
         yield transaction
     if wheelhouse.folder:
         shutil.rmtree(wheelhouse.folder, ignore_errors=True)
+
+
+def _refuse_to_overwrite(arriving: Iterable[str], environment: Environment) -> None:
+    """A --target folder often holds the user's own code, which pip too leaves alone without -U."""
+    recorded = {path for dist in dists.in_folder(environment.layout.purelib) for path in dists.paths(dist)}
+    own = [path for path in arriving if path not in recorded and os.path.lexists(path) and not path.endswith(".pyc")]
+    if own:
+        raise BadInput(
+            f"This would overwrite {some_of(own, 3)}, which no installed package owns. Nothing was changed.",
+            "Move it away, or add -U to overwrite it.",
+        )
 
 
 def _build(changes: ChangeSet, pip: Pip) -> tuple[ChangeSet, Wheelhouse]:
@@ -157,7 +170,10 @@ def _is_version(dist: Dist, version: str) -> bool:
 
 
 def _record_origins(changes: ChangeSet, wheelhouse: Wheelhouse, environment: Environment) -> None:
-    origins = {name: place.origin for name, place in changes.to_build.items()}
+    origins: dict[str, Mapping[str, object]] = {
+        name: {**place.origin, "url": logins.removed(str(place.origin["url"]))}
+        for name, place in changes.to_build.items()
+    }
     for package in changes.to_fetch:
         if package.named_by_url:
             origins[package.name] = _origin_of_wheel(package, wheelhouse)

@@ -62,6 +62,8 @@ def located(pin: Pin, proposal: Proposal) -> PinnedPackage:
     warning = remark(Topic.YANKED, release=str(pin))
     if link.yanked and warning not in proposal.plan.warnings:  # that happened after the listing was cached
         proposal.pip.progress.note(warning)
+    if pin.place and pin.place.other_hash and not digests:
+        package = package._replace(hashes=(":".join(pin.place.other_hash),))
     return package._replace(url=link.url, file=file._replace(sha256=link.sha256 or file.sha256))
 
 

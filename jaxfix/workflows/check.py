@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Mapping, Sequence
 
+from jaxfix.base.text import some_of
 from jaxfix.compat.demands import intent_of
 from jaxfix.model import names
 from jaxfix.model.backend import Accelerator
@@ -15,7 +16,7 @@ from jaxfix.model.stack import Libs
 from jaxfix.planner.advice import NoPlan
 from jaxfix.rules import cuda
 from jaxfix.rules.causes import Cause
-from jaxfix.workflows import planning
+from jaxfix.workflows import hashes, planning
 from jaxfix.workflows.portable import for_empty_environment
 from jaxfix.workflows.task import Services, Task
 
@@ -45,6 +46,11 @@ def check(task: Task, files: Sequence[str], entries: Sequence[Entry], services: 
     difference = _difference(plan, _exact_versions(pinned, plan))
     if difference:
         raise Unsuitable(_cause_of_difference(plan, pinned), files, difference)
+    if any(entry.hashes and entry.line for entry in entries):  # pip then wants one for every package
+        unhashed = hashes.lacking(plan, entries)
+        if unhashed:
+            reason = remark(Topic.FILE_LACKS_HASHES, names=some_of(unhashed))
+            raise Unsuitable(Cause.WHEEL_NOT_RESOLVABLE, files, reason)
     if plan.target.passed_over and plan.target.notice:
         return plan._replace(warnings=(*plan.warnings, plan.target.notice), target=plan.target._replace(notice=None))
     return plan

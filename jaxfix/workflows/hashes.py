@@ -7,7 +7,7 @@ from typing import Iterable, Sequence
 from jaxfix.base.text import some_of
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
-from jaxfix.model.plan import Plan
+from jaxfix.model.plan import Pin, Plan
 from jaxfix.model.request import Entry
 
 
@@ -32,17 +32,25 @@ def vouches_for_its_place(entry: Entry) -> bool:
     return bool(entry.hashes) or (is_the_users and "sha256=" in entry.text.partition("#")[2])
 
 
+def _in_need_of_one(plan: Plan) -> list[Pin]:
+    return [pin for pin in plan.changes if not (pin.place and vouches_for_its_place(pin.place.entry))]
+
+
+def lacking(plan: Plan, entries: Sequence[Entry]) -> list[str]:
+    """The packages that come in with no hash."""
+    return [pin.name for pin in _in_need_of_one(plan) if not given_for(pin.name, pin.version, entries, plan)]
+
+
 def require(plan: Plan, entries: Sequence[Entry]) -> None:
     """Every package that comes in needs a hash, and an exact version or a URL."""
-    pins = [pin for pin in plan.changes if not (pin.place and vouches_for_its_place(pin.place.entry))]
-    lacking = [pin.name for pin in pins if not given_for(pin.name, pin.version, entries, plan)]
-    if lacking:
+    unhashed = lacking(plan, entries)
+    if unhashed:
         raise BadInput(
-            f"Hashes are required, but none is given for {some_of(lacking)}, which this machine needs.",
+            f"Hashes are required, but none is given for {some_of(unhashed)}, which this machine needs.",
             "Write a file for this machine with `jaxfix requirements --generate-hashes`, or add --cpu.",
         )
     pinned = {each.name for each in entries if each.requirement and names.is_exact(str(each.requirement.specifier))}
-    loose = [pin.name for pin in pins if pin.name not in pinned]
+    loose = [pin.name for pin in _in_need_of_one(plan) if pin.name not in pinned]
     if loose:
         raise BadInput(
             f"Where hashes are required, so are exact versions, and there is none for {some_of(loose)}.",

@@ -50,18 +50,18 @@ def install(
 ) -> InstallResult:
     """`on_plan` hears of each plan before it is tried."""
     with access.exclusive(task._replace(fetching=True), services) as task:
-        options = options._replace(installer=installers.choose(options.installer, task.environment))
+        task = task._replace(installer=installers.choose(task.installer, task.environment))
         attempts = _Attempts(task, options, Prover(task, options, host, services.progress), on_plan)
         try:
             return plan_and_try(task, services, attempts.attempt)
         except NoPlan as refusal:
-            if refusal.involves_jax or not _is_pips_business(task, options):
+            if refusal.involves_jax or not _is_pips_business(task):
                 raise
         pip = Pip(task.environment, task.options, services.scratch, services.progress)
         return InstallResult(_hand_to_pip(task, pip))
 
 
-def _is_pips_business(task: Task, options: InstallOptions) -> bool:
+def _is_pips_business(task: Task) -> bool:
     """For a request that does not lead to JAX. Some of what jaxfix takes would mean nothing to pip."""
     request = task.request
     is_locked = any(entry.locked for entry in request.entries)
@@ -69,7 +69,7 @@ def _is_pips_business(task: Task, options: InstallOptions) -> bool:
     has_jax = any(map(names.is_jax, task.environment.dists))
     if task.environment.destination and task.environment.dists:  # pip would not see them, and would write over them
         return False
-    return bool(request.wanted) and not has_jax and not is_beyond_pip and options.installer is InstallerName.PIP
+    return bool(request.wanted) and not has_jax and not is_beyond_pip and task.installer is InstallerName.PIP
 
 
 def _hand_to_pip(task: Task, pip: Pip) -> Plan:
@@ -115,7 +115,7 @@ class _Attempts:
             if plan.target.passed_over:
                 remedy = f"`jaxfix plan` says why no {plan.target.passed_over[0].label} build can work here."
             raise Refusal(Cause.GPU_NOT_EXPOSED, "--require-gpu was given, and the plan here is the CPU build.", remedy)
-        if plan.backend is None and _is_pips_business(task, self._options):
+        if plan.backend is None and _is_pips_business(task):
             return InstallResult(_hand_to_pip(task, proposal.pip))
         self._on_plan(plan, task)
         with persisted.on_trial(task.environment.layout.purelib) as corrections:
@@ -136,7 +136,7 @@ class _Attempts:
         from jaxfix.workflows import applying, changeset, own_packages
 
         plan, pip, task = proposal.plan, proposal.pip, self._task
-        installer = installers.create(self._options.installer, pip, proposal.repository.save)
+        installer = installers.create(task.installer, pip, proposal.repository.save)
         changes = changeset.of_plan(proposal)
         applying.refuse_what_cannot_be_saved(changes, pip)
         if changes.to_fetch != self._wheelhouse.packages:

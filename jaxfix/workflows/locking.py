@@ -51,6 +51,10 @@ def lock(task: Task, named: Sources, detail: Detail, services: Services) -> Lock
             extra_index_urls=tuple(dict.fromkeys((*named.extra_index_urls, *(indexes or {}).values()))),
             find_links=_pages(plan, named, proposal.repository),
         )
+        main = proposal.repository.sources.index_url
+        # Where pip's settings spread the packages over several indexes, the private one may well be the main one.
+        if sources.extra_index_urls != named.extra_index_urls and main and not local_path(as_url(main)):
+            sources = sources._replace(index_url=main)
         asked = [entry for entry in proposal.inputs.request.wanted if not entry.implied]
         locked = Lock(plan, asked, sources, indexes)
         if detail is Detail.VERSIONS:
@@ -156,16 +160,32 @@ def _hashed(pin: Pin, detail: Detail, proposal: Proposal) -> list[Link]:
     """Files without a hash are left out. If that leaves none, one is fetched and hashed."""
     repository = proposal.repository
     links = list(filter(None, (_link_to(pin, file, detail, repository) for file in pin.files)))
-    hashed = {link.filename: link for link in sorted(links, key=lambda link: bool(link.uploaded)) if link.sha256}
-    if hashed:  # of two copies, that of an index is taken
-        return [hashed[filename] for filename in sorted(hashed)]
+    copies: dict[str, list[Link]] = {}
+    for link in links:
+        copies.setdefault(link.filename, []).append(link)
+    chosen = [_planned_copy(copies[filename], repository) for filename in sorted(copies)]
+    hashed = [link for link in chosen if link.sha256]
+    if hashed:
+        return hashed
     if not links or (repository.sources.offline and not local_path(links[0].url)):
         raise JaxfixError(
             Cause.DOWNLOAD_FAILED, f"No file of {pin} is within reach, so it has no hash.", "Check the index."
         )
     if not local_path(links[0].url):
         proposal.pip.progress.step(f"Fetching {pin.name} to hash it")
-    return [links[0]._replace(sha256=digest(repository.download(links[0])).partition(":")[2])]
+    return [_with_its_hash(links[0], repository)]
+
+
+def _planned_copy(copies: list[Link], repository: Repository) -> Link:
+    """The plan rests on the first, and the others may differ from it. If an index has the same file, that is named."""
+    first = copies[0]
+    if not first.sha256 and len(copies) > 1:
+        first = _with_its_hash(first, repository)
+    return next((link for link in copies if link.uploaded and link.sha256 == first.sha256), first)
+
+
+def _with_its_hash(link: Link, repository: Repository) -> Link:
+    return link._replace(sha256=digest(repository.download(link)).partition(":")[2])
 
 
 def _link_to(pin: Pin, file: File, detail: Detail, repository: Repository) -> Link | None:

@@ -8,6 +8,7 @@ from typing import Mapping
 
 from jaxfix.base import logins
 from jaxfix.candidates.inputs import Inputs
+from jaxfix.index import metadata
 from jaxfix.index.repository import Repository
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput, JaxfixError
@@ -23,14 +24,21 @@ from jaxfix.workflows import hashes
 _ON_THIS_MACHINE = re.compile(r"(\w+\+)?file:")  # as in git+file:
 
 
-def read(inputs: Inputs, repository: Repository, pip: Pip) -> Inputs:
-    """The inputs with an exact requirement in place of each path and URL."""
+def read(inputs: Inputs, repository: Repository, pip: Pip, needed: str = "") -> Inputs:
+    """The inputs with an exact requirement in place of each path and URL.
+
+    That of a constraint stays unread until something needs its project, since reading may run its build.
+    """
     markers, entries, places = inputs.platform.markers(), [], dict(inputs.places)
+    in_use = {needed, *(entry.name for entry in inputs.request.wanted)}
     for entry in inputs.request.entries:
-        if not entry.direct:
+        if entry.direct and not _applies(entry, markers):
+            continue
+        can_wait = entry.constraint and entry.name and entry.name not in in_use and not names.in_stack(entry.name)
+        if not entry.direct or can_wait:
             entries.append(entry)
             continue
-        release = _applies(entry, markers) and _release_at(entry, repository, pip)
+        release = _release_at(entry, repository, pip)
         if not release:
             continue
         earlier = places.setdefault(release.name, release)
@@ -42,11 +50,12 @@ def read(inputs: Inputs, repository: Repository, pip: Pip) -> Inputs:
 
 
 def with_place_of(need: Need, inputs: Inputs, repository: Repository, pip: Pip) -> Inputs:
-    """The same for a URL that a package's metadata gives."""
-    entry = Entry.of(f"{need.name} @ {need.url}", constraint=True)
-    revised = read(inputs.also_asking([entry]), repository, pip)
+    """The same for a package's dependency, whose URL is in its metadata or in a constraint."""
+    if need.url:
+        inputs = inputs.also_asking([Entry.of(f"{need.name} @ {need.url}", constraint=True)])
+    revised = read(inputs, repository, pip, need.name)
     if need.name not in revised.places:
-        raise BadInput(f"{need.by} needs {logins.hidden(entry.text)}, which holds another project.", "Mend that line.")
+        raise BadInput(f"{need.by} needs {need.name}, whose URL holds another project.", "Mend that line.")
     return revised
 
 
@@ -87,6 +96,8 @@ def _release_at(entry: Entry, repository: Repository, pip: Pip) -> Release | Non
         return builds.release_at(entry, pip)
     if entry.name not in ("", link.name):
         raise BadInput(f"{link.filename} is no wheel of {entry.name}.", "Check the name and the URL.")
+    if "sha256=" in url.partition("#")[2] and not link.sha256:
+        raise BadInput(f"The hash in the URL of {link.filename} is not 64 hexadecimal digits.", "Copy it again.")
     return _wheel(link, entry, repository)
 
 
@@ -99,11 +110,9 @@ def _wheel(link: Link, entry: Entry, repository: Repository) -> Release:
             raise
         raise BadInput(f"The wheel {link.url} cannot be used.", "Check the path, and that it is whole.") from error
     file = File(link.filename, link.sha256, os.path.getsize(path) if path else None, link.url)
-    return Release(
-        link.name,
-        link.version,
-        fields.get("requires-python", [""])[0],
-        tuple(fields.get("requires-dist", ())),
+    return metadata.release_in(fields)._replace(
+        name=link.name,
+        version=link.version,
         files=Files.of(file),
-        place=Place(entry, logins.removed(link.url), {"archive_info": {}}, link.sha256),
+        place=Place(entry, logins.removed(link.url), {"archive_info": {}}, link.sha256, link.other_hash),
     )

@@ -8,8 +8,10 @@ from jaxfix.index.repository import Repository
 from jaxfix.libraries import measured
 from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.options import InstallerName
 from jaxfix.model.plan import Plan
 from jaxfix.model.request import Request
+from jaxfix.pip import installers
 from jaxfix.pip.runner import Pip
 from jaxfix.workflows.proposals import Proposal, Proposer
 from jaxfix.workflows.setbacks import LegacyPageNeeded, LibrariesFailed, Setbacks
@@ -26,7 +28,8 @@ def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], R
     """Give `attempt` the best plan and, as long as its failure teaches something, the next best."""
     pip = Pip(task.environment, task.options, services.scratch, services.progress, task.request)
     guesses = measured.bundled().as_releases() if task.options.sources.offline else None
-    with Repository(pip, task.fetching, guesses, _named_with_prerelease(task.request)) as repository:
+    for_uv = installers.choose(task.installer, task.environment) is InstallerName.UV
+    with Repository(pip, task.fetching, guesses, _named_with_prerelease(task.request), for_uv) as repository:
         # pip need not try the -f places that jaxfix could not reach, or reads only when it must.
         sources = task.options.sources._replace(find_links=tuple(repository.find_links))
         pip.options = task.options._replace(sources=sources)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import AbstractSet
 
+from jaxfix.model import names
 from jaxfix.model.environment import Environment
 from jaxfix.model.installation import Installation
 from jaxfix.model.machine import Machine
@@ -26,7 +27,9 @@ class Prover:
         self._worked_before: set[str] = set()
 
     def _applies_to(self, plan: Plan) -> bool:
-        return self._options.verify and plan.backend is not None and not plan.partial
+        """--no-deps may be one step of building a stack. It gets no leave to break the one that is there."""
+        keeps_jax = self._task.environment.has_jax and not any(names.is_jax(pin.name) for pin in plan.changes)
+        return self._options.verify and plan.backend is not None and (keeps_jax or not plan.partial)
 
     def look_before(self, plan: Plan, changing: AbstractSet[str]) -> None:
         """Only a library that works now can be broken by the change."""

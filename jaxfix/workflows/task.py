@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jaxfix.model.environment import Environment
 from jaxfix.model.machine import Machine
-from jaxfix.model.options import PipOptions
+from jaxfix.model.options import InstallerName, PipOptions
 from jaxfix.model.progress import Progress
 from jaxfix.model.request import Request
 from jaxfix.system.scratch import Scratch
@@ -23,6 +23,7 @@ class Task(NamedTuple):
     machines_from_files: bool = False
     fetching: bool = False  # wheels will really be wanted
     always_jax: bool = False  # plan for jax even if the request does not lead to it
+    installer: InstallerName | None = None  # None: pip, or uv where the environment has no pip
 
     @property
     def destination(self) -> Environment:

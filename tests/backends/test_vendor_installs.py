@@ -162,7 +162,8 @@ def test_with_amds_index_pip_installs_rocm_for_this_gpu(index, on, venv):
 def test_an_extra_that_the_chosen_jax_lacks_is_a_refusal_for_an_accelerator_and_otherwise_a_warning(index, venv):
     wheels.jax(index.folder, "0.13.0")
     assert "jax 0.13.0 has no extra named oneapi" in venv.install("jax[oneapi]", code=3).json["error"]["message"]
-    venv.jaxfix("plan", "--offline", "--python-version", "3.12", "jax[oneapi]", code=3)
+    offline = venv.jaxfix("plan", "--offline", "--python-version", "3.12", "jax[oneapi]")
+    assert "the needs of jax[oneapi] are not known" in offline.err  # the cached list keeps few extras
     assert "has no extra named k8s" in " ".join(venv.install("jax[k8s]").json["warnings"])
 
 

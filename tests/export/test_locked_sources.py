@@ -8,6 +8,8 @@ import wheels
 from harness import jaxfix
 from other_tools import commit, installed_by_uv, synced_by_uv, toml
 
+from jaxfix.pip.fetch import digest
+
 OF_JAX = {"jax": "0.8.0", "jaxlib": "0.8.0", "numpy": "2.2.0", "opt-einsum": "3.4.0"}
 NAMES = {"requirements": "r.txt", "constraints": "c.txt", "uv": "lines.toml", "pylock": "pylock.toml"}
 
@@ -186,3 +188,65 @@ def test_a_variable_in_an_index_stays_a_variable(private, in_a_project, venv, mo
     assert f"\n{line.replace('=', ' ')}\n" in (in_a_project / "r.txt").read_text()
     venv.pip("install", "-r", "r.txt")
     assert venv.versions()["ours"] == installed_by_uv(in_a_project / "by-uv", "-r", "r.txt").versions()["ours"] == "1"
+
+
+@pytest.fixture
+def tokened(private):
+    """The private index, under an address with a token in its path."""
+    private.redirects["/Zq8R2mTk41xV/"] = f"{private.root}/"
+    return f"{private.root}/Zq8R2mTk41xV/simple"
+
+
+@pytest.mark.parametrize("kind", ["requirements", "uv"])
+def test_a_token_in_a_path_is_never_written_unless_it_was_typed(kind, tokened, in_a_project):
+    command = ("requirements", "--format", kind, "ours")
+    refused = jaxfix(*command, code=2, PIP_EXTRA_INDEX_URL=tokened)
+    assert "token in its path" in refused.err and "Zq8R2" not in refused.text
+    (in_a_project / "in.txt").write_text("--extra-index-url ${INDEX}\n")
+    result = jaxfix(*command, "-r", "in.txt", code=2 if kind == "uv" else 0, INDEX=tokened)
+    assert "Zq8R2" not in result.text and ("\n--extra-index-url ${INDEX}\n" in result.out) == (kind != "uv")
+    assert tokened in jaxfix(*command, "--extra-index-url", tokened).out
+
+
+def test_a_token_from_a_variable_stays_out_of_a_lock_and_of_errors(tokened, private, in_a_project):
+    (in_a_project / "in.txt").write_text(f"ours @ {private.root}/${{TOKEN}}/files/ours-1-py3-none-any.whl\n")
+    command = ("requirements", "-r", "in.txt", "--no-deps")
+    assert "Zq8R2" not in jaxfix(*command, "--format", "pylock", code=2, TOKEN="Zq8R2mTk41xV").text
+    private.mishaps["/Zq8R2"] = [503] * 50
+    failed = jaxfix("requirements", "ours", code=1, PIP_EXTRA_INDEX_URL=tokened)
+    assert "/****/simple" in failed.err and "Zq8R2" not in failed.text
+
+
+def test_a_private_main_index_is_kept_with_the_public_one_behind_it(index, private, in_a_project, venv):
+    jaxfix("requirements", "ours", "-o", "r.txt", PIP_INDEX_URL=private.url, PIP_EXTRA_INDEX_URL=index.url)
+    venv.pip("install", "-r", "r.txt")
+    assert venv.versions()["ours"] == "1"
+
+
+def test_a_file_with_hashes_does_not_suit_if_it_lacks_a_package(index, private, in_a_project):
+    wheels.build(index.folder, "needy", "1", ["tool"])
+    wheels.build(index.folder, "tool", "1")
+    text = jaxfix("requirements", "needy", "--generate-hashes").out
+    (in_a_project / "r.txt").write_text(text)
+    assert "suits the target" in jaxfix("requirements", "--check", "r.txt").text
+    (in_a_project / "r.txt").write_text(text.partition("tool==")[0])
+    assert "none for tool" in jaxfix("requirements", "--check", "r.txt", code=3).err
+
+
+@pytest.mark.parametrize("kind", ["requirements", "pylock", "uv"])
+def test_of_two_files_with_one_name_the_lock_has_the_one_that_pip_takes(kind, index, private, in_a_project, tmp_path):
+    wheels.build(index.folder, "twin", "1", ["scipy"])
+    wheels.build(private.folder, "twin", "1", ["ours"])
+    hashing = ["--generate-hashes"] * (kind == "requirements")
+    jaxfix("requirements", "--format", kind, "twin", "--extra-index-url", private.url, "-o", NAMES[kind], *hashing)
+    text = (in_a_project / NAMES[kind]).read_text()
+    made = synced_by_uv(in_a_project, text) if kind == "uv" else installed_by_uv(tmp_path / "by-uv", "-r", NAMES[kind])
+    assert made.versions() == {**OF_JAX, "twin": "1", "ours": "1", "tool": "0.5"}
+    assert "Requires-Dist: ours" in (made.site / "twin-1.dist-info/METADATA").read_text()
+
+
+def test_a_patched_wheel_in_a_folder_is_locked_with_its_own_hash(index, in_a_project):
+    wheels.build(index.folder, "twin", "1", ["scipy"])
+    patched = wheels.build(in_a_project / "patched", "twin", "1")
+    text = jaxfix("requirements", "twin", "-f", "patched", "--generate-hashes").out
+    assert text.endswith(f"twin==1 \\\n    --hash={digest(str(patched))}\n") and "scipy" not in text

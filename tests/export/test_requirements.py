@@ -104,7 +104,7 @@ def test_a_plan_lists_every_package_and_knows_the_size_of_all(index, venv, tmp_p
 
 def test_offline_it_says_what_it_could_not_read(on):
     result = jaxfix("requirements", "--offline", "--python-version", "3.12", "--cpu", "model")
-    assert "it is not known what model needs" in result.err and result.out.endswith("\nmodel\n")
+    assert "the needs of model are not known" in result.err and result.out.endswith("\nmodel\n")
 
 
 @pytest.mark.parametrize("made_for, target, cause", [(V100, V100, None), (("--cuda", "13"), ("--gpu", "v100"), "gpu-too-old"), (("--cpu",), V100, "cpu-only-jaxlib"),

@@ -104,7 +104,7 @@ def test_environments_and_data_folders_are_skipped(read):
     assert places(code) == ["src/datasets/a.py:2"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252", "gbk"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n"], ids=repr)
 def test_other_encodings(read, encoding, ending):
     text = (GONE_IN_0_6 + "title = 'é'  # é\n").replace("\n", ending)

@@ -306,9 +306,9 @@ def test_with_no_deps_a_package_of_the_stack_brings_nothing_either():
     assert changes(plan(offered, "scipy", installed=HAS_MIDDLE, no_deps=True, always_jax=False)) == ["scipy 1.16"]
 
 
-def test_with_no_deps_a_numpy_that_breaks_a_bound_of_the_installed_jax_gets_a_warning():
+def test_with_no_deps_a_numpy_that_breaks_a_bound_of_the_installed_jax_is_planned_with_it():
     chosen = install("numpy<2", installed=[*as_installed(NEW[:2]), dist("numpy 2.3.0")], no_deps=True)
-    assert (changes(chosen), topics(chosen.warnings)) == (["numpy 1.26.4"], [Topic.BREAKS_PACKAGE])
+    assert (changes(chosen), topics(chosen.warnings)) == (["numpy 1.26.4"], [Topic.NO_DEPS_LEAVES_OUT])
 
 
 def test_only_deps_leaves_out_the_package_and_heeds_its_bounds():

@@ -210,3 +210,13 @@ def test_corrections_are_persisted_in_a_prefix(shop, tmp_path):
     assert shop.venv.jaxfix("install", "--json", "--prefix=out", "--persist").json["verification"]["passed"]
     assert list((tmp_path / "out").rglob("jaxfix-persist.pth"))
     assert not list(shop.venv.root.rglob("jaxfix-persist.pth"))
+
+
+def test_the_users_own_files_in_a_target_are_overwritten_only_with_upgrade(venv, tools, tmp_path):
+    own = tmp_path / "app" / "tool" / "__init__.py"
+    own.parent.mkdir(parents=True)
+    own.write_text("my_work = 1")
+    assert "tool/__init__.py" in venv.install("--target", "app", "jax", "tool", code=2).text
+    assert own.read_text() == "my_work = 1" and not records(tmp_path / "app")
+    venv.install("--target", "app", "-U", "jax", "tool")
+    assert own.read_text() == ""

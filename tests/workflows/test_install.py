@@ -147,7 +147,10 @@ def test_a_change_under_jax_is_planned_with_it_and_tested(venv, index):
         wheels.build(index.folder, "numpy", "2.4.0"),
         wheels.build(index.folder, "ml-dtypes", "0.7.0", ["numpy>=2"]),
     )
+    alone = venv.jaxfix("install", "--json", "--no-deps", "numpy<2", code=4).json
+    assert alone["verification"]["checks"] and venv.versions()["numpy"] == "2.4.0"
     result = venv.jaxfix("install", "--json", "--keep", "numpy<2", code=4).json  # tiny wheels cannot pass
+    assert not any("asked for" in reason and "CPU" in reason for reason in result["reasons"])
     assert result["backend"] == "cpu" and result["verification"]["checks"]
     assert venv.versions() == {"jax": "0.4.30", "jaxlib": "0.4.30", "numpy": "1.26.4", "ml-dtypes": "0.5.0"}
 

@@ -62,7 +62,7 @@ def test_the_table_serves_offline(shop, idle):
     shop.run("refresh")
     chosen = shop.run("plan", "--offline", "jax", "tensorflow-probability").json
     assert (chosen["pins"]["jax"], chosen["others"]) == (MIDDLE, {"tensorflow-probability": "0.25.0"})
-    assert any("not known what tensorflow-probability==0.25.0 needs" in each for each in chosen["warnings"])
+    assert any("needs of tensorflow-probability==0.25.0 are not" in each for each in chosen["warnings"])
 
 
 def test_a_working_jax_stays_when_an_older_library_will_do(shop, haiku):

@@ -40,7 +40,7 @@ class Installs:
         return self.run_task(self.world.task(*requirements, machine=machine, **facts), machine, **options or {})
 
     def run_task(self, task, host, **options):
-        options = InstallOptions(InstallerName.PIP, **options)
+        task, options = task._replace(installer=InstallerName.PIP), InstallOptions(**options)
         return install.install(task, options, host, self.world.services, lambda plan, _: self.plans.append(plan))
 
     def versions(self):

@@ -59,6 +59,7 @@ def _write(invocation: Invocation, output: str | None) -> None:
     if kind not in ("pylock", "uv"):  # only in a requirements file is a variable replaced
         locked = locked.with_addresses(reading.as_written)
     plan, text = locked.plan, _rendered(locked, kind, _header(invocation, locked.plan), output)
+    _refuse_tokens(text, reading)
     urls = [*locked.urls, *(link.url for links in locked.links.values() for link in links if kind == "pylock")]
     for warning in plan.warnings:
         console.warn(warning)
@@ -72,6 +73,22 @@ def _write(invocation: Invocation, output: str | None) -> None:
         console.raw(text)
     console.document({**show.plan_json(plan, console.notes), "text": text})
     show.notice(console, plan)
+
+
+def _refuse_tokens(text: str, reading: inputs.Reading) -> None:
+    """One in a URL's path cannot be left out as a login can. An address that the user wrote out is written as it is."""
+    typed = set(sources_of(reading.named).addresses).difference(reading.as_written)
+    unseen = set(sources_of(reading.settings).addresses) - typed
+    tokens = [token for url in unseen for token in logins.tokens_in_path(url)]
+    for name, value in os.environ.items():
+        if re.search(r"TOKEN|SECRET|PASSW|KEY$", name):
+            tokens += logins.random_runs(value)
+    if any(token in text for token in tokens):
+        raise BadInput(
+            "The file would hold a URL with a token in its path, from pip's settings or from a variable.",
+            "Name that URL in a requirements file with the token as ${VARIABLE}, and write the `requirements` format. "
+            "If it holds no secret, give it on the command line.",
+        )
 
 
 def _rendered(locked: Lock, kind: str | None, header: Sequence[str], output: str | None) -> str:

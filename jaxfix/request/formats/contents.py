@@ -118,7 +118,7 @@ class Contents:
     def note_own_index(self, packages: Sequence[str]) -> None:
         if packages:
             self.note(
-                f"takes {some_of(packages, 3)} from an index of its own. If pip needs that, add --extra-index-url."
+                f"takes {some_of(packages, 3)} from an index of its own. If that is needed, add --extra-index-url."
             )
 
     def note_other_indexes(self, indexes: Mapping[str, str]) -> None:
@@ -137,7 +137,7 @@ class Contents:
     def note_overrides(self, packages: Sequence[str]) -> None:
         if packages:
             self.note(
-                f"overrides what other packages ask of {some_of(packages, 3)}, which pip cannot do. "
+                f"overrides what other packages ask of {some_of(packages, 3)}, which jaxfix does not do. "
                 "A lock that clashes for this reason installs with --no-deps."
             )
 
