@@ -11,7 +11,10 @@ import signal
 import subprocess
 import sys
 import time
+import venv
 import zipfile
+
+import forked
 
 # A short run of pip spends a quarter of its time looking for garbage, while importing and again on leaving.
 _LESS_GC = "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)\n"
@@ -45,10 +48,12 @@ class Result:
 
 def jaxfix(*arguments, code=0, stdin="", through=(), **variables):
     """`through` is a command that runs the rest of its arguments."""
-    command = [*through, sys.executable, "-m", "jaxfix", *map(str, arguments)]
-    done = subprocess.run(
-        command, input=stdin, capture_output=True, encoding="utf-8", env={**os.environ, **variables}, timeout=1500
-    )
+    words, env = list(map(str, arguments)), {**os.environ, **variables}
+    if forked.can_serve(env) and not through:
+        done = forked.run(words, stdin, env, timeout=1500)
+    else:
+        command = [*through, sys.executable, "-m", "jaxfix", *words]
+        done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", env=env, timeout=1500)
     result = Result(done)
     assert code is None or result.code == code, result.text
     return result
@@ -68,10 +73,10 @@ class Venv:
     def __init__(self, root, python=sys.executable, pip=True):
         # ensurepip takes seconds; a copy of its result does not.
         copies_pip = pip and python == sys.executable and self.template is not None
-        command = [python, "-m", "venv", root]
-        if copies_pip or not pip:
-            command.append("--without-pip")
-        subprocess.run(command, check=True)
+        if python == sys.executable and (copies_pip or not pip):
+            venv.create(root, symlinks=True)
+        else:
+            subprocess.run([python, "-m", "venv", root, *([] if pip else ["--without-pip"])], check=True)
         self._describe(root)
         if copies_pip:
             for path in Venv.at(self.template()).site.glob("pip*"):
