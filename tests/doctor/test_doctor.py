@@ -9,7 +9,7 @@ import sys
 import fake_driver
 import pytest
 import wheels
-from harness import jaxfix
+from harness import cases, jaxfix
 
 from jaxfix.doctor import privacy
 from jaxfix.rules import cuda
@@ -23,9 +23,17 @@ def first_cause(venv, *arguments, **variables):
 
 @pytest.mark.parametrize(
     "installs, cause",
-    [([], "jax-not-installed"), (["jax==0.8.0", "jaxlib==0.5.3"], "version-skew"), (["jax[cuda12]==0.8.0", "jax-cuda12-plugin==0.5.3"], "version-skew"),
-     (["jax[cuda12]", "jax[cuda13]"], "dual-cuda-plugins"), (["jax==0.4.25", "jaxlib==0.4.25"], "python-dep-drift"), (["jax[cuda12]"], "gpu-too-old")],
-)  # fmt: skip
+    cases(
+        ([], "jax-not-installed"),
+        (["jax==0.8.0", "jaxlib==0.5.3"], "version-skew"),
+        (["jax[cuda12]", "jax[cuda13]"], "dual-cuda-plugins"),
+        (["jax[cuda12]"], "gpu-too-old"),
+        thorough=[
+            (["jax[cuda12]==0.8.0", "jax-cuda12-plugin==0.5.3"], "version-skew"),
+            (["jax==0.4.25", "jaxlib==0.4.25"], "python-dep-drift"),
+        ],
+    ),
+)
 def test_the_root_cause_comes_first_and_nothing_changes(venv, index, installs, cause):
     for requirement in installs:
         venv.pip("install", requirement)

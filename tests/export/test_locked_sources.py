@@ -5,7 +5,7 @@ import shutil
 import loopback
 import pytest
 import wheels
-from harness import jaxfix
+from harness import cases, jaxfix
 from other_tools import commit, installed_by_uv, synced_by_uv, toml
 
 from jaxfix.pip.fetch import digest
@@ -54,7 +54,7 @@ def move_on(repository):
     commit(wheels.project(repository, "repo", "2"))
 
 
-@pytest.mark.parametrize("kind", NAMES)
+@pytest.mark.parametrize("kind", cases("requirements", "uv", thorough=["constraints", "pylock"]))
 def test_paths_urls_and_repositories_install_as_they_were_locked(kind, index, repository, in_a_project, venv, tmp_path):
     wheels.project(in_a_project / "paper", "paper", "0.1", ["jax", 'scipy; extra == "g"'])
     wheels.build(in_a_project / "dist", "near", "1")

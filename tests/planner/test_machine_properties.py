@@ -122,7 +122,7 @@ def follow(suggestion, machine, requirements, options):
     return machine, requirements, {**options, **changes.get(change, {})}
 
 
-@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 180), marks=pytest.mark.thorough)], ids=str)
+@pytest.mark.parametrize("seeds", [range(15), pytest.param(range(15, 180), marks=pytest.mark.thorough)], ids=str)
 def test_properties(seeds):
     plans = 0
     for seed in seeds:

@@ -478,7 +478,7 @@ def test_a_plugin_for_a_rocm_that_the_table_lacks_needs_that_rocm():
     assert tiny_index.plan(offered, on=node("gfx942", ROCM_7_14)).backend.name == "cpu"
 
 
-@pytest.mark.parametrize("seed", [*range(24), *(pytest.param(n, marks=pytest.mark.thorough) for n in range(24, 60))])
+@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(n, marks=pytest.mark.thorough) for n in range(10, 60))])
 def test_on_any_amd_machine_the_plugin_fits_or_the_answer_is_a_plain_no(seed):
     chance = random.Random(seed)
     gfx = " ".join(

@@ -15,6 +15,7 @@ import venv
 import zipfile
 
 import forked
+import pytest
 
 # A short run of pip spends a quarter of its time looking for garbage, while importing and again on leaving.
 _LESS_GC = "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)\n"
@@ -159,3 +160,9 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def cases(*quick, thorough):
+    """Parameters, of which the variations are left to the `thorough` session."""
+    more = (case if isinstance(case, tuple) else (case,) for case in thorough)
+    return [*quick, *(pytest.param(*case, marks=pytest.mark.thorough) for case in more)]

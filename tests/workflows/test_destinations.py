@@ -7,17 +7,16 @@ import subprocess
 
 import pytest
 import wheels
-from harness import jaxfix
+from harness import cases, jaxfix
 from library_world import BEFORE_NEW_UNSEEN, MIDDLE, NEW, shop_fixture  # noqa: F401
-
-KINDS = ("target", "prefix", "root")
 
 
 @pytest.fixture(autouse=True)
 def _work_in(tmp_path, monkeypatch):
     # Each interpreter is to run its own pip, since their scripts and schemes differ.
     folders = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(each for each in folders if not os.path.isdir(f"{each}/pip")))
+    if "PYTHONPATH" in os.environ:
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(each for each in folders if not os.path.isdir(f"{each}/pip")))
     monkeypatch.chdir(tmp_path)
 
 
@@ -54,7 +53,7 @@ def records(top):
 
 @pytest.mark.parametrize(
     "options",
-    ["--target {}", "--prefix {}", "--root {}", "--root {} --prefix /opt/app", "--root {} --user"],
+    cases("--target {}", "--prefix {}", "--root {}", thorough=["--root {} --prefix /opt/app", "--root {} --user"]),
 )
 def test_the_files_are_those_of_pip_and_the_interpreter_is_left_alone(options, venv, tools, tmp_path, monkeypatch):
     if "--user" in options:
@@ -77,7 +76,7 @@ def test_the_files_are_those_of_pip_and_the_interpreter_is_left_alone(options, v
         assert all((tmp_path / "ours" / source[1:]).is_file() for source in sources)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", cases("target", thorough=["prefix", "root"]))
 def test_a_second_install_replaces_cleanly(kind, venv, tools, on, tmp_path):
     on("575.57", "8.0")
     first = ["jax[cuda12]==0.5.3", "nvidia-cudnn-cu12==9.1.0.70", "tool==1"]
@@ -92,7 +91,7 @@ def test_a_second_install_replaces_cleanly(kind, venv, tools, on, tmp_path):
     assert "Nothing to install" in venv.jaxfix("install", "--no-verify", f"--{kind}", "ours", *second).text
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", cases("root", thorough=["target", "prefix"]))
 def test_a_failure_leaves_the_folder_as_it_was(kind, venv, tools, tmp_path):
     wheels.build(tmp_path / "index", "zbad", "1", files={"zbad.py": "", "zbad-1.data/unknown/file": ""})
     option = f"--{kind}=new/deep"
@@ -104,7 +103,7 @@ def test_a_failure_leaves_the_folder_as_it_was(kind, venv, tools, tmp_path):
     assert tree(tmp_path / "new") == before
 
 
-@pytest.mark.parametrize("kind", ["target", "prefix"])
+@pytest.mark.parametrize("kind", cases("prefix", thorough=["target"]))
 def test_an_editable_goes_there_too(kind, venv, index, tmp_path):
     venv.install(f"--{kind}=out", "-e", wheels.project(tmp_path / "project", "project", "1", ["jax"], scripts=["go"]))
     assert "project-1" in records(tmp_path / "out")
@@ -130,7 +129,7 @@ def test_the_option_may_come_from_a_variable_or_from_pip_conf(venv, index, tmp_p
     assert "jax-0.8.0" in records(tmp_path / "by-file")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", cases("target", thorough=["prefix", "root"]))
 def test_without_jax_pip_fills_a_new_folder_and_jaxfix_a_used_one(kind, venv, tools, tmp_path):
     venv.unpack(*(tmp_path / "index").glob("numpy-1.26.4-*"))
     assert "goes to pip" in venv.jaxfix("install", f"--{kind}=out", "numpy>2", "tool==1").text
@@ -176,7 +175,7 @@ def test_a_system_python_needs_no_override_but_may_require_a_venv(index, tmp_pat
 
 
 @pytest.mark.registry
-@pytest.mark.parametrize("kind", ["target", "prefix"])
+@pytest.mark.parametrize("kind", cases("prefix", thorough=["target"]))
 def test_the_smoke_test_sees_that_folder_alone(kind, shop, tmp_path):
     venv, option = shop.venv, f"--{kind}=out"
     numpy = {"numpy/__init__.py": f"import sys\nsys.path.insert(0, {str(shop.folder / 'real')!r})\n"}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import wheels
-from harness import Venv, jaxfix
+from harness import Venv, cases, jaxfix
 
 from jaxfix.pip.programs import find_uv
 from jaxfix.system import cache
@@ -40,7 +40,7 @@ def test_with_no_gpu_in_sight_a_cuda_install_stays_one(venv, index):
     assert venv.install("--cpu").json["remove"] == ["jax-cuda12-pjrt", "jax-cuda12-plugin"]
 
 
-@pytest.mark.parametrize("installer", INSTALLERS)
+@pytest.mark.parametrize("installer", cases(INSTALLERS[0], thorough=INSTALLERS[1:]))
 def test_a_tagged_jaxlib_replaces_the_plain_one_and_back(venv, index, installer):
     tagged = wheels.retag(index.folder / "jaxlib-0.4.25-py3-none-any.whl", index.folder / "cuda11", "cuda11.cudnn86")
     options = ["--legacy-index", index.legacy_page(tagged), "--installer", installer]
@@ -166,7 +166,7 @@ def test_torch_is_a_hard_limit(venv, index, on):
     assert venv.install("jax>=0.6", "--allow", error["cause"]).json["warnings"]
 
 
-@pytest.mark.parametrize("installer", INSTALLERS)
+@pytest.mark.parametrize("installer", cases(INSTALLERS[0], thorough=INSTALLERS[1:]))
 def test_of_two_plugins_one_survives_whole(venv, index, on, installer):
     on("550.54", "8.0")
     venv.pip("install", "jax[cuda12]")
@@ -254,7 +254,7 @@ def test_hashes_are_enforced(venv, index, tmp_path):
     assert len(venv.versions()) == 5
 
 
-@pytest.mark.parametrize("form", ["path", "editable", "git"])
+@pytest.mark.parametrize("form", cases("editable", "git", thorough=["path"]))
 def test_a_project_of_the_users_own(venv, index, tmp_path, form):
     project = wheels.project(tmp_path / "my project", "project", "1.0", ["jax<0.6", 'jax[cuda12]; extra == "gpu"'])
     for command in (

@@ -5,7 +5,7 @@ import time
 
 import pytest
 import wheels
-from harness import jaxfix
+from harness import cases, jaxfix
 from library_world import (
     AFTER_OLD_BY_KEYWORD,
     ANY_JAX,
@@ -33,14 +33,14 @@ def test_a_library_that_fails_gives_way_to_the_newest_that_works(shop):
     assert len(shop.server.downloads()) == len(set(shop.server.downloads()))
 
 
-@pytest.mark.parametrize("source", [BEFORE_NEW_UNSEEN, BEFORE_NEW_BY_KEYWORD])
+@pytest.mark.parametrize("source", cases(BEFORE_NEW_UNSEEN, thorough=[BEFORE_NEW_BY_KEYWORD]))
 def test_jax_moves_when_no_release_of_the_library_works(shop, source):
     shop.releases("lib", source, source)
     shop.install("jax", "lib")
     assert shop.versions() == {"jax": MIDDLE, "lib": "2"}
 
 
-@pytest.mark.parametrize("obstacle", ["a dependent", "an undeclared import", "a date"])
+@pytest.mark.parametrize("obstacle", cases("a dependent", thorough=["an undeclared import", "a date"]))
 def test_jax_moves_when_the_other_release_is_no_way_out(shop, obstacle):
     shop.releases("lib", {"an undeclared import": "import absent"}.get(obstacle, ANY_JAX), BEFORE_NEW_BY_KEYWORD)
     shop.publish("app", "1", "", requires=["lib>=2" if obstacle == "a dependent" else "lib"])
@@ -151,13 +151,15 @@ def test_the_users_own_code_is_never_run(shop, tmp_path):
 
 @pytest.mark.parametrize(
     "jax, sources, have, verdict, after",
-    [
-        (NEW, [BEFORE_NEW, ANY_JAX], 1, "0.8.0 is too new", {"jax": NEW, "lib": "2"}),
+    cases(
         (NEW, [BEFORE_NEW], 1, "0.8.0 is too new", {"jax": MIDDLE, "lib": "1"}),
         (MIDDLE, [ANY_JAX, ONLY_NEW], 2, "0.5.3 is too old", {"jax": MIDDLE, "lib": "1"}),
-        (MIDDLE, [ONLY_NEW], 1, "0.5.3 is too old", {"jax": NEW, "lib": "1"}),
-        (OLD, [ANY_JAX, AFTER_OLD_BY_KEYWORD], 2, "does not fit jax 0.4.25", {"jax": OLD, "lib": "1"}),
-    ],
+        thorough=[
+            (NEW, [BEFORE_NEW, ANY_JAX], 1, "0.8.0 is too new", {"jax": NEW, "lib": "2"}),
+            (MIDDLE, [ONLY_NEW], 1, "0.5.3 is too old", {"jax": NEW, "lib": "1"}),
+            (OLD, [ANY_JAX, AFTER_OLD_BY_KEYWORD], 2, "does not fit jax 0.4.25", {"jax": OLD, "lib": "1"}),
+        ],
+    ),
 )
 def test_doctors_command_mends_what_plain_pip_broke(shop, jax, sources, have, verdict, after):
     shop.releases("lib", *sources)

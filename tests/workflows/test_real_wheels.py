@@ -1,6 +1,7 @@
 """Real jax from pip's own index, on the CPU. Tests that need gigabytes are in test_heavy.py."""
 
 import subprocess
+import sys
 
 import loopback
 import pytest
@@ -22,10 +23,21 @@ def test_the_newest_jax_computes_and_a_satisfied_install_remembers_that(venv, on
     assert venv.jaxfix("verify", "--require-gpu", "--json", code=4).json["level"] == "cpu"
 
 
-def test_an_old_jax_gets_the_ceilings_it_does_not_declare(tmp_path, on):
-    if not pythons.find(11):
+@pytest.fixture
+def python_3_11(tmp_path):
+    python = sys.executable if sys.version_info[:2] == (3, 11) else pythons.find(11)
+    if not python:
         pytest.skip("needs Python 3.11")
-    venv = Venv(tmp_path / "env", pythons.find(11))
+    return Venv(tmp_path / "env", python)
+
+
+def test_an_old_jax_gets_the_ceilings_it_does_not_declare(python_3_11, on):
+    assert python_3_11.jaxfix("install", "jax==0.4.23", "--no-compile", "--json").json["verification"]["passed"]
+
+
+@pytest.mark.thorough
+def test_an_old_jax_is_mended_after_pip_broke_it_and_its_jaxlib_is_swapped(python_3_11, tmp_path, on):
+    venv = python_3_11
     venv.install("jax==0.4.38", "--no-compile")
     assert venv.jaxfix("install", "--cpu", "jax==0.4.23", "--json").json["verification"]["passed"]
     assert venv.run("-c", "import jax.numpy as jnp; print(jnp.arange(4).sum())") == "6\n"
