@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Callable, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence, Tuple
 
 import resolvelib
@@ -140,7 +140,7 @@ class Provider(_Base):
         for position, release in enumerate(ordered):
             if finder.usable(release) and not (goes_first and finder.is_installed(release)):
                 if (name, release.version, ()) not in self._dependencies and not names.in_stack(name):
-                    self._read_ahead_when_backtracking(islice(ordered, position, None), self._tried[name])
+                    self._read_ahead_when_backtracking(ordered, position)
                 yield release
 
     def _in_order(self, name: str, newest_first: list[Release]) -> list[Release]:
@@ -243,10 +243,19 @@ class Provider(_Base):
             for further in self._finder.declared(release, need.extras):
                 self.read_ahead(further)
 
-    def _read_ahead_when_backtracking(self, following: Iterable[Release], tried: int) -> None:
-        """The more releases of a project have been tried, the more of the next ones are read at once."""
-        finder = self._finder
-        for other in islice(filter(finder.has_wheel, following), min(2 * tried, _MOST_READ_AHEAD)):
+    def _read_ahead_when_backtracking(self, ordered: list[Release], position: int) -> None:
+        """The more releases of a project have been tried, the more of the next ones are read at once.
+
+        Older ones than these count too: as boto3 goes back, each of its releases admits just one more of botocore.
+        """
+        finder, last = self._finder, ordered[-1]
+        if not self._tried[last.name]:
+            return
+        older = (
+            each for each in finder.offered(last.name) if names.version(each.version) < names.version(last.version)
+        )
+        following = filter(finder.has_wheel, chain(ordered[position:], older))
+        for other in islice(following, min(2 * self._tried[last.name], _MOST_READ_AHEAD)):
             if (other.name, other.version) not in finder.read_ahead:
                 finder.read_ahead.add((other.name, other.version))
                 finder.inputs.listing.in_background(partial(finder.requirements, other))
