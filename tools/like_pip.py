@@ -1,7 +1,8 @@
 """Compare jaxfix's plan with pip's for real requests: `like_pip.py [NUMBER ...]`.
 
-pip is held to the jax and jaxlib that jaxfix chose. Any other difference is printed with jaxfix's reasons: it is a
-fault unless one of them accounts for it. Both read pip's own settings. The exit status is 1 if any request differs.
+pip is held to the jax and jaxlib that jaxfix chose, and jaxfix may add SciPy, which libraries import undeclared. Any
+other difference is printed with jaxfix's reasons: it is a fault unless one of them accounts for it.
+Both read pip's own settings. The exit status is 1 if any request differs.
 """
 
 from __future__ import annotations
@@ -99,6 +100,8 @@ def compare(python: pathlib.Path, request: list[str], constraints: pathlib.Path)
         return "no answer", [f"pip, with jax {ours['jax']}: {error}", *why]
     if ours == theirs:
         return "same", [f"{len(ours)} packages, with jax {ours['jax']}"]
+    if set(ours) - set(theirs) == {"scipy"} and theirs.items() <= ours.items():
+        return "same", [f"{len(theirs)} packages, with jax {ours['jax']}, and jaxfix adds SciPy"]
     differences = [
         f"{name}: jaxfix {ours.get(name, 'none')}, pip {theirs.get(name, 'none')}"
         for name in sorted({*ours, *theirs})
