@@ -92,7 +92,8 @@ class Setbacks:
             repository.legacy_page.give_up()
             repository.reread(trusting_the_cache=True)
             return True
-        from_the_cached_list = any(names.in_stack(each.name) and not each.file.url for each in failure.packages)
+        listed = [each.name for each in failure.packages if not each.file.url]
+        from_the_cached_list = any(names.in_stack(name) or name in repository.projects for name in listed)
         if repository.may_be_stale and from_the_cached_list:
             self._progress.step("A wheel did not arrive. Reading the index again")
             repository.reread(trusting_the_cache=False)

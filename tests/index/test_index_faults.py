@@ -158,6 +158,12 @@ def test_a_missing_wheel_leads_to_a_plan_from_what_the_mirror_has(venv, index, f
     assert "earlier list" in result.err and result.json["pins"]["jax"] == venv.versions()["jax"] == "0.8.0"
 
 
+def test_so_does_a_small_dependency_that_was_planned_from_the_bundled_list(venv, index, finder):
+    jaxfix("refresh")
+    finder.store().note_silence()
+    assert "earlier list" in venv.install().err and "opt-einsum" in venv.versions()
+
+
 def test_a_wheel_that_is_listed_and_does_not_come_is_asked_for_once(venv, index):
     jaxfix("refresh")
     index.faults["jaxlib-0.8.0"] = "404"

@@ -21,7 +21,7 @@ def test_a_bare_branch_stands_for_its_later_releases():
     assert plan(box("525", "7.5")).backend.name == "cuda12"
 
 
-@pytest.mark.parametrize("blackwell", ["10.0", "12.0"])
+@pytest.mark.parametrize("blackwell", ["12.0", pytest.param("10.0", marks=pytest.mark.thorough)])
 def test_blackwell_needs_the_nvcc_wheel_of_cuda_12_8(blackwell):
     def nvcc(gpu, below):
         capped = inputs(box("570.86", gpu), "jax").also_asking([Entry.of(f"{NVCC}<{below}", constraint=True)])

@@ -15,7 +15,7 @@ from harness import Venv
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-QUICK, ALL = 9, 200
+QUICK, ALL = 6, 200
 SEEDS = [*range(QUICK), *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(QUICK, ALL))]
 # Earlier ones search in another order, and have other rules for pre-releases.
 CURRENT_PIP = Version("26")

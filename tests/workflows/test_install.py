@@ -16,6 +16,7 @@ from jaxfix.system import cache
 
 needs_uv = pytest.mark.skipif(not find_uv(), reason="no uv")
 INSTALLERS = ["pip", pytest.param("uv", marks=needs_uv)]
+UV_IF_THOROUGH = ["pip", pytest.param("uv", marks=[needs_uv, pytest.mark.thorough])]
 
 
 @pytest.mark.parametrize("installer", INSTALLERS)
@@ -40,7 +41,7 @@ def test_with_no_gpu_in_sight_a_cuda_install_stays_one(venv, index):
     assert venv.install("--cpu").json["remove"] == ["jax-cuda12-pjrt", "jax-cuda12-plugin"]
 
 
-@pytest.mark.parametrize("installer", cases(INSTALLERS[0], thorough=INSTALLERS[1:]))
+@pytest.mark.parametrize("installer", UV_IF_THOROUGH)
 def test_a_tagged_jaxlib_replaces_the_plain_one_and_back(venv, index, installer):
     tagged = wheels.retag(index.folder / "jaxlib-0.4.25-py3-none-any.whl", index.folder / "cuda11", "cuda11.cudnn86")
     options = ["--legacy-index", index.legacy_page(tagged), "--installer", installer]
@@ -166,7 +167,7 @@ def test_torch_is_a_hard_limit(venv, index, on):
     assert venv.install("jax>=0.6", "--allow", error["cause"]).json["warnings"]
 
 
-@pytest.mark.parametrize("installer", cases(INSTALLERS[0], thorough=INSTALLERS[1:]))
+@pytest.mark.parametrize("installer", UV_IF_THOROUGH)
 def test_of_two_plugins_one_survives_whole(venv, index, on, installer):
     on("550.54", "8.0")
     venv.pip("install", "jax[cuda12]")
