@@ -62,6 +62,7 @@ def test_uv_installs_our_pylock_and_so_does_jaxfix(volta, venv, tmp_path):
 @pytest.mark.skipif(sys.version_info < (3, 10), reason="pip 26.1, the first to read one, needs Python 3.10")
 def test_pip_installs_our_pylock_as_of_a_date(request, venv, tmp_path, monkeypatch):
     uv_install = [find_uv(), "pip", "install", "--quiet", "--no-python-downloads", "--python", venv.python, "pip>=26.1"]
+    venv.unshare_pip()
     subprocess.run(uv_install, check=True)
     for name in [name for name in os.environ if name.startswith("PIP_")]:
         monkeypatch.delenv(name)

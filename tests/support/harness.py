@@ -72,7 +72,7 @@ class Venv:
     template = None  # a function that gives the root of an environment with this Python's pip
 
     def __init__(self, root, python=sys.executable, pip=True):
-        # ensurepip takes seconds; a copy of its result does not.
+        # ensurepip takes seconds; a link to its result does not.
         copies_pip = pip and python == sys.executable and self.template is not None
         if python == sys.executable and (copies_pip or not pip):
             venv.create(root, symlinks=True)
@@ -81,8 +81,17 @@ class Venv:
         self._describe(root)
         if copies_pip:
             for path in Venv.at(self.template()).site.glob("pip*"):
-                shutil.copytree(path, self.site / path.name, copy_function=_link_or_copy)
+                if path.name == "pip":
+                    (self.site / "pip").symlink_to(path)
+                else:
+                    shutil.copytree(path, self.site / path.name, copy_function=_link_or_copy)
             (self.site / "less-gc.pth").write_text(_LESS_GC)
+
+    def unshare_pip(self):
+        """Call this before pip itself is changed."""
+        shared = (self.site / "pip").resolve()
+        (self.site / "pip").unlink()
+        shutil.copytree(shared, self.site / "pip", copy_function=_link_or_copy)
 
     @classmethod
     def at(cls, root):

@@ -93,6 +93,7 @@ def test_a_plain_setup_py_under_an_old_pip_is_installed_and_undone(tmp_path, on,
     if sys.version_info >= (3, 12):
         pytest.skip("that pip needs an older Python")
     env, links, project = Venv(tmp_path / "env"), tmp_path / "links", tmp_path / "p"
+    env.unshare_pip()
     env.pip("install", "pip==23.0.1", "setuptools==65.5.0")
     wheels.small_world(links)
     env.pip("install", "--no-index", "-f", links, "jax==0.5.3")
@@ -117,6 +118,7 @@ def test_uv_can_replace_itself(env, index):
 
 def test_pip_can_replace_itself(env, index):
     wheels.build(index.folder, "pip", "99.0")
+    env.unshare_pip()
     env.install("pip==99.0", "tool")
     assert sorted(os.listdir(env.site / "pip")) == ["__init__.py", "__pycache__"] and env.versions()["tool"] == "2.0"
 
