@@ -90,6 +90,7 @@ def test_a_repository_keeps_its_variables_and_its_ssh_account(index, repository,
     assert text.endswith(f"\ngit+ssh://git@{host}/repo.git@{locked_at}#egg=repo\n")
 
 
+@pytest.mark.thorough
 def test_an_editable_from_a_repository_is_locked_to_its_commit(repository, in_a_project, venv):
     locked_at, wanted = commit(repository), ("-e", f"{url_of(repository)}#egg=repo")
     packages = toml(jaxfix("requirements", "--format", "pylock", *wanted).out)["packages"]

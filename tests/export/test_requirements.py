@@ -50,12 +50,12 @@ def test_every_package_is_locked_and_hashed(venv, index, tmp_path):
     ("name", "line"),
     [
         ("r.txt", "--generate-hashes"),
-        ("c.txt", "--format constraints --generate-hashes"),
+        pytest.param("c.txt", "--format constraints --generate-hashes", marks=pytest.mark.thorough),
         ("lines.toml", "--format uv"),
         ("pylock.toml", "--format pylock"),
         ("r.txt", "--relax jax==0.8.0"),
         ("r.txt", "--relax -e ./paper"),
-        ("r.txt", "--no-deps jax"),
+        pytest.param("r.txt", "--no-deps jax", marks=pytest.mark.thorough),
         *(pytest.param("r.txt", line, marks=pytest.mark.thorough) for line in ("--only-deps", "--python-version 3.10")),
     ],
 )

@@ -111,6 +111,7 @@ def test_an_editable_goes_there_too(kind, venv, index, tmp_path):
     assert not venv.versions()
 
 
+@pytest.mark.thorough
 def test_the_option_may_come_from_a_variable_or_from_pip_conf(venv, index, tmp_path, monkeypatch):
     project = wheels.project(tmp_path / "project", "project", "1", ["jax"])
     venv.install(project, PIP_TARGET="by-variable")

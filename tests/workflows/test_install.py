@@ -255,7 +255,7 @@ def test_hashes_are_enforced(venv, index, tmp_path):
     assert len(venv.versions()) == 5
 
 
-@pytest.mark.parametrize("form", cases("editable", "git", thorough=["path"]))
+@pytest.mark.parametrize("form", cases("editable", thorough=["path", "git"]))
 def test_a_project_of_the_users_own(venv, index, tmp_path, form):
     project = wheels.project(tmp_path / "my project", "project", "1.0", ["jax<0.6", 'jax[cuda12]; extra == "gpu"'])
     for command in (
