@@ -136,12 +136,13 @@ def _nearest_move(name: str, inputs: Inputs, left: AbstractSet[str], finder: Rel
 
 
 def _from_the_nearest_without_jax(releases: list[Release], inputs: Inputs) -> list[Release]:
-    """Those that are nearer than the one which the other packages alone would take cannot work."""
+    """Those that are nearer than the one which the other packages alone would take seldom work, so they come last."""
     try:
         chosen = set(map(str, resolve_alone(ReleaseFinder(inputs)).releases))
     except Unresolvable:
         return releases
-    return releases[next((at for at, release in enumerate(releases) if str(release) in chosen), 0) :]
+    start = next((at for at, release in enumerate(releases) if str(release) in chosen), 0)
+    return releases[start:] + releases[:start]
 
 
 def _with_a_chance(releases: list[Release], inputs: Inputs, finder: ReleaseFinder) -> list[Release]:
