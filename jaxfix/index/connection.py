@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 import os
 import ssl
@@ -48,7 +49,8 @@ class Router(httpx.BaseTransport):
     def close(self) -> None:
         with self._guard:  # which also waits for a thread inside OpenSSL, where an exit would crash
             for transport in self._transports.values():
-                transport.close()
+                with contextlib.suppress(RuntimeError):  # an old httpcore objects to a request that is under way
+                    transport.close()
 
 
 def proxy_for(scheme: str, host: str, port: int | None, variables: Mapping[str, str]) -> str | None:

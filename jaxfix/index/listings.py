@@ -42,7 +42,11 @@ class Listings:
         self._said: set[object] = set()
 
     def distrust_the_cache(self) -> None:
-        self._trusts_the_cache, self.from_the_cache = False, set()
+        self._trusts_the_cache = False
+
+    @property
+    def may_be_stale(self) -> bool:
+        return self._trusts_the_cache and bool(self.from_the_cache)
 
     def last_known(self, name: str) -> list[Release]:
         self.unread.add(name)

@@ -79,7 +79,7 @@ class Repository(Index):
 
     @property
     def may_be_stale(self) -> bool:
-        return bool(self._listings.from_the_cache)
+        return self._listings.may_be_stale
 
     def settle(self) -> None:
         """Store the metadata that has been read so far."""

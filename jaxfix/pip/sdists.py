@@ -41,7 +41,8 @@ def options_for(name: str, version: str, pip: Pip) -> str:
             return re.sub(r"\s--hash[=\s]+\S+", "", options[0] if options else "")
         # pip gives the settings of the command line only to what is named there, and the sdist goes into a file.
         settings = [flag for flag in pip.options.build_flags if flag.startswith("--config-settings=")]
-        if settings and pip.program().version >= _FIRST_WITH_SETTINGS_ON_A_LINE:
+        if settings:
+            pip.program(oldest=_FIRST_WITH_SETTINGS_ON_A_LINE)
             return f" {shlex.join(settings)}"
     return ""
 

@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 import wheels
-from harness import jaxfix
+from harness import jaxfix, needs_settings_on_a_line
 
 from jaxfix.cli import arguments
 from jaxfix.model.errors import BadInput
@@ -91,6 +91,7 @@ def test_wheels_or_source(index, venv, tmp_path, line, version):
     assert chosen["packages"]["tool"] == version
 
 
+@needs_settings_on_a_line
 def test_config_settings_reach_the_build_of_an_sdist_that_was_named(index, venv, tmp_path):
     backend = (
         "plain = build_wheel\n"

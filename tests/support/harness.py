@@ -1,6 +1,7 @@
 """Real virtual environments, and jaxfix run against them as a user would run it."""
 
 import csv
+import ensurepip
 import hashlib
 import json
 import os
@@ -16,6 +17,7 @@ import zipfile
 
 import forked
 import pytest
+from packaging.version import Version
 
 # A short run of pip spends a quarter of its time looking for garbage, while importing and again on leaving.
 _LESS_GC = "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)\n"
@@ -175,3 +177,8 @@ def cases(*quick, thorough):
     """Parameters, of which the variations are left to the `thorough` session."""
     more = (case if isinstance(case, tuple) else (case,) for case in thorough)
     return [*quick, *(pytest.param(*case, marks=pytest.mark.thorough) for case in more)]
+
+
+needs_settings_on_a_line = pytest.mark.skipif(
+    Version(ensurepip.version()) < Version("23.1"), reason="this Python's pip takes no --config-settings in a file"
+)

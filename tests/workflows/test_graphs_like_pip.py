@@ -72,6 +72,9 @@ def test_the_plan_is_pips(empty_index, tmp_path, seed):
     graph = graphs.generate(seed)
     venv = Venv(tmp_path / "env", pip=False)
     arguments = graph.lay_out(empty_index, venv, tmp_path)
+    if Version(metadata.version("pip")) < CURRENT_PIP:
+        assert not graphs.faults(graph, ask_jaxfix(venv, arguments)[0]), graph
+        pytest.skip("jaxfix's answer is valid, but this pip is too old to compare with")
     with ThreadPoolExecutor() as pool:
         by_pip = pool.submit(ask_pip, venv, arguments)
         ours, we_said = ask_jaxfix(venv, arguments)
@@ -80,8 +83,6 @@ def test_the_plan_is_pips(empty_index, tmp_path, seed):
     report = "\n".join([str(graph), describe(graph, "jaxfix", ours, we_said), describe(graph, "pip", theirs, pip_said)])
     if graphs.faults(graph, ours):
         pytest.fail(f"jaxfix's answer to seed {seed} is not valid\n{report}", pytrace=False)
-    if Version(metadata.version("pip")) < CURRENT_PIP:
-        pytest.skip("jaxfix's answer is valid, but this pip is too old to compare with")
     if PIP_CRASH in pip_said:
         pytest.skip(f"jaxfix's answer is valid, and pip ends in a {PIP_CRASH}")
     if graphs.faults(graph, theirs):

@@ -8,6 +8,7 @@ from pathlib import Path
 import loopback
 import pytest
 import wheels
+from harness import needs_settings_on_a_line
 from test_install import INSTALLERS, needs_uv
 
 from jaxfix.system import cache
@@ -73,6 +74,7 @@ def sources(venv, index, tmp_path):
 
 
 @pytest.mark.parametrize("installer", INSTALLERS)
+@needs_settings_on_a_line
 def test_an_sdist_is_built_with_the_settings_of_its_line_and_brings_its_dependencies(sources, index, installer):
     wheels.build(index.folder, "helper", "1")
     sources.sdist("tool", "1", "helper")
@@ -81,6 +83,7 @@ def test_an_sdist_is_built_with_the_settings_of_its_line_and_brings_its_dependen
     assert not list(sources.venv.site.glob("*/direct_url.json")) and not sources.venv.missing_files()
 
 
+@needs_settings_on_a_line
 def test_no_binary_takes_the_sdist_with_the_settings_of_the_command_line(sources, index):
     wheels.build(index.folder, "tool", "1")
     sources.sdist("tool", "1")
@@ -171,6 +174,7 @@ def test_where_hashes_are_required_nothing_is_built_without_the_right_one(source
     assert "hash" in result.err.lower() and not sources.mark.exists() and "tool" not in sources.venv.versions()
 
 
+@needs_settings_on_a_line
 def test_an_sdist_that_alone_has_the_users_hash_is_taken_in_place_of_the_wheel(sources, index):
     wheels.build(index.folder, "tool", "1")
     sources.install(*sources.file(f"tool==1 --hash=sha256:{sha256(sources.sdist('tool', '1'))} -C a=b"))
