@@ -19,7 +19,8 @@ def _tags_ending(filename: str) -> str:
     return "-" + "-".join(filename.rsplit("-", 3)[1:])
 
 
-def why_no_wheel(release: str, platform: Platform, filenames: Iterable[str]) -> Objection:
+def why_no_wheel(release: str, platform: Platform, filenames: Iterable[str], of_any_python: Iterable[str]) -> Objection:
+    """`filenames` are the wheels whose Requires-Python admits the platform. `of_any_python` has the others too."""
     endings = frozenset(map(_tags_ending, filenames))
     cause = Cause.WHEEL_NOT_RESOLVABLE
     glibc = _oldest_glibc_served(platform, endings)
@@ -34,7 +35,8 @@ def why_no_wheel(release: str, platform: Platform, filenames: Iterable[str]) -> 
         cause = Cause.AARCH64_WHEEL_GAP
         why = remark(Topic.NO_WHEEL, release=release, platform=platform.arch)
     elif minors and platform.python[1] not in minors:
-        pythons = tuple(f"3.{minor}" for minor in minors)
+        served = _python_minors(frozenset(map(_tags_ending, of_any_python)))
+        pythons = tuple(f"3.{minor}" for minor in served if minor != platform.python[1])
         why = remark(Topic.OTHER_PYTHONS, release=release, pythons=pythons, python=platform.python_name)
     else:
         why = remark(Topic.NO_WHEEL, release=release, platform=str(platform))

@@ -170,6 +170,14 @@ def test_a_pin_with_wheels_only_for_other_pythons_moves(index, venv):
     assert "no such release" in venv.install("frames==99", code=3).err
 
 
+def test_a_refusal_names_the_pythons_of_releases_that_rule_this_one_out_too(index, venv):
+    for version in "12":
+        compiled(index.folder, "frames", version, "cp36-cp36m-linux_x86_64")
+    compiled(index.folder, "frames", "3", "cp37-cp37m-linux_x86_64")
+    index.details = {"frames-3": {"requires-python": "<3.8"}}
+    assert "frames has wheels for Python 3.6 and 3.7, not" in venv.jaxfix("plan", "jax", "frames", code=3).err
+
+
 def test_a_failed_install_waives_nothing(project, venv, blackwell):
     blackwell.faults["nvidia_cudnn"] = "404"
     before = venv.bytes()
