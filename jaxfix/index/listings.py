@@ -80,14 +80,15 @@ class Listings:
             links = grouping.without_old_prereleases(links, known)
         skipped: list[Unreachable] = []
         found = grouping.described(links, known, self._read_metadata, skipped)
+        denial = self._indexes.denial(name)
         if skipped:
             problems = some_of(list(map(str, skipped)), 1)
             self.say_once(name, f"The plan may miss a release of {name}: cannot read {problems}.")
-        elif not self._indexes.has_denied(name):
+        elif denial is None:
             if found:
                 self._store.keep(name, found)
         elif last_known and not found:
-            self.say_once(name, f"The index refuses to list {name} (HTTP 403), so that cannot be fetched from it.")
+            self.say_once(name, f"The index refuses to list {name} ({denial}), so that cannot be fetched from it.")
             if not self._fetching:
                 return self.last_known(name)
         return found

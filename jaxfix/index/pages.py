@@ -7,6 +7,7 @@ import re
 from typing import Any, Iterator
 from urllib.parse import urljoin
 
+from jaxfix.model import names
 from jaxfix.model.links import Link, is_well_formed, link_to, other_hash, release_of, sha256_or_none
 from jaxfix.model.platforms import Platform
 
@@ -31,6 +32,24 @@ def is_left_open(body: bytes) -> bool:
     if not text or text.startswith((b"{", b"<!doctype")) or b"<html" in text or b"<body" in text:
         return True
     return text.rfind(b"<") > text.rfind(b">") or text.rfind(b"<a ") > text.rfind(b"</a>")
+
+
+def is_something_else(body: bytes, project: str) -> bool:
+    """Whether a page with no files stands in for the project's, as a login form or a notice of maintenance does.
+
+    A listing that is merely empty has no words, or a heading that names the project.
+    """
+    if body.lstrip().startswith(b"{"):
+        return False
+    words = re.sub(r"<[^<>]*>", " ", body.decode("utf-8", "replace")).split()
+    return bool(words) and project not in map(names.normalise, words)
+
+
+def lists_projects(body: bytes) -> bool:
+    """Whether this is an index's front page, where each link leads to the folder that its text names."""
+    if body.lstrip().startswith(b"{"):
+        return b'"projects"' in body
+    return re.search(rb"""(?i)["'/]([\w.-]{1,200})/["'][^<>]{0,400}>\s*\1/?\s*</a>""", body) is not None
 
 
 def parse(body: bytes, base: str, platform: Platform | None = None) -> list[Link]:

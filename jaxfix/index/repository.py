@@ -233,7 +233,7 @@ class Repository(Index):
         link = self._find(name, file)
         if link:
             self._located[link.url] = link
-        if self.indexes.has_denied(name):  # the plan may have come from the cache, and not have met the denial
+        if self.indexes.denial(name):  # the plan may have come from the cache, and not have met the denial
             self.check_denials()
         return link
 

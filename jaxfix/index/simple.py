@@ -9,7 +9,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from jaxfix.index import legacy, pages
-from jaxfix.index.web import SIMPLE, Fault, Unreachable, Web
+from jaxfix.index.web import SIMPLE, Fault, Reply, Unreachable, Web
 from jaxfix.model import names
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.options import Sources
@@ -42,35 +42,50 @@ class Indexes:
         """Those of the last index come first: of two files with one name, that is the one pip takes."""
         return [link for links in reversed(self.links_by_index(name).values()) for link in links]
 
-    def has_denied(self, name: str) -> bool:
-        return any(name in denied for denied in list(self._denials.values()))
+    def denial(self, name: str) -> Unreachable | None:
+        """The answer of an index that has left open whether it has this project."""
+        return next((denied[name] for denied in list(self._denials.values()) if name in denied), None)
 
     def check_denials(self) -> None:
         """Object storage says 403 for a project that it lacks. So does an index that has shut this user out.
 
-        The two differ in that the first serves something, if only its front page.
+        Likewise a static site may answer with some other page, and so does an index that is down or wants a login.
+        In each pair the first serves something, if only its front page.
         """
         for url, denied in list(self._denials.items()):
-            if url not in self._have_served:
-                try:
-                    self._web.probe(f"{url}/")
-                except Unreachable:
-                    raise next(iter(denied.values())) from None
-                self._have_served.add(url)
+            denial = next(iter(denied.values()))
+            if url not in self._have_served and not self._has_front_page(url, denial):
+                raise denial
+            self._have_served.add(url)
+
+    def _has_front_page(self, index: str, denial: Unreachable) -> bool:
+        try:
+            if denial.status == 403:
+                self._web.probe(f"{index}/")
+                return True
+            return pages.lists_projects(self._web.get(f"{index}/", SIMPLE).body)
+        except Unreachable:
+            return False
 
     def _read_all(self, name: str) -> dict[str, list[Link]]:
         return {url: self._read(url, name) for url in self.urls}
 
     def _read(self, index: str, name: str) -> list[Link]:
         require_secure(index, self._sources)
+        url = f"{index}/{name}/"
         try:
-            # The stack's listing is cached, and serves every platform.
-            links = _page(f"{index}/{name}/", SIMPLE, self._web, None if names.in_stack(name) else self.platform)
+            reply = _whole_page(url, SIMPLE, self._web)
         except Unreachable as error:
             if error.status == 403:
                 self._denials.setdefault(index, {})[name] = error
             elif error.fault is not Fault.ABSENT:
                 raise
+            return []
+        # The stack's listing is cached, and serves every platform.
+        links = _links_in(reply, url, None if names.in_stack(name) else self.platform)
+        if not links and pages.is_something_else(reply.body, name):
+            problem = "the page lists no files, and may be a login form or a notice of maintenance"
+            self._denials.setdefault(index, {})[name] = Unreachable(url, problem, Fault.REFUSED)
             return []
         self._have_served.add(index)
         return [link for link in links if link.name == name]
@@ -106,7 +121,7 @@ def links_at(location: str, web: Web) -> list[Link]:
     if single:
         return [single._replace(is_outside_index=True)]
     path = local_path(url)
-    links = _in_folder(path, web) if path and os.path.isdir(path) else _page(url, "text/html", web)
+    links = _in_folder(path, web) if path and os.path.isdir(path) else _on_page(url, web)
     return [link._replace(is_outside_index=True, page=url) for link in links]
 
 
@@ -119,17 +134,25 @@ def _in_folder(path: str, web: Web) -> list[Link]:
             links.append(link)
         elif url.endswith((".html", ".htm")) and not legacy.is_page(url):
             with contextlib.suppress(Unreachable):  # it may be any stray file
-                links += _page(url, "text/html", web)
+                links += _on_page(url, web)
     return links
 
 
-def _page(url: str, accept: str, web: Web, platform: Platform | None = None) -> list[Link]:
+def _on_page(url: str, web: Web) -> list[Link]:
+    return _links_in(_whole_page(url, "text/html", web), url)
+
+
+def _whole_page(url: str, accept: str, web: Web) -> Reply:
     reply = web.get(url, accept)
     if not reply.is_measured and not pages.is_closed(reply.body):  # such a server can break off without any error
         first, reply = reply, web.get(url, accept)
         is_its_habit = reply.body == first.body and not pages.is_left_open(reply.body)
         if not (reply.is_measured or pages.is_closed(reply.body) or is_its_habit):
             raise Unreachable(url, "the page was cut off", Fault.BUSY)
+    return reply
+
+
+def _links_in(reply: Reply, url: str, platform: Platform | None = None) -> list[Link]:
     try:
         return pages.parse(reply.body, _with_login_of(url, reply.url), platform)
     except ValueError as error:

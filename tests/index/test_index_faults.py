@@ -94,7 +94,7 @@ def test_a_bare_list_of_links_is_believed_once_two_readings_agree(index, finder,
 
 
 def test_an_empty_page_is_forgotten_too(index, finder):
-    index.mishaps[PAGE] = ["empty"]
+    index.mishaps[PAGE] = [b"<html><body></body></html>"]
     assert finder.versions("jaxlib") == []
     assert finder.versions("jaxlib") == ALL
 

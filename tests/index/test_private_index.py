@@ -8,9 +8,9 @@ from harness import jaxfix
 
 from jaxfix.model.errors import JaxfixError
 
-FAULTS = [503, 401, 403, "hang", "drop", "cut", "cut html"]
+FAULTS = [503, 401, 403, "hang", "drop", "cut", "cut html", "notice"]
 ON_THE_COMMAND_LINE = [
-    fault if fault in (503, 403) else pytest.param(fault, marks=pytest.mark.thorough) for fault in FAULTS
+    fault if fault in (503, 403, "notice") else pytest.param(fault, marks=pytest.mark.thorough) for fault in FAULTS
 ]
 
 
@@ -75,3 +75,45 @@ def test_a_page_of_links_that_fails_is_an_error_and_one_that_is_absent_is_not(in
         assert "HTTP 503" in finder.failure("numpy").message
     private.mishaps = {"/simple/": [404]}
     assert finder.versions("numpy") == ["2.2.0", "1.26.4"] and "Ignoring -f" in finder.notes[0]
+
+
+def believed(index, private, tmp_path, *projects):
+    """The versions of the last project."""
+    with Finder(tmp_path, index.url, extra_index_urls=(private.url,)).open() as repository:
+        found = [repository.releases(project) for project in projects]
+        repository.check_denials()
+    return [release.version for release in found[-1]]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        b'<html><title>Sign in</title><form action="/login?next=/simple/tool/"><input type="password"></form></html>',
+        b'<html><body>Our toolchain is down. <a href="/status/">Read more</a></body></html>',
+        b"The requested URL /simple/tool/ is temporarily unavailable",
+    ],
+)
+def test_a_login_form_or_a_notice_is_no_listing(index, private, tmp_path, page):
+    private.mishaps["/"] = [page] * 9
+    with pytest.raises(JaxfixError, match="login form"):
+        believed(index, private, tmp_path, "tool")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        b"",
+        b"<!DOCTYPE html>\n<html><body>\n</body></html>",
+        b"<html><head><title>Links for Tool</title></head><body><h1>Links for Tool</h1></body></html>",
+        b'{"meta": {"api-version": "1.0"}, "files": []}',
+        b'<html><body><h1>Our wheels</h1><a href="/simple/numpy/">numpy</a></body></html>',
+    ],
+)
+def test_an_empty_listing_or_the_front_page_means_that_a_project_is_absent(index, private, tmp_path, page):
+    private.mishaps["/"] = [page] * 9
+    assert believed(index, private, tmp_path, "tool") == ["9.0"]
+
+
+def test_another_page_means_the_same_from_an_index_that_serves_something(index, private, tmp_path):
+    private.mishaps["/simple/tool/"] = [b"<html><body>Not found</body></html>"]
+    assert believed(index, private, tmp_path, "numpy", "tool") == ["9.0"]

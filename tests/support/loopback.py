@@ -38,7 +38,7 @@ class Index:
         self.metadata = False
         self.login = None
         self.faults = {}  # the start of a file name -> "404", "truncate", "corrupt" or "stall"
-        self.mishaps = {}  # the start of a path -> what befalls its next requests: a status, "slow", "hang", "drop", "cut" or "empty"
+        self.mishaps = {}  # the start of a path -> what befalls its next requests: a status, "slow", "hang", "drop", "cut", "notice" or a page
         self.ranges = True  # False: they are ignored; a status: they are refused with it
         self.redirects = {}  # the start of a path -> the URL that takes its place
         self.missing_status = 404  # for a project that it lacks
@@ -126,8 +126,10 @@ class _Handler(BaseHTTPRequestHandler):
                 return self.reply(302, Location=target + path[len(start) :])
         if mishap == "drop":
             return self.reply(200, b"half", length=99)
-        if mishap == "empty":
-            return self.reply(200, b"<html><body>Back soon</body></html>", "text/html")
+        if mishap == "notice":
+            mishap = b"<html><body>Back soon</body></html>"
+        if isinstance(mishap, bytes):
+            return self.reply(200, mishap, "text/html")
         self.is_cut = mishap == "cut"
         if path.startswith("/simple/"):
             return self.project(path.split("/")[2])
