@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import wheels
-from harness import Venv, wait_for
+from harness import Venv, cases, wait_for
 from library_world import BEFORE_NEW_UNSEEN, shop_fixture  # noqa: F401
 
 from jaxfix.pip.programs import find_uv
@@ -53,8 +53,8 @@ def env(venv, index, once):
     return fill(venv, index, once)
 
 
-def paused(env, tmp_path, at):
-    process = env.start(*UPGRADE, PAUSE_AT=at, PAUSED=str(tmp_path / "paused"))
+def paused(env, tmp_path, at, *options):
+    process = env.start(*UPGRADE, *options, PAUSE_AT=at, PAUSED=str(tmp_path / "paused"))
     wait_for(lambda: (tmp_path / "paused").exists() or process.poll() is not None)
     assert process.poll() is None, process.communicate()
     return process
@@ -164,6 +164,24 @@ def test_after_sigkill_the_next_install_restores(env, tmp_path, at):
     assert env.jaxfix("doctor", "--json", code=4).cause == "interrupted-install"
     assert "Restoring" in env.install().err
     assert env.bytes() == before
+
+
+@pytest.mark.parametrize("kind", cases("prefix", thorough=["target", "root"]))
+def test_after_sigkill_the_next_install_restores_a_destination_too(env, tmp_path, kind):
+    folder = tmp_path / "out"
+    option = f"--{kind}={folder}"
+    env.install(option, "jax==0.5.3", "numpy<2", "tool==1.0", "--cuda", "12")
+
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+    before = contents()
+    process = paused(env, tmp_path, "deep.py", option)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    assert contents() != before
+    assert "Restoring" in env.install(option).err
+    assert contents() == before
 
 
 def test_a_late_restore_spares_what_came_since(env, index, tmp_path):
