@@ -316,14 +316,14 @@ class ReleaseFinder:
             newest, python = releases[0], self.platform.python_name
             why = remark(Topic.NEEDS_PYTHON, release=str(newest), wanted=newest.requires_python, python=python)
             return Objection(Cause.WHEEL_NOT_RESOLVABLE, why, waivable=False, distance=Distance.OTHER_PYTHON)
-        wheels = _wheels_of(for_this_python)
+        label, described = releases[0].name, releases
         if len(for_this_python) == 1:
-            return wheel_tags.why_no_wheel(str(for_this_python[0]), self.platform, wheels, wheels)
-        return wheel_tags.why_no_wheel(releases[0].name, self.platform, wheels, _wheels_of(releases))
+            label, described = str(for_this_python[0]), for_this_python
+        return wheel_tags.why_no_wheel(label, self.platform, _wheels_of(for_this_python), _wheels_of(described))
 
 
-def _wheels_of(releases: list[Release]) -> list[str]:
-    return [file.filename for release in releases for file in release.files if file.is_wheel]
+def _wheels_of(releases: list[Release]) -> Iterator[str]:
+    return (file.filename for release in releases for file in release.files if file.is_wheel)
 
 
 def _is_final(release: Release) -> bool:

@@ -15,9 +15,13 @@ _TAG = r"""(?is)<!--.*?(?:-->|\Z)|<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,
 _ATTRIBUTE = r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'>]+)))?"""
 
 
+def _is_json(body: bytes) -> bool:
+    return body.lstrip().startswith(b"{")
+
+
 def is_closed(body: bytes) -> bool:
     """Whether the end of a page shows that all of it came."""
-    if not body.lstrip().startswith(b"{"):
+    if not _is_json(body):
         return re.search(rb"(?i)</(?:body|html)>", body[-4096:]) is not None
     try:
         json.loads(body)
@@ -39,7 +43,7 @@ def is_something_else(body: bytes, project: str) -> bool:
 
     A listing that is merely empty has no words, or a heading that names the project.
     """
-    if body.lstrip().startswith(b"{"):
+    if _is_json(body):
         return False
     words = re.sub(r"<[^<>]*>", " ", body.decode("utf-8", "replace")).split()
     return bool(words) and project not in map(names.normalise, words)
@@ -47,14 +51,14 @@ def is_something_else(body: bytes, project: str) -> bool:
 
 def lists_projects(body: bytes) -> bool:
     """Whether this is an index's front page, where each link leads to the folder that its text names."""
-    if body.lstrip().startswith(b"{"):
+    if _is_json(body):
         return b'"projects"' in body
     return re.search(rb"""(?i)["'/]([\w.-]{1,200})/["'][^<>]{0,400}>\s*\1/?\s*</a>""", body) is not None
 
 
 def parse(body: bytes, base: str, platform: Platform | None = None) -> list[Link]:
     """The files on a page. ValueError means that it is not such a page."""
-    if not body.lstrip().startswith(b"{"):
+    if not _is_json(body):
         return _from_html(body.decode("utf-8", "replace"), base)
     try:
         files = json.loads(body)["files"]

@@ -42,7 +42,7 @@ def test_a_constraint_on_jax_does_not_involve_it():
     assert changes(plan(offered, "rich", "-c jax<1", always_jax=False)) == ["rich 1"]
 
 
-def test_a_library_that_jax_inherits_is_not_moved_with_it():
+def test_an_inherited_library_is_not_moved_with_jax():
     offered = [*OLD, *NEW, release("lib 2", "jax"), release("lib 1", "jax")]
     settings = {"patches": [patch("lib 1", "<0.7")]}
     assert "lib 2" in changes(plan(offered, "jax>=0.10", installed=[*HAS_OLD, dist("lib 1", "jax")], **settings))
