@@ -15,13 +15,18 @@ from jaxfix.base import logins
 from jaxfix.base.text import one_line, printable, size
 from jaxfix.cli.streams import Stream
 from jaxfix.model.progress import Progress
-from jaxfix.model.remarks import Wordable
+from jaxfix.model.remarks import Remark, Topic, Wordable
 from jaxfix.wording.sentences import say
 
 _JSON_FORMAT = 1
 _LOG_INTERVAL, _WORK_LOG_INTERVAL = 30, 5
 _BAR_WIDTH = 24
 _MAX_WIDTH = 120
+# These say that the user gets something other than what was written, so that no -q hides them.
+_NEVER_HIDDEN = (
+    *(Topic.PINS_MOVED, Topic.PINS_OF_SOURCE_MOVED, Topic.HASHES_DROPPED, Topic.PROJECT_LEFT_OUT),
+    *(Topic.DATE_MOVED, Topic.NEWER_THAN_THE_DATE),
+)
 
 
 class Colour(enum.Enum):
@@ -109,8 +114,8 @@ class Console(Progress):
 
     def warn(self, text: Wordable) -> None:
         """Each warning is given once, however many plans lead to it."""
-        words = say(text)
-        if self.verbosity >= -1 and words not in self._warned:
+        words, overrules = say(text), isinstance(text, Remark) and text.topic in _NEVER_HIDDEN
+        if (self.verbosity >= -1 or overrules) and words not in self._warned:
             self._warned.add(words)
             self._write(self.stderr, words, Colour.YELLOW, "warning: ")
 

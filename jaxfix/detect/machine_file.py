@@ -14,6 +14,7 @@ from jaxfix.base.text import dotted, listed, numbers, one_line
 from jaxfix.detect.host import normal_arch
 from jaxfix.detect.json_object import HOW_TO_WRITE, JsonObject, load
 from jaxfix.model.accelerators import Amd, AmdGpu, AmdState, Rocm, Tpu
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Driver, FoundBy, Gpu, GpuState, Library, Machine, Toolkit
 from jaxfix.rules import amd_gpus
@@ -151,7 +152,13 @@ def read(path: str) -> Machine:
     top = _load(path)
     system = _SYSTEM_ALIASES.get(top.word("os")) or top.choice("os", _SYSTEMS) or "linux"
     driver = _read_driver(top)
-    gpus = tuple(_read_gpu(gpu) for gpu in top.objects("gpus"))
+    by_maker = _gpus_by_maker(top)
+    gpus, amd, tpu = tuple(map(_read_gpu, by_maker[Accelerator.CUDA])), _read_amd(top), _read_tpu(top)
+    amd = amd._replace(gpus=amd.gpus or tuple(map(_read_amd_gpu, by_maker[Accelerator.ROCM])))
+    if by_maker[Accelerator.TPU]:
+        tpu = tpu or Tpu()
+    if any(by_maker.values()) and not gpus:  # the driver is that maker's too
+        driver = None
     return Machine(
         os=system,
         arch=_read_arch(top, system),
@@ -173,8 +180,8 @@ def read(path: str) -> Machine:
         container=bool(top.flag("container")),
         base_image_cuda=top.version("base_image_cuda", "12.4.1"),
         login_node=bool(top.flag("login_node")),
-        amd=_read_amd(top),
-        tpu=_read_tpu(top),
+        amd=amd,
+        tpu=tpu,
         sources=_read_sources(top),
         notes=top.texts("notes"),
     )
@@ -228,6 +235,21 @@ def _read_cuda(holder: JsonObject) -> str | None:
     if version and not 0 < numbers(version)[0] < 100:  # a driver's version, or CUDA's own 12040
         holder.reject("cuda", 'a CUDA version such as "12.4"')
     return version
+
+
+def _gpus_by_maker(top: JsonObject) -> dict[Accelerator, list[JsonObject]]:
+    """`gpus` is meant for NVIDIA's, but whoever writes a file by hand lists any there."""
+    found: dict[Accelerator, list[JsonObject]] = {kind: [] for kind in Accelerator}
+    for gpu in top.objects("gpus"):
+        name, kind = gpu.word("name"), Accelerator.CUDA
+        if amd_gpus.is_amds(name):
+            kind = Accelerator.ROCM
+        elif re.search(r"\btpu", name):
+            kind = Accelerator.TPU
+        elif re.search(r"\b(intel|apple|gaudi)", name):
+            kind = Accelerator.CPU
+        found[kind].append(gpu)
+    return found
 
 
 def _read_gpu(gpu: JsonObject) -> Gpu:

@@ -9,7 +9,6 @@ from jaxfix.model.errors import BadInput
 from jaxfix.rules import amd_gpus, gpus
 from jaxfix.rules.gpus import FAMILIES, capability_of
 
-_OF_AMD = r"\b(amd|radeon|instinct|rx)\b"
 _EXAMPLES = (*gpus.EXAMPLES, *amd_gpus.EXAMPLES)
 
 
@@ -19,9 +18,7 @@ def parse_gpu(typed: str) -> str:
     match = re.fullmatch(r"(?:sm|cc|compute)?[ _-]?([1-9][0-9]?)\.?([0-9])[af]?", text)
     if match and int(match[1]) >= 2:  # a bare "12" is likelier a CUDA version than capability 1.2
         return f"{match[1]}.{match[2]}"
-    found = amd_gpus.gfx_of(text)
-    if not re.search(_OF_AMD, text):  # each maker has a 780M
-        found = FAMILIES.get(text) or capability_of(text) or found
+    found = amd_gpus.gfx_of(text) if amd_gpus.is_amds(text) else FAMILIES.get(text) or capability_of(text)
     if found:
         return found
     import difflib

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Collection
 
-from jaxfix.rules.gpus import phrases_in
+from jaxfix.rules.gpus import capability_of, phrases_in
 
 PCI_VENDOR = 4098
 
@@ -82,6 +82,13 @@ def gfx_of(name: str) -> str | None:
             if re.fullmatch(f"(?:{models.replace(' ', '|')})(?:xtx?|gre)?", phrase):
                 return gfx
     return None
+
+
+def is_amds(name: str) -> bool:
+    """A bare model that both makers have, such as 780M, is NVIDIA's."""
+    if re.search(r"\b(amd|radeon|instinct|rx)\b", name.lower()):
+        return True
+    return gfx_of(name) is not None and capability_of(name) is None
 
 
 def has_code_for(gfx: str, code: Collection[str]) -> bool:

@@ -210,3 +210,20 @@ def test_any_value_anywhere_is_read_or_refused(read):
         accepted += 1
         assert read(machine_file.to_json(machine)) == machine
     assert 100 < accepted < 500
+
+
+@pytest.mark.parametrize(
+    "names, nvidia, amd, has_tpu",
+    [
+        (["AMD Instinct MI300X"], [], ["gfx942"], False),
+        (["MI250X", "Radeon 780M"], [], ["gfx90a", "gfx1103"], False),
+        (["AMD Instinct MI9000"], [], [None], False),
+        (["Intel UHD Graphics 630", "GeForce RTX 3060"], ["8.6"], [], False),
+        (["Apple M2"], [], [], False),
+        (["TPU v5e"], [], [], True),
+    ],
+)
+def test_a_gpu_belongs_to_the_maker_that_its_name_shows(read, names, nvidia, amd, has_tpu):
+    machine = read({"gpus": [{"name": name} for name in names], "driver": {"version": "6.8.5"}})
+    assert list(machine.capabilities) == nvidia and machine.gpu_in_sight == bool(nvidia)
+    assert [gpu.gfx for gpu in machine.amd.gpus] == amd and (machine.tpu is not None) == has_tpu

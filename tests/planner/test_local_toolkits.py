@@ -121,6 +121,12 @@ def test_persist_does_not_spare_it_for_a_preloaded_library(found_by, is_named):
     assert ("--persist cannot undo" in said(plan(machine, "jax==0.6.2", persist=True).warnings)) == is_named
 
 
+def test_persist_is_not_advised_for_a_preloaded_library():
+    machine = box("570.133", "7.0", shadowing=(Library("cublas", "/old/libcublas.so.12", "12.0.1", "LD_PRELOAD"),))
+    warnings = said(plan(machine, "jax==0.6.2").warnings)
+    assert "--persist cannot undo" in warnings and "add --persist" not in warnings
+
+
 def test_what_xla_will_find_on_a_described_machine():
     def found(*toolkits, own=None):
         return lookup.forecast(node("8.0", toolkits=toolkits), (0, 6, 2), with_wheels=False, toolkit=own)

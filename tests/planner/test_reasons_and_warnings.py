@@ -256,12 +256,12 @@ def test_a_toolkit_that_needs_setting_up_or_may_not_know_the_gpu_gets_a_warning(
 
 
 @pytest.mark.parametrize(
-    "copy",
+    "copy, topic",
     [
-        Library("ptxas", "/opt/bin/ptxas", "11.8", "PATH"),
-        Library("cudnn", "/opt/lib/libcudnn.so.9", "9.0.0", "LD_PRELOAD"),
+        (Library("ptxas", "/opt/bin/ptxas", "11.8", "PATH"), Topic.NEEDS_RUN),
+        (Library("cudnn", "/opt/lib/libcudnn.so.9", "9.0.0", "LD_PRELOAD"), Topic.PRELOAD_NEEDS_RUN),
     ],
 )
-def test_an_old_copy_that_would_be_used_ahead_of_pips_gets_a_warning(copy):
+def test_an_old_copy_that_would_be_used_ahead_of_pips_gets_a_warning(copy, topic):
     chosen = plan(jax("0.4.38", 12), on=DRIVER_575._replace(shadowing=(copy,)))
-    assert topics(chosen.warnings) == [Topic.NEEDS_RUN]
+    assert topics(chosen.warnings) == [topic]

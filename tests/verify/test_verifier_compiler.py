@@ -170,6 +170,21 @@ def test_an_old_ptxas_lies_outside_the_packages_if_it_hides_a_better_one(bench, 
     assert (check.cause, check.outside_packages) == (BAD_PTXAS, outside)
 
 
+@pytest.mark.parametrize(
+    "ptxas, allow, cause",
+    [
+        ("12.9.86", (), Cause.DRIVER_TOO_OLD),
+        ("12.9.86", (Cause.DRIVER_TOO_OLD,), None),
+        ("13.0.88", (Cause.DRIVER_TOO_OLD,), Cause.PTXAS_OLD_OR_MISSING),  # it is too new for the build as well
+        ("13.0.88", (Cause.PTXAS_OLD_OR_MISSING,), None),
+    ],
+)
+def test_allow_lifts_a_rule_about_ptxas_by_its_true_cause(bench, ptxas, allow, cause):
+    check = judge(bench, ptxas=ptxas, host=box("470.57", "8.0"), allow=frozenset(allow))
+    assert (check.passed, check.cause) == (cause is None, cause)
+    assert bool(check.unproven) == check.passed
+
+
 def test_the_wheels_own_old_ptxas_is_the_fault_of_the_packages(bench):
     check = judge(bench, ptxas="12.6.85", host=box(None, "10.0"))
     assert (check.cause, check.outside_packages) == (BAD_PTXAS, False)

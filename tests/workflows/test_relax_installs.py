@@ -213,3 +213,9 @@ def test_an_early_jax_takes_the_newer_jaxlib_that_it_was_published_with(index, v
     wheels.build(index.folder, "scipy", "1.5.4")
     pins = venv.jaxfix("plan", "--json", "jax==0.2.8", "jaxlib==0.1.59").json["pins"]
     assert (pins["jax"], pins["jaxlib"]) == ("0.2.8", "0.1.59")
+
+
+@pytest.mark.parametrize("command", ["install", "plan", "requirements"])
+def test_no_degree_of_quiet_hides_a_moved_pin(blackwell, venv, command):
+    result = venv.jaxfix(command, "-qqq", "--no-verify", "--relax", "jax==0.5.3")
+    assert "jax 0.5.3 -> 0.6.0" in result.err and len(result.err.splitlines()) == 1

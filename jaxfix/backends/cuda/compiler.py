@@ -36,7 +36,7 @@ def check(installation: Installation, build: Build, env: Mapping[str, str], load
     # With an nvJitLink that does not know the GPU, XLA quietly compiles for an older one.
     for capability in installation.capabilities:
         first = gpus.generation(capability).first_ptxas
-        if release and release < numbers(first):
+        if release and release < numbers(first) and Cause.GPU_TOO_NEW not in installation.allow:
             detail = f"{linker} is from before CUDA {first}, which a GPU of capability {capability} needs"
             return _PTXAS.failing(detail, Cause.GPU_TOO_NEW)
     return _PTXAS.passing(f"not needed: XLA compiles with {linker or 'nvJitLink'}")
@@ -50,13 +50,15 @@ def _ptxas(installation: Installation, build: Build, path: str | None) -> Check:
         return _PTXAS.failing(f"{path} does not run", Cause.PTXAS_OLD_OR_MISSING)
     ceiling = min((machine.cuda_ceiling for machine in installation.targets if machine.cuda_ceiling), default=None)
     ptxas = remark(Topic.PTXAS_IN_USE, path=path)
-    for objection in toolkits.ptxas_objections(
-        version, build, installation.jaxlib, installation.capabilities, ceiling, ptxas
-    ):
-        if objection.hard:
+    found = toolkits.ptxas_objections(version, build, installation.jaxlib, installation.capabilities, ceiling, ptxas)
+    passed = _PTXAS.passing(f"{version} at {path}")
+    for objection in (each for each in found if each.hard):
+        if objection.cause not in installation.allow:
             failed = _PTXAS.failing(say(objection.why), objection.cause)
             return failed._replace(outside_packages=_hides_a_better_one(path, installation, build))
-    return _PTXAS.passing(f"{version} at {path}")
+        waived = remark(Topic.GOING_AHEAD, problem=f"{say(objection.why)}.", cause=objection.cause)
+        passed = passed._replace(unproven=say(waived))
+    return passed
 
 
 def _hides_a_better_one(ptxas: str, installation: Installation, build: Build) -> bool:

@@ -89,10 +89,13 @@ def _about_an_old_jaxlib(option: Option, target: Target) -> Iterator[Remark]:
 
 def _in_need_of_run(option: Option, build: Build, target: Target, pins: Sequence[Pin]) -> Iterator[Remark]:
     jaxlib, versions = numbers(option.jaxlib.version), {pin.name: pin.version for pin in pins}
-    if target.persisted:  # which comes too late only for LD_PRELOAD
-        for machine in map(shadows.preloaded_only, target.machines):
-            problems = shadows.library_problems(machine, build, jaxlib, versions)
-            yield from (remark(Topic.PRELOAD_NEEDS_RUN, objection=objection) for objection in problems)
+    preloaded = [
+        objection
+        for machine in map(shadows.preloaded_only, target.machines)
+        for objection in shadows.library_problems(machine, build, jaxlib, versions)
+    ]
+    yield from (remark(Topic.PRELOAD_NEEDS_RUN, objection=objection) for objection in preloaded)
+    if target.persisted:
         return
     if option.toolkit and not option.toolkit.on_loader_path:
         yield remark(Topic.TOOLKIT_OFF_PATH, root=option.toolkit.root)
@@ -106,4 +109,5 @@ def _in_need_of_run(option: Option, build: Build, target: Target, pins: Sequence
         else:
             tool = shadows.ptxas_problem(machine, build, jaxlib)
         for objection in filter(None, (tool, *shadows.library_problems(machine, build, jaxlib, versions))):
-            yield remark(Topic.NEEDS_RUN, objection=objection)
+            if objection not in preloaded:
+                yield remark(Topic.NEEDS_RUN, objection=objection)

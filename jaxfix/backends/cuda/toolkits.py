@@ -156,6 +156,8 @@ def ptxas_objections(
         why = remark(Topic.PTXAS_MAY_BE_OLD, ptxas=ptxas, cuda=release, wanted=dotted(builds.NEW_PTXAS))
         yield Objection(cause, why, hard=False, basis=_OLD_PTXAS)
     if ceiling and have[0] > ceiling[0]:
+        if have[0] <= build.major:  # it is the one that this build needs
+            cause = Cause.DRIVER_TOO_OLD
         yield Objection(cause, remark(Topic.PTXAS_PAST_DRIVER, ptxas=ptxas, cuda=release, major=ceiling[0]))
     elif not ceiling and have[0] > build.major:
         yield Objection(cause, remark(Topic.PTXAS_PAST_BUILD, ptxas=ptxas, cuda=release, major=have[0]), hard=False)

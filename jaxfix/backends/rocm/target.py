@@ -48,7 +48,7 @@ def _obstacle(machines: Sequence[Machine]) -> Remark | None:
     for machine in machines:
         if machine.amd.state is not AmdState.READY:
             return _unusable(machine.amd)
-        if machine.amd.rocm is None or not machine.amd.gpus:
+        if not machine.amd.gpus or (machine.amd.rocm is None and not all(gpu.gfx for gpu in machine.amd.gpus)):
             return sentences(remark(Topic.AMD_NOT_DESCRIBED), remark(Topic.DESCRIBE_AGAIN))
     return None
 
