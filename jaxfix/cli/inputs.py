@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Mapping, NamedTuple
 
+from jaxfix.cli import targets
 from jaxfix.cli.invocation import Invocation, set_tone
 from jaxfix.environment.survey import survey
+from jaxfix.model.declaration import Declaration
 from jaxfix.model.environment import Destination, Environment
 from jaxfix.model.errors import BadInput
-from jaxfix.model.machine import Machine
 from jaxfix.model.options import Sources
 from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry
@@ -98,7 +99,7 @@ def requirements_reader(invocation: Invocation, reading: Reading) -> Requirement
 
     def target() -> Platform:
         platform = (_imagined(reading) or reading.environment).platform
-        for machine in machines_on_file(invocation)[:1]:
+        for machine in targets.machines_on_file(invocation)[:1]:
             platform = platform._replace(os=machine.os, arch=machine.arch)
         return platform
 
@@ -121,24 +122,20 @@ def _refuse_unsupported_options(merged: Settings, typed: Settings) -> None:
             raise BadInput(f"jaxfix cannot take --{name} (from pip's configuration).", instead)
 
 
-def machines_on_file(invocation: Invocation) -> tuple[Machine, ...]:
-    paths = invocation.arguments.given.every("machine")
-    if not paths:
-        return ()
-    from jaxfix.detect import machine_file  # most runs start sooner without it
-
-    return tuple(map(machine_file.read, paths))
-
-
 def task(invocation: Invocation, reading: Reading) -> Task:
-    request = options.request_of(reading.settings, reading.entries)
-    on_file = machines_on_file(invocation)
+    imagined = _imagined(reading)
+    declaration = targets.in_force(invocation, imagined or reading.environment, reading.entries)
+    declared = declaration or Declaration()
+    request = options.request_of(reading.settings.replacing(declared.options), reading.entries)
+    if declared.is_earlier and request.cpu:
+        request = request._replace(cpu=False, cpu_before=True)
     return Task(
         request,
         options.pip_options_of(reading.settings),
-        machines=on_file or (reading.environment.seen_on(invocation.host()),),
+        machines=declared.machines or (reading.environment.seen_on(invocation.host()),),
         environment=reading.environment,
-        imagined=_imagined(reading),
-        machines_from_files=bool(on_file),
+        imagined=imagined,
+        machines_from_files=bool(declared.machines),
         installer=options.installer_of(reading.settings),
+        declaration=declaration,
     )

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from typing import Any
+from typing import Any, Sequence
 
 from jaxfix.base.text import dotted, listed, numbers, one_line
 from jaxfix.detect.host import normal_arch
@@ -149,7 +149,10 @@ def _hide_home(value: Any, home: re.Pattern[str]) -> Any:
 
 
 def read(path: str) -> Machine:
-    top = _load(path)
+    return from_json(top_of(load(path), path))
+
+
+def from_json(top: JsonObject) -> Machine:
     system = _SYSTEM_ALIASES.get(top.word("os")) or top.choice("os", _SYSTEMS) or "linux"
     driver = _read_driver(top)
     by_maker = _gpus_by_maker(top)
@@ -187,8 +190,8 @@ def read(path: str) -> Machine:
     )
 
 
-def _load(path: str) -> JsonObject:
-    document = load(path)
+def top_of(document: object, path: str, keys: Sequence[str] = (*_TELLING_KEYS, "amd", "tpu")) -> JsonObject:
+    """The object that a file holds, which must have one of these keys."""
     if isinstance(document, dict):
         top = JsonObject(document, path)
         stated = top.whole_number("format")
@@ -197,10 +200,10 @@ def _load(path: str) -> JsonObject:
                 f'The machine file {path} has "format" {stated}, and this jaxfix reads format {FORMAT}.',
                 "Upgrade with `pip install -U jaxfix`, or write the file again with this version.",
             )
-        if any(key in document for key in (*_TELLING_KEYS, "amd", "tpu")):
+        if any(key in document for key in keys):
             return top
-    keys = listed(map(json.dumps, _TELLING_KEYS[:-1]), "or")
-    raise BadInput(f"{path} is not a machine file, which is a JSON object with {keys}.", HOW_TO_WRITE)
+    usual = listed(map(json.dumps, keys[:6]), "or")
+    raise BadInput(f"{path} is not a machine file, which is a JSON object with {usual}.", HOW_TO_WRITE)
 
 
 def _read_arch(top: JsonObject, system: str) -> str:

@@ -99,6 +99,7 @@ class Request(NamedTuple):
 
     entries: tuple[Entry, ...] = ()
     cpu: bool = False
+    cpu_before: bool = False  # an earlier install asked for it, which yields to a package that asks for more
     cuda: int | None = None
     driver: str | None = None
     gpus: tuple[str, ...] = ()  # compute capabilities

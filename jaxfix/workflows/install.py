@@ -23,7 +23,7 @@ from jaxfix.pip.runner import Pip
 from jaxfix.planner.advice import NoPlan
 from jaxfix.rules import builds
 from jaxfix.rules.causes import Cause
-from jaxfix.workflows import access
+from jaxfix.workflows import access, last_target
 from jaxfix.workflows.planning import plan_and_try
 from jaxfix.workflows.proposals import Proposal
 from jaxfix.workflows.proving import Prover
@@ -53,12 +53,18 @@ def install(
         task = task._replace(installer=installers.choose(task.installer, task.environment))
         attempts = _Attempts(task, options, Prover(task, options, host, services.progress), on_plan)
         try:
-            return plan_and_try(task, services, attempts.attempt)
+            result = plan_and_try(task, services, attempts.attempt)
         except NoPlan as refusal:
             if refusal.involves_jax or not _is_pips_business(task):
                 raise
-        pip = Pip(task.environment, task.options, services.scratch, services.progress)
-        return InstallResult(_hand_to_pip(task, pip))
+            pip = Pip(task.environment, task.options, services.scratch, services.progress)
+            result = InstallResult(_hand_to_pip(task, pip))
+        if not result.restored:
+            try:
+                last_target.keep(task.environment.layout.purelib, task.declaration, result.plan, host)
+            except OSError as error:  # one that is read-only may have had nothing to install
+                services.progress.note(f"The target could not be kept ({error}), so declare it in every command.")
+        return result
 
 
 def _is_pips_business(task: Task) -> bool:
@@ -69,6 +75,8 @@ def _is_pips_business(task: Task) -> bool:
     has_jax = any(map(names.is_jax, task.environment.dists))
     if task.environment.destination and task.environment.dists:  # pip would not see them, and would write over them
         return False
+    if any(() < numbers(machine.glibc or "")[:2] < task.environment.platform.glibc for machine in task.machines):
+        return False  # pip would take the wheels for this machine
     return bool(request.wanted) and not has_jax and not is_beyond_pip and task.installer is InstallerName.PIP
 
 

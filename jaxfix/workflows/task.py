@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jaxfix.model.declaration import Declaration
 from jaxfix.model.environment import Environment
 from jaxfix.model.machine import Machine
 from jaxfix.model.options import InstallerName, PipOptions
@@ -24,6 +25,7 @@ class Task(NamedTuple):
     fetching: bool = False  # wheels will really be wanted
     always_jax: bool = False  # plan for jax even if the request does not lead to it
     installer: InstallerName | None = None  # None: pip, or uv where the environment has no pip
+    declaration: Declaration | None = None  # for an install to keep with the environment
 
     @property
     def destination(self) -> Environment:

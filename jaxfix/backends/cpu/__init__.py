@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from jaxfix.model.installation import Installation
     from jaxfix.model.verification import Verification
 
+_ACCELERATORS = (Accelerator.CUDA, Accelerator.ROCM, Accelerator.TPU)
+
 
 class Cpu(Vendor):
     """The build that every machine can have."""
@@ -30,7 +32,8 @@ class Cpu(Vendor):
     accelerator = Accelerator.CPU
 
     def claim(self, situation: Situation) -> Sign:
-        if situation.inputs.request.cpu:
+        request = situation.inputs.request
+        if request.cpu or (request.cpu_before and not any(map(situation.asks_for, _ACCELERATORS))):
             return Sign.OPTION
         if situation.own.cpu or situation.own.foreign:
             return Sign.REQUIREMENT

@@ -48,7 +48,7 @@ def main(invocation: Invocation) -> int:
 
 def _run(invocation: Invocation) -> None:
     command, console = invocation.arguments.words, invocation.console
-    installation = installation_of(invocation)
+    installation = installation_of(invocation, with_the_last_target=False)
     if not installation.build:
         console.warn("This environment has no CUDA build of JAX, so there is nothing to put right.")
     changes = paths.corrections(installation, os.environ)
@@ -69,7 +69,7 @@ def _run(invocation: Invocation) -> None:
 
 
 def _persist(invocation: Invocation) -> None:
-    installation, console = installation_of(invocation), invocation.console
+    installation, console = installation_of(invocation, with_the_last_target=False), invocation.console
     persisting.persist(installation, console, "break-system-packages" in invocation.arguments.given)
     console.output_is_incidental = True
     environment = installation.environment

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxfix.cli import inputs, results
+from jaxfix.cli import inputs, results, targets
 from jaxfix.cli.invocation import Invocation
 from jaxfix.model.installation import Installation
 from jaxfix.request.options import request_of
@@ -26,9 +26,15 @@ def main(invocation: Invocation) -> int:
     return results.EXIT_FAULT
 
 
-def installation_of(invocation: Invocation) -> Installation:
+def installation_of(invocation: Invocation, with_the_last_target: bool = True) -> Installation:
     """The installation that `verify`, `doctor` and `run` work on."""
     invocation.inspection.start(with_host=True)
     environment = inputs.without_requirements(invocation).environment
-    request = request_of(invocation.arguments.given)
-    return examine.installation_of(environment, invocation.host(), inputs.machines_on_file(invocation), request)
+    declared = targets.of_command(invocation)
+    if with_the_last_target and not declared:
+        declared = targets.in_force(invocation, environment) or declared
+    request = request_of(invocation.arguments.given.replacing(declared.options))
+    installation = examine.installation_of(environment, invocation.host(), declared.machines, request)
+    if declared.is_earlier:  # this may be that very machine, so a GPU that is broken or out of reach is still reported
+        return installation._replace(gpu_declared=False)
+    return installation

@@ -1,0 +1,21 @@
+"""What an environment is for, as the user has declared it."""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple
+
+from jaxfix.model.machine import Machine
+
+TARGET_OPTIONS = ("cpu", "cuda", "gpu", "driver", "rocm", "tpu")
+
+
+class Declaration(NamedTuple):
+    """The options and the machine files that describe a target."""
+
+    options: Mapping[str, list[str]] = {}  # as typed; a flag has the value "1"
+    machines: tuple[Machine, ...] = ()
+    was_seen: bool = False  # nothing was declared, and the machine is the one on which the install ran
+    is_earlier: bool = False  # it is not from this command
+
+    def __bool__(self) -> bool:
+        return bool(self.options or self.machines)

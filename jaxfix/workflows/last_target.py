@@ -1,0 +1,72 @@
+"""Keep the target of an install with its environment, for later commands that see no GPU.
+
+The record is one JSON file in site-packages. `options` are as they were typed, each of `machines` is a machine file,
+and `seen` says that nothing was declared:
+
+    {"format": 1, "options": {"gpu": ["a100"], "driver": ["525"]}, "machines": [], "seen": false}
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+
+from jaxfix.model.declaration import TARGET_OPTIONS, Declaration
+from jaxfix.model.errors import BadInput
+from jaxfix.model.machine import Machine
+from jaxfix.model.plan import Plan
+from jaxfix.system.files import read_or_empty, write_atomically
+
+FORMAT = 1
+_FILE_NAME = ".jaxfix-target.json"
+
+
+def path_in(site: str) -> str:
+    return os.path.join(site, _FILE_NAME)
+
+
+def read(site: str) -> Declaration:
+    """It raises BadInput if there is no record, or a damaged one."""
+    from jaxfix.detect import json_object, machine_file  # most runs start sooner without them
+
+    path = path_in(site)
+    record = machine_file.top_of(json_object.load(path), path, ("machines",))
+    typed = record.object("options")
+    options = {name: list(typed.texts(name)) for name in TARGET_OPTIONS if typed and typed.texts(name)}
+    machines = tuple(map(machine_file.from_json, record.objects("machines")))
+    return Declaration(options, machines, was_seen=bool(record.flag("seen")), is_earlier=True)
+
+
+def keep(site: str, declared: Declaration | None, plan: Plan, host: Machine) -> None:
+    """With nothing declared, the GPU machine on which the install ran is kept, but never in place of a declaration."""
+    if plan.target.accelerator in host.accelerators and not (declared and declared.machines):
+        if not declared and _has_a_declaration(site):
+            return
+        declared = (declared or Declaration(was_seen=True))._replace(machines=(host,))
+    path = path_in(site)
+    if declared:
+        text = _as_text(declared)
+        if text != read_or_empty(path):
+            write_atomically(path, text)
+    elif declared is not None and os.path.exists(path):
+        os.unlink(path)
+
+
+def _has_a_declaration(site: str) -> bool:
+    with contextlib.suppress(BadInput):
+        return not read(site).was_seen
+    return False
+
+
+def _as_text(declared: Declaration) -> str:
+    from jaxfix.detect import machine_file
+
+    machines = [machine_file.to_json(_lasting(machine)) for machine in declared.machines]
+    record = {"format": FORMAT, "options": declared.options, "machines": machines, "seen": declared.was_seen}
+    return json.dumps(record, indent=2) + "\n"
+
+
+def _lasting(machine: Machine) -> Machine:
+    """Without what changes from one run to the next."""
+    return machine._replace(gpus=tuple(gpu._replace(memory_free_mib=None) for gpu in machine.gpus), notes=())
