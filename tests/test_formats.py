@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import sample_scenes as scenes
-from harness import Venv, jaxfix
+from harness import TARGET_RECORD, Venv, jaxfix
 from sample_scenes import SAMPLES
 
 from jaxfix.index import store, text_format
@@ -157,6 +157,7 @@ def test_the_journal_of_a_killed_install(tmp_path, on):
     scenes.write_tree(venv, killed)
     assert venv.jaxfix("doctor", "--json", code=4).cause == "interrupted-install"
     assert venv.install("--no-index").json["pins"]["jax"] == "0.5.3"
+    (venv.site / TARGET_RECORD).unlink()
     assert scenes.read_tree(venv) == before
     assert venv.bytes() == {**intact.bytes(), **own_files}
 

@@ -24,7 +24,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "detect": _WITH_SYSTEM,
     "environment": _WITH_SYSTEM,
     "request": _WITH_SYSTEM,
-    "libraries": (*_WITH_SYSTEM, "environment"),
+    "libraries": (*_WITH_SYSTEM, "compat", "environment"),
     "pip": (*_WITH_SYSTEM, "environment"),
     "index": (*_WITH_SYSTEM, "environment", "pip"),
     "transaction": (*_WITH_SYSTEM, "environment"),

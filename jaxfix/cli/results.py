@@ -10,7 +10,7 @@ from jaxfix.doctor import privacy
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Destination
 from jaxfix.model.findings import Finding, Severity, first_fault
-from jaxfix.model.verification import CheckKind, Verification
+from jaxfix.model.verification import CheckKind, Level, Verification
 from jaxfix.request.options import request_of
 from jaxfix.request.settings import Settings
 from jaxfix.rules.remedies import Command, Remedy
@@ -73,7 +73,8 @@ def _show_checks(console: Console, result: Verification) -> None:
     passed = [check for check in result.checks if check.passed]
     of_jax = [check.name for check in passed if check.kind is not CheckKind.LIBRARY]
     libraries = [check.argument for check in passed if check.kind is CheckKind.LIBRARY]
-    console.say(f"  ok: {', '.join(of_jax) or 'nothing'}")
+    if result.level is not Level.IMPORT:
+        console.say(f"  ok: {', '.join(of_jax) or 'nothing'}")
     if libraries:
         console.say(
             f"  libraries ok: {some_of(libraries, len(libraries) if console.verbosity > 0 else _LIBRARIES_SHOWN)}"

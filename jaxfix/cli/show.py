@@ -11,6 +11,7 @@ from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Environment
 from jaxfix.model.machine import Gpu, GpuState, Machine, Toolkit
 from jaxfix.model.plan import Action, Plan
+from jaxfix.model.remarks import Remark
 from jaxfix.model.stack import Libs
 from jaxfix.rules import cuda
 from jaxfix.wording.sentences import say
@@ -148,6 +149,16 @@ class PlanPrinter:
             console.say(f"  - {say(reason)}")
         for warning in plan.warnings:
             console.warn(warning)
+
+
+def kept_changes(console: Console, plan: Plan, before: Environment, why: Remark) -> None:
+    """For an install that stays though it failed its test."""
+    console.insist(f"\n{say(why)}")
+    actions = _actions(plan, before)
+    actions["install"] = _briefly(actions["install"], plan)
+    for action, done in (("replace", "replaced"), ("remove", "removed"), ("install", "added")):
+        if actions[action]:
+            console.insist(f"  {done}: {', '.join(actions[action])}")
 
 
 def _findings(plan: Plan, task: Task) -> Iterator[str]:

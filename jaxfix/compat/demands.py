@@ -72,6 +72,12 @@ def declared_by(
     return [need_from(wanted, origin, str(package)) for wanted in names.active(lines, markers, extras)]
 
 
+def numpy_1_for(package: Package) -> Need:
+    """What was compiled before there was a NumPy 2 cannot be imported with it, and seldom says so."""
+    why = remark(Topic.BUILT_FOR_NUMPY_1, package=str(package))
+    return Need("numpy", "<2", Origin.RULE, str(package), Cause.PYTHON_DEP_DRIFT, why=why)
+
+
 def intent_of(entries: Iterable[Entry]) -> extras.Intent:
     """The kind of build that some of the user's requirements ask for."""
     return extras.read(need_from(entry.requirement, Origin.USER) for entry in entries if entry.requirement)
@@ -104,6 +110,8 @@ def collect(
         for wanted in names.active(lines, markers, in_force.get(dist.name, ())):
             installs = dist.name in coming and names.in_stack(names.normalise(wanted.name))
             needs.append(need_from(wanted, Origin.NEIGHBOUR, _culprit(dist, present), installs))
+        if dist.for_numpy_1:
+            needs.append(numpy_1_for(dist)._replace(origin=Origin.NEIGHBOUR, installs=False))
     if releases.METAL in present or any(names.normalise(wanted.name) == releases.METAL for wanted in requested):
         needs += _CAPS_OF_METAL
 

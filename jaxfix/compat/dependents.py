@@ -89,6 +89,21 @@ def in_use_by(chosen: Iterable[str], present: Mapping[str, Dist], markers: Mappi
     return found
 
 
+def resting_on(chosen: Iterable[str], present: Mapping[str, Dist], markers: Mapping[str, str]) -> set[str]:
+    """Some packages and all that require them, directly or not, without extras."""
+    lines: dict[str, list[tuple[str, str]]] = {}
+    for dist in present.values():
+        for line in dist.requires:
+            lines.setdefault(names.required_name(line), []).append((dist.name, line))
+    found = set(chosen)
+    queue = list(found)
+    for name in queue:
+        fresh = {user for user, line in lines.get(name, ()) if user not in found and names.active([line], markers)}
+        found |= fresh
+        queue += fresh
+    return found
+
+
 def with_dependencies(chosen: Iterable[str], present: Mapping[str, Dist]) -> frozenset[str]:
     """Some packages and all that they may require, under any marker."""
     found = set(chosen)

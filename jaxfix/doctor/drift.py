@@ -15,8 +15,8 @@ from jaxfix.rules.ecosystem import ONCE_CAME_WITH_JAX
 from jaxfix.rules.remedies import Command, Remedy, install
 
 _WHAT_TO_DO_IF_DISTURBED = (
-    "Keep the package that its error names at the version that it had. To go on without this library, add "
-    "--allow python-dep-drift."
+    "Keep the package that its error names at the version that it had, or name this one with -U so that it can move "
+    "too. To go on without it, add --allow python-dep-drift."
 )
 
 

@@ -6,7 +6,8 @@ import os
 import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from jaxfix.base.text import one_line
+from jaxfix.base.text import numbers, one_line
+from jaxfix.compat import dependents
 from jaxfix.environment import dists
 from jaxfix.libraries import jax_names, messages, reader
 from jaxfix.model import libraries, names
@@ -20,6 +21,11 @@ _MISMATCHES = ("AttributeError", "ImportError", "TypeError", "ValueError", "KeyE
 _WANTS_ANOTHER_JAX = r"(?i)\bjax(lib)?\W{0,3}(version\W{0,3})?(of at least |is |[<>=]=? ?)?v?\d+\.\d"
 _LACKING_MODULE = r"No module named '([\w.]+)'"
 _LACKING_IN_MODULE = r"(?:^module |cannot import name '\w+' from |No module named )'([\w.]+)'|^`np\.\w+` was removed"
+# NumPy's, Cython's and pybind11's words for a binary that was built against another NumPy.
+_NUMPY_ABI = (
+    r"compiled using NumPy 1|numpy\.\w+ size changed|_ARRAY_API not found|numpy\._?core\.\w+ failed to import"
+    r"|module compiled against A[BP]I version"
+)
 _PATH = r"\S*[/\\]\S*"
 
 
@@ -48,21 +54,34 @@ class Blamer:
 
     def judge(self, library: Dist, chain: Sequence[Raised]) -> LibraryFailure:
         """`chain` has the error that ended the trial, and then those that led to it."""
-        for raised in reversed(chain):
-            failure = self._misfit(library, raised)
-            if failure:
-                return failure
         last = chain[0]
         lacking = re.match(_LACKING_MODULE, last.message)
-        return LibraryFailure(library, str(last), Trouble.ITS_OWN, library, missing_module=lacking and lacking[1])
+        own = LibraryFailure(library, str(last), Trouble.ITS_OWN, library, missing_module=lacking and lacking[1])
+        misfits = (self._built_for_another_numpy(library, each) or self._misfit(library, each) for each in chain[::-1])
+        owners = (dist.name for raised in chain for dist in self._owners_of(raised))
+        return next(filter(None, misfits), own)._replace(passed_through=tuple(dict.fromkeys(owners)))
+
+    def _owners_of(self, raised: Raised) -> list[Dist]:
+        return list(filter(None, (self._owner_of(path) for path, _ in raised.frames)))
+
+    def _built_for_another_numpy(self, library: Dist, raised: Raised) -> LibraryFailure | None:
+        """A package that the library can do without is not its affair."""
+        present = self._environment.dists
+        if "numpy" not in present or not re.search(_NUMPY_ABI, raised.message):
+            return None
+        culprit = next((dist for dist in self._owners_of(raised)[::-1] if dist.name != "numpy"), library)
+        if culprit.name not in dependents.in_use_by([library.name], present, self._environment.platform.markers()):
+            return None
+        failure = LibraryFailure(library, str(raised), Trouble.FELLOW, culprit, fellow=present["numpy"])
+        return failure._replace(needs_numpy_1=numbers(present["numpy"].version) >= (2,))
 
     def _misfit(self, library: Dist, raised: Raised) -> LibraryFailure | None:
-        owners = list(filter(None, (self._owner_of(path) for path, _ in raised.frames)))
+        owners = self._owners_of(raised)
         callers = [dist for dist in owners if not names.in_stack(dist.name)]
         culprit = next(filter(libraries.is_library, reversed(callers)), library)
         failure = LibraryFailure(library, str(raised), Trouble.JAX, culprit)
         name = messages.missing_name(f"{raised.kind}: {raised.message}")
-        if name:
+        if name and "jax" in self._environment.dists:
             gap = jax_names.bundled().gap(name, self._environment.dists["jax"].version)
             return failure._replace(gap=gap)
         if re.search(_WANTS_ANOTHER_JAX, re.sub(_PATH, "", raised.message)) and raised.kind != "ModuleNotFoundError":
@@ -90,16 +109,13 @@ class Blamer:
         return self._owners.get(os.path.normpath(path)) or self._owners.get(resolved)
 
     def _package_that_lacks_something(self, raised: Raised) -> Dist | None:
-        """A library, jaxlib, NumPy or SciPy. A namespace such as `orbax` is nobody's."""
+        """A namespace such as `orbax` is nobody's."""
         match = re.search(_LACKING_IN_MODULE, raised.message)
         if match is None:
             return None
         top = (match[1] or "numpy").partition(".")[0]
-        for dist in self._environment.dists.values():
-            moves_with_jax = libraries.is_library(dist) or names.in_stack(dist.name)
-            if moves_with_jax and f"{top}/__init__.py" in dists.recorded(dist):
-                return dist
-        return None
+        sites = dict.fromkeys(dist.site for dist in self._environment.dists.values())
+        return next(filter(None, (self._owner_of(os.path.join(site, top, "__init__.py")) for site in sites)), None)
 
 
 def _calls_jax(path: str, line: int) -> bool:

@@ -16,6 +16,7 @@ from jaxfix.model.environment import Dist
 _MAX_FILE_BYTES = 2**20
 _MAX_BYTES = 6 * 2**20  # for one library; parsing that much takes about two seconds
 _MAX_ENTRY_POINTS = 12
+_MODULE = re.compile(r"(.+?)\.(py|(cpython-[\w-]+|abi3)\.so|cp\d+[\w-]*\.pyd)")
 _IMPORT_OF_JAX = rb"(?m)^(?:from|import) jax\b"
 _NOT_FOR_USERS = {
     *("benchmark", "benchmarks", "bin", "conftest", "demo", "demos", "doc", "docs", "example", "examples"),
@@ -48,6 +49,8 @@ class Code:
     @classmethod
     def of_installed(cls, dist: Dist) -> Code:
         def load(path: str) -> bytes:
+            if not path.endswith(".py"):
+                return b""
             try:
                 with open(os.path.join(dist.site, path), "rb") as file:
                     return file.read(_MAX_FILE_BYTES)
@@ -55,6 +58,9 @@ class Code:
                 return b""
 
         return cls((path.replace(os.sep, "/") for path in dists.recorded(dist)), load)
+
+    def top_modules(self) -> list[str]:
+        return list(self._tops())[:_MAX_ENTRY_POINTS]
 
     def entry_points(self) -> list[str]:
         """The modules that a user would import. Where the top package leaves jax alone, those below it count too."""
@@ -96,7 +102,7 @@ class Code:
                 yield module
 
     def _is_package(self, module: str) -> bool:
-        return self._paths[module].endswith("/__init__.py")
+        return "/__init__." in self._paths[module]
 
     def _is_script(self, module: str) -> bool:
         if self._is_package(module):
@@ -127,10 +133,11 @@ class Code:
 
 def _modules(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
     for path in sorted(paths):
-        parts = path[: -len(".py")].split("/")
-        if parts[-1] == "__init__":
+        match = _MODULE.fullmatch(path)
+        parts = match[1].split("/") if match else []
+        if parts[-1:] == ["__init__"]:
             parts.pop()
-        if path.endswith(".py") and parts and all(map(str.isidentifier, parts)) and _is_for_users(parts):
+        if parts and all(map(str.isidentifier, parts)) and _is_for_users(parts):
             yield ".".join(parts), path
 
 

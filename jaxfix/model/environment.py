@@ -28,6 +28,7 @@ class Dist(NamedTuple):
     immovable: bool = False  # no release of an index can stand in for it, so it is never replaced to make it fit
     from_place: bool = False  # the user installed it from a path, a URL or a repository
     from_folder: bool = False  # and that place was its source
+    for_numpy_1: bool = False  # it was compiled for that; this is looked up only before NumPy 2 replaces NumPy 1
     waived: tuple[str, ...] = ()  # its requirements that --relax overruled, which are left out of `requires`
 
     def __str__(self) -> str:

@@ -73,8 +73,8 @@ class Trouble(enum.Enum):
     """Why a library failed when it was run."""
 
     JAX = enum.auto()  # it does not fit the jax beside it
-    FELLOW = enum.auto()  # nor another library, NumPy or SciPy
-    DISTURBED = enum.auto()  # the cause is unknown, but it worked before this install
+    FELLOW = enum.auto()  # nor another package
+    DISTURBED = enum.auto()  # whatever the cause, it worked before this install
     ITS_OWN = enum.auto()  # such as a missing display or optional dependency
 
 
@@ -86,9 +86,12 @@ class LibraryFailure(NamedTuple):
     trouble: Trouble
     culprit: Dist  # the package whose code failed, which may be a dependency of `library`
     gap: Gap | None = None
-    fellow: Dist | None = None  # the other library, where that is the trouble
+    fellow: Dist | None = None  # the other package, where that is the trouble
     missing_module: str | None = None  # one that is no part of jax
     counts: bool = False  # it fails the smoke test
+    worked_before: bool = False
+    needs_numpy_1: bool = False  # something was compiled for that, and NumPy 2 is installed
+    passed_through: tuple[str, ...] = ()  # the packages in the traceback
 
     @property
     def is_misfit(self) -> bool:

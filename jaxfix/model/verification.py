@@ -18,6 +18,7 @@ class Level(StrEnum):
     COMPILE = "compile"
     LOAD = "load"
     CPU = "cpu"
+    IMPORT = "import"  # only other packages, since the install did not affect JAX
 
 
 class CheckKind(StrEnum):

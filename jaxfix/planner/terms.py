@@ -72,9 +72,26 @@ class Terms:
 
     def needs_of(self, release: Release, wanted: tuple[str, ...]) -> list[Need]:
         """All that it needs with these extras, whether or not that is in force."""
+        needs = self._declared(release, wanted)
+        if Cause.PYTHON_DEP_DRIFT in self.finder.inputs.request.allow or not demands.is_neighbour(release):
+            return needs
+        return [*needs, *self._for_its_numpy(release, needs)]
+
+    def _declared(self, release: Release, wanted: tuple[str, ...]) -> list[Need]:
         if self.finder.inputs.request.no_deps and not names.in_stack(release.name):
             return []
         return list(self.finder.declared(release, wanted))
+
+    def _for_its_numpy(self, release: Release, needs: Sequence[Need]) -> Iterator[Need]:
+        """An installed package's binaries tell which NumPy it was compiled for. Of a wheel, only the date is known."""
+        finder = self.finder
+        if finder.is_installed(release) and finder.installed[release.name].for_numpy_1:
+            yield demands.numpy_1_for(release)
+        elif not finder.stays(release) and any(need.name == "numpy" for need in needs):
+            for file in finder.files(release)[:1]:
+                is_compiled = file.is_wheel and "-none-" not in file.filename
+                if is_compiled and "" < file.uploaded < releases.FIRST_DAY_OF_NUMPY_2:
+                    yield demands.numpy_1_for(release)
 
     def dependencies_of(self, release: Release, wanted: tuple[str, ...]) -> list[Need]:
         return [*self._obstacles(release), *self._in_force(self.needs_of(release, wanted))]
@@ -163,12 +180,12 @@ class TermsOfOption(Terms):
         if self.is_fixed(release.name):  # what these need without extras is among the roots
             declared = finder.declared(release, wanted) if wanted else []
             return [need for need in declared if not names.is_jax(need.name)]
-        needs = super().needs_of(release, wanted)
+        needs = self._declared(release, wanted)
         if not demands.is_neighbour(release):
             return [*needs, *bounds.implied(release, self._option, self._target.machines)]
         if finder.inputs.request.no_deps:
             return []
-        return [*needs, *self._ties(release, needs), *self._undeclared(release, needs)]
+        return [*needs, *self._ties(release, needs), *self._for_its_numpy(release, needs), *self._scipy(release)]
 
     def dependencies_of(self, release: Release, wanted: tuple[str, ...]) -> list[Need]:
         return self._checked(release, super().dependencies_of(release, wanted))
@@ -179,25 +196,13 @@ class TermsOfOption(Terms):
                 why = remark(Topic.ONE_CUDA_MAJOR, tie=tie.why)
                 yield Need(CUDA_MAJOR, f"=={tie.major}", Origin.RULE, str(release), tie.cause, why=why)
 
-    def _undeclared(self, release: Release, needs: Sequence[Need]) -> Iterator[Need]:
+    def _scipy(self, release: Release) -> Iterator[Need]:
         finder, by = self.finder, str(release)
-        if any(need.name == "numpy" for need in needs) and self._is_from_before_numpy_2(release):
-            why = remark(Topic.BUILT_FOR_NUMPY_1, package=by)
-            yield Need("numpy", "<2", Origin.RULE, by, Cause.PYTHON_DEP_DRIFT, why=why)
         if numbers(self._jax) < FIRST_JAX_WITHOUT_SCIPY or finder.inputs.request.require_hashes:
             return
         dist = Dist(release.name, release.version, finder.requirements(release))
         if libraries.depends_on_jax(dist, finder.markers) and finder.offered("scipy"):
             yield Need("scipy", "", Origin.RULE, by, why=remark(Topic.SCIPY_ADDED, jax=self._jax))
-
-    def _is_from_before_numpy_2(self, release: Release) -> bool:
-        """A wheel that was compiled before there was a NumPy 2 cannot be imported with it, and seldom says so."""
-        if self.finder.stays(release):
-            return False
-        for file in self.finder.files(release)[:1]:
-            uses_c_api = file.is_wheel and "-none-" not in file.filename
-            return uses_c_api and "" < file.uploaded < releases.FIRST_DAY_OF_NUMPY_2
-        return False
 
     def _in_force(self, needs: Iterable[Need]) -> Iterator[Need]:
         for need in needs:

@@ -1,4 +1,4 @@
-"""Import libraries that use jax, and put those that we know to a small use.
+"""Import packages, and put the libraries that we know to a small use.
 
 The argument is JSON: a time limit, a deadline, and the libraries, each as [name, modules, whether the deadline holds
 for it]. One line of JSON is printed when a library begins, and one when it ends. The probe stops at the first failure,
@@ -12,6 +12,7 @@ from __future__ import annotations
 import faulthandler
 import gc
 import importlib.util
+import io
 import json
 import os
 import re
@@ -23,6 +24,7 @@ import warnings
 from typing import Any, Callable, TextIO
 
 _MAX_MESSAGE = 2000
+_BUILT_FOR_NUMPY_1 = "A module that was compiled using NumPy 1.x cannot be run"
 _SUBJECT = r"(?:type object )?'(?:[\w.]+\.)?(\w+)' (?:object|has)|(\w+)\.\w+\(\)|(\w+)\(\) got an unexpected"
 USES: dict[str, Callable[[Any, Any], None]] = {}
 load = importlib.import_module
@@ -250,7 +252,19 @@ def failure(error: BaseException) -> dict[str, Any]:
     return {"errors": links}
 
 
-def attempt(distribution: str, modules: list[str]) -> dict[str, Any]:
+class Log(io.TextIOWrapper):
+    """Standard error, where NumPy 2 complains of a module built for NumPy 1. Some, like torch, catch the error."""
+
+    complaint: dict[str, Any] | None = None
+
+    def write(self, text: str) -> int:
+        if _BUILT_FOR_NUMPY_1 in text and not self.complaint:
+            frames = [[frame.filename, frame.lineno] for frame in traceback.extract_stack()]
+            self.complaint = {"errors": [{"type": "ImportError", "message": _BUILT_FOR_NUMPY_1, "frames": frames}]}
+        return len(text)
+
+
+def attempt(distribution: str, modules: list[str], log: Log) -> dict[str, Any]:
     try:
         if distribution in USES:
             USES[distribution](load("jax"), load("jax.numpy"))
@@ -261,7 +275,7 @@ def attempt(distribution: str, modules: list[str]) -> dict[str, Any]:
         if isinstance(error, ImportError) and error.name == "libtpu":
             return failure(ImportError("it imports libtpu, which jaxfix does not start for a library"))
         return failure(error)
-    return {}
+    return log.complaint or {}
 
 
 def take_the_streams() -> tuple[TextIO, TextIO]:
@@ -281,6 +295,7 @@ def take_the_streams() -> tuple[TextIO, TextIO]:
 
 def main() -> None:
     report, log = take_the_streams()
+    sys.stderr = heard = Log(os.fdopen(2, "wb", closefd=False), "utf-8")
     job = json.loads(sys.argv.pop())  # the libraries must not find arguments to parse
     # libtpu asks a cloud metadata address when it starts, and a library may start it without JAX.
     sys.modules["libtpu"] = None  # type: ignore[assignment]
@@ -297,7 +312,7 @@ def main() -> None:
                 break
             print("\n" + json.dumps({"begun": distribution}), file=report)
             faulthandler.dump_traceback_later(job["timeout"], exit=True, file=log)
-            result = attempt(distribution, modules)
+            result = attempt(distribution, modules, heard)
             print(json.dumps({"ended": distribution, **result}), file=report)
             if result:
                 break

@@ -69,9 +69,14 @@ class Explanation(NamedTuple):
 
 
 def _outside(summary: str, remedy: str) -> Explanation:
+    return _not_for_reinstalling(summary, remedy)._replace(outside_packages=True)
+
+
+def _not_for_reinstalling(summary: str, remedy: str) -> Explanation:
+    """The remedy lies elsewhere, and yet the earlier packages may have worked in spite of the cause."""
     if not isinstance(remedy, Remedy):
         remedy = Remedy(remedy)
-    return Explanation(summary, remedy.followed_by("Reinstalling JAX will not help."), True)
+    return Explanation(summary, remedy.followed_by("Reinstalling JAX will not help."))
 
 
 CAUSES: dict[Cause, Explanation] = {
@@ -196,7 +201,7 @@ CAUSES: dict[Cause, Explanation] = {
         "Reboot, or have an administrator run `sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm`; on an NVSwitch "
         "machine, `sudo systemctl restart nvidia-fabricmanager`.",
     ),
-    Cause.CPU_NO_AVX: _outside(
+    Cause.CPU_NO_AVX: _not_for_reinstalling(
         "jaxlib needs AVX instructions, which this CPU, virtual machine or emulator lacks.",
         "In a virtual machine, pass the host's CPU through. On Apple silicon, use an arm64 Python. Otherwise build "
         "jaxlib from source.",
@@ -291,11 +296,11 @@ CAUSES: dict[Cause, Explanation] = {
         "Run again with `NCCL_DEBUG=WARN` for the reason. In Docker add `--shm-size=1g`; `NCCL_P2P_DISABLE=1` rules "
         "out the links between GPUs.",
     ),
-    Cause.BAD_XLA_FLAGS: _outside(
+    Cause.BAD_XLA_FLAGS: _not_for_reinstalling(
         "XLA_FLAGS holds a flag that this JAX does not know.",
         "Take that flag out of XLA_FLAGS, or run `unset XLA_FLAGS`.",
     ),
-    Cause.DISK_FULL: _outside(
+    Cause.DISK_FULL: _not_for_reinstalling(
         "The disk, the quota or the temporary folder is full. The CUDA wheels need about 8 GB while they install.",
         "Free some space (`pip cache purge`), or point TMPDIR at a larger disk.",
     ),

@@ -7,7 +7,7 @@ from typing import Mapping, NamedTuple, Sequence
 from jaxfix.base.text import some_of
 from jaxfix.libraries.blame import Blamer, Raised
 from jaxfix.libraries.code import Code
-from jaxfix.model import libraries
+from jaxfix.model import libraries, names
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.installation import Installation
@@ -37,7 +37,14 @@ def job_for(library: Dist, code: Code, environment: Environment) -> Job:
         return Job(library.name, ())
     if libraries.depends_on_jax(library, environment.platform.markers()):
         return Job(library.name, code.entry_points_with_parts())
-    return Job(library.name, code.entry_points())
+    if libraries.is_library(library):
+        return Job(library.name, code.entry_points())
+    return Job(library.name, code.top_modules())
+
+
+def can_be_tried(library: Dist, environment: Environment) -> bool:
+    """Some packages hold only programs or data."""
+    return library.name in KNOWN_LIBRARIES or bool(job_for(library, Code.of_installed(library), environment).modules)
 
 
 def errors_of(job: Job, environment: Environment, *first: str) -> list[Raised]:
@@ -64,7 +71,8 @@ def run(installation: Installation, scope: Scope) -> Tried:
         failures = [failure for failure in failures if errors[failure.library.name]]
     counted = []
     for failure in failures:
-        if not failure.is_misfit and failure.library.name in scope.worked_before:
+        failure = failure._replace(worked_before=failure.library.name in scope.worked_before)
+        if failure.worked_before and not _lies_among_jaxs_libraries(failure):
             failure = failure._replace(trouble=Trouble.DISTURBED)
         must_fit = failure.library.name in scope.must_fit and Cause.PYTHON_DEP_DRIFT not in installation.allow
         counted.append(failure._replace(counts=failure.is_misfit and must_fit))
@@ -74,6 +82,12 @@ def run(installation: Installation, scope: Scope) -> Tried:
         failures=tuple(sorted(counted, key=lambda failure: order.index(failure.library.name))),
         out_of_time=tuple(environment.dists[job.name] for job in jobs if job.name not in errors),
     )
+
+
+def _lies_among_jaxs_libraries(failure: LibraryFailure) -> bool:
+    """Those move with jax and with each other. Any other package that worked is to be left as it is."""
+    involved = filter(None, (failure.library, failure.fellow))
+    return failure.is_misfit and all(libraries.is_library(each) or names.in_stack(each.name) for each in involved)
 
 
 def _judged(errors: Mapping[str, Sequence[Raised]], environment: Environment) -> list[LibraryFailure]:

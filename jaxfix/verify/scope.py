@@ -1,10 +1,10 @@
-"""Decide which libraries a smoke test tries, and which of them must fit for it to pass."""
+"""Decide which libraries and other packages a smoke test tries, and which of them must fit for it to pass."""
 
 from __future__ import annotations
 
 from typing import AbstractSet, Iterable, Iterator, NamedTuple, Sequence
 
-from jaxfix.compat import dependents
+from jaxfix.compat import demands, dependents
 from jaxfix.environment import dists
 from jaxfix.model import libraries, names
 from jaxfix.model.environment import Dist, Environment
@@ -15,7 +15,7 @@ _SECONDS_FOR_BYSTANDERS = 20
 
 
 class Scope(NamedTuple):
-    """The libraries of one smoke test."""
+    """The packages of one smoke test. Those that do not use jax count as libraries here, and are only imported."""
 
     libraries: tuple[Dist, ...] = ()  # the most important first
     asked: AbstractSet[str] = frozenset()  # these are tried however long it takes
@@ -35,27 +35,57 @@ def of_everything(environment: Environment) -> Scope:
     return _scope(found, {library.name for library in found}, environment)
 
 
-def of_install(environment: Environment, request: Request, changed: AbstractSet[str]) -> Scope:
-    """The libraries that were asked for, and those that rest on something that changes. With no change, all."""
-    found = _libraries_in(environment)
-    if not found:
-        return Scope()
-    wanted = [entry.requirement for entry in request.wanted if entry.requirement]
-    markers = environment.platform.markers()
-    extras = dependents.active_extras(environment.dists, wanted, markers)
-    brought = dependents.reachable(environment.dists, wanted, extras, markers) | changed
-    touched = [library for library in found if library.name in brought or _rests_on(library, changed, environment)]
-    scope = _scope(touched if changed else found, brought, environment)
+def of_install(
+    environment: Environment,
+    request: Request,
+    changed: AbstractSet[str],
+    named: AbstractSet[str] = frozenset(),
+    worked_before: AbstractSet[str] = frozenset(),
+) -> Scope:
+    """The packages that were `named` or have `worked_before`, and the libraries that came or rest on a change.
+
+    With no change, that is all the libraries.
+    """
+    found, markers = _libraries_in(environment), environment.platform.markers()
+    asked = _with_those_of_own_projects(named, environment)
+    if found:
+        wanted = [entry.requirement for entry in request.wanted if entry.requirement]
+        extras = dependents.active_extras(environment.dists, wanted, markers)
+        brought = dependents.reachable(environment.dists, wanted, extras, markers) | changed
+        asked |= {library.name for library in found if library.name in brought}
+    touched = [library for library in found if library.name in asked or _rests_on(library, changed, environment)]
+    others = _others_among(asked | worked_before, environment)
+    scope = _scope([*(touched if changed else found), *others], asked, environment)
     untouched = tuple(library for library in found if changed and library not in touched)
-    return scope._replace(seconds=_SECONDS_FOR_BYSTANDERS, untouched=untouched)
+    return scope._replace(seconds=_SECONDS_FOR_BYSTANDERS, untouched=untouched, worked_before=worked_before)
 
 
 def of_bystanders(environment: Environment, changing: AbstractSet[str]) -> Scope:
-    """Before an install: the libraries that stay, and that it might break."""
+    """Before an install: the packages that stay, and that it might break."""
     staying = (library for library in _libraries_in(environment) if library.name not in changing)
     at_risk = [library for library in staying if _rests_on(library, changing, environment)]
-    scope = _scope(at_risk, frozenset(), environment)
-    return scope._replace(seconds=_SECONDS_FOR_BYSTANDERS)
+    moving = environment.dists.keys() & changing
+    if moving:
+        resting = dependents.resting_on(moving, environment.dists, environment.platform.markers())
+        at_risk += _others_among(resting.difference(changing), environment)
+    return _scope(at_risk, frozenset(), environment)
+
+
+def _with_those_of_own_projects(named: AbstractSet[str], environment: Environment) -> set[str]:
+    """The user's own project is not run, so what it requires stands for it."""
+    found = set(named)
+    for name in environment.dists.keys() & named:
+        if dists.is_users_own(environment.dists[name]):
+            required = names.active(environment.dists[name].requires, environment.platform.markers())
+            found.update(names.normalise(wanted.name) for wanted in required)
+    return found
+
+
+def _others_among(chosen: AbstractSet[str], environment: Environment) -> list[Dist]:
+    """The stack and the plugins have a test of their own."""
+    present = (environment.dists[name] for name in environment.dists.keys() & chosen)
+    neighbours = (dist for dist in present if demands.is_neighbour(dist) and not names.is_foreign_plugin(dist.name))
+    return [dist for dist in neighbours if not libraries.is_library(dist)]
 
 
 def _libraries_in(environment: Environment) -> list[Dist]:

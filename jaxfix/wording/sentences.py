@@ -82,7 +82,9 @@ class _Writer:
         topic = _NEED_TOPICS[need.origin]
         if need.moved:
             return remark(Topic.NEED_OF_MOVE, requirement=need.requirement)
-        if need.origin is Origin.USER and need.by:
+        if need.origin is Origin.NEIGHBOUR and need.why:  # its metadata does not say so
+            topic = Topic.NEED_OF_RULE
+        elif need.origin is Origin.USER and need.by:
             topic = Topic.NEED_OF_PACKAGE
         elif need.origin is Origin.USER and self._about_a_file:
             topic = Topic.NEED_OF_FILE

@@ -40,7 +40,7 @@ TEMPLATES = {
     Topic.CUDNN_ON_SHAKY_DRIVER: "later ones are reported to fail on drivers {first} to {last}",
     Topic.IN_CASE_OF_OLD_GPU: "the GPU is unknown, and {why}",
     Topic.CONDA_INSTALLED_IT: "conda installed it",
-    Topic.BUILT_FOR_NUMPY_1: "{package} was compiled before there was a NumPy 2",
+    Topic.BUILT_FOR_NUMPY_1: "{package} was compiled for NumPy 1",
     Topic.MOVES_WITH_JAX: "it is installed, and must fit the new jax",
     # Objections: the packages.
     Topic.NEED_BROKEN: "{need}",
@@ -222,6 +222,9 @@ TEMPLATES = {
     Topic.NO_DATE: "The index gives no date for {releases}, which may be from after the cut-off.",
     Topic.TRYING_AGAIN: "{library} failed ({error}). Trying again with {changes}.",
     Topic.NOTHING_ELSE_FITS: "No other versions could be made to work, so the first plan stands.",
+    Topic.KEPT_AS_ASKED: "The new packages stay, as --keep asks.",
+    Topic.KEPT_AS_NOTHING_IS_LOST: "The new packages stay for `jaxfix doctor` to examine, since they replaced nothing.",
+    Topic.KEPT_AS_FAULT_IS_OUTSIDE: "The new packages stay, since the fault lies outside them.",
     Topic.YANKED: "{release} was yanked by its authors.",
     Topic.JAX_SHADOWED: (
         "Python finds {path} before this environment's copy. Remove it, or take its folder off PYTHONPATH."

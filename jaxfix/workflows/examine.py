@@ -11,10 +11,11 @@ from jaxfix.model.environment import Environment
 from jaxfix.model.errors import Interrupted
 from jaxfix.model.findings import Finding
 from jaxfix.model.installation import Installation
+from jaxfix.model.libraries import is_library
 from jaxfix.model.machine import Machine
 from jaxfix.model.progress import Progress
 from jaxfix.model.request import Request
-from jaxfix.model.verification import CheckKind, Verification
+from jaxfix.model.verification import CheckKind, Level, Verification
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process
 from jaxfix.verify import library_checks, memory
@@ -69,6 +70,19 @@ def prove(
     return result._replace(findings=diagnose.findings(installation, result, backends.look(installation), ignoring))
 
 
+def import_only(installation: Installation, scope: Scope, progress: Progress) -> Verification | None:
+    """For an install that leaves JAX alone. None if it has nothing to try."""
+    scope = Scope(
+        tuple(each for each in scope.libraries if each.name in scope.must_fit), scope.asked, scope.worked_before
+    )
+    if not any(library_checks.can_be_tried(each, installation.environment) for each in scope.libraries):
+        return None
+    progress.step("Importing the packages")
+    result = Verification(Level.IMPORT, (), unproven="JAX was not affected, and was not tested.")
+    result = library_checks.added_to(result, library_checks.run(installation, scope), scope)
+    return result._replace(findings=diagnose.of_libraries(installation, result))
+
+
 def verify(installation: Installation, require_gpu: bool, progress: Progress) -> Verification:
     result = prove(installation, of_everything(installation.environment), require_gpu, progress)
     if not result.passed:  # the next install must not take an earlier pass on trust
@@ -93,7 +107,7 @@ def of_code(installation: Installation, paths: Sequence[str]) -> tuple[Finding, 
 
 
 def _smoke_test(installation: Installation, scope: Scope, require_gpu: bool) -> Verification:
-    """jax and the libraries are tested side by side. If jax itself cannot be imported, they have nothing to add."""
+    """jax and the libraries are tested side by side. If jax cannot be imported, those that use it add nothing."""
     if not installation.environment.has_jax:
         return backends.prove(installation, require_gpu)
     libraries = process.Background(lambda: library_checks.run(installation, scope))
@@ -104,7 +118,7 @@ def _smoke_test(installation: Installation, scope: Scope, require_gpu: bool) -> 
         process.stop_all()
         raise
     if any(check.kind is CheckKind.IMPORT for check in result.failures):
-        return result
+        tried = library_checks.Tried(failures=tuple(each for each in tried.failures if not is_library(each.library)))
     return library_checks.added_to(result, tried, scope)
 
 

@@ -15,7 +15,7 @@ from jaxfix.model.libraries import Lessons
 from jaxfix.model.machine import Machine
 from jaxfix.model.options import InstallerName, InstallOptions
 from jaxfix.model.plan import Action, Pin, Plan, Target
-from jaxfix.model.remarks import Topic, remark
+from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.verification import CheckKind, Verification
 from jaxfix.model.wheels import Wheelhouse
 from jaxfix.pip import installers
@@ -43,6 +43,7 @@ class InstallResult(NamedTuple):
     plan: Plan
     verification: Verification | None = None  # None where the smoke test was skipped
     restored: bool = False  # it failed the test, and the earlier packages are back
+    kept: Remark | None = None  # it failed the test, and this is why its changes stay
 
 
 def install(
@@ -90,17 +91,22 @@ def _hand_to_pip(task: Task, pip: Pip) -> Plan:
     return Plan(Target(task.environment.platform), None, packages=pins)
 
 
-def should_restore(
-    result: Verification | None, before: Environment, options: InstallOptions, unasked: bool = False
-) -> bool:
-    """A failed install is undone only where that gives back a JAX that may work.
-
-    It does so whatever the cause if the JAX has `unasked` gained an accelerator, without which it ran.
-    """
-    if result is None or result.passed or options.keep or not before.has_jax:
-        return False
+def reason_to_keep(result: Verification, plan: Plan, before: Environment, options: InstallOptions) -> Remark | None:
+    """Why an install that failed its test is to stay all the same. With None, it is undone."""
+    if options.keep:
+        return remark(Topic.KEPT_AS_ASKED)
+    if any(failure.counts and failure.worked_before for failure in result.library_failures):
+        return None
+    if not (before.has_jax or plan.remove or any(pin.previous for pin in plan.changes)):
+        return remark(Topic.KEPT_AS_NOTHING_IS_LOST)
+    if before.has_jax and _is_unasked(plan):  # it ran without the accelerator
+        return None
     root = first_fault(result.findings)
-    return unasked or root is None or not root.lies_outside_packages
+    return remark(Topic.KEPT_AS_FAULT_IS_OUTSIDE) if root and root.lies_outside_packages else None
+
+
+def _is_unasked(plan: Plan) -> bool:
+    return plan.target.optional and not plan.target.installed
 
 
 class _Attempts:
@@ -156,16 +162,18 @@ class _Attempts:
             result = self._prover.prove(plan, environment, changes.names)
             self._try_pips_libraries(result, proposal)
             self._try_other_versions(result, environment, proposal)
-            unasked = plan.target.optional and not plan.target.installed
-            restore = should_restore(result, task.environment, self._options, unasked)
+            has_failed, kept = result is not None and not result.passed, None
+            if result and has_failed:
+                kept = reason_to_keep(result, plan, task.environment, self._options)
+            restore = has_failed and not kept
             if not restore:
                 self._prefer_the_first_plan(result, proposal)
                 transaction.commit()
                 _remember_moved_pins(proposal, environment)
-        if unasked and result and not result.passed:
+        if has_failed and _is_unasked(plan):
             notice = remark(Topic.CPU_WOULD_DO, kind=plan.target.accelerator.label)
             plan = plan._replace(target=plan.target._replace(notice=notice))
-        return InstallResult(plan, result, restore)
+        return InstallResult(plan, result, restore, kept)
 
     def _try_pips_libraries(self, result: Verification | None, proposal: Proposal) -> None:
         """Raise LibrariesFailed if the toolkit was jaxfix's own choice, and may be why the test failed."""

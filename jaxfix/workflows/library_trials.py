@@ -21,7 +21,7 @@ from jaxfix.model import libraries, names
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import JaxfixError
 from jaxfix.model.libraries import Lessons, LibraryFailure
-from jaxfix.model.needs import Need, Patch, on_jax
+from jaxfix.model.needs import Need, Origin, Patch, on_jax
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry
@@ -55,7 +55,7 @@ class _FixFinder:
 
     def __init__(self, environment: Environment, proposal: Proposal) -> None:
         self._environment, self._repository, self._pip = environment, proposal.repository, proposal.pip
-        self._finder = ReleaseFinder(proposal.inputs)
+        self._finder, self._plan = ReleaseFinder(proposal.inputs), proposal.plan
         self._markers = environment.platform.markers()
         self._jax_stayed = all(pin.name != "jax" for pin in proposal.plan.changes)
         self._jax = public(environment.dists["jax"].version)
@@ -63,17 +63,38 @@ class _FixFinder:
     def lesson_from(self, failure: LibraryFailure) -> Lessons:
         if failure.missing_module in ONCE_CAME_WITH_JAX:
             return Lessons((Entry.implying(ONCE_CAME_WITH_JAX[failure.missing_module]),))
+        if failure.trouble is libraries.Trouble.DISTURBED and not failure.needs_numpy_1:
+            held = self._as_they_were(failure)
+            if held:
+                return Lessons(held)
         for mover in self._movers(failure):
             spec = self._other_release(mover, failure)
             if spec:
                 return Lessons((Entry.implying(mover.name + spec),))
+        if failure.needs_numpy_1:
+            return Lessons((Entry.implying("numpy<2"),))
         # No other release would do, so what this one needs holds for them all.
         name = failure.culprit.name
         return Lessons(patches=tuple(Patch(name, "0", _FAR_FUTURE, need) for need in self._other_jax(failure)))
 
+    def _as_they_were(self, failure: LibraryFailure) -> tuple[Entry, ...]:
+        """Hold the dependencies that moved: those that the error points to, or else all that the user lets stay."""
+        in_use = dependents.in_use_by([failure.library.name], self._environment.dists, self._markers)
+        moved = {}
+        for pin in self._plan.changes:
+            asked = (need.spec for need in self._finder.demands.on(pin.name) if need.origin is Origin.USER)
+            has_moved = pin.previous not in (None, pin.version) and not pin.place
+            if has_moved and pin.name in in_use and all(names.admits(spec, pin.previous or "") for spec in asked):
+                moved[pin.name] = pin.previous
+        pointed_to = [failure.fellow.name] if failure.fellow else failure.passed_through
+        suspects = [name for name in pointed_to if name in moved] or moved
+        return tuple(Entry.implying(f"{name}=={public(moved[name] or '')}") for name in suspects)
+
     def _movers(self, failure: LibraryFailure) -> list[Dist]:
         """The packages of which another release may help, the likeliest first."""
-        if failure.gap:
+        if failure.worked_before and not libraries.is_library(failure.library):
+            return []  # nobody asked for it to change
+        if failure.gap or failure.needs_numpy_1:
             return [failure.culprit]
         required = names.active(failure.library.requires, self._markers)
         present = (self._environment.dists.get(names.normalise(wanted.name)) for wanted in required)
@@ -92,6 +113,8 @@ class _FixFinder:
             found = newest_fitting(newer, lambda release: self._trial(release, failure, Fit.TOO_OLD))
             if found:
                 return f">{mover.version},<={found.version}"
+        if failure.needs_numpy_1:
+            return ""
         if failure.gap is None or not failure.gap.jax_is_too_new or self._jax_stayed:
             as_of = other_releases.superseded_on(self._jax, self._repository)
             found = newest_fitting(older, lambda release: self._trial(release, failure, Fit.TOO_NEW), as_of)

@@ -6,7 +6,9 @@ import time
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from jaxfix.base.text import numbers
 from jaxfix.candidates.inputs import Inputs
+from jaxfix.compat import demands
 from jaxfix.environment import dists
 from jaxfix.index import legacy
 from jaxfix.index.repository import Repository
@@ -85,8 +87,22 @@ class Proposer:
             except _MoreWasRead:
                 continue
             else:
-                if not (self._legacy.read_the_page_for(chosen) or self._legacy.correct_the_requirements(chosen)):
+                steps = (self._read_the_binaries, self._legacy.read_the_page_for, self._legacy.correct_the_requirements)
+                if not any(has_learnt(chosen) for has_learnt in steps):
                     return chosen
+
+    def _read_the_binaries(self, chosen: Plan) -> bool:
+        """Where NumPy 2 would replace NumPy 1, mark the installed packages that it would break. Say if any are new."""
+        numpy = next((pin for pin in chosen.changes if pin.name == "numpy"), None)
+        if not numpy or not numpy.previous or not numbers(numpy.previous) < (2,) <= numbers(numpy.version):
+            return False
+        from jaxfix.environment.numpy_abi import is_built_for_numpy_1
+
+        environment = self._asked.environment
+        unmarked = (dist for dist in environment.dists.values() if demands.is_neighbour(dist) and not dist.for_numpy_1)
+        marked = {dist.name: dist._replace(for_numpy_1=True) for dist in unmarked if is_built_for_numpy_1(dist)}
+        self._asked = self._asked._replace(environment=environment._replace(dists={**environment.dists, **marked}))
+        return bool(marked)
 
     def _read_more(self) -> None:
         """Before a refusal, read what is left that might lift it."""

@@ -1,4 +1,4 @@
-"""The smoke test of an install: which libraries it covers, and whether an earlier pass will do."""
+"""The smoke test of an install: which packages it covers, and whether an earlier pass will do."""
 
 from __future__ import annotations
 
@@ -29,19 +29,19 @@ class Prover:
     def _applies_to(self, plan: Plan) -> bool:
         """--no-deps may be one step of building a stack. It gets no leave to break the one that is there."""
         keeps_jax = self._task.environment.has_jax and not any(names.is_jax(pin.name) for pin in plan.changes)
-        return self._options.verify and plan.backend is not None and (keeps_jax or not plan.partial)
+        return self._options.verify and (keeps_jax or (plan.backend is not None and not plan.partial))
 
     def look_before(self, plan: Plan, changing: AbstractSet[str]) -> None:
-        """Only a library that works now can be broken by the change."""
+        """Only a package that works now can be broken by the change."""
         before = self._task.environment
-        if not self._applies_to(plan) or not before.has_jax:
+        if not self._applies_to(plan):
             return
         bystanders = scope.of_bystanders(before, changing)
         untried = tuple(library for library in bystanders.libraries if library.name not in self._tried_before)
         if untried:
             from jaxfix.verify import library_checks
 
-            self._progress.step("Testing the libraries that stay, as they are now")
+            self._progress.step("Testing the packages that stay, as they are now")
             tried = library_checks.run(self._installed_by(plan, before), bystanders._replace(libraries=untried))
             self._tried_before.update(library.name for library in untried)
             self._worked_before.update(library.name for library in tried.passed)
@@ -59,20 +59,28 @@ class Prover:
         if not self._applies_to(plan):
             return None
         installation = self._installed_by(plan, environment)
-        libraries = scope.of_install(environment, self._task.request, changed)
+        libraries = scope.of_install(environment, self._task.request, changed, self._named(plan), self._worked_before)
+        if plan.backend is None:
+            from jaxfix.workflows import examine
+
+            return examine.import_only(installation, libraries, self._progress)
         if not changed and self._uses_cache and not self._options.require_gpu:
             remembered = memory.recall(installation)
-            asked = {Check(CheckKind.LIBRARY, name).name for name in libraries.asked}
-            if remembered and asked.issubset(remembered.remembered):
+            if remembered and _covers(remembered, libraries.asked, environment):
                 return remembered
         from jaxfix.workflows import examine
 
-        libraries = libraries._replace(worked_before=self._worked_before)
         ignoring = [Cause.INTERRUPTED_INSTALL]  # an install's own journal is no finding
         result = examine.prove(installation, libraries, self._options.require_gpu, self._progress, ignoring)
         if self._uses_cache:
             memory.remember(installation, result)
         return result
+
+    def _named(self, plan: Plan) -> set[str]:
+        request = self._task.request
+        if request.no_deps:  # they cannot be expected to work yet
+            return set()
+        return {pin.name for pin in plan.packages if pin.requested or request.only_deps}
 
     def _installed_by(self, plan: Plan, environment: Environment) -> Installation:
         task, host = self._task, self._host
@@ -87,3 +95,12 @@ class Prover:
             cpu_wanted=not target.is_accelerated,
             allow=task.request.allow,
         )
+
+
+def _covers(remembered: Verification, asked: AbstractSet[str], environment: Environment) -> bool:
+    untried = [name for name in asked if Check(CheckKind.LIBRARY, name).name not in remembered.remembered]
+    if not untried:
+        return True
+    from jaxfix.verify.library_checks import can_be_tried  # an install with nothing to do starts sooner without it
+
+    return not any(can_be_tried(environment.dists[name], environment) for name in untried)

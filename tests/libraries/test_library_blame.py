@@ -84,7 +84,7 @@ def test_another_library_is_the_trouble(judge, error):
         ["RuntimeError: Unknown backend: 'gpu'", "outer", "jax"],
         ["ModuleNotFoundError: Install tensorflow, for jax 0.4 and later", "outer"],
         ["ImportError: libGL.so.1: cannot open shared object file", "outer", "inner"],
-        ["ImportError: cannot import name 'Old' from 'plain'", "outer"],
+        ["ValueError: numpy.dtype size changed", "outer", "plain"],  # which it does not require
         ["ImportError: cannot import name 'Old' from 'outer'", "outer", "numpy"],
         ["ImportError: cannot import name 'Old' from 'inner'"],
         ["ValueError: bad setting", ("outer", CALLS_JAX)],
@@ -108,3 +108,8 @@ def test_numpy_is_the_trouble(judge, message):
 def test_a_module_that_jax_used_to_bring_can_be_mended(judge, module, is_misfit):
     failure = judge([f"ModuleNotFoundError: No module named '{module}'", "outer"])
     assert (failure.missing_module, failure.is_misfit) == (module, is_misfit)
+
+
+def test_any_package_that_lacks_a_name_is_the_trouble(judge):
+    failure = judge(["ImportError: cannot import name 'Old' from 'plain'", "outer"])
+    assert (failure.trouble, failure.fellow.name) == (Trouble.FELLOW, "plain")

@@ -192,7 +192,7 @@ def test_a_wheel_that_was_compiled_before_numpy_2_holds_numpy_back(wheel, numpy)
     chosen = plan([*MIDDLE, wheel], "jax", "fast")
     told = [say(each["why"]) for each in facts(chosen.reasons, Topic.PIN_HELD)]
     assert chosen.pins["numpy"] == numpy
-    assert told == ["fast 1 was compiled before there was a NumPy 2"] * (numpy == "1.26.4")
+    assert told == ["fast 1 was compiled for NumPy 1"] * (numpy == "1.26.4")
 
 
 EARLY = built("fast 1", "2023-01-01T00:00:00Z")
@@ -200,7 +200,7 @@ EARLY = built("fast 1", "2023-01-01T00:00:00Z")
 
 def test_such_a_wheel_holds_jax_back_too_and_is_refused_beside_numpy_2_unless_allowed():
     assert versions(plan([*JAXES, EARLY], "jax", "fast"), "jax", "numpy") == ("0.6.2", "1.26.4")
-    assert "before there was a NumPy 2" in say(refusal([*JAXES, EARLY], "numpy>=2", "fast").message)
+    assert "compiled for NumPy 1" in say(refusal([*JAXES, EARLY], "numpy>=2", "fast").message)
     assert topics(plan([*JAXES, EARLY], "numpy>=2", "fast", allow=DRIFT).warnings) == [Topic.GOING_AHEAD]
 
 

@@ -163,7 +163,7 @@ def test_bytecode_that_may_not_be_deleted_stops_neither_a_restore_nor_an_install
 def test_a_signal_after_the_commit_lets_the_install_finish(env, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SIGNAL_AT_COMMIT)
     assert env.install("jax==0.8.0", PYTHONPATH=str(tmp_path)).json["pins"]["jax"] == env.versions()["jax"] == "0.8.0"
-    assert not list(env.site.glob(".jaxfix*"))
+    assert not env.leftovers()
 
 
 @needs_uv

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import wheels
-from harness import Venv, cases, wait_for
+from harness import TARGET_RECORD, Venv, cases, wait_for
 from library_world import BEFORE_NEW_UNSEEN, shop_fixture  # noqa: F401
 
 from jaxfix.pip.programs import find_uv
@@ -65,7 +65,7 @@ def test_the_upgrade_itself_works(env):
     versions = env.versions()
     assert (versions["jax"], versions["numpy"], versions["tool"]) == ("0.8.0", "2.2.0", "2.0")
     assert not [name for name in versions if "12" in name]
-    assert not env.missing_files() and not list(env.site.glob(".jaxfix*"))
+    assert not env.missing_files() and not env.leftovers()
 
 
 @pytest.mark.parametrize("fault", ["404", "truncate", "corrupt"])
@@ -173,7 +173,7 @@ def test_after_sigkill_the_next_install_restores_a_destination_too(env, tmp_path
     env.install(option, "jax==0.5.3", "numpy<2", "tool==1.0", "--cuda", "12")
 
     def contents():
-        return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+        return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*") if path.name != TARGET_RECORD}
 
     before = contents()
     process = paused(env, tmp_path, "deep.py", option)
@@ -261,7 +261,7 @@ def test_jaxfix_survives_the_loss_of_its_own_dependencies(venv, index, tmp_path)
         variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", **more}
         dry = subprocess.run([*command, *words], env=variables, cwd=tmp_path, capture_output=True)
         assert json.loads(dry.stdout)["error"]["cause"] == "interrupted-install" and venv.bytes() == before
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([*command, "--keep"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 4 and "Restoring" in done.stderr, done.stderr
     assert json.loads(done.stdout)["verification"]["findings"] and venv.versions()["packaging"] == "2"
 

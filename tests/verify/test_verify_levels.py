@@ -128,7 +128,7 @@ def test_a_failed_upgrade_is_kept_only_if_the_cause_is_outside_the_packages(rig,
     result = rig.install("jax==0.8.1", code=4, **variables)
     assert (result["error"]["cause"], result["restored"]) == (cause, restored)
     assert (rig.venv.versions()["jax"] == "0.8.0") == restored
-    assert not list(rig.site.glob(".jaxfix*"))
+    assert not rig.venv.leftovers()
 
 
 def test_an_upgrade_is_kept_when_a_variable_shadows_its_ptxas(rig, tmp_path):

@@ -372,3 +372,11 @@ def test_breaking_another_package_is_warned_of(venv, index):
     venv.unpack(wheels.build(index.folder, "bar", "1.0"), wheels.build(index.folder, "app", "1.0", ["bar<2"]))
     wheels.build(index.folder, "bar", "2.0")
     assert "app 1.0 needs bar<2" in venv.install("-U", "jax", "bar").json["warnings"][0]
+
+
+def test_a_dependency_that_must_move_stays_within_what_installed_packages_admit(venv, index):
+    venv.unpack(wheels.build(index.folder, "bar", "1.0"), wheels.build(index.folder, "app", "1.0", ["bar<2"]))
+    for version in ("1.5", "2.0"):
+        wheels.build(index.folder, "bar", version)
+    wheels.build(index.folder, "new", "1.0", ["bar>1.0"])
+    assert venv.install("jax", "new").json["others"]["bar"] == "1.5"

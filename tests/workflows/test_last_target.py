@@ -9,10 +9,9 @@ import fake_driver
 import pytest
 import wheels
 from cuda_rig import failures
-from harness import machine
+from harness import TARGET_RECORD, machine
 from sample_scenes import SAMPLES
 
-RECORD = ".jaxfix-target.json"
 LINE = "the environment's last target"
 
 
@@ -64,12 +63,13 @@ def test_options_hold_until_a_new_declaration_replaces_them(login_node, venv):
     assert planned(venv, "--gpu", "a100", "--driver", "580", "jax[cuda13]") == ("cuda13", "0.8.0")
     assert "--gpu v100 --driver 580" in venv.jaxfix("plan").out  # a plan replaces nothing
     venv.install("--cpu")
-    assert planned(venv, "-U") == ("cpu", "0.8.0") and "v100" not in (venv.site / RECORD).read_text()
+    assert planned(venv, "-U") == ("cpu", "0.8.0") and "v100" not in (venv.site / TARGET_RECORD).read_text()
 
 
-def test_a_refused_install_keeps_the_earlier_target(login_node, venv):
+def test_an_install_that_is_refused_or_undone_keeps_the_earlier_target(login_node, venv):
     venv.install("--gpu", "a100", "--driver", "525")
     venv.install("--gpu", "a100", "--driver", "390", code=3)
+    assert venv.jaxfix("install", "--json", "--cpu", code=4).json["restored"]  # tiny wheels cannot pass
     assert "--driver 525" in venv.jaxfix("plan").out
     assert "may fail on drivers 525" in venv.jaxfix("plan", "newlib").text
 
@@ -103,13 +103,13 @@ def test_an_install_without_jax_is_for_the_target_too(login_node, venv, tmp_path
     "text", ["", "[]", '{"format": 2, "machines": []}', '{"machines": [], "options": {"driver": ["new"]}}']
 )
 def test_a_damaged_record_is_an_error_with_a_way_forward(login_node, venv, text):
-    (venv.site / RECORD).write_text(text)
-    assert RECORD in venv.install(code=2).json["error"]["message"]
+    (venv.site / TARGET_RECORD).write_text(text)
+    assert TARGET_RECORD in venv.install(code=2).json["error"]["message"]
     assert planned(venv, "--cuda", "12") == ("cuda12", "0.8.0")
 
 
 def test_format_1(login_node, venv):
-    shutil.copy(SAMPLES / "target.json", venv.site / RECORD)
+    shutil.copy(SAMPLES / "target.json", venv.site / TARGET_RECORD)
     result = venv.jaxfix("plan", "--json")
     assert (result.json["backend"], result.json["pins"]["jax"]) == ("cuda12", "0.5.3")
     assert "capability 7.0, driver 580.65, glibc 2.17; --cuda 12" in result.err

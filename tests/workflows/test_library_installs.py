@@ -28,7 +28,7 @@ def test_a_library_that_fails_gives_way_to_the_newest_that_works(shop):
     shop.releases("lib", ANY_JAX, ANY_JAX, AFTER_OLD_BY_KEYWORD, AFTER_OLD_BY_KEYWORD)
     shop.publish("app", "1", "import lib", requires=["lib"])
     result = shop.install(f"jax=={OLD}", "app")
-    assert shop.versions() == {"jax": OLD, "app": "1", "lib": "2"} and tested(result.json["verification"]) == {"lib": True}  # fmt: skip
+    assert shop.versions() == {"jax": OLD, "app": "1", "lib": "2"} and tested(result.json["verification"]) == {"app": True, "lib": True}  # fmt: skip
     assert "unexpected keyword argument 'max'" in result.err and result.json["others"]["lib"] == "2"
     assert len(shop.server.downloads()) == len(set(shop.server.downloads()))
 

@@ -13,6 +13,7 @@ from jaxfix.model.findings import Severity, finding
 from jaxfix.model.libraries import Lessons, LibraryFailure, Trouble
 from jaxfix.model.needs import Patch, on_jax
 from jaxfix.model.options import InstallerName, InstallOptions
+from jaxfix.model.plan import Action, Pin, Plan, Target
 from jaxfix.model.platforms import Platform
 from jaxfix.model.remarks import Topic
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
@@ -89,22 +90,30 @@ def failed(*findings):
     return FAILURE._replace(findings=findings)
 
 
-def test_a_failure_restores_an_earlier_jax_unless_kept_or_caused_outside_the_packages():
+def test_a_failure_is_undone_unless_kept_or_caused_outside_the_packages_or_nothing_is_lost():
     empty = Environment(Platform((3, 11, 9)))
     with_jax = empty._replace(dists={name: Dist(name, "0.4.25") for name in ("jax", "jaxlib")})
+    adding = Plan(Target(empty.platform), None, packages=(Pin("jax", "0.8.0", Action.INSTALL),))
+    replacing = adding._replace(packages=(Pin("numpy", "2.2.0", Action.INSTALL, previous="1.26.4"),))
 
-    def restores(result, before=with_jax, **options):
-        return install.should_restore(result, before, InstallOptions(**options))
+    def restores(result, before=with_jax, plan=adding, **options):
+        return install.reason_to_keep(result, plan, before, InstallOptions(**options)) is None
 
     inside, outside = finding(Cause.CUDNN_MISMATCH, ""), finding(Cause.ENV_HIDES_GPU, "")
     assert restores(failed(inside)) and restores(failed())
-    assert not restores(PASS) and not restores(None)
     assert not restores(failed(inside), keep=True) and not restores(failed(inside), before=empty)
+    assert restores(failed(inside), empty, replacing) and restores(
+        failed(inside), empty, adding._replace(remove=("x",))
+    )
+    broken = LibraryFailure(Dist("a", "1"), "", Trouble.DISTURBED, Dist("a", "1"), counts=True, worked_before=True)
+    assert restores(failed(outside)._replace(library_failures=(broken,)), empty)
+    for cause in ("bad-xla-flags", "cpu-no-avx", "disk-full"):  # the earlier packages may have worked in spite of these
+        assert restores(failed(finding(Cause(cause), ""))), cause
     for cause in ("driver-not-ready", "env-hides-gpu", "gpu-memory-exhausted", "system-libs-shadow-pip"):
         assert not restores(failed(finding(Cause(cause), ""))), cause
     assert not restores(failed(inside._replace(outside_packages=True)))
     assert restores(failed(outside._replace(outside_packages=False)))
-    assert install.should_restore(failed(outside), with_jax, InstallOptions(), unasked=True)
+    assert restores(failed(outside), plan=adding._replace(target=adding.target._replace(optional=True)))
     # Only the first fault counts.
     assert restores(failed(inside, outside)) and not restores(failed(outside, inside))
     assert restores(failed(outside._replace(severity=Severity.WARNING), inside))

@@ -7,6 +7,7 @@ from typing import Sequence
 from jaxfix.cli import cautions, inputs, results, show
 from jaxfix.cli.commands import plan
 from jaxfix.cli.invocation import Invocation
+from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Machine
 from jaxfix.model.plan import Plan
@@ -35,7 +36,8 @@ def main(invocation: Invocation) -> int:
         if chosen.is_satisfied:
             invocation.console.say("Nothing to install.")
 
-    return _report(invocation, install(task, options, host, inputs.services(invocation), announce))
+    result = install(task, options, host, inputs.services(invocation), announce)
+    return _report(invocation, result, task.environment)
 
 
 def _refuse_foreign_machines(paths: Sequence[str], machines: Sequence[Machine], host: Machine) -> None:
@@ -47,7 +49,7 @@ def _refuse_foreign_machines(paths: Sequence[str], machines: Sequence[Machine], 
             )
 
 
-def _report(invocation: Invocation, result: InstallResult) -> int:
+def _report(invocation: Invocation, result: InstallResult, before: Environment) -> int:
     console = invocation.console
     console.output_is_incidental = True
     document = {**show.plan_json(result.plan, console.notes), "restored": result.restored, "verification": None}
@@ -58,6 +60,8 @@ def _report(invocation: Invocation, result: InstallResult) -> int:
         document.update(results.error_json(verification.findings))
     if result.restored:
         console.insist("\nThe earlier packages are back in place. --keep would have left the new ones.")
+    if result.kept:
+        show.kept_changes(console, result.plan, before, result.kept)
     console.document(document)
     show.notice(console, result.plan)
     if result.verification and not result.verification.passed:
