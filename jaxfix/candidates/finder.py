@@ -110,9 +110,12 @@ class ReleaseFinder:
     def admitted(self, name: str, specs: frozenset[str]) -> list[Release]:
         """The same, for these specifiers."""
         if (name, specs) not in self._admitted:
-            found = self._releases(name)
-            for spec in filter(None, specs):
-                found = [release for release in found if names.admits(spec, release.version)]
+            found = _meeting(specs, self._releases(name))
+            # A jax is chosen before the resolution, from all that are on offer.
+            needed = specs.union(self._named.get(name, ())) if names.is_jax(name) else specs
+            if not _meeting(needed, found):
+                further = (_meeting(needed, self._in_time(name, each)) for each in self.inputs.listing.in_reserve(name))
+                found = _newest_first([*found, *next(filter(None, further), ())])
             if not all(map(_is_final, found)) and not self._takes_prereleases(name, specs):
                 found = [each for each in found if _is_final(each) or self.is_installed(each)]
             is_pinned = any(map(names.is_exact, (*specs, *self._named.get(name, ()))))
@@ -152,23 +155,23 @@ class ReleaseFinder:
         if name in self.inputs.places:
             return [self.inputs.places[name]]
         if name not in self._listed:
-            listed, cutoff = self.inputs.listing.releases(name), self.inputs.request.cutoff
-            if cutoff.day:
-                listed = list(self._in_time(name))
-            self._listed[name] = self._with_installed(name, listed)
+            self._listed[name] = self._with_installed(name, self._in_time(name, self.inputs.listing.releases(name)))
         return self._listed[name]
 
-    def _in_time(self, name: str) -> Iterator[Release]:
-        listing, cutoff = self.inputs.listing, self.inputs.request.cutoff
-        days = release_days(listing, name)
-        for release in listing.releases(name):
+    def _in_time(self, name: str, releases: list[Release]) -> list[Release]:
+        cutoff = self.inputs.request.cutoff_for(name)
+        if not cutoff.day:
+            return releases
+        days, found = release_days(self.inputs.listing, name), []
+        for release in releases:
             times = [file.uploaded for file in release.files if file.uploaded]
             if times and not names.in_stack(name):
                 is_late = cutoff.rules_out_file(name, min(times))
             else:
-                is_late = cutoff.rules_out(name, days[release.version])
+                is_late = cutoff.rules_out(name, days.get(release.version, release.date))
             if not is_late or self.is_installed(release):
-                yield release
+                found.append(release)
+        return found
 
     def _with_installed(self, name: str, listed: list[Release]) -> list[Release]:
         dist = self.installed.get(name)
@@ -178,7 +181,7 @@ class ReleaseFinder:
         others = [release for release in listed if release is not own]
         if not dist.damage:  # what is installed speaks for itself
             own = own._replace(version=dist.version, requires=dist.requires)
-        return sorted([*others, own], key=lambda release: names.version(release.version), reverse=True)
+        return _newest_first([*others, own])
 
     def is_installed(self, release: Release) -> bool:
         dist = self.installed.get(release.name)
@@ -227,7 +230,8 @@ class ReleaseFinder:
             only_wheels = True  # what is compiled here would not run there
         if only_wheels is not None:
             files = [file for file in files if file.is_wheel == only_wheels]
-        late = {file.filename for file in files if request.cutoff.rules_out_file(release.name, file.uploaded)}
+        cutoff = request.cutoff_for(release.name)
+        late = {file.filename for file in files if cutoff.rules_out_file(release.name, file.uploaded)}
         return [file for file in files if file.filename not in late]
 
     def has_wheel(self, release: Release) -> bool:
@@ -258,7 +262,8 @@ class ReleaseFinder:
             return release
         key = release.name, release.version
         if key not in self._described:
-            self._described[key] = self.inputs.listing.described(release, self.files(release)[0])
+            read = self.inputs.listing.described(release, self.files(release)[0])
+            self._described[key] = self.inputs.overrides.applied_to(read)
         return self._described[key]
 
     def requirements(self, release: Release, with_extras: bool = False) -> tuple[str, ...]:
@@ -320,6 +325,16 @@ class ReleaseFinder:
         if len(for_this_python) == 1:
             label, described = str(for_this_python[0]), for_this_python
         return wheel_tags.why_no_wheel(label, self.platform, _wheels_of(for_this_python), _wheels_of(described))
+
+
+def _meeting(specs: frozenset[str], releases: list[Release]) -> list[Release]:
+    for spec in filter(None, specs):
+        releases = [release for release in releases if names.admits(spec, release.version)]
+    return releases
+
+
+def _newest_first(releases: list[Release]) -> list[Release]:
+    return sorted(releases, key=lambda release: names.version(release.version), reverse=True)
 
 
 def _wheels_of(releases: list[Release]) -> Iterator[str]:

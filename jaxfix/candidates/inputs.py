@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Callable, Iterable, Mapping, NamedTuple
 
 from jaxfix.base.text import Numbers, numbers
+from jaxfix.compat.overrides import Overrides
 from jaxfix.model import names
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import Refusal
@@ -25,6 +26,7 @@ class Inputs(NamedTuple):
     request: Request
     listing: Index  # every release that may be chosen
     places: Mapping[str, Release] = {}  # what the paths and URLs hold; no other release of these projects counts
+    overrides: Overrides = Overrides()
     patches: tuple[Patch, ...] = ()
     needs_of_code: tuple[Need, ...] = ()  # what the user's own code prefers of jax
     incoming: tuple[Dist, ...] = ()  # packages that turned out to come along, and have a say in the kind of build

@@ -10,9 +10,11 @@ from jaxfix.environment.survey import survey
 from jaxfix.model.declaration import Declaration
 from jaxfix.model.environment import Destination, Environment
 from jaxfix.model.errors import BadInput
-from jaxfix.model.options import Sources
+from jaxfix.model.options import InstallerName, Sources
 from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry
+from jaxfix.model.routes import Routes
+from jaxfix.pip import installers
 from jaxfix.request import entries, options, settings, table
 from jaxfix.request.files import RequirementsReader
 from jaxfix.request.settings import Settings
@@ -32,6 +34,7 @@ class Reading(NamedTuple):
     entries: tuple[Entry, ...] = ()
     files: tuple[str, ...] = ()  # the requirements files that were read
     as_written: Mapping[str, str] = {}  # the indexes and -f places for which those files use a ${VARIABLE}
+    routes: Routes = Routes()
 
 
 def services(invocation: Invocation) -> Services:
@@ -77,6 +80,11 @@ def with_requirements(invocation: Invocation) -> Reading:
     typed = [entries.parse_entry(word) for word in entries.rejoined(invocation.arguments.words)]
     typed += (entries.parse_entry(word, editable=True) for word in merged.every("editable"))
     reader = requirements_reader(invocation, reading)
+    for_uv = installers.choose(options.installer_of(merged), reading.environment) is InstallerName.UV
+    if for_uv:
+        reader.read_uvs_variables()
+    for entry in typed:
+        reader.read_project(entry)
     for location in merged.every("requirement"):
         reader.read(location, constraint=False)
     for location in merged.every("constraint"):
@@ -85,10 +93,13 @@ def with_requirements(invocation: Invocation) -> Reading:
         reader.read_group(group)
     for script in merged.every("requirements-from-script"):
         reader.read_script(script)
+    if for_uv:
+        reader.read_uvs_files()
     for note in reader.notes:
         invocation.console.note(note)
     named, found = reader.added_to(reading.named), (*typed, *reader.entries)
-    return Reading(reading.environment, reader.settings, named, found, tuple(reader.files), reader.as_written)
+    routes = reader.origins.routes(named)
+    return Reading(reading.environment, reader.settings, named, found, tuple(reader.files), reader.as_written, routes)
 
 
 def requirements_reader(invocation: Invocation, reading: Reading) -> RequirementsReader:
@@ -103,7 +114,7 @@ def requirements_reader(invocation: Invocation, reading: Reading) -> Requirement
             platform = platform._replace(os=machine.os, arch=machine.arch)
         return platform
 
-    return RequirementsReader(reading.settings, fetch, target)
+    return RequirementsReader(reading.settings, fetch, target, "index-url" in invocation.arguments.typed)
 
 
 def _imagined(reading: Reading) -> Environment | None:
@@ -129,9 +140,10 @@ def task(invocation: Invocation, reading: Reading) -> Task:
     request = options.request_of(reading.settings.replacing(declared.options), reading.entries)
     if declared.is_earlier and request.cpu:
         request = request._replace(cpu=False, cpu_before=True)
+    pip_options = options.pip_options_of(reading.settings)
     return Task(
         request,
-        options.pip_options_of(reading.settings),
+        pip_options._replace(sources=pip_options.sources._replace(routes=reading.routes)),
         machines=declared.machines or (reading.environment.seen_on(invocation.host()),),
         environment=reading.environment,
         imagined=imagined,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from jaxfix.base.text import listed, size
+from jaxfix.base.text import listed, size, some_of
 from jaxfix.cli.console import Colour, Console
+from jaxfix.index import routing
 from jaxfix.model import libraries, moves, names
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Environment
@@ -17,7 +18,7 @@ from jaxfix.rules import cuda
 from jaxfix.wording.sentences import say
 from jaxfix.workflows.task import Task
 
-_MAX_LACKS_SHOWN = 3
+_MAX_LACKS_SHOWN = _MAX_SOURCES_SHOWN = 3
 _MAX_INSTALLS_SHOWN, _INSTALLS_SHOWN_OF_MANY = 20, 14
 _MAX_KEPT_SHOWN, _KEPT_SHOWN_OF_MANY = 7, 4
 
@@ -171,6 +172,9 @@ def _findings(plan: Plan, task: Task) -> Iterator[str]:
         yield hardware_text(machine, target.accelerator)
         if target.accelerator is Accelerator.CUDA:
             yield from map(toolkit_text, machine.toolkits)
+    own = routing.settled(task.options.sources).routes.sources
+    if own:
+        yield f"sources of the project or of uv: {some_of([source.url for source in own], _MAX_SOURCES_SHOWN)}"
 
 
 def _actions(plan: Plan, environment: Environment) -> dict[str, list[str]]:

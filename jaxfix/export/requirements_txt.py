@@ -41,9 +41,9 @@ def render(lock: Lock, header: Sequence[str], as_constraints: bool = False) -> s
     stack = [pin for pin in plan.changes if names.in_stack(pin.name) and not pin.place]
     others = [pin for pin in plan.changes if not names.in_stack(pin.name) and not pin.place]
     places = [pin for pin in plan.changes if pin.place]
-    lines += (line for pin in stack for line in _pin_lines(pin, _hashes(pin, lock)))
+    lines += (line for pin in stack for line in _pin_lines(pin, lock))
     if others:
-        lines += ["", *(line for pin in others for line in _pin_lines(pin, _hashes(pin, lock)))]
+        lines += ["", *(line for pin in others for line in _pin_lines(pin, lock))]
     if places:
         lines += ["", *(line for pin in places for line in _place_lines(pin, lock, as_constraints))]
     unresolved = [line for line in plan.unresolved if "[" in line or names.required_name(line) not in plan.versions]
@@ -95,7 +95,7 @@ def _comments(texts: Iterable[str]) -> list[str]:
     return ["# " + one_line(text).rstrip("\\").replace("coding", "Coding") for text in texts]
 
 
-def _pin_lines(pin: Pin, hashes: Sequence[str]) -> list[str]:
+def _pin_lines(pin: Pin, lock: Lock) -> list[str]:
     notes, operator = [], "=="
     if pin.name == "jaxlib" and builds.tag_major(pin.version):
         notes.append("This release keeps its CUDA code in a tagged jaxlib, which only the legacy page has.")
@@ -104,7 +104,10 @@ def _pin_lines(pin: Pin, hashes: Sequence[str]) -> list[str]:
         operator = "==="
     elif pin.held_by:
         notes.append(f"{say(pin.held_by.why or pin.held_by)}.")
-    words = [f"{pin.name}{operator}{pin.version}", *(f"--hash={value}" for value in sorted(hashes))]
+    requirement = f"{pin.name}{operator}{pin.version}"
+    if pin.name in lock.routed:  # by name, pip could take another index's package
+        requirement = f"{pin.name} @ {escaped(logins.removed(lock.routed[pin.name].link.url))}"
+    words = [requirement, *(f"--hash={value}" for value in sorted(_hashes(pin, lock)))]
     return [*_comments(notes), " \\\n    ".join(words)]
 
 

@@ -12,6 +12,7 @@ from jaxfix.base import logins
 from jaxfix.compat.demands import intent_of
 from jaxfix.export import requirements_txt, toml
 from jaxfix.model import names
+from jaxfix.model.links import link_to
 from jaxfix.model.lock import Lock
 from jaxfix.model.plan import Pin
 from jaxfix.system.urls import as_url, local_path
@@ -21,7 +22,7 @@ def render(lock: Lock, header: Sequence[str]) -> str:
     requirements_txt.refuse_ambiguous_urls(lock.urls)
     plan, marker = lock.plan, toml.marker_for(lock.plan.target.platform)
     releases = [pin for pin in plan.changes if not pin.place]
-    tied = lock.indexes or {}
+    tied = [*(lock.indexes or ()), *lock.routed]
     # No extra of jax is relied on for the build. And uv gives a source only to a package that the project names.
     # Under a marker, that source would not hold on other platforms, which would get a stranger's package.
     stack = [pin.name for pin in releases if names.in_stack(pin.name) and pin.name != "jax"]
@@ -83,8 +84,13 @@ def _on_disk(pin: Pin) -> dict[str, object]:
 
 def _sources(lock: Lock) -> Iterator[str]:
     """Each extra index serves only the packages that are tied to it, so that no other can come from there."""
-    titles = {url: f"extra-{number}" for number, url in enumerate(lock.sources.extra_index_urls, 1)}
-    sources = {name: {"index": titles[url]} for name, url in (lock.indexes or {}).items()}
+    files = {name: offer.link.url for name, offer in lock.routed.items() if link_to(offer.source.url)}
+    own = {name: offer.source for name, offer in lock.routed.items() if name not in files}
+    urls = dict.fromkeys((*lock.sources.extra_index_urls, *(source.url for source in own.values())))
+    titles = {url: f"extra-{number}" for number, url in enumerate(urls, 1)}
+    tied = {**(lock.indexes or {}), **{name: source.url for name, source in own.items()}}
+    sources = {name: {"index": titles[url]} for name, url in tied.items()}
+    sources.update((name, {"url": logins.removed(url)}) for name, url in files.items())
     paths = {pin.name: _on_disk(pin) for pin in lock.plan.changes if _on_disk(pin)}
     if sources or paths:
         yield from ("", "[tool.uv.sources]")
@@ -93,6 +99,8 @@ def _sources(lock: Lock) -> Iterator[str]:
         yield from ("", "[[tool.uv.index]]", f'name = "{title}"', f"url = {toml.value(logins.removed(as_url(url)))}")
         if lock.indexes is not None:
             yield "explicit = true"
+        if any(source.is_flat and source.url == url for source in own.values()):
+            yield 'format = "flat"'
     if lock.sources.index_url:
         url = logins.removed(as_url(lock.sources.index_url))
         yield from ("", "[[tool.uv.index]]", f"url = {toml.value(url)}", "default = true")

@@ -40,7 +40,8 @@ class Logins:
     def __init__(self, sources: Sources) -> None:
         self._provider = sources.keyring_provider or "auto"
         self._indexes = []
-        for url in filter(None, (sources.index_url, *sources.extra_index_urls)):
+        with_logins = (source.url for source in sources.routes.sources if "@" in source.url)
+        for url in filter(None, (sources.index_url, *sources.extra_index_urls, *with_logins)):
             with contextlib.suppress(ValueError):  # reading that index reports it
                 self._indexes.append(_Address.of(url.rstrip("/") + "/"))
         self._seen: dict[str, Login] = {}  # by host

@@ -7,6 +7,7 @@ from typing import AbstractSet, Callable, Collection
 
 from jaxfix.base.text import some_of
 from jaxfix.index import grouping
+from jaxfix.index.routing import Router
 from jaxfix.index.simple import Indexes
 from jaxfix.index.store import Store
 from jaxfix.index.web import Fault, Unreachable
@@ -27,6 +28,7 @@ class Listings:
     def __init__(
         self,
         indexes: Indexes,
+        router: Router,
         store: Store,
         read_metadata: Callable[[Link], dict[str, list[str]]],
         progress: Progress,
@@ -35,6 +37,7 @@ class Listings:
         to_refresh: AbstractSet[str],
     ) -> None:
         self._indexes, self._store, self._read_metadata, self._progress = indexes, store, read_metadata, progress
+        self._router = router
         self._fetching, self._old_prereleases, self._to_refresh = fetching, old_prereleases, to_refresh
         self.from_the_cache: set[str] = set()  # the projects for which reading now might give something else
         self.unread: set[str] = set()  # the projects for which the last known list stands in
@@ -99,15 +102,18 @@ class Listings:
             threads.in_foreground(partial(self._progress.note, text))
 
     def _links(self, name: str) -> list[Link]:
-        if self._trusts_the_cache and name in self._store.bundled.projects and self._store.is_silent():
+        has_a_stand_in = name in self._store.bundled.projects and not self._router.is_routed(name)
+        if self._trusts_the_cache and has_a_stand_in and self._store.is_silent():
             self.from_the_cache.add(name)
             raise Unreachable("the index", "it gave no answer a few minutes ago", Fault.REFUSED)
-        links = self._indexes.links(name)
+        links = self._router.links(name)
         self.unread.discard(name)
         return links
 
     def _fall_back(self, name: str, error: Unreachable) -> list[Release]:
         """A plan can do with the last list. Fetching asks the index itself, and so takes nothing from another."""
+        if self._router.is_routed(name):  # that list may be of another index
+            raise error
         if error.fault is Fault.SILENT:
             self._store.note_silence()
         self.say_once(Unreachable, f"Could not refresh the wheel index ({error}); planning from an earlier list.")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
-from typing import Callable, Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, Callable, Collection, Iterable, Iterator
 
 from jaxfix.base.text import excerpt
 from jaxfix.index import grouping, legacy, linked, metadata
 from jaxfix.index.linked import LegacyPage
 from jaxfix.index.listings import Listings
+from jaxfix.index.routing import Router
 from jaxfix.index.simple import Indexes
 from jaxfix.index.store import Store
 from jaxfix.index.web import Unreachable, Web
@@ -18,12 +20,16 @@ from jaxfix.model.errors import JaxfixError
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.releases import File, Files, Index, Release
 from jaxfix.model.remarks import Remark, Topic, remark
+from jaxfix.model.routes import PUBLIC, Offer, Strategy
 from jaxfix.pip import builds
 from jaxfix.pip.runner import Pip
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process, threads
 from jaxfix.system.threads import Memo, Workers
 from jaxfix.system.urls import local_path
+
+if TYPE_CHECKING:
+    from jaxfix.index.relay import Relay
 
 _WHOLE_STACK = frozenset({"jax", "jaxlib", "numpy"})
 _WIDTH = 16
@@ -50,8 +56,12 @@ class Repository(Index):
         self._pip, self._guesses, self._for_uv = pip, guesses or Index(), for_uv
         self.web = Web(sources, pip.progress)
         self.indexes, self.legacy_page = Indexes(sources, self.web), LegacyPage(sources)
+        self.router = Router(sources, self.indexes, self.web)
         self._store = Store(sources, f"{pip.environment.platform.abi}-{pip.environment.platform.arch}")
         self._workers = Workers(_WIDTH)
+        self._relay: Relay | None = None
+        if sources.routes and not (sources.no_index or sources.offline):
+            pip.index_for_builds = Memo(self._start_the_relay)
         with _reported():
             self.find_links = linked.find_links(sources, self.web, pip.progress)
         self._linked: dict[str, list[Link]] = {}
@@ -59,6 +69,9 @@ class Repository(Index):
             self._linked.setdefault(link.name, []).append(link)
         # With no index, only the links count.
         self.is_closed = sources.no_index or (sources.offline and (fetching or self._linked.keys() >= _WHOLE_STACK))
+        if not (self.is_closed or sources.offline):
+            for name in [name for name in self._linked if PUBLIC not in (sources.routes.tie_of(name) or [PUBLIC])]:
+                del self._linked[name]
         super().__init__(self._store.bundled.projects.union(filter(names.in_stack, self._linked)))
         self._corrected: dict[str, dict[str, tuple[str, ...]]] = {}  # by project and version
         self._located: dict[str, Link] = {}  # by URL
@@ -66,7 +79,14 @@ class Repository(Index):
         self._releases, self._cached = Memo(self._read_project), Memo(self._store.cached)
         self._fields, self._built = Memo(self._read_metadata), Memo(self._build)
         self._listings = Listings(
-            self.indexes, self._store, self._fields, pip.progress, fetching, old_prereleases, sources.refresh
+            self.indexes,
+            self.router,
+            self._store,
+            self._fields,
+            pip.progress,
+            fetching,
+            old_prereleases,
+            sources.refresh,
         )
 
     def __enter__(self) -> Repository:
@@ -74,8 +94,16 @@ class Repository(Index):
 
     def __exit__(self, *_: object) -> None:
         self._workers.stop()
+        if self._relay:
+            self._relay.close()
         self.web.__exit__()
         self.settle()
+
+    def _start_the_relay(self, _: None) -> str:
+        from jaxfix.index.relay import Relay  # few plans build anything
+
+        self._relay = Relay(self.sources, self.web, self._pip.progress.warn)
+        return self._relay.url
 
     @property
     def may_be_stale(self) -> bool:
@@ -97,6 +125,17 @@ class Repository(Index):
     def releases(self, name: str) -> list[Release]:
         with _reported():
             return self._releases(name)
+
+    def in_reserve(self, name: str) -> Iterator[list[Release]]:
+        if self.is_closed or self.sources.offline or self.sources.routes.strategy is not Strategy.FIRST_MATCH:
+            return
+        with _reported():
+            for offers in itertools.islice(self.router.tiers(name), 1, None):
+                links = [offer.link for offer in offers]
+                if names.in_stack(name):
+                    yield self._grouped(links)
+                else:
+                    yield list(map(grouping.unread, grouping.by_version(links).values()))
 
     def reread(self, trusting_the_cache: bool) -> None:
         """Put the listings together anew."""
@@ -241,12 +280,16 @@ class Repository(Index):
         if file.url:
             listed = (link for link in self._linked.get(name, ()) if link.filename == file.filename)
             return next((link for link in listed if link.url == file.url), None) or _with_hash(file)
+        offer = self.offer_of(name, file)
+        return offer and offer.link
+
+    def offer_of(self, name: str, file: File) -> Offer | None:
         with _reported():
-            same_name = [link for link in self.indexes.links(name) if link.filename == file.filename]
-        return min(same_name, key=lambda link: link.sha256 != file.sha256, default=None)
+            copies = self.router.copies_of(name, file.filename)
+        return min(copies, key=lambda offer: offer.link.sha256 != file.sha256, default=None)
 
     def index_of(self, name: str, file: File) -> str | None:
-        """The first index that lists this very file. Without a hash to tell by, the one that pip would take it from."""
+        """The first of pip's indexes that lists this very file. Without a hash to tell by, the one pip would take."""
         with _reported():
             listed = self.indexes.links_by_index(name)
         copies = {url: link for url, links in listed.items() for link in links if link.filename == file.filename}
@@ -292,7 +335,7 @@ def _reported() -> Iterator[None]:
     try:
         yield
     except Unreachable as error:
-        remedy = "Check the connection and pip's settings (`pip config list`), and run it again."
+        remedy = "Check the connection, pip's settings (`pip config list`) and the project's own, and run it again."
         if error.status in (401, 403):
             remedy = "Put a login that may read it in the index URL, in netrc or in a keyring."
         raise JaxfixError(Cause.DOWNLOAD_FAILED, f"Cannot read {error}.", remedy) from None

@@ -29,7 +29,7 @@ class Indexes:
         self._have_served: set[str] = set()
         self._denials: dict[str, dict[str, Unreachable]] = {}  # by index and project
         self._default: Memo[None, str | None] = Memo(lambda _: default_index_url())
-        self.links_by_index = Memo(self._read_all)
+        self.links_by_index, self._front_pages = Memo(self._read_all), Memo(self._has_front_page)
 
     @cached_property
     def urls(self) -> list[str]:
@@ -42,9 +42,18 @@ class Indexes:
         """Those of the last index come first: of two files with one name, that is the one pip takes."""
         return [link for links in reversed(self.links_by_index(name).values()) for link in links]
 
-    def denial(self, name: str) -> Unreachable | None:
-        """The answer of an index that has left open whether it has this project."""
-        return next((denied[name] for denied in list(self._denials.values()) if name in denied), None)
+    def denial(self, name: str, index: str | None = None) -> Unreachable | None:
+        """The answer of an index, or of this one, that has left open whether it has this project."""
+        denials = (denied for url, denied in list(self._denials.items()) if index in (None, url))
+        return next((denied[name] for denied in denials if name in denied), None)
+
+    def check_that_it_answers(self, index: str, denial: Unreachable | None) -> None:
+        """For an index that gave no files for a project. A folder that is not there would seem to lack them all."""
+        path = local_path(index)
+        if path and not os.path.isdir(path):
+            raise Unreachable(index, "there is no such folder", Fault.REFUSED)
+        if denial and not self._front_pages((index, denial.status == 403)):
+            raise denial
 
     def check_denials(self) -> None:
         """Object storage says 403 for a project that it lacks. So does an index that has shut this user out.
@@ -54,13 +63,14 @@ class Indexes:
         """
         for url, denied in list(self._denials.items()):
             denial = next(iter(denied.values()))
-            if url not in self._have_served and not self._has_front_page(url, denial):
+            if url not in self._have_served and not self._front_pages((url, denial.status == 403)):
                 raise denial
             self._have_served.add(url)
 
-    def _has_front_page(self, index: str, denial: Unreachable) -> bool:
+    def _has_front_page(self, key: tuple[str, bool]) -> bool:
+        index, any_page_will_do = key
         try:
-            if denial.status == 403:
+            if any_page_will_do:
                 self._web.probe(f"{index}/")
                 return True
             return pages.lists_projects(self._web.get(f"{index}/", SIMPLE).body)
@@ -68,9 +78,9 @@ class Indexes:
             return False
 
     def _read_all(self, name: str) -> dict[str, list[Link]]:
-        return {url: self._read(url, name) for url in self.urls}
+        return {url: self.links_on(url, name) for url in self.urls}
 
-    def _read(self, index: str, name: str) -> list[Link]:
+    def links_on(self, index: str, name: str) -> list[Link]:
         require_secure(index, self._sources)
         url = f"{index}/{name}/"
         try:

@@ -18,6 +18,7 @@ from jaxfix.model import names
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.options import Sources
 from jaxfix.model.releases import File, Files, Index, Release
+from jaxfix.model.routes import PUBLIC
 from jaxfix.rules import rocm, tpu
 from jaxfix.system import cache
 
@@ -61,7 +62,7 @@ class Store:
 
     def __init__(self, sources: Sources, builder: str = "") -> None:
         self._indexes = (sources.index_url or "", *sources.extra_index_urls)
-        self._is_off, self._builder = sources.no_cache, builder
+        self._is_off, self._builder, self._routes = sources.no_cache, builder, sources.routes
         self.bundled = bundled()
 
     def cached(self, name: str) -> list[Release] | None:
@@ -99,9 +100,12 @@ class Store:
         self.keep(_SILENT, ())
 
     def _path_of(self, name: str) -> str:
+        indexes, tiers = self._indexes, self._routes.tiers(name)
+        if name != _SILENT and tiers != [(PUBLIC,)]:
+            indexes += tuple(part for tier in tiers for part in ("then", *(source.url for source in tier)))
         if name != _SILENT and not names.in_stack(name):
             name += f"@{self._builder}"
-        return os.path.join(cache.path_for("projects", *self._indexes), quote(name, safe="@", errors="replace"))
+        return os.path.join(cache.path_for("projects", *indexes), quote(name, safe="@", errors="replace"))
 
     def _is_younger(self, path: str, seconds: float) -> bool:
         try:

@@ -8,6 +8,7 @@ from jaxfix.model.links import Link
 from jaxfix.model.options import Sources
 from jaxfix.model.plan import Plan
 from jaxfix.model.request import Entry
+from jaxfix.model.routes import Offer
 
 
 class Lock(NamedTuple):
@@ -18,6 +19,7 @@ class Lock(NamedTuple):
     sources: Sources  # the indexes and -f places that the request names, or that alone have one of its packages
     indexes: Mapping[str, str] | None = None  # by package, for those that only an extra index has; None is unknown
     links: Mapping[str, Sequence[Link]] = {}  # by package, each with its hash; only where those were asked for
+    routed: Mapping[str, Offer] = {}  # by package, for those from a source that `sources` does not name
 
     def with_addresses(self, others: Mapping[str, str]) -> Lock:
         """With other words for some of the indexes and -f places."""
@@ -34,4 +36,4 @@ class Lock(NamedTuple):
     def urls(self) -> list[str]:
         """All that may be written, and may hold a login."""
         places = (pin.place.entry.line or pin.place.entry.text for pin in self.plan.packages if pin.place)
-        return [*places, *self.sources.addresses]
+        return [*places, *self.sources.addresses, *(offer.link.url for offer in self.routed.values())]

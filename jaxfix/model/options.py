@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Mapping, NamedTuple
 
 from jaxfix.base.enums import StrEnum
+from jaxfix.model.routes import Routes
 
 
 class Sources(NamedTuple):
@@ -26,6 +27,7 @@ class Sources(NamedTuple):
     keyring_provider: str | None = None
     timeout: float | None = None  # None: pip's default
     retries: int | None = None
+    routes: Routes = Routes()
 
     @property
     def addresses(self) -> list[str]:

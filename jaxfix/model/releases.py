@@ -126,6 +126,10 @@ class Index:
         """The release with all that one of its files declares, which a listing may omit. It may raise Unbuildable."""
         return release
 
+    def in_reserve(self, name: str) -> Iterator[list[Release]]:
+        """The releases of each further source, which counts only where no release before it will do."""
+        return iter(())
+
     def is_complete(self, name: str) -> bool:
         """False where the project may have other releases than these, as it may offline."""
         return name in self.projects

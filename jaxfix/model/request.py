@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, NamedTuple
+from typing import Iterable, Mapping, NamedTuple
 
 from packaging.requirements import Requirement
 
@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     of_project: bool = False  # it is a line of a project's own metadata
     locked: bool = False  # it is from a lock, which holds the dependencies of dependencies too
     moved: bool = False  # --relax gave it its version
+    overrides: bool = False  # it is a constraint that replaces what others ask of the project
     fixed: bool = False  # it stands for a path or a URL, and names the release that was found there
 
     @classmethod
@@ -123,6 +124,7 @@ class Request(NamedTuple):
     relax: bool = False
     persist: bool = False
     cutoff: Cutoff = Cutoff()
+    own_cutoffs: Mapping[str, Cutoff] = {}  # by project, in place of that
     code: tuple[str, ...] = ()  # the folders and files whose jax names count
 
     @property
@@ -142,6 +144,14 @@ class Request(NamedTuple):
     @property
     def declared(self) -> Accelerator | None:
         return next(iter(self.all_declared), None)
+
+    def cutoff_for(self, name: str) -> Cutoff:
+        return self.own_cutoffs.get(name, self.cutoff)
+
+    @property
+    def has_uvs_limits(self) -> bool:
+        """Whether it has dates or overrides, which no installer would read as jaxfix does."""
+        return bool(self.cutoff.day or self.own_cutoffs) or any(entry.overrides for entry in self.entries)
 
     def on_the_cpu(self) -> Request:
         return self._replace(cpu=True, cuda=None, driver=None, gpus=(), rocm=None, amd_gpus=(), tpu=False)

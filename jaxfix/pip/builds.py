@@ -57,7 +57,7 @@ def _report(entries: Sequence[Entry], what: str, pip: Pip) -> list[Any]:
     if not pip.options.has_src:
         words.append(f"--src={pip.scratch.path('src')}")
     pip.program(oldest=_FIRST_WITH_REPORT)
-    variables = {**pip.dated, "PIP_BREAK_SYSTEM_PACKAGES": "1"}  # nothing is written, so PEP 668 has no say yet
+    variables = {**pip.for_builds(), "PIP_BREAK_SYSTEM_PACKAGES": "1"}  # nothing is written, so PEP 668 has no say yet
     pip.check([*words, *arguments.for_entries(entries, pip.scratch)], Operation.BUILD, what, variables)
     try:
         with open(path, encoding="utf-8") as file:

@@ -29,7 +29,7 @@ def build_into(folder: str, entries: Sequence[Entry], pip: Pip) -> None:
     for group in ([each for each in entries if each.hashes], [each for each in entries if not each.hashes]):
         if group:
             requirements = arguments.for_entries(group, pip.scratch)
-            pip.check([*words, *requirements], Operation.BUILD, "the requirements", pip.dated)
+            pip.check([*words, *requirements], Operation.BUILD, "the requirements", pip.for_builds())
 
 
 def wheels_for(entries: Sequence[Entry], projects: Collection[str], pip: Pip) -> tuple[PinnedPackage, ...]:

@@ -196,8 +196,9 @@ def _download(batch: list[PinnedPackage], job: str, folder: str, pip: Pip, flags
     if batch[0].must_be_built:
         operation, words = Operation.BUILD, ["wheel", "--wheel-dir", out, *pip.options.build_flags]
         lines = [line + sdists.options_for(each.name, each.version, pip) for line, each in zip(lines, batch)]
-        if not any(package.name == "jax" for package in batch):  # the index may give jax no date
-            variables.update(pip.dated)
+        variables.update(pip.for_builds())
+        if any(package.name == "jax" for package in batch):  # the index may give jax no date
+            variables["PIP_UPLOADED_PRIOR_TO"] = None
         if flags:  # the wheel is for another Python than the one that builds it
             words.append("--ignore-requires-python")
     else:

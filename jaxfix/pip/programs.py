@@ -25,7 +25,8 @@ _RUN = (
     "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
 )
 _SHOW_INDEX = (
-    "import runpy, sys; print(runpy.run_path(sys.argv[1] + '/pip/_internal/models/index.py')['PyPI'].simple_url)"
+    "import runpy, sys; index = runpy.run_path(sys.argv[1] + '/pip/_internal/models/index.py')['PyPI'];"
+    "print(index.simple_url, index.file_storage_domain)"
 )
 
 
@@ -78,13 +79,23 @@ def find_uv() -> str | None:
 
 
 @lru_cache(maxsize=None)
+def _default_index() -> list[str]:
+    """Its URL, and the host of its files. Where pip keeps them is no promise, but this is quicker than pip's help."""
+    pip = own_pip()
+    done = process.run([pip.python, "-I", "-S", "-c", _SHOW_INDEX, pip.location], timeout=60)
+    return done.out.split() if done.code == 0 else []
+
+
+def default_file_host() -> str:
+    return "".join(_default_index()[1:2])
+
+
+@lru_cache(maxsize=None)
 def default_index_url() -> str | None:
     """The index pip uses when none is configured. Asked of pip, since some distributions change it."""
+    if _default_index():
+        return _default_index()[0]
     pip = own_pip()
-    # Where pip keeps it is no promise, but this takes a tenth of the time of pip's help.
-    done = process.run([pip.python, "-I", "-S", "-c", _SHOW_INDEX, pip.location], timeout=60)
-    if done.code == 0:
-        return done.out.strip()
     env = process.environment(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL=None, COLUMNS="500", NO_COLOR="1")
     done = process.run([*pip.command, "list", "--help"], env=env, timeout=60)  # the quickest to name it
     match = re.search(r"--index-url.*?\(default:?\s+(\S+?)\)", done.out, re.DOTALL)

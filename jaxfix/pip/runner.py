@@ -57,6 +57,7 @@ class Pip:
         self.options = options
         self.scratch = scratch
         self.progress = progress
+        self.index_for_builds: Callable[[None], str] | None = None  # gives the URL of one that obeys the routes
         self._program: PipProgram | None = None
         self._guard = threading.Lock()
 
@@ -74,10 +75,19 @@ class Pip:
                 self._program = next(new_enough, None) or self._borrow()
             return self._program
 
-    @property
-    def dated(self) -> Variables:
-        """For a pip that chooses the versions of build tools. One from before 26 ignores it."""
-        return {"PIP_UPLOADED_PRIOR_TO": self.options.uploaded_prior_to}
+    def for_builds(self) -> Variables:
+        """For a pip that chooses build tools. One from before 26 ignores the date."""
+        variables: dict[str, str | None] = {"PIP_UPLOADED_PRIOR_TO": self.options.uploaded_prior_to}
+        if self.index_for_builds is None:
+            return variables
+        sources, spared = self.options.sources, os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+        if sources.proxy_url:  # as an option, it would hold for the loopback interface too
+            variables.update(
+                PIP_PROXY=None, PIP_NO_PROXY_ENV=None, http_proxy=sources.proxy_url, https_proxy=sources.proxy_url
+            )
+            spared = ""
+        variables["no_proxy"] = spared if spared == "*" else f"127.0.0.1,{spared}"
+        return {**variables, "PIP_INDEX_URL": self.index_for_builds(None), "PIP_EXTRA_INDEX_URL": _NOTHING}
 
     def _borrow(self) -> PipProgram:
         """Fetch the newest pip that the target can run."""

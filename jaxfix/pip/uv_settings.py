@@ -9,6 +9,7 @@ from typing import Iterable
 
 from jaxfix.model.errors import BadInput
 from jaxfix.model.options import PipOptions, Sources
+from jaxfix.system import uv_files
 from jaxfix.system.files import read_or_empty
 from jaxfix.system.scratch import Scratch
 from jaxfix.system.urls import as_url
@@ -25,14 +26,7 @@ def configuration_folder(scratch: Scratch) -> str:
 
 def files_in_force(scratch: Scratch) -> list[str]:
     """The uv.toml files that uv will read."""
-    if _is_on("UV_NO_CONFIG"):
-        return []
-    user = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or os.path.expanduser("~/.config")
-    folders = (configuration_folder(scratch), os.path.join(user, "uv"), "/etc/uv")
-    paths = [os.path.join(folder, "uv.toml") for folder in folders]
-    if os.environ.get("UV_CONFIG_FILE"):
-        paths = [os.environ["UV_CONFIG_FILE"]]
-    return list(filter(os.path.isfile, paths))
+    return uv_files.in_force(os.path.join(configuration_folder(scratch), "uv.toml"))
 
 
 def refuse_another_destination(files: Iterable[str]) -> None:
@@ -43,10 +37,6 @@ def refuse_another_destination(files: Iterable[str]) -> None:
                 f"{path} sets {setting[1]}, so uv would install outside this environment.",
                 "Take that line out, set UV_NO_CONFIG=1, or use --installer pip.",
             )
-
-
-def _is_on(variable: str) -> bool:
-    return os.environ.get(variable, "").lower() in ("1", "y", "yes", "t", "true", "on")
 
 
 def variables(options: PipOptions, scratch: Scratch) -> dict[str, str | None]:
@@ -73,8 +63,7 @@ def _from_pip(options: PipOptions) -> dict[str, str | None]:
     }
     if sources.index_url:
         settings["UV_DEFAULT_INDEX"] = as_url(sources.index_url)
-        # Where two indexes have a release, the first wins, and those of uv.toml come before the default one.
-        settings["UV_INDEX"] = f"{as_url(sources.index_url)} {os.environ.get('UV_INDEX', '')}".strip()
+        settings["UV_INDEX"] = as_url(sources.index_url)  # where two have a release, the first wins
     if sources.keyring_provider == "subprocess":
         settings["UV_KEYRING_PROVIDER"] = "subprocess"
     return settings
@@ -97,7 +86,7 @@ def _certificates(sources: Sources, scratch: Scratch) -> dict[str, str]:
 def _cache(sources: Sources, scratch: Scratch) -> dict[str, str]:
     """The install reads what the fetch has cached, so "no cache" means one that is removed afterwards."""
     settings = {"UV_NO_CACHE": "0"}
-    if sources.no_cache or _is_on("UV_NO_CACHE"):
+    if sources.no_cache or uv_files.is_on("UV_NO_CACHE"):
         settings["UV_CACHE_DIR"] = scratch.path("uv")
         if os.environ.get("UV_LINK_MODE") not in ("copy", "clone"):  # symbolic links into it would dangle
             settings["UV_LINK_MODE"] = "hardlink"

@@ -40,10 +40,12 @@ class UvInstaller:
         self._environment, self._options = pip.environment, pip.options
         self._scratch, self._progress = pip.scratch, pip.progress
         self._lock_file = os.path.join(pip.environment.layout.data, ".lock")
+        # uv would look a name up by its own settings, and not by the routes, the dates and the overrides of the plan.
+        self._is_kept_apart = bool(pip.options.sources.routes) or pip.request.has_uvs_limits
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
         """A name and a hash let uv use what its cache has. Where those do not lead to the file, it gets the URL."""
-        by_url = {package.name: package for package in packages if package.file.url or not package.digests}
+        by_url = {each.name: each for each in packages if each.file.url or not each.digests or self._is_kept_apart}
         by_url.update(self._built([package for package in packages if package.must_be_built], folder))
         try:
             staged = self._stage(packages, by_url)
@@ -67,7 +69,7 @@ class UvInstaller:
         uv_settings.refuse_another_destination(configuration)
         stage = self._scratch.new_folder_for_links()
         mode = "hardlink" if os.name == "nt" else "symlink"
-        done = self._run(_lines(packages, by_url), "--no-deps", "--target", stage, "--link-mode", mode)
+        done = self._run(packages, by_url, "--no-deps", "--target", stage, "--link-mode", mode)
         if done.code != 0 and len(by_url) < len(packages) and "hash mismatch" in (done.out + done.err).lower():
             raise _OtherFile
         if done.code != 0:
@@ -85,12 +87,10 @@ class UvInstaller:
             self._uv = shutil.copy(self._uv, self._scratch.path(f"copy-of-{os.path.basename(self._uv)}"))
 
     def install(self, packages: Sequence[PinnedPackage], wheelhouse: Wheelhouse) -> None:
-        lines, flags = _lines(packages, wheelhouse.by_url), []
-        if self._options.compile:
-            flags.append("--compile-bytecode")
-        done = self._run(lines, "--no-deps", "--offline", *flags)
+        flags = ["--compile-bytecode"] if self._options.compile else []
+        done = self._run(packages, wheelhouse.by_url, "--no-deps", "--offline", *flags)
         if done.code != 0:  # an index may forbid caching
-            done = self._run(lines, "--no-deps", *flags)
+            done = self._run(packages, wheelhouse.by_url, "--no-deps", *flags)
         if done.code != 0:
             raise ToolFailed(InstallerName.UV, Operation.INSTALL, "the wheels", done)
         if wheelhouse.by_url:
@@ -99,12 +99,17 @@ class UvInstaller:
                     if dist.name in wheelhouse.by_url:
                         direct.forget_origin(dist)
 
-    def _run(self, lines: Sequence[str], *flags: str) -> process.Finished:
-        """`uv pip install` for the target, with these lines as its requirements."""
+    def _run(
+        self, packages: Sequence[PinnedPackage], by_url: Mapping[str, PinnedPackage], *flags: str
+    ) -> process.Finished:
+        """`uv pip install` for the target."""
         command = [self._uv, "pip", "install", "--python", self._environment.executable, "--color", "never", *flags]
-        command += ["--verify-hashes", "--requirement", requirements_file(lines, self._scratch)]
+        command += ["--verify-hashes", "--requirement", requirements_file(_lines(packages, by_url), self._scratch)]
+        if any(entry.overrides for entry in self._pip.request.entries):  # one in uv.toml would take the URL's place
+            files = (f"{name} @ {escaped(package.url or '')}" for name, package in by_url.items())
+            command += ["--override", requirements_file(files, self._scratch)]
         command += ["--project", uv_settings.configuration_folder(self._scratch)]
-        if self._options.sources.no_index or self._options.sources.offline:
+        if self._options.sources.no_index or self._options.sources.offline or self._is_kept_apart:
             command.append("--no-index")
         if self._options.break_system_packages:
             command.append("--break-system-packages")

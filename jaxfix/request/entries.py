@@ -12,7 +12,7 @@ from jaxfix.model import names
 from jaxfix.model.errors import BadInput
 from jaxfix.model.request import Entry, split_extras
 from jaxfix.request import addresses, pasted
-from jaxfix.system.urls import is_url, local_path
+from jaxfix.system.urls import as_url, is_url, local_path
 
 _ARCHIVES = (".whl", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _PATH = r"[.~/]|[^@\[<>=! ]*[/\\]"
@@ -58,16 +58,34 @@ def folder_of(entry: Entry) -> str | None:
     return None
 
 
+def starting_from(folder: str, text: str, editable: bool) -> str:
+    """A requirement as it would read with this as the working folder."""
+    relative_url = re.match(r"((?:[^@]*@ *)?)file:(?!/)", text)
+    if relative_url:
+        return f"{relative_url[1]}{as_url(folder)}/{text[relative_url.end() :]}"
+    if not is_url(text) and not text.startswith("~") and _names_a_place(text, editable):
+        return os.path.normpath(os.path.join(folder, text))
+    return text
+
+
+def _is_archive(place: str) -> bool:
+    return split_extras(place)[0].lower().endswith(_ARCHIVES)
+
+
+def _names_a_place(text: str, editable: bool) -> bool:
+    place = before_marker(text)
+    return bool(editable or is_url(text) or re.match(_PATH, place) or (_is_archive(place) and "@" not in place))
+
+
 def _parse(text: str, where: str, editable: bool) -> Entry:
     place = before_marker(text)
-    is_archive = split_extras(place)[0].lower().endswith(_ARCHIVES)
-    if editable or is_url(text) or re.match(_PATH, place) or (is_archive and "@" not in place):
+    if _names_a_place(text, editable):
         return _from_place(text, place, where, editable)
     parsed = names.requirement(text)
     if parsed:
         addresses.check(parsed.url or "", where)
         return Entry(text, parsed)
-    if is_archive:  # a file with @ in its name
+    if _is_archive(place):  # a file with @ in its name
         return _from_place(text, place, where, editable)
     raise BadInput(f"{where}{excerpt(text)!r} is not a requirement.", _hint(text))
 

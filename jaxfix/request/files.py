@@ -5,44 +5,33 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shlex
-from typing import TYPE_CHECKING, Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Callable, Iterable
 from urllib.parse import urljoin
 
-from jaxfix.base import logins
-from jaxfix.base.text import excerpt
+from jaxfix.base.text import command_line, excerpt
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
 from jaxfix.model.options import Sources
 from jaxfix.model.platforms import Platform
-from jaxfix.model.request import Entry
-from jaxfix.request import addresses, parser, pasted, words
-from jaxfix.request.entries import parse_entry
+from jaxfix.model.request import Entry, split_extras
+from jaxfix.model.routes import Routes
+from jaxfix.request import addresses, lines, pasted
+from jaxfix.request.entries import before_marker, folder_of, parse_entry, starting_from
 from jaxfix.request.options import sources_of
-from jaxfix.request.settings import BY_NAME, Settings
-from jaxfix.request.table import HASH
+from jaxfix.request.origins import Origins
+from jaxfix.request.settings import Settings
+from jaxfix.system import uv_files
 from jaxfix.system.files import decode_requirements, read_input
-from jaxfix.system.urls import is_url, local_path
+from jaxfix.system.urls import as_url, is_url, local_path
 
 if TYPE_CHECKING:
-    from jaxfix.request.formats.contents import Contents
+    from jaxfix.request.formats.contents import Contents, Item
 
 MAX_DEPTH = 32
 MAX_FILES = 1000
-_FILE_OPTIONS = [HASH] + [
-    BY_NAME[name]
-    for name in (
-        *("requirement", "constraint", "editable", "index-url", "extra-index-url", "no-index", "find-links"),
-        *("trusted-host", "pre", "require-hashes", "prefer-binary", "no-binary", "only-binary", "use-feature"),
-        *("config-settings", "global-option", "all-releases", "only-final"),
-    )
-]
 _PLACES = ("index-url", "extra-index-url", "find-links")
-_VARIABLE = r"\$\{([A-Z0-9_]+)\}"
 _LOCKED_PACKAGE = r"\[\[(?:package|distribution)\]\]|\[metadata\]|^\s*version *= *\d"
-_COMMENT = r"(?:^|\s)#"
-# A no-break space is part of a path, unless an option stands on either side of it.
-_HARD_SPACE_BY_AN_OPTION = r"(?<!\S)([-–—][\w-]+)\u00a0|\u00a0(?=-|[–—]-?[A-Za-z])"
 
 FetchText = Callable[[str, Sources], str]
 
@@ -50,8 +39,13 @@ FetchText = Callable[[str, Sources], str]
 class RequirementsReader:
     """Collects the entries of requirements files, and adds their option lines to the settings."""
 
-    def __init__(self, settings: Settings, fetch: FetchText, target: Callable[[], Platform]) -> None:
+    def __init__(
+        self, settings: Settings, fetch: FetchText, target: Callable[[], Platform], index_is_typed: bool = False
+    ) -> None:
         """A lock lists packages for many platforms, and is read for the `target`."""
+        self.origins, self._index_is_typed = Origins(settings), index_is_typed
+        self._named_indexes: dict[str, str] = {}  # by uv's variables
+        self._projects: set[tuple[str, str, bool]] = set()
         self._given = settings
         self._values: dict[str, list[str]] = {}
         self.as_written: dict[str, str] = {}  # each index and -f place whose line has a ${VARIABLE}
@@ -59,8 +53,6 @@ class RequirementsReader:
         self.files: list[str] = []
         self.notes: list[str] = []
         self._fetch, self._target = fetch, target
-        places = (url for name in _PLACES for url in settings.every(name) if logins.removed(url) != url)
-        self._with_logins = {logins.removed(url).rstrip("/"): url for url in places}
 
     @property
     def settings(self) -> Settings:
@@ -71,9 +63,12 @@ class RequirementsReader:
             settings = settings.replacing({"extra-index-url": []})
         return settings.plus(self._values)
 
-    def read(self, location: str, constraint: bool, parents: tuple[str, ...] = ()) -> None:
+    def read(self, location: str, constraint: bool, parents: tuple[str, ...] = (), working_folder: str = "") -> None:
+        """conda runs pip in the folder of its own file, which is then the `working_folder`."""
         addresses.check(location)
-        location = local_path(location) or location
+        if local_path(location):
+            location = os.path.join(working_folder, local_path(location) or "")
+        _refuse_other_kinds(location)
         parents = (*parents, self._register(location, parents))
         if is_url(location):
             text = self._fetch(location, sources_of(self.settings))
@@ -86,8 +81,8 @@ class RequirementsReader:
         if is_toml or name.endswith((".yml", ".yaml")):
             self._read_other_format(location, text, is_toml, constraint, parents)
             return
-        for number, line in _logical_lines(text):
-            self._read_line(line, f"{location}, line {number}: ", location, constraint, parents)
+        for number, line in lines.logical(text):
+            self._read_line(line, f"{location}, line {number}: ", location, constraint, parents, working_folder)
 
     def read_group(self, typed: str) -> None:
         """NAME, or PATH:NAME."""
@@ -113,27 +108,80 @@ class RequirementsReader:
         formats.read_script(decode_requirements(read_input(path, "script")), any_python, contents)
         self._take(contents, constraint=False)
 
+    def read_project(self, entry: Entry) -> None:
+        """Where a folder takes its requirements from. Its metadata does not say."""
+        folder = entry.direct and not entry.constraint and folder_of(entry)
+        if folder:
+            extras = entry.requirement.extras if entry.requirement else _extras_after(before_marker(entry.text))
+            self._read_project(folder, extras, was_named=True)
+
+    def read_uvs_variables(self) -> None:
+        """These come before a project's settings."""
+        if not any(name.startswith("UV_") for name in os.environ):
+            return
+        from jaxfix.request import formats
+        from jaxfix.request.formats.uv_settings import from_variables
+
+        contents = self._contents_of("uv's variables")
+        formats.read_uv_settings(contents, from_variables=True)
+        self._take(contents, constraint=True, is_a_project=False)
+        indexes = from_variables().table.tables("index")
+        self._named_indexes = {index.text("name"): index.text("url") for index in indexes if "name" in index}
+        for path in os.environ.get("UV_CONSTRAINT", "").split():
+            self.read(path, constraint=True)
+        for path in os.environ.get("UV_OVERRIDE", "").split():
+            start = len(self.entries)
+            self.read(path, constraint=True)
+            self.entries[start:] = (entry._replace(overrides=True) for entry in self.entries[start:])
+
+    def read_uvs_files(self) -> None:
+        """Those that `uv pip install` would read in the working folder."""
+        from jaxfix.request import formats
+        from jaxfix.request.formats.uv_project import nearest_settings
+
+        nearest = nearest_settings()
+        for path in uv_files.in_force(nearest):
+            contents = self._contents_of(path)
+            formats.read_uv_settings(contents)
+            if path == nearest and "ignore-project-indexes" in self._given:
+                contents.routes = Routes()
+            self._take(contents, constraint=True, is_a_project=False)
+
+    def _read_project(self, folder: str, extras: Iterable[str], was_named: bool) -> None:
+        key = os.path.realpath(folder), ",".join(sorted(extras)), was_named
+        path = os.path.join(folder, "pyproject.toml")
+        if key in self._projects or not os.path.isfile(path):
+            return
+        self._projects.add(key)
+        from jaxfix.request import formats
+
+        contents = self._contents_of(path)
+        formats.read_project(list(extras), was_named, contents)
+        self._take(contents, constraint=True)
+
     def _read_line(
-        self, line: str, where: str, location: str, constraint: bool, parents: tuple[str, ...], beside: bool = False
+        self, line: str, where: str, location: str, constraint: bool, parents: tuple[str, ...], working_folder: str
     ) -> None:
-        """With `beside`, a project's path is relative to the file, as it is for conda."""
         try:
-            values, requirement = _split(_expanded(line))
+            values, requirement = lines.split(lines.expanded(line))
         except BadInput as error:
             raise BadInput(f"{where}{error.message}", error.remedy) from None
         if not requirement and "editable" not in values:
             written = re.findall(r"""(?<![^\s"'=])(?:[^\s"'=]*://|\$\{)[^\s"']*""", line)
-            self.as_written.update((addresses.accept(_expanded(url)), url) for url in written if _expanded(url) != url)
-            self._apply(values, location, parents)
+            self.as_written.update(
+                (addresses.accept(lines.expanded(url)), url) for url in written if lines.expanded(url) != url
+            )
+            self._apply(values, location, parents, working_folder)
             return
         text = requirement or values["editable"][0]
-        is_moved = beside and (text.startswith(".") or not requirement) and not is_url(text)
-        entry = parse_entry(os.path.abspath(_beside(location, text)) if is_moved else text, where, not requirement)
-        hashes = tuple(_checked(digest, where) for digest in values.get("hash", ()))
-        if is_moved or pasted.may_be_pasted(line):
-            line = _written_plainly(entry, values)
+        moved = starting_from(working_folder, text, editable=not requirement) if working_folder else text
+        entry = parse_entry(moved, where, not requirement)
+        hashes = tuple(lines.checked_hash(digest, where) for digest in values.get("hash", ()))
+        if moved != text or pasted.may_be_pasted(line):
+            line = lines.written_plainly(entry, values)
         line = addresses.accept(line)
         self.entries.append(entry._replace(constraint=constraint, hashes=hashes, line=line, source=location))
+        self.read_project(self.entries[-1])
 
     def _read_other_format(
         self, location: str, text: str, is_toml: bool, constraint: bool, parents: tuple[str, ...]
@@ -143,8 +191,9 @@ class RequirementsReader:
         contents = self._contents_of(location)
         formats.read(text, is_toml, contents)
         self._take(contents, constraint)
-        for _, line in _logical_lines("\n".join(contents.pip_lines)):
-            self._read_line(line, f"{location}, under pip: ", location, constraint, parents, beside=True)
+        folder = "" if is_url(location) else os.path.dirname(os.path.abspath(location))
+        for _, line in lines.logical("\n".join(contents.pip_lines)):
+            self._read_line(line, f"{location}, under pip: ", location, constraint, parents, folder)
         for included in contents.includes:
             self.read(included, constraint, parents)
         asks_for_something = (
@@ -156,19 +205,31 @@ class RequirementsReader:
     def _contents_of(self, location: str) -> Contents:
         from jaxfix.request.formats.contents import Contents
 
-        return Contents(location, self._target(), lambda path: _beside(location, path))
+        beside = partial(_beside, location)
+        return Contents(location, self._target(), beside, self._named_indexes, self._index_is_typed)
 
-    def _take(self, contents: Contents, constraint: bool) -> None:
+    def _take(self, contents: Contents, constraint: bool, is_a_project: bool = True) -> None:
         location = contents.location
+        self.origins.add(contents.routes, location, is_a_project)
+        placed = {item.name for item in contents.items if item.name and not item.constraint and not constraint}
         for item in contents.items:
-            entry = parse_entry(item.text, f"{location}: ", item.editable)
+            if item.constraint and item.name in placed:
+                continue
+            entry = _entry_of(item, f"{location}: ")
             entry = entry._replace(constraint=constraint or item.constraint, hashes=item.hashes, source=location)
-            entry = entry._replace(locked=contents.is_a_lock)
-            if not entry.constraint:
+            entry = entry._replace(locked=contents.is_a_lock, overrides=item.overrides)
+            if not entry.constraint or item.overrides or (item.name and item.constraint):
                 self.entries.append(entry)
             elif not entry.direct:
                 self.entries.append(entry if entry.ours or "[" not in entry.text else _without_extras(entry))
+        for name, values in contents.options.items():
+            if name == "exclude-newer" and name in self.settings:  # as with uv, the command line has the say
+                continue
+            self._values.setdefault(name, []).extend(addresses.accept_options({name: values})[name])
         self.notes += contents.notes
+        if not contents.is_a_lock:  # which has all that they need
+            for place in contents.projects:
+                self._read_project(split_extras(place)[0], _extras_after(place), was_named=False)
 
     def _register(self, location: str, parents: tuple[str, ...]) -> str:
         """Count a file against the limits, and give the name by which a cycle would show."""
@@ -188,38 +249,54 @@ class RequirementsReader:
         self.files.append(identity)
         return identity
 
-    def _apply(self, values: dict[str, list[str]], location: str, parents: tuple[str, ...]) -> None:
+    def _apply(
+        self, values: dict[str, list[str]], location: str, parents: tuple[str, ...], working_folder: str
+    ) -> None:
         for name in ("requirement", "constraint"):
             for nested in values.pop(name, ()):
-                self.read(_beside(location, nested), name == "constraint", parents)
+                self.read(_beside(location, nested), name == "constraint", parents, working_folder)
         if "find-links" in values:
-            values["find-links"] = [_find_links(location, link) for link in values["find-links"]]
-        for name in values.keys() & _PLACES:  # a file has no logins, and pip too goes on using those that it has
-            values[name] = [self._with_logins.get(url.rstrip("/"), url) for url in values[name]]
+            values["find-links"] = [_find_links(location, link, working_folder) for link in values["find-links"]]
+        for name in values.keys() & _PLACES:
+            values[name] = list(map(self.origins.with_its_login, values[name]))
         if "index-url" in values:
             self._values["extra-index-url"] = []
         for name, more in values.items():
             self._values.setdefault(name, []).extend(more)
 
 
-def _expanded(text: str) -> str:
-    return re.sub(_VARIABLE, lambda match: os.environ.get(match[1], match[0]), text)
+def _refuse_other_kinds(location: str) -> None:
+    """Read as a requirements file, one of these would give a puzzling error, or the wrong packages."""
+    folder, name = os.path.split(location)
+    if name in ("setup.py", "setup.cfg"):
+        project = os.path.join(os.curdir, folder) if folder else os.curdir
+        raise BadInput(
+            f"Only a build can tell what {location} requires.",
+            f"Run `{command_line('jaxfix', 'install', '-e', project)}`, or for its requirements alone, "
+            f"`{command_line('jaxfix', 'install', '--only-deps', project)}`.",
+        )
+    if name in ("Pipfile", "Pipfile.lock"):
+        raise BadInput(
+            f"jaxfix does not read {location}, which is pipenv's.",
+            "In its folder, run `pipenv requirements > pipenv.txt`, after `pipenv lock` if it has no Pipfile.lock. "
+            "Then run `jaxfix install -r pipenv.txt`.",
+        )
+
+
+def _entry_of(item: Item, where: str) -> Entry:
+    if item.editable and item.constraint:  # it is looked at only if it is needed
+        return Entry(item.text, names.requirement(f"{item.name} @ {as_url(item.text)}"), editable=True)
+    return parse_entry(item.text, where, item.editable)
+
+
+def _extras_after(place: str) -> list[str]:
+    return re.findall(r"[\w.-]+", split_extras(place)[1])
 
 
 def _without_extras(entry: Entry) -> Entry:
     """pip takes none in a constraint."""
     text = re.sub(r"\[[^\]]*\]", "", entry.text, count=1)
     return entry._replace(text=text, requirement=names.requirement(text))
-
-
-def _written_plainly(entry: Entry, options: dict[str, list[str]]) -> str:
-    """A line as pip can read it."""
-    parts = [entry.text]
-    if entry.editable:
-        parts = ["-e", shlex.quote(entry.text)]
-    for name in ("hash", "config-settings", "global-option"):
-        parts += (f"--{name}={shlex.quote(value)}" for value in options.get(name, ()))
-    return " ".join(parts)
 
 
 def _beside(location: str, other: str) -> str:
@@ -231,44 +308,9 @@ def _beside(location: str, other: str) -> str:
     return os.path.join(os.path.dirname(location), other)
 
 
-def _find_links(location: str, link: str) -> str:
+def _find_links(location: str, link: str, working_folder: str) -> str:
     """As in pip, a folder is looked for beside the file first, and then from the working folder."""
     nearby = _beside(location, link)
     if os.path.exists(nearby):
         return nearby
-    return link
-
-
-def _checked(digest: str, where: str) -> str:
-    if not re.fullmatch(r"sha(256|384|512):[0-9a-fA-F]+", digest):
-        raise BadInput(f"{where}{excerpt(digest, 80)!r} is not a hash.", "Write it as --hash=sha256:DIGEST.")
-    return digest.lower()
-
-
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Lines with their continuations joined and their comments cut, each with the number of its first line."""
-    continued: list[str] = []
-    for number, line in enumerate([*text.splitlines(), ""], 1):
-        if line.lstrip().startswith("#"):
-            line = ""
-        elif line.rstrip().endswith("\\"):
-            continued.append(line.rstrip()[:-1])
-            continue
-        whole = re.split(_COMMENT, "".join(continued) + line, maxsplit=1)[0].strip(" \t\u00a0\ufeff\x1a")
-        if whole:
-            yield number - len(continued), whole
-        continued = []
-
-
-def _split(line: str) -> tuple[dict[str, list[str]], str]:
-    """A line's options, and the requirement before them."""
-    start = re.search(r"(?:^|\s)(?:-|[–—]-?[A-Za-z])", line)
-    if not start:
-        return {}, line
-    tail = re.sub(_HARD_SPACE_BY_AN_OPTION, r"\1 ", line[start.start() :].strip())
-    if os.name == "nt":
-        tail = tail.replace("\\", "\\\\")
-    values, rest = parser.parse(words.split(tail), _FILE_OPTIONS)
-    if rest:
-        raise BadInput(f"{excerpt(rest[0], 80)!r} follows the options.", "Put each requirement on its own line.")
-    return values, line[: start.start()].strip()
+    return starting_from(working_folder, link, editable=True) if working_folder else link

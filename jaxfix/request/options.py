@@ -7,6 +7,7 @@ import re
 from typing import Iterable, Iterator, Sequence
 
 from jaxfix.base.text import excerpt, listed
+from jaxfix.model import names
 from jaxfix.model.dating import Cutoff
 from jaxfix.model.environment import Destination
 from jaxfix.model.errors import BadInput
@@ -60,7 +61,8 @@ def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
         any_python="ignore-requires-python" in settings,
         relax="relax" in settings,
         persist="persist" in settings,
-        cutoff=Cutoff((_cutoff(settings) or "")[:10], moment=_cutoff(settings) or ""),
+        cutoff=_as_of(_cutoff(settings)),
+        own_cutoffs=dict(map(_own_cutoff, reversed(settings.every("exclude-newer-package")))),
         code=code_of(settings, entries),
     )
     if request.cpu and request.declared:
@@ -172,12 +174,25 @@ def with_python_version(platform: Platform, typed: str) -> Platform:
 
 def _cutoff(settings: Settings) -> str | None:
     """Of two dates, the earlier one satisfies both."""
-    typed = {name: settings.one(name) for name in ("uploaded-prior-to", "exclude-newer")}
-    if not any(typed.values()):
+    moments = (_moment(name, settings.one(name) or "") for name in ("uploaded-prior-to", "exclude-newer"))
+    return min(filter(None, moments), default=None)
+
+
+def _moment(option: str, typed: str) -> str | None:
+    if typed.lower() in ("", "false"):  # which is how uv's settings turn a date off
         return None
     from jaxfix.request import dates  # at the top, it would slow every plan
 
-    return min(dates.cutoff(name, text) for name, text in typed.items() if text)
+    return dates.cutoff(option, typed)
+
+
+def _as_of(moment: str | None) -> Cutoff:
+    return Cutoff(moment[:10], moment=moment) if moment else Cutoff()
+
+
+def _own_cutoff(text: str) -> tuple[str, Cutoff]:
+    name, _, date = text.partition("=")
+    return names.normalise(name), _as_of(_moment("exclude-newer", date))
 
 
 def code_of(settings: Settings, entries: Sequence[Entry] = ()) -> tuple[str, ...]:

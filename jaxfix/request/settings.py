@@ -104,7 +104,12 @@ def configured(prefix: str, isolated: bool = False) -> Settings:
     if values.get("user") == []:  # set to false, which is more than not being set
         values["no-user"] = ["1"]
     in_place_of_files = {}
-    if _NOT_FOR_PIP.intersection(from_files) or any(sections[command] for command in _COMMANDS_RUN):
+    # A build may have to do without the proxy, and only a variable can be taken back.
+    if (
+        _NOT_FOR_PIP.intersection(from_files)
+        or "proxy" in from_files
+        or any(sections[command] for command in _COMMANDS_RUN)
+    ):
         passed_on = set(from_files) - set(from_variables) - _NOT_FOR_PIP
         in_place_of_files = _as_variables({name: from_files[name] for name in passed_on})
     return Settings(addresses.accept_options(values), in_place_of_files)

@@ -73,7 +73,8 @@ PIP_OPTIONS = (
 OWN_OPTIONS = _options(
     Handling.OWN,
     """python= python-version= machine=* cuda= driver= gpu=* rocm= tpu cpu libs= legacy-index= allow=* offline
-    installer= relax persist code=* exclude-newer= require-gpu no-verify keep json h:help""",
+    installer= relax persist code=* exclude-newer= ignore-project-indexes require-gpu no-verify keep json
+    h:help""",
 )
 COMMAND_OPTIONS = {
     "requirements": _options(Handling.OWN, "o:output= generate-hashes format= check"),

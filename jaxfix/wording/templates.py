@@ -206,6 +206,7 @@ TEMPLATES = {
     Topic.PROJECT_LEFT_OUT: (
         "The file holds what {projects} requires, with the pins moved. Install the project itself with --no-deps."
     ),
+    Topic.FILE_HAS_OVERRIDES: "What packages ask of {names} is overridden. If pip objects to that, add --no-deps.",
     Topic.PIN_WAS_MOVED: "{project} asks for {requirements}, which --relax overruled.",
     Topic.PART_MAY_FAIL: "{why}, so a part of it may fail with jax {installed}.",
     Topic.CODE_NEEDS_EDITING: "Your code needs editing for jax {jax}: {why}.",
@@ -305,6 +306,7 @@ TEMPLATES = {
     ),
     Topic.FILL_A_FOLDER: "With no index, only -f folders count: fill one with `jaxfix download -d DIR`.",
     Topic.UV_CONFIGURED: "uv also follows {files}; UV_NO_CONFIG=1 or --installer pip does without them.",
+    Topic.OWN_SOURCES: "The project's files or uv's settings send packages to {urls}, which may lack a release.",
     Topic.TRY_REFRESH: "If the release is very new, run `jaxfix refresh`.",
     Topic.ADVICE_CUT_SHORT: "The search for a way forward was cut short. With --relax, it goes on to the end.",
     Topic.TRY_ALLOW: "If this limit is wrong, --allow {cause} lifts it.",

@@ -147,7 +147,7 @@ def _footprint(changes: ChangeSet, wheelhouses: Sequence[Wheelhouse], environmen
 
 def _install_unlisted(changes: ChangeSet, pip: Pip) -> None:
     words = [*pip.options.build_flags, *arguments.for_entries(entries_of(changes.unlisted), pip.scratch)]
-    done = pip.install_exactly(words, pip.dated)
+    done = pip.install_exactly(words, pip.for_builds())
     if done.code != 0:
         raise ToolFailed(InstallerName.PIP, Operation.INSTALL, "the requirements", done)
 

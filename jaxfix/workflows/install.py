@@ -72,7 +72,8 @@ def _is_pips_business(task: Task) -> bool:
     """For a request that does not lead to JAX. Some of what jaxfix takes would mean nothing to pip."""
     request = task.request
     is_locked = any(entry.locked for entry in request.entries)
-    is_beyond_pip = request.cutoff.day or request.only_deps or is_locked or task.options.sources.offline
+    sources = task.options.sources
+    is_beyond_pip = request.has_uvs_limits or request.only_deps or is_locked or sources.offline or sources.routes
     has_jax = any(map(names.is_jax, task.environment.dists))
     if task.environment.destination and task.environment.dists:  # pip would not see them, and would write over them
         return False

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import enum
 import re
-from typing import Sequence
+from collections import Counter
+from typing import Mapping, Sequence
 
 from jaxfix.base.text import some_of
 from jaxfix.index.repository import Repository
@@ -16,6 +17,7 @@ from jaxfix.model.options import Sources
 from jaxfix.model.plan import Pin, Plan
 from jaxfix.model.releases import File
 from jaxfix.model.remarks import Topic, remark
+from jaxfix.model.routes import PUBLIC, Offer
 from jaxfix.pip import builds
 from jaxfix.pip.fetch import digest
 from jaxfix.pip.runner import Pip
@@ -46,7 +48,12 @@ def lock(task: Task, named: Sources, detail: Detail, services: Services) -> Lock
     def attempt(proposal: Proposal) -> Lock:
         plan = _without_overruled_projects(proposal.plan)
         plan = plan._replace(packages=tuple(_at_its_commit(pin, proposal.pip) for pin in plan.packages))
-        indexes = _only_on_extra_indexes(plan, named, proposal.repository)
+        overridden = tuple(entry.name for entry in proposal.inputs.request.entries if entry.overrides)
+        if overridden:
+            plan = plan._replace(warnings=(*plan.warnings, remark(Topic.FILE_HAS_OVERRIDES, names=overridden)))
+        routed = _from_own_sources(plan, proposal.repository)
+        from_pips = plan._replace(packages=tuple(pin for pin in plan.packages if pin.name not in routed))
+        indexes = _only_on_extra_indexes(from_pips, named, proposal.repository)
         sources = named._replace(
             extra_index_urls=tuple(dict.fromkeys((*named.extra_index_urls, *(indexes or {}).values()))),
             find_links=_pages(plan, named, proposal.repository),
@@ -56,7 +63,7 @@ def lock(task: Task, named: Sources, detail: Detail, services: Services) -> Lock
         if sources.extra_index_urls != named.extra_index_urls and main and not local_path(as_url(main)):
             sources = sources._replace(index_url=main)
         asked = [entry for entry in proposal.inputs.request.wanted if not entry.implied]
-        locked = Lock(plan, asked, sources, indexes)
+        locked = _with_own_sources(Lock(plan, asked, sources, indexes), routed)
         if detail is Detail.VERSIONS:
             return locked
         return locked._replace(links=_links(plan, detail, proposal))
@@ -86,6 +93,31 @@ def _at_its_commit(pin: Pin, pip: Pip) -> Pin:
     return pin._replace(place=release.place._replace(entry=entry))
 
 
+def _from_own_sources(plan: Plan, repository: Repository) -> dict[str, Offer]:
+    """The packages that come from a source of the project or of uv, and not from one of pip's indexes."""
+    listed = [pin for pin in _listed(plan) if repository.router.is_routed(pin.name)]
+    if not listed or repository.is_closed:
+        return {}
+    if repository.sources.offline:
+        raise BadInput(f"Offline, it is not known which index has {listed[0].name}.", "Leave --offline out.")
+    offers = process.in_parallel(lambda pin: repository.offer_of(pin.name, pin.files[0]), listed, _WIDTH)
+    return {pin.name: offer for pin, offer in zip(listed, offers) if offer and offer.source != PUBLIC}
+
+
+def _listed(plan: Plan) -> list[Pin]:
+    return [pin for pin in plan.changes if pin.files and not pin.files[0].url]
+
+
+def _with_own_sources(locked: Lock, routed: Mapping[str, Offer]) -> Lock:
+    """pip pools its indexes, so a file can name one only if no package is from the public one. The rest go by URL."""
+    indexes = Counter(offer.source for offer in routed.values() if not offer.source.is_flat)
+    if not indexes or len(routed) < len(_listed(locked.plan)):
+        return locked._replace(routed=routed)
+    ((main, _),) = indexes.most_common(1)
+    sources = locked.sources._replace(index_url=main.url, extra_index_urls=())
+    return locked._replace(sources=sources, routed={name: each for name, each in routed.items() if each.source != main})
+
+
 def _only_on_extra_indexes(plan: Plan, named: Sources, repository: Repository) -> dict[str, str] | None:
     """Without its index, the file would take a stranger's package of that name.
 
@@ -99,7 +131,7 @@ def _only_on_extra_indexes(plan: Plan, named: Sources, repository: Repository) -
     if not extra or repository.is_closed:
         return {}
     extra.pop(repository.indexes.urls[0], None)  # the main one, named twice
-    listed = [pin for pin in plan.changes if pin.files and not pin.files[0].url]
+    listed = _listed(plan)
     holders = process.in_parallel(lambda pin: repository.index_of(pin.name, pin.files[0]), listed, _WIDTH)
     return {pin.name: extra[index] for pin, index in zip(listed, holders) if index in extra}
 

@@ -41,7 +41,7 @@ def read(inputs: Inputs, repository: Repository, pip: Pip, needed: str = "") -> 
         release = _release_at(entry, repository, pip)
         if not release:
             continue
-        earlier = places.setdefault(release.name, release)
+        earlier = places.setdefault(release.name, inputs.overrides.applied_to(release))
         if earlier.place and release.place and earlier.place.url != release.place.url:
             raise BadInput(f"Both {earlier.place.url} and {release.place.url} are {release.name}.", "Leave one out.")
         exact = names.requirement(f"{release.name}{_extras(entry)}==={release.version}")

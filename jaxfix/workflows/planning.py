@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, TypeVar
 
+from jaxfix.index import routing
 from jaxfix.index.repository import Repository
 from jaxfix.libraries import measured
 from jaxfix.model import names
@@ -26,6 +27,7 @@ def plan(task: Task, services: Services) -> Plan:
 
 def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], Result]) -> Result:
     """Give `attempt` the best plan and, as long as its failure teaches something, the next best."""
+    task = task._replace(options=task.options._replace(sources=routing.settled(task.options.sources)))
     pip = Pip(task.environment, task.options, services.scratch, services.progress, task.request)
     guesses = measured.bundled().as_releases() if task.options.sources.offline else None
     for_uv = installers.choose(task.installer, task.environment) is InstallerName.UV

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from jaxfix.base.text import numbers
 from jaxfix.candidates.inputs import Inputs
 from jaxfix.compat import demands
+from jaxfix.compat.overrides import Overrides
 from jaxfix.environment import dists
 from jaxfix.index import legacy
 from jaxfix.index.repository import Repository
@@ -147,6 +148,7 @@ def _first_inputs(task: Task, repository: Repository, code: Program | None) -> I
     if not request.wanted and not task.options.has_files:
         request = request._replace(entries=(*request.entries, Entry.of("jax")))
     inputs = Inputs(task.machines, _with_origins(task.destination), request, repository, clock=time.monotonic)
+    inputs = _with_overrides(inputs)
     has_a_library = any(map(libraries.is_library, task.destination.dists.values()))
     if has_a_library or not all(entry.ours for entry in request.entries):
         inputs = inputs._replace(patches=tuple(measured.bundled().patches()))
@@ -155,6 +157,15 @@ def _first_inputs(task: Task, repository: Repository, code: Program | None) -> I
 
         inputs = inputs._replace(needs_of_code=program_fit.needs(code))
     return inputs._replace(is_for_elsewhere=not task.environment.platform.stands_for(inputs.platform))
+
+
+def _with_overrides(inputs: Inputs) -> Inputs:
+    if not any(entry.overrides for entry in inputs.request.entries):
+        return inputs
+    overrides = Overrides.of(inputs.request.entries, inputs.platform.markers())
+    installed = {name: overrides.applied_to(dist) for name, dist in inputs.environment.dists.items()}
+    inputs = inputs.asking(inputs.request._replace(entries=overrides.applied_to_request(inputs.request.entries)))
+    return inputs._replace(overrides=overrides, environment=inputs.environment._replace(dists=installed))
 
 
 def _with_origins(environment: Environment) -> Environment:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jaxfix.base.text import some_of
 from jaxfix.index.repository import Repository
 from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError, Refusal
@@ -60,6 +61,9 @@ class Setbacks:
             error.hints.append(remark(Topic.FILL_A_FOLDER))
         elif lacks_a_release and self._repository.sources.offline:
             error.hints.append(remark(Topic.TRY_REFRESH))
+        elif isinstance(error, NoPlan) and self._repository.sources.routes.sources:
+            urls = [source.url for source in self._repository.sources.routes.sources]
+            error.hints.append(remark(Topic.OWN_SOURCES, urls=some_of(urls, 3)))
         raise error
 
     def compare_with_the_abandoned(self, chosen: Plan) -> None:

@@ -6,7 +6,6 @@ import subprocess
 
 import loopback
 import pytest
-import wheels
 from finding import Finder
 
 from jaxfix.index.connection import proxy_for
@@ -136,36 +135,23 @@ def test_uv_gets_pips_bundle_of_authorities(venv, private, tmp_path, monkeypatch
 
 @needs_uv
 @pytest.mark.parametrize("where", ["config/uv", "project"])
-def test_uv_reads_the_users_uv_toml_and_not_a_projects_pins(venv, index, tmp_path, monkeypatch, where):
+def test_uv_reads_the_users_uv_toml_and_the_plan_has_the_projects_pins(venv, index, tmp_path, monkeypatch, where):
     for folder in ("config/uv", "project/inner"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / where / "uv.toml").write_text("compile-bytecode = true\n")
     (tmp_path / "project/inner/pyproject.toml").write_text('[tool.uv]\noverride-dependencies = ["numpy<2"]\n')
     monkeypatch.chdir(tmp_path / "project/inner")
     venv.install("--installer", "uv", XDG_CONFIG_HOME=str(tmp_path / "config"))
-    assert venv.versions()["numpy"] == "2.2.0" and (venv.site / "jax" / "__pycache__").exists()
+    assert venv.versions()["numpy"] == "1.26.4" and (venv.site / "jax" / "__pycache__").exists()
 
 
 @needs_uv
 @pytest.mark.parametrize(
     ("setting", "code", "named"),
-    [('override-dependencies = ["numpy<2"]', 1, "numpy 1.26.4"), ("[pip]\ntarget = 'x'", 2, "sets target"), pytest.param("pip = { prefix = 'x' }", 2, "sets prefix", marks=pytest.mark.thorough), ("no-index = true", 1, "UV_NO_CONFIG")],
+    [("[pip]\ntarget = 'x'", 2, "sets target"), pytest.param("pip = { prefix = 'x' }", 2, "sets prefix", marks=pytest.mark.thorough), ("no-index = true", 3, "no-index")],
 )  # fmt: skip
 def test_a_uv_toml_that_would_spoil_the_install_is_named_before_any_change(venv, index, tmp_path, monkeypatch, setting, code, named):  # fmt: skip
     (tmp_path / "uv.toml").write_text(setting)
     monkeypatch.chdir(tmp_path)
     error = venv.install("--installer", "uv", code=code).err
     assert named in error and "uv.toml" in error and not venv.versions() and not (tmp_path / "x").exists()
-
-
-@needs_uv
-def test_pips_index_comes_before_one_in_uv_toml(venv, index, tmp_path, monkeypatch):
-    wheels.build(tmp_path / "other", "numpy", "2.2.0", files={"impostor.py": ""})
-    other = loopback.Index(tmp_path / "other")
-    (tmp_path / "uv.toml").write_text(f'[[index]]\nurl = "{other.url}"\n')
-    monkeypatch.chdir(tmp_path)
-    try:
-        venv.install("--installer", "uv")
-    finally:
-        other.close()
-    assert (venv.site / "numpy").exists() and other.requests

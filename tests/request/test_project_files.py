@@ -2,6 +2,9 @@
 
 import hashlib
 import random
+import shlex
+import shutil
+import sys
 import time
 
 import pytest
@@ -42,8 +45,8 @@ def line(entry):
 
 EXPECTED = {
     "pyproject.toml": [
-        "jax[cuda12]==0.4.33", "numpy<2", "tool @ git+https://example.invalid/tool@v1",
-        "colorama; sys_platform == 'win32'", "-c scipy<1.14",
+        "-c scipy<1.14", "jax[cuda12]==0.4.33", "numpy<2", "tool @ git+https://example.invalid/tool@v1",
+        "colorama; sys_platform == 'win32'",
     ],
     "poetry/pyproject.toml": ["jax[cuda12]>=0.4.30,<0.5.0", "numpy>=1.24,<2.0", "-e HERE/poetry/tool"],
     "environment.yml": ["numpy==1.26.*", "jaxlib==0.4.23", "jax[cuda]", "scipy>=1.9,<1.13", "flax==0.8.1", "-e HERE/tool"],
@@ -52,9 +55,7 @@ EXPECTED = {
     ],
     "poetry.lock": ["jax==0.4.33 sha256:aa", "-c pytest==8.0.0", "tool @ git+ssh://git@example.invalid/lab/tool@abc123"],
     "old/poetry.lock": ["jax==0.3.25 sha256:aa", "-c pytest==7.0.0"],
-    "pylock.toml": [
-        "jax==0.4.33 sha256:aa", "torch @ https://example.invalid/torch-2.5.1%2Bcpu-py3-none-any.whl#sha256=bb",
-    ],
+    "pylock.toml": ["jax==0.4.33 sha256:aa", "torch==2.5.1+cpu sha256:bb"],
 }  # fmt: skip
 
 
@@ -165,11 +166,7 @@ POETRY_2 = '[project]\ndependencies = ["x>1"]\n[tool.poetry.dependencies]\n'
         ("pylock.toml", PYLOCK_OF_X + f'archive = {{url = "{WHEEL}", hashes = {{sha256 = "aa"}}}}', f"x @ {WHEEL}#sha256=aa", ""),
         ("uv.lock", UV_LOCK_OF_X + f'source = {{url = "{WHEEL}"}}\nwheels = [{{url = "{WHEEL}", hash = "sha256:aa"}}]', f"x @ {WHEEL}#sha256=aa", ""),
         ("poetry.lock", f'[[package]]\nname = "x"\ngroups = ["main"]\nsource = {{type = "url", url = "{WHEEL}"}}\nfiles = [{{file = "x.whl", hash = "sha256:aa"}}]\n[metadata]\ncontent-hash = "a"', f"x @ {WHEEL}#sha256=aa", ""),
-        ("uv.lock", UV_LOCK_OF_X + 'source = {registry = "https://own.invalid"}', "x==1", "takes x from an index of its own"),
-        ("pylock.toml", ALL["pylock.toml"] + '[[packages]]\nname = "x"\nversion = "1"\nsdist = {url = "https://own.invalid/x-1.zip"}', "jax==0.4.33 sha256:aa", "takes x from"),
         ("pyproject.toml", POETRY_2 + 'x = {path = "tool", develop = true}', "-e HERE/tool", ""),
-        ("pyproject.toml", POETRY_2 + 'x = {source = "own"}', "x>1", "takes x from"),
-        ("pyproject.toml", '[project]\ndependencies = ["x"]\n[tool.uv]\noverride-dependencies = ["y<2"]', "x", "ask of y"),
         ("pyproject.toml", '[project]\n[dependency-groups]\ndev = ["jax"]', None, "lists nothing to install"),
         ("environment.yml", "dependencies:\n- jax=0.4.14\n- pip: [jax==0.4.13]", "jax==0.4.13", ""),
         ("environment.yml", "dependencies:\n- python=3.11.5\n- sel(win): jax=1\n- sel(linux): jax[cuda12]==0.4.30", "jax[cuda12]==0.4.30", ""),
@@ -266,3 +263,59 @@ def test_an_environment_file_installs(index, venv, tmp_path):
     (tmp_path / "env.yaml").write_text("dependencies:\n- jax=0.5\n- numpy=1.26\n- ffmpeg\n- pip:\n  - -r more.txt\n")
     assert "ffmpeg. These are left to conda" in venv.install("-r", tmp_path / "env.yaml").err
     assert [venv.versions().get(name) for name in ("jax", "numpy", "lib")] == ["0.5.3", "1.26.4", "1"]
+
+
+def test_paths_in_an_environment_yml_start_from_its_folder_as_with_conda(read, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path / "old")
+    (tmp_path / "wheels").mkdir()
+    (tmp_path / "x-1-py3-none-any.whl").touch()
+    (tmp_path / "poetry" / "inner.txt").write_text("-e tool\n-f wheels\n")
+    (tmp_path / "requirements.txt").write_text("jax==0.4.30\n")
+    lines = ["-r file:requirements.txt", "-r poetry/inner.txt", "poetry/tool", "x-1-py3-none-any.whl", "y @ file:tool"]
+    found = read("environment.yml", "dependencies:\n- pip:\n" + "".join(f"  - {line}\n" for line in lines))
+    moved = ["-e HERE/tool", "HERE/poetry/tool", "HERE/x-1-py3-none-any.whl", "y @ file://HERE/tool"]
+    assert found.lines == ["jax==0.4.30", *moved] and found.settings.every("find-links") == (str(tmp_path / "wheels"),)
+
+
+def test_an_environment_yml_installs_from_another_folder(index, venv, tmp_path):
+    wheels.project(tmp_path / "repo" / "libs" / "part", "part", "1")
+    (tmp_path / "repo" / "requirements.txt").write_text("jax==0.5.3\n")
+    (tmp_path / "repo" / "environment.yml").write_text("dependencies:\n- pip: [-r file:requirements.txt, libs/part]")
+    venv.install("-r", tmp_path / "repo" / "environment.yml")
+    assert (venv.versions()["jax"], venv.versions()["part"]) == ("0.5.3", "1")
+
+
+def test_a_poetry_file_installs_all_that_holds_here(index, venv, tmp_path):
+    python = f"3.{sys.version_info[1]}"
+    conditions = [
+        f'python = "{python}"',
+        f'python = "3.7 || {python}"',
+        'platform = "!=win32"',
+        'platform = "linux || darwin"',
+    ]
+    lines = [f'p{number} = {{version = "*", {condition}}}' for number, condition in enumerate(conditions)]
+    for name, version in (*((f"p{number}", "1") for number in range(4)), ("tagged", "1.2.3+cu118")):
+        wheels.build(index.folder, name, version)
+    wheels.project(tmp_path / "source" / "top" / "lib", "inner", "1")
+    shutil.make_archive(str(index.folder / "source"), "zip", tmp_path / "source")
+    lines += ["[tool.poetry.group.main.dependencies]", 'tagged = "^1.2.3+cu118"']
+    lines.append(f'inner = {{url = "{index.root}/files/source.zip", subdirectory = "lib"}}')
+    (tmp_path / "pyproject.toml").write_text("\n".join(["[tool.poetry.dependencies]", *lines]))
+    venv.install("-r", tmp_path / "pyproject.toml")
+    assert sorted(venv.versions()) == ["inner", "p0", "p1", "p2", "p3", "tagged"]
+
+
+@pytest.mark.parametrize("name", ["setup.py", "setup.cfg"])
+def test_the_command_for_a_setup_file_works(index, venv, tmp_path, monkeypatch, name):
+    (wheels.project(tmp_path / "my repo", "mine", "1", ["jax==0.5.3"]) / name).write_text("# jax")
+    monkeypatch.chdir(tmp_path)
+    remedy = venv.install("-r", f"my repo/{name}", code=2).json["error"]["remedy"]
+    venv.install(*shlex.split(remedy.split("`")[3])[2:])
+    assert venv.versions()["jax"] == "0.5.3" and "mine" not in venv.versions()
+
+
+@pytest.mark.parametrize("name", ["Pipfile", "Pipfile.lock"])
+def test_a_pipfile_gets_pipenvs_command(read, name):
+    with pytest.raises(BadInput) as caught:
+        read(name, "[packages]\njax = '*'")
+    assert "`pipenv requirements > " in caught.value.remedy

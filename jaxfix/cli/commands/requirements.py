@@ -78,14 +78,14 @@ def _write(invocation: Invocation, output: str | None) -> None:
 def _refuse_tokens(text: str, reading: inputs.Reading) -> None:
     """One in a URL's path cannot be left out as a login can. An address that the user wrote out is written as it is."""
     typed = set(sources_of(reading.named).addresses).difference(reading.as_written)
-    unseen = set(sources_of(reading.settings).addresses) - typed
+    unseen = {*sources_of(reading.settings).addresses, *(source.url for source in reading.routes.sources)} - typed
     tokens = [token for url in unseen for token in logins.tokens_in_path(url)]
     for name, value in os.environ.items():
         if re.search(r"TOKEN|SECRET|PASSW|KEY$", name):
             tokens += logins.random_runs(value)
     if any(token in text for token in tokens):
         raise BadInput(
-            "The file would hold a URL with a token in its path, from pip's settings or from a variable.",
+            "The file would hold a URL with a token in its path, from a tool's settings or from a variable.",
             "Name that URL in a requirements file with the token as ${VARIABLE}, and write the `requirements` format. "
             "If it holds no secret, give it on the command line.",
         )
@@ -155,7 +155,10 @@ def _check(invocation: Invocation, output: str | None) -> None:
     if path:
         reader = inputs.requirements_reader(invocation, reading)
         reader.read(path, constraint=False)
-        files, entries, reading = (path,), reader.entries, reading._replace(settings=reader.settings)
+        files, entries = (path,), reader.entries
+        reading = reading._replace(
+            settings=reader.settings, routes=reader.origins.routes(reading.named).plus(reading.routes)
+        )
     elif "requirement" in arguments.given:
         files, entries = (
             arguments.given.every("requirement"),

@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Iterator
+import os
+from typing import Iterator, Sequence
 
 from jaxfix.model.errors import BadInput
-from jaxfix.request.formats import conda, documents, groups, poetry_lock, pylock, pyproject, script, uv_lock
+from jaxfix.request.formats import (
+    conda,
+    documents,
+    groups,
+    poetry_lock,
+    pylock,
+    pyproject,
+    script,
+    uv_lock,
+    uv_settings,
+)
 from jaxfix.request.formats.contents import Contents
 from jaxfix.request.formats.documents import Malformed
 
@@ -27,6 +38,25 @@ def read_group(text: str, name: str, contents: Contents) -> None:
 def read_script(text: str, any_python: bool, contents: Contents) -> None:
     with _reported(contents):
         script.read(text, any_python, contents)
+
+
+def read_project(extras: Sequence[str], was_named: bool, contents: Contents) -> None:
+    """For a folder, whose requirements its build will tell. One that another project brings has no say in the rest."""
+    with _reported(contents):
+        document = documents.toml_at(contents.location)
+        if was_named:
+            pyproject.read_settings(document, contents)
+        pyproject.add_from_their_places((), pyproject.read_ties(document, contents, extras), contents)
+
+
+def read_uv_settings(contents: Contents, from_variables: bool = False) -> None:
+    with _reported(contents):
+        file = uv_settings.from_variables()
+        if not from_variables:
+            document = documents.toml_at(contents.location)
+            table = document.table("tool", "uv") if contents.location.endswith("pyproject.toml") else document
+            file = uv_settings.UvFile(table, os.path.dirname(os.path.abspath(contents.location)))
+        uv_settings.read(file, contents)
 
 
 @contextlib.contextmanager

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
 from typing import Callable, Iterable, Mapping, NamedTuple, Sequence
+from urllib.parse import quote
 
 from packaging.requirements import Requirement
 
@@ -13,8 +13,9 @@ from jaxfix.base.text import command_line, dotted, excerpt, some_of
 from jaxfix.model import names
 from jaxfix.model.links import link_to
 from jaxfix.model.platforms import Platform
+from jaxfix.model.routes import Routes, Source
 from jaxfix.request.formats.documents import Malformed, Table
-from jaxfix.system.urls import as_url, escaped, is_url
+from jaxfix.system.urls import as_url, escaped
 
 _HASH = r"sha(256|384|512):[0-9a-fA-F]+"
 
@@ -26,13 +27,26 @@ class Item(NamedTuple):
     constraint: bool = False
     editable: bool = False
     hashes: tuple[str, ...] = ()
+    overrides: bool = False
+    name: str = ""  # of one from a table that names its place
 
 
 class Contents:
-    """Collects what one file asks for on one platform."""
+    """Collects what one file asks for on one platform, and where it is to come from."""
 
-    def __init__(self, location: str, platform: Platform, beside: Callable[[str], str]) -> None:
-        """`beside` finds a path that is relative to the file."""
+    def __init__(
+        self,
+        location: str,
+        platform: Platform,
+        beside: Callable[[str], str],
+        named_indexes: Mapping[str, str] = {},
+        index_is_typed: bool = False,
+    ) -> None:
+        """`beside` finds a path that is relative to the file. The last two come before what a file of uv's says."""
+        self.named_indexes, self.index_is_typed = named_indexes, index_is_typed
+        self.routes = Routes()
+        self.options: dict[str, list[str]] = {}  # as on the command line
+        self.projects: list[str] = []  # the folders that it takes packages from, each with any extras
         self.location, self.platform, self.beside = location, platform, beside
         self.items: list[Item] = []
         self.pip_lines: list[str] = []  # lines as a requirements file has them
@@ -67,14 +81,6 @@ class Contents:
             raise Malformed(f"{excerpt(name)} has no usable version")
         self.add(f"{checked_name(name)}=={version}", constraint, [value.lower() for value in hashes])
 
-    def add_from_an_index(self, name: str, version: str, files: Mapping[str, str]) -> None:
-        """By name, so that a mirror serves it. A build such as torch 2.5.1+cu121 is on no mirror, and goes by URL."""
-        url = next((address for address in files if is_url(address) and self.suits(address)), None)
-        if url and "+" in version and not names.is_jax(names.normalise(name)):
-            self.add_url(name, url, digest=files[url])
-        else:
-            self.add_locked(name, version, files)
-
     def add_url(self, name: str, url: str, subdirectory: str = "", digest: str = "") -> None:
         """pip checks a hash that is in the fragment."""
         fragment = []
@@ -92,9 +98,10 @@ class Contents:
         self.add_url(name, f"{url}@{revision}" if revision else url, subdirectory)
 
     def add_path(self, name: str, path: str, editable: bool = False, digest: str = "") -> None:
-        place = self.beside(path)
+        place, extras = self.beside(path), name[len(name.partition("[")[0]) :]
+        self.projects.append(place + extras)
         if editable:
-            self.items.append(Item(os.path.abspath(place) + name[len(name.partition("[")[0]) :], editable=True))
+            self.items.append(Item(os.path.abspath(place) + extras, editable=True))
         else:
             self.add_url(name, as_url(place), digest=digest)
 
@@ -110,35 +117,46 @@ class Contents:
             self.add_path(name, path, editable=source.flag("develop") or source.flag("editable"))
         else:
             return False
+        self.items[-1] = self.items[-1]._replace(name=names.required_name(name))
         return True
+
+    def bind_to_a_source(self, name: str, source: Table) -> bool:
+        """The same, for a package that is installed only if something needs it. No index is asked for it."""
+        if not self.add_from_a_source(checked_name(name), source):
+            return False
+        self.items[-1] = self.items[-1]._replace(constraint=True)
+        if not names.in_stack(names.normalise(name)):  # whose listing also gives dates
+            self.tie(name)
+        return True
+
+    def add_override(self, text: str) -> None:
+        self.parsed(text)
+        self.items.append(Item(text, constraint=True, overrides=True))
+
+    def source(self, url: str, is_flat: bool = False, login_variables: str = "") -> Source:
+        """The variables that begin with `login_variables` may hold a user's name and a password."""
+        if not url:
+            raise Malformed("it names an index with no `url`")
+        user, password = (os.environ.get(f"{login_variables}_{part}", "") for part in ("USERNAME", "PASSWORD"))
+        if login_variables and (user or password) and "@" not in "".join(url.split("/")[2:3]):
+            url = url.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
+        return Source(as_url(self.beside(url)), is_flat)
+
+    def route(self, routes: Routes) -> None:
+        """What was said before has the say."""
+        self.routes = self.routes.plus(routes)
+
+    def tie(self, name: str, *sources: Source) -> None:
+        self.route(Routes(tied={names.normalise(name): sources}))
 
     def note(self, text: str) -> None:
         self.notes.append(f"{self.location} {text}")
-
-    def note_own_index(self, packages: Sequence[str]) -> None:
-        if packages:
-            self.note(
-                f"takes {some_of(packages, 3)} from an index of its own. If that is needed, add --extra-index-url."
-            )
-
-    def note_other_indexes(self, indexes: Mapping[str, str]) -> None:
-        """Of each package's index. The usual one is that of numpy or jax, or else the one that serves the most."""
-        usual = indexes.get("numpy") or indexes.get("jax")
-        usual = usual or "".join(index for index, _ in Counter(indexes.values()).most_common(1))
-        self.note_own_index([name for name, index in indexes.items() if index != usual])
 
     def note_extras(self, extras: Sequence[str]) -> None:
         if extras:
             project = f"{os.path.dirname(self.location) or '.'}[NAME]"
             self.note(
                 f"has extras ({some_of(extras, 6)}), which -r leaves out. `{command_line('-e', project)}` takes one."
-            )
-
-    def note_overrides(self, packages: Sequence[str]) -> None:
-        if packages:
-            self.note(
-                f"overrides what other packages ask of {some_of(packages, 3)}, which jaxfix does not do. "
-                "A lock that clashes for this reason installs with --no-deps."
             )
 
     def add_one_of(self, name: str, alternatives: Sequence[str]) -> None:
@@ -160,3 +178,7 @@ def checked_name(name: str) -> str:
 
 def with_extras(name: str, extras: Iterable[str]) -> str:
     return f"{checked_name(name)}[{','.join(map(checked_name, sorted(extras)))}]".replace("[]", "")
+
+
+def as_variable(name: str) -> str:
+    return re.sub(r"[^A-Z0-9]", "_", name.upper())

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from typing import Any, Iterator, Mapping
 
 from jaxfix.base.text import excerpt, one_line
-from jaxfix.system.files import MAX_DEPTH, is_too_deep
+from jaxfix.model.errors import BadInput
+from jaxfix.system.files import MAX_DEPTH, decode_requirements, is_too_deep, read_input
 
 
 class Malformed(Exception):
@@ -26,22 +28,26 @@ class Table:
     """A mapping from a file. A field that is absent is empty, and one of another type is an error."""
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
-        self._fields = fields
+        self.fields = fields
 
     def __contains__(self, key: str) -> bool:
-        return key in self._fields
+        return key in self.fields
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._fields)
+        return iter(self.fields)
 
     def merged(self, other: Table) -> Table:
-        return Table({**self._fields, **other._fields})
+        return Table({**self.fields, **other.fields})
 
     def text(self, key: str) -> str:
         return str(self._typed(key, (str, int), "", "text"))
 
+    def scalar(self, key: str) -> str:
+        """For a field that may also be a date or a truth value."""
+        return str(self.fields.get(key, ""))
+
     def flag(self, key: str) -> bool:
-        return self._fields.get(key) is True
+        return self.fields.get(key) is True
 
     def table(self, *keys: str) -> Table:
         found = self
@@ -55,6 +61,9 @@ class Table:
     def tables(self, key: str) -> list[Table]:
         return [item for item in self.items(key, dict) if isinstance(item, Table)]
 
+    def numbers(self, key: str) -> list[int]:
+        return [item for item in self._typed(key, list, [], "a list") if isinstance(item, int)]
+
     def items(self, key: str, *types: type) -> list[str | Table]:
         found = self._typed(key, list, [], "a list")
         if not all(isinstance(item, types) for item in found):
@@ -63,11 +72,11 @@ class Table:
 
     def one_or_more(self, key: str) -> list[str | Table]:
         """For a field that may be a text, a table or a list of those."""
-        value = self._fields.get(key, [])
+        value = self.fields.get(key, [])
         return Table({key: value if isinstance(value, list) else [value]}).items(key, str, dict)
 
     def _typed(self, key: str, types: type | tuple[type, ...], default: object, kind: str) -> Any:
-        value = self._fields.get(key, "")
+        value = self.fields.get(key, "")
         if value == "":  # which is also how YAML gives an empty field
             return default
         if not isinstance(value, types):
@@ -93,6 +102,16 @@ def load_toml(text: str) -> Table:
     if is_too_deep(document):
         raise _TOO_DEEP
     return Table(document)
+
+
+def toml_at(path: str) -> Table:
+    """For a file that need not exist, beside or above the one that was named."""
+    if not os.path.isfile(path):
+        return Table({})
+    try:
+        return load_toml(decode_requirements(read_input(path, "project file")))
+    except Malformed as problem:
+        raise BadInput(f"{path}: {problem.what}.", problem.remedy) from None
 
 
 def load_yaml(text: str) -> Table:

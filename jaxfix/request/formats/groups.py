@@ -6,7 +6,7 @@ from typing import Iterator, Mapping
 
 from jaxfix.base.text import excerpt, some_of
 from jaxfix.model import names
-from jaxfix.request.formats import pylock
+from jaxfix.request.formats import pylock, pyproject
 from jaxfix.request.formats.contents import Contents
 from jaxfix.request.formats.documents import Malformed, Table
 from jaxfix.system.files import MAX_DEPTH
@@ -19,8 +19,10 @@ def read(document: Table, name: str, contents: Contents) -> None:
         contents.is_a_lock = True
         pylock.read(document, contents, [name])
         return
-    for line in dict.fromkeys(_Groups(document.table("dependency-groups")).lines(name)):
-        contents.add(line)
+    groups = _Groups(document.table("dependency-groups"))
+    lines = dict.fromkeys(groups.lines(name))
+    pyproject.read_settings(document, contents)
+    pyproject.add_from_their_places(lines, pyproject.read_ties(document, contents, groups=list(groups.done)), contents)
 
 
 def _require(name: str, known: Mapping[str, object]) -> None:
@@ -36,7 +38,7 @@ class _Groups:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._keys: dict[str, str] = {}
-        self._done: set[str] = set()
+        self.done: set[str] = set()
         for key in table:
             earlier = self._keys.setdefault(names.normalise(key), key)
             if earlier != key:
@@ -50,7 +52,7 @@ class _Groups:
             raise Malformed(f"its groups include each other: {excerpt(chain)}", "Remove one include-group.")
         if len(parents) >= MAX_DEPTH:
             raise Malformed(f"its groups are nested past the limit of {MAX_DEPTH} levels", "Merge some of them.")
-        if key in self._done:
+        if key in self.done:
             return
         for item in self._table.items(key, str, dict):
             if isinstance(item, str):
@@ -62,4 +64,4 @@ class _Groups:
                     f"the group {excerpt(key)!r} holds a table that is no include",
                     'Write each item as a requirement, or as {include-group = "NAME"}.',
                 )
-        self._done.add(key)
+        self.done.add(key)

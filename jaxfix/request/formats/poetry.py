@@ -101,22 +101,3 @@ def read_dependencies(dependencies: Table, contents: Contents) -> None:
             wanted = with_extras(name, form.texts("extras"))
             if not contents.add_from_a_source(wanted, form):
                 contents.add_one_of(wanted, specifiers(form.text("version")))
-                _note_its_index(wanted, form, contents)
-
-
-def add_from_its_source(line: str, dependencies: Table, contents: Contents) -> bool:
-    """Since Poetry 2, its own table says where a dependency under [project] comes from. False if that is an index."""
-    wanted = contents.parsed(line)
-    same = (name for name in dependencies if names.normalise(name) == names.normalise(wanted.name))
-    form = next((form for name in same for form in in_force(dependencies, name, contents)), Table({}))
-    if not names.applies(wanted, contents.platform.markers()):
-        return False
-    if contents.add_from_a_source(with_extras(wanted.name, wanted.extras), form):
-        return True
-    _note_its_index(wanted.name, form, contents)
-    return False
-
-
-def _note_its_index(name: str, form: Table, contents: Contents) -> None:
-    if form.text("source").lower() not in ("", "pypi") and not names.is_jax(names.required_name(name)):
-        contents.note_own_index([name])

@@ -10,6 +10,7 @@ from jaxfix.request.formats import documents
 from jaxfix.request.formats.contents import Contents, with_extras
 from jaxfix.request.formats.documents import Malformed, Table
 from jaxfix.request.formats.poetry import admits, admits_python, check_python, in_force, main_dependencies
+from jaxfix.request.formats.poetry_sources import read_priorities, source_at
 from jaxfix.system.files import read_or_empty
 
 
@@ -31,12 +32,13 @@ def read(document: Table, contents: Contents) -> None:
             each.text("file"): each.text("hash")
             for each in package.tables("files") or listed.get(names.normalise(name), [])
         }
-        if package.table("source").text("type") in ("", "legacy"):
+        source = package.table("source")
+        if source.text("type") in ("", "legacy"):
+            contents.tie(name, source_at(source.text("url"), source.text("reference") or "pypi", contents))
             contents.add_locked(name, package.text("version"), hashes, constraint=not is_wanted)
         elif is_wanted:
             _add_from_a_place(package, next(iter(hashes.values()), ""), contents)
-    elsewhere = [each.text("name") for each in fitting if each.table("source").text("type") == "legacy"]
-    contents.note_own_index([name for name in elsewhere if not names.is_jax(names.normalise(name))])
+    read_priorities(documents.toml_at(contents.beside("pyproject.toml")), contents)  # for what the GPU adds
     contents.note_extras(list(document.table("extras")))
 
 

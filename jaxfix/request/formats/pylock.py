@@ -30,14 +30,6 @@ def read(document: Table, contents: Contents, groups: Sequence[str] = ()) -> Non
     wanted = [package for package in packages if contents.holds(_without_groups(package.text("marker"), groups))]
     for package in wanted:
         _add(package, contents)
-    plain = (package for package in wanted if "+" not in package.text("version"))
-    contents.note_other_indexes({package.text("name"): _host(package) for package in plain if _host(package)})
-
-
-def _host(package: Table) -> str:
-    """That of its files, since the `index` key is optional."""
-    urls = (file.text("url") for file in (*package.tables("wheels"), package.table("sdist")))
-    return "".join(next(filter(None, urls), "").split("/")[2:3])
 
 
 def _digest(file: Table) -> str:
@@ -79,5 +71,12 @@ def _add_release(name: str, package: Table, contents: Contents) -> None:
     path = next(filter(contents.suits, on_disk), None)
     if path:
         contents.add_path(name, path, digest=files.get(path, ""))
-    else:
-        contents.add_from_an_index(name, package.text("version") or "".join(link.version for link in links[:1]), files)
+        return
+    version = package.text("version") or "".join(link.version for link in links[:1])
+    contents.add_locked(name, version, files)
+    suited = [link for link in links if contents.suits(link.url)]
+    if package.text("index"):
+        contents.tie(name, contents.source(package.text("index")))
+    elif links and not names.has_cuda_tag(version):  # the legacy page, or the user's copy of it, has those
+        link = max(suited or links, key=lambda link: link.is_wheel)
+        contents.tie(name, contents.source(link.url, is_flat=True))

@@ -1,27 +1,32 @@
-"""pyproject.toml: the project's dependencies, without the project."""
+"""pyproject.toml: the project's dependencies, without the project, and where its tools are told to take them from."""
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Iterable, Mapping, Sequence
 
 from jaxfix.model import names
-from jaxfix.request.formats import poetry
+from jaxfix.request.formats import other_tools, poetry, poetry_sources
 from jaxfix.request.formats.contents import Contents, with_extras
 from jaxfix.request.formats.documents import Malformed, Table
+from jaxfix.request.formats.uv_project import UvProject
 
 
 def read(document: Table, contents: Contents) -> None:
-    project, uv = document.table("project"), document.table("tool", "uv")
+    project = document.table("project")
+    contents.check_python(project.text("requires-python"))
+    read_settings(document, contents)
+    places = read_ties(document, contents)
+    if "dependencies" not in project:
+        _read_other_lists(document, contents)
+    add_from_their_places(project.texts("dependencies"), places, contents)
+    contents.note_extras([*project.table("optional-dependencies"), *document.table("tool", "poetry", "extras")])
+
+
+def _read_other_lists(document: Table, contents: Contents) -> None:
     in_files = document.table("tool", "setuptools", "dynamic", "dependencies").one_or_more("file")
     of_poetry = poetry.main_dependencies(document)
-    is_dynamic = "dependencies" in project.texts("dynamic")
-    contents.check_python(project.text("requires-python"))
-    if "dependencies" in project:
-        sources = {names.normalise(name): uv.table("sources").one_or_more(name) for name in uv.table("sources")}
-        for line in project.texts("dependencies"):
-            if not poetry.add_from_its_source(line, of_poetry, contents):
-                _add(line, sources.get(names.required_name(line), ()), contents)
-    elif list(of_poetry) or "dependencies" in document.table("tool", "poetry"):
+    is_dynamic = "dependencies" in document.table("project").texts("dynamic")
+    if list(of_poetry) or "dependencies" in document.table("tool", "poetry"):
         poetry.read_dependencies(of_poetry, contents)
     elif is_dynamic and in_files:
         contents.includes += (contents.beside(path) for path in in_files if isinstance(path, str))
@@ -30,21 +35,35 @@ def read(document: Table, contents: Contents) -> None:
             "it lists no dependencies under [project] or [tool.poetry]",
             "If setup.py or the build works them out, give the folder instead, as in `jaxfix install -e .`",
         )
-    for line in uv.texts("constraint-dependencies"):
-        contents.add(line, constraint=True)
-    contents.note_extras([*project.table("optional-dependencies"), *document.table("tool", "poetry", "extras")])
-    contents.note_overrides(list(map(names.required_name, uv.texts("override-dependencies"))))
 
 
-def _add(line: str, sources: Sequence[str | Table], contents: Contents) -> None:
-    """uv may be told to take a dependency from another place than the index."""
-    wanted = contents.parsed(line)
-    tables = (each for each in sources if isinstance(each, Table) and "extra" not in each)
-    source = next((each for each in tables if contents.holds(each.text("marker"))), None)
-    if source is None or not names.applies(wanted, contents.platform.markers()):
-        contents.add(line)
-    elif "workspace" in source:
-        contents.note(f"takes {wanted.name} from its workspace, so it is left out. Add its folder with -e.")
-    elif not contents.add_from_a_source(with_extras(wanted.name, wanted.extras), source):
-        contents.add(line)
-        contents.note_own_index([wanted.name])
+def read_settings(document: Table, contents: Contents) -> None:
+    """The indexes for all packages, and uv's limits. Those of a project count only where the user has named it."""
+    UvProject(document, contents).read_settings()
+    poetry_sources.read_priorities(document, contents)
+    other_tools.read_pdm(document, contents)
+    UvProject(other_tools.as_uvs(document), contents, has_a_folder=False).read_indexes()
+
+
+def read_ties(
+    document: Table, contents: Contents, extras: Sequence[str] = (), groups: Sequence[str] = ()
+) -> dict[str, Table]:
+    """Tie packages to their indexes, and give the table of each one that is at a repository, a URL or a path."""
+    of_uv = UvProject(document, contents).places(extras, groups)
+    of_pixi = UvProject(other_tools.as_uvs(document), contents, has_a_folder=False).places()
+    places = {**of_pixi, **poetry_sources.places(document, contents, extras), **of_uv}
+    places.pop(names.normalise(document.table("project").text("name")), None)
+    return places
+
+
+def add_from_their_places(lines: Iterable[str], places: Mapping[str, Table], contents: Contents) -> None:
+    """A place that none of the lines asks for binds whoever else does."""
+    for line in lines:
+        wanted = contents.parsed(line)
+        place = places.get(names.normalise(wanted.name))
+        if place and names.applies(wanted, contents.platform.markers()):
+            contents.add_from_a_source(with_extras(wanted.name, wanted.extras), place)
+        else:
+            contents.add(line)
+    for name, place in places.items():
+        contents.bind_to_a_source(name, place)

@@ -9,6 +9,8 @@ from jaxfix.base.text import dotted, excerpt
 from jaxfix.model import names
 from jaxfix.request.formats.contents import Contents
 from jaxfix.request.formats.documents import Malformed, load_toml
+from jaxfix.request.formats.pyproject import add_from_their_places
+from jaxfix.request.formats.uv_project import UvProject
 
 _OPENING, _CLOSING = "# /// script", "# ///"
 
@@ -30,8 +32,9 @@ def read(text: str, any_python: bool, contents: Contents) -> None:
             f"it needs Python {excerpt(python)}, and the target has {contents.platform.python_name}",
             "Name another environment with --python, or add --ignore-requires-python.",
         )
-    for line in metadata.texts("dependencies"):
-        contents.add(line)
+    project = UvProject(metadata, contents, has_a_folder=False)
+    project.read_settings()
+    add_from_their_places(metadata.texts("dependencies"), project.places(), contents)
 
 
 def _blocks(lines: Sequence[str]) -> Iterator[str]:

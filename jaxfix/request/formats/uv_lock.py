@@ -6,9 +6,11 @@ from collections import Counter
 from typing import Iterator, Sequence
 from urllib.parse import parse_qs, unquote
 
+from jaxfix.base import logins
 from jaxfix.base.text import excerpt
 from jaxfix.request.formats.contents import Contents, with_extras
-from jaxfix.request.formats.documents import Malformed, Table
+from jaxfix.request.formats.documents import Malformed, Table, toml_at
+from jaxfix.request.formats.uv_project import UvProject
 
 
 def read(document: Table, contents: Contents) -> None:
@@ -35,10 +37,26 @@ def read(document: Table, contents: Contents) -> None:
     for package in rest:
         if versions[package.text("name")] == 1 and "registry" in package.table("source"):
             contents.add_locked(package.text("name"), package.text("version"), _files(package), constraint=True)
-    plain = (each for each in wanted if "registry" in each.table("source") and "+" not in each.text("version"))
-    contents.note_other_indexes({each.text("name"): each.table("source").text("registry") for each in plain})
+    _read_sources([*wanted, *rest], contents)
     contents.note_extras([extra for root in roots for extra in root.table("optional-dependencies")])
-    contents.note_overrides([each.text("name") for each in document.table("manifest").tables("overrides")])
+    for override in document.table("manifest").tables("overrides"):
+        marker = override.text("marker") and f" ; {override.text('marker')}"
+        contents.add_override(with_extras(override.text("name"), ()) + override.text("specifier") + marker)
+
+
+def _read_sources(packages: Sequence[Table], contents: Contents) -> None:
+    """The project beside the lock knows the logins and the kind of each index, and serves what the GPU adds."""
+    project = UvProject(toml_at(contents.beside("pyproject.toml")), contents)
+    project.read_indexes()
+    known = {logins.removed(source.url).rstrip("/"): source for source in project.sources()}
+    for package in packages:
+        registry = package.table("source").text("registry")
+        if registry:
+            is_a_folder_of_files = any(
+                "path" in file and "/" not in file.text("path") for file in _file_tables(package)
+            )
+            source = contents.source(registry, is_a_folder_of_files)
+            contents.tie(package.text("name"), known.get(source.url.rstrip("/"), source))
 
 
 def _is_the_project(package: Table) -> bool:
@@ -87,7 +105,7 @@ def _add(package: Table, contents: Contents) -> None:
     elif "url" in source:
         contents.add_url(name, source.text("url"), source.text("subdirectory"), digest)
     elif "registry" in source:
-        contents.add_from_an_index(name, package.text("version"), _files(package))
+        contents.add_locked(name, package.text("version"), _files(package))
     else:
         path = source.text("editable") or source.text("directory") or source.text("path")
         contents.add_path(name, path, editable="editable" in source, digest=digest)

@@ -1,0 +1,101 @@
+"""Read a project from the sources that the routes give it, and from no other."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Iterator
+from urllib.parse import urlsplit
+
+from jaxfix.base import logins
+from jaxfix.index import legacy, simple
+from jaxfix.index.simple import Indexes
+from jaxfix.index.web import Web
+from jaxfix.model.links import Link, link_to
+from jaxfix.model.options import Sources
+from jaxfix.model.routes import PUBLIC, Offer, Routes, Source, Strategy, Tier
+from jaxfix.pip.programs import default_file_host, default_index_url
+from jaxfix.system.threads import Memo
+
+
+def settled(sources: Sources) -> Sources:
+    """The public index and its files become PUBLIC, so that a mirror serves them. The legacy page goes to -f."""
+    if not sources.routes:
+        return sources
+    pages = [source.url for source in sources.routes.sources if legacy.is_page(source.url)]
+    public = _bare(default_index_url() or "")
+    hosts = {default_file_host(), _host(public), _host(sources.index_url or "")} - {""}
+
+    def settle(source: Source) -> Source | None:
+        if source.url in pages:
+            return None
+        if _bare(source.url) == public or (link_to(source.url) and _host(source.url) in hosts):
+            return PUBLIC
+        return source
+
+    return sources._replace(routes=sources.routes.rewritten(settle), find_links=(*sources.find_links, *pages))
+
+
+def _bare(url: str) -> str:
+    return logins.removed(url).rstrip("/")
+
+
+def _host(url: str) -> str:
+    with contextlib.suppress(ValueError):
+        return urlsplit(url).netloc.rpartition("@")[2]
+    return ""
+
+
+class Router:
+    """Asks the tiers of sources in turn. One that fails raises Unreachable, and the next is not asked."""
+
+    def __init__(self, sources: Sources, indexes: Indexes, web: Web) -> None:
+        self._sources, self._indexes, self._web = sources, indexes, web
+        self._routes: Routes = sources.routes
+        self._flat, self._offers = Memo(self._read_flat), Memo(self._read_tier)
+
+    def is_routed(self, name: str) -> bool:
+        return self._routes.tiers(name) != [(PUBLIC,)]
+
+    def links(self, name: str) -> list[Link]:
+        """Those of the first tier that has the project."""
+        return [offer.link for offer in next(self.tiers(name), ())]
+
+    def tiers(self, name: str) -> Iterator[list[Offer]]:
+        """What each tier offers that has the project and may serve it. Each is read only when it is reached."""
+        for tier in self._routes.tiers(name):
+            offers = self._offers((tier, name))
+            if offers:
+                yield offers
+                if self._routes.strategy is not Strategy.FIRST_MATCH:
+                    return
+
+    def copies_of(self, name: str, filename: str) -> list[Offer]:
+        """From the first tier that has such a file."""
+        found = ([offer for offer in offers if offer.link.filename == filename] for offers in self.tiers(name))
+        return next(filter(None, found), [])
+
+    def _read_tier(self, key: tuple[Tier, str]) -> list[Offer]:
+        tier, name = key
+        offers: list[Offer] = []
+        for source in tier:
+            taken = {offer.link.version for offer in offers}
+            offers += (Offer(source, link) for link in self._read(source, name) if link.version not in taken)
+        return offers
+
+    def _read(self, source: Source, name: str) -> list[Link]:
+        if source == PUBLIC:
+            return self._indexes.links(name)
+        if source.is_flat:
+            return [link for link in self._flat(source.url) if link.name == name]
+        index = source.url.rstrip("/")
+        links, denial = self._indexes.links_on(index, name), self._indexes.denial(name, index)
+        if denial and denial.status == 403 and not source.denies_what_it_lacks:
+            raise denial
+        is_the_only_one = self._routes.tiers(name) == [(source,)]
+        if not links and not is_the_only_one:  # before the name goes to another
+            self._indexes.check_that_it_answers(index, denial)
+        return links
+
+    def _read_flat(self, url: str) -> list[Link]:
+        simple.require_secure(url, self._sources)
+        return [link._replace(is_outside_index=False, page=None) for link in simple.links_at(url, self._web)]

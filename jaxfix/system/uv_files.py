@@ -1,0 +1,22 @@
+"""Where uv looks for its settings, outside a project."""
+
+from __future__ import annotations
+
+import os
+
+
+def is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("1", "y", "yes", "t", "true", "on")
+
+
+def in_force(of_the_project: str | None) -> list[str]:
+    """The files that uv reads, the one with the say first."""
+    if os.environ.get("UV_CONFIG_FILE"):
+        return list(filter(os.path.isfile, [os.environ["UV_CONFIG_FILE"]]))
+    if is_on("UV_NO_CONFIG"):
+        return []
+    user = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or os.path.expanduser("~/.config")
+    shared = (*(os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep), "/etc")
+    of_user, *of_system = (os.path.join(folder, "uv", "uv.toml") for folder in (user, *shared))
+    paths = (of_the_project, of_user, next(filter(os.path.isfile, of_system), None))
+    return [path for path in paths if path and os.path.isfile(path)]
