@@ -138,12 +138,16 @@ def task(invocation: Invocation, reading: Reading) -> Task:
     declaration = targets.in_force(invocation, imagined or reading.environment, reading.entries)
     declared = declaration or Declaration()
     request = options.request_of(reading.settings.replacing(declared.options), reading.entries)
+    if declared.is_earlier and declared.extra:
+        kind = Entry.of(f"jax[{declared.extra}]", constraint=True)._replace(implied=True)
+        request = request._replace(entries=(*request.entries, kind))
     if declared.is_earlier and request.cpu:
         request = request._replace(cpu=False, cpu_before=True)
     pip_options = options.pip_options_of(reading.settings)
+    sources = pip_options.sources._replace(routes=reading.routes, named_links=reading.named.every("find-links"))
     return Task(
         request,
-        pip_options._replace(sources=pip_options.sources._replace(routes=reading.routes)),
+        pip_options._replace(sources=sources),
         machines=declared.machines or (reading.environment.seen_on(invocation.host()),),
         environment=reading.environment,
         imagined=imagined,

@@ -11,14 +11,14 @@ from jaxfix.cli.invocation import Invocation
 from jaxfix.compat.demands import intent_of
 from jaxfix.compat.extras import Intent
 from jaxfix.model import names
-from jaxfix.model.declaration import TARGET_OPTIONS, Declaration
+from jaxfix.model.backend import Accelerator
+from jaxfix.model.declaration import FILE_NAME, TARGET_OPTIONS, Declaration
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Machine
 from jaxfix.model.request import Entry
 from jaxfix.request.options import request_of
 from jaxfix.request.settings import Settings
-from jaxfix.workflows import last_target
 
 _FLAGS = ("cpu", "tpu")
 
@@ -40,27 +40,30 @@ def of_command(invocation: Invocation) -> Declaration:
 
 def in_force(invocation: Invocation, environment: Environment, entries: Sequence[Entry] = ()) -> Declaration | None:
     """None where nothing is declared, now or earlier."""
-    declared, site = of_command(invocation), environment.layout.purelib
-    if declared:
-        return declared
-    markers = environment.platform.markers()
+    markers, declared = environment.platform.markers(), of_command(invocation)
     intent = intent_of(each for each in entries if each.requirement and names.applies(each.requirement, markers))
-    if not environment.is_real or not os.path.exists(last_target.path_in(site)):
-        return None
+    by_requirement = declared
+    if not declared.options and intent.accelerators in ([Accelerator.ROCM], [Accelerator.TPU]):
+        by_requirement = declared._replace(extra=str(intent.accelerators[0]))
+    path = os.path.join(environment.layout.purelib, FILE_NAME)
+    if declared or not environment.is_real or not os.path.exists(path):
+        return by_requirement or None
     if invocation.host().accelerators:
-        return Declaration() if intent.cpu and not intent.accelerators else None
+        return by_requirement if by_requirement or (intent.cpu and not intent.accelerators) else None
+    from jaxfix.workflows import last_target  # most plans start sooner without it
+
     try:
-        earlier = _beside(intent, last_target.read(site), environment)
+        earlier = _beside(intent, last_target.read(environment.layout.purelib), environment)
     except BadInput as error:  # going on without it could give a build that the target cannot run
         raise BadInput(
-            f"The record of this environment's target, {last_target.path_in(site)}, is damaged. {error.message}",
+            f"The record of this environment's target, {path}, is damaged. {error.message}",
             "Declare the target again with --machine, --gpu, --cuda or --cpu, or delete that file.",
         ) from None
     if earlier:
         line = f"No GPU is in sight, so this is for the environment's last target: {_described(earlier)}."
         invocation.console.say(line)
         invocation.console.notes.append(line)
-    return earlier
+    return earlier._replace(extra=by_requirement.extra or earlier.extra)
 
 
 def _beside(intent: Intent, earlier: Declaration, environment: Environment) -> Declaration:
@@ -73,14 +76,14 @@ def _beside(intent: Intent, earlier: Declaration, environment: Environment) -> D
         options = {}
     elif intent.cuda_majors:
         options.pop("cuda", None)
-    return earlier._replace(options=options)
+    return earlier._replace(options=options, extra=None if intent.cpu or intent.accelerators else earlier.extra)
 
 
 def _described(declared: Declaration) -> str:
     parts = []
     for machine in declared.machines:
         parts.append(show.hardware_text(machine) + (f", glibc {machine.glibc}" if machine.glibc else ""))
-    words = []
+    words = [f"jax[{declared.extra}]"] if declared.extra else []
     for name, values in declared.options.items():
         for value in values:
             words += [f"--{name}"] if name in _FLAGS else [f"--{name}", value]

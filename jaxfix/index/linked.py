@@ -30,7 +30,8 @@ def find_links(sources: Sources, web: Web, progress: Progress) -> dict[str, list
                 simple.require_secure(as_url(location), sources)
             found[location] = simple.links_at(location, web)
         except Unreachable as error:
-            if error.fault is not Fault.ABSENT and not legacy.is_beside_the_page(location):
+            may_be_absent = error.fault is Fault.ABSENT and location not in sources.named_links
+            if not may_be_absent and not legacy.is_beside_the_page(location):
                 raise
             progress.note(f"Ignoring -f {excerpt(location)}: cannot read {error}.")
     return found

@@ -38,15 +38,15 @@ def is_left_open(body: bytes) -> bool:
     return text.rfind(b"<") > text.rfind(b">") or text.rfind(b"<a ") > text.rfind(b"</a>")
 
 
-def is_something_else(body: bytes, project: str) -> bool:
-    """Whether a page with no files stands in for the project's, as a login form or a notice of maintenance does.
+def is_something_else(body: bytes, *headings: str) -> bool:
+    """Whether a page with no files stands in for a listing, as a login form or a notice of maintenance does.
 
-    A listing that is merely empty has no words, or a heading that names the project.
+    A listing that is merely empty has no words, or has one of these, such as the project's name.
     """
     if _is_json(body):
         return False
     words = re.sub(r"<[^<>]*>", " ", body.decode("utf-8", "replace")).split()
-    return bool(words) and project not in map(names.normalise, words)
+    return bool(words) and set(headings).isdisjoint(map(names.normalise, words))
 
 
 def lists_projects(body: bytes) -> bool:

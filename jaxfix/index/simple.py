@@ -19,6 +19,8 @@ from jaxfix.system.files import list_folder
 from jaxfix.system.threads import Memo
 from jaxfix.system.urls import as_url, local_path
 
+_NO_LISTING = "the page lists no files, and may be a login form or a notice of maintenance"
+
 
 class Indexes:
     """pip's main index and its extra ones. One that fails raises Unreachable, and never seems to lack a project."""
@@ -94,8 +96,7 @@ class Indexes:
         # The stack's listing is cached, and serves every platform.
         links = _links_in(reply, url, None if names.in_stack(name) else self.platform)
         if not links and pages.is_something_else(reply.body, name):
-            problem = "the page lists no files, and may be a login form or a notice of maintenance"
-            self._denials.setdefault(index, {})[name] = Unreachable(url, problem, Fault.REFUSED)
+            self._denials.setdefault(index, {})[name] = Unreachable(url, _NO_LISTING, Fault.REFUSED)
             return []
         self._have_served.add(index)
         return [link for link in links if link.name == name]
@@ -149,7 +150,11 @@ def _in_folder(path: str, web: Web) -> list[Link]:
 
 
 def _on_page(url: str, web: Web) -> list[Link]:
-    return _links_in(_whole_page(url, "text/html", web), url)
+    reply = _whole_page(url, "text/html", web)
+    links = _links_in(reply, url)
+    if not links and pages.is_something_else(reply.body, "index", "listing"):  # as servers head a folder's page
+        raise Unreachable(url, _NO_LISTING, Fault.REFUSED)
+    return links
 
 
 def _whole_page(url: str, accept: str, web: Web) -> Reply:

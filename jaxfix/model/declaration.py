@@ -6,6 +6,7 @@ from typing import Mapping, NamedTuple
 
 from jaxfix.model.machine import Machine
 
+FILE_NAME = ".jaxfix-target.json"  # in site-packages
 TARGET_OPTIONS = ("cpu", "cuda", "gpu", "driver", "rocm", "tpu")
 
 
@@ -14,8 +15,9 @@ class Declaration(NamedTuple):
 
     options: Mapping[str, list[str]] = {}  # as typed; a flag has the value "1"
     machines: tuple[Machine, ...] = ()
+    extra: str | None = None  # as in jax[rocm], for a kind that would give way to the CPU build if nobody asked for it
     was_seen: bool = False  # nothing was declared, and the machine is the one on which the install ran
     is_earlier: bool = False  # it is not from this command
 
     def __bool__(self) -> bool:
-        return bool(self.options or self.machines)
+        return bool(self.options or self.machines or self.extra)

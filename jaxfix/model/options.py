@@ -14,6 +14,7 @@ class Sources(NamedTuple):
     index_url: str | None = None  # None: pip's default
     extra_index_urls: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
+    named_links: tuple[str, ...] = ()  # those of the request itself, and not of pip's settings, which must be there
     legacy_index: str | None = None  # as given: a URL, a path or "none"; None is JAX's own page
     no_index: bool = False
     offline: bool = False

@@ -47,7 +47,7 @@ def about_the_packages(pins: Sequence[Pin], finder: ReleaseFinder, with_jax: boo
             is_read = not names.in_stack(pin.name) and not finder.inputs.request.no_deps
             if is_read and not extras.brings_anything(pin.requires, extra):
                 yield remark(Topic.EXTRA_BRINGS_NOTHING, package=str(pin), extra=extra)
-    yield from _undated(pins, finder.inputs)
+    yield from _undated(pins, finder)
     yield from _broken_requirements(pins, finder, with_jax)
 
 
@@ -64,15 +64,23 @@ def about_moves(moves: Sequence[Move], request: Request) -> Iterator[Remark]:
         yield remark(Topic.HASHES_DROPPED, names=(*dropped, "any package that the moves bring in"))
 
 
-def _undated(pins: Sequence[Pin], inputs: Inputs) -> Iterator[Remark]:
-    if not inputs.request.cutoff.day:
-        return
-    undated = []
+def _undated(pins: Sequence[Pin], finder: ReleaseFinder) -> Iterator[Remark]:
+    """As with pip and uv, a release that an index gives no date is refused. A pin leaves the date nothing to decide."""
+    inputs, undated, refused = finder.inputs, [], []
     for pin in pins:
-        if pin.action is Action.INSTALL and not pin.place and not names.has_cuda_tag(pin.version):
-            release = inputs.listing.get(pin.name, pin.version)
-            if release and not release.date:
-                undated.append(str(pin))
+        is_chosen = pin.action is Action.INSTALL and not pin.place and not names.has_cuda_tag(pin.version)
+        release = is_chosen and inputs.request.cutoff_for(pin.name).day and inputs.listing.get(pin.name, pin.version)
+        if not release or release.date:
+            continue
+        undated.append(str(pin))
+        is_pinned = any(names.is_exact(need.spec) for need in finder.demands.on(pin.name))
+        is_from_an_index = inputs.listing.is_complete(pin.name) and not any(file.url for file in pin.files)
+        is_for_jax = pin.name in inputs.listing.projects  # so that jax alone can be had from any mirror
+        if is_from_an_index and not is_pinned and not is_for_jax:
+            refused.append(str(pin))
+    if refused:
+        problem = remark(Topic.NO_DATE, releases=some_of(refused, 3))
+        raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, problem, remark(Topic.DO_WITHOUT_THE_DATE))
     if undated:
         yield remark(Topic.NO_DATE, releases=some_of(undated, 3))
 

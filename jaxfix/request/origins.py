@@ -36,8 +36,10 @@ class Origins:
         self._routes = self._routes.plus(routes)
 
     def routes(self, named: Settings) -> Routes:
-        """An extra index that the user names counts even where a project has turned pip's off."""
+        """The request's own index comes before uv's default, and its extra ones count where pip's are turned off."""
         routes = self._routes
+        if "index-url" in named:
+            routes = routes._replace(default=self._of_projects.default)
         if any(PUBLIC in tier for tier in routes.tiers("")):
             return routes
         return routes.plus(Routes(last=tuple(Source(as_url(url)) for url in named.every("extra-index-url"))))

@@ -306,6 +306,10 @@ TEMPLATES = {
     ),
     Topic.FILL_A_FOLDER: "With no index, only -f folders count: fill one with `jaxfix download -d DIR`.",
     Topic.UV_CONFIGURED: "uv also follows {files}; UV_NO_CONFIG=1 or --installer pip does without them.",
+    Topic.DO_WITHOUT_THE_DATE: (
+        "Pin each with ==, use an index that gives upload times, or leave the date out. "
+        "`--exclude-newer false` overrules the date of a project or of uv."
+    ),
     Topic.OWN_SOURCES: "The project's files or uv's settings send packages to {urls}, which may lack a release.",
     Topic.TRY_REFRESH: "If the release is very new, run `jaxfix refresh`.",
     Topic.ADVICE_CUT_SHORT: "The search for a way forward was cut short. With --relax, it goes on to the end.",

@@ -1,9 +1,9 @@
 """Keep the target of an install with its environment, for later commands that see no GPU.
 
 The record is one JSON file in site-packages. `options` are as they were typed, each of `machines` is a machine file,
-and `seen` says that nothing was declared:
+`extra` is that of a requirement such as jax[rocm], and `seen` says that nothing was declared:
 
-    {"format": 1, "options": {"gpu": ["a100"], "driver": ["525"]}, "machines": [], "seen": false}
+    {"format": 1, "options": {"gpu": ["a100"], "driver": ["525"]}, "machines": [], "extra": null, "seen": false}
 """
 
 from __future__ import annotations
@@ -12,30 +12,25 @@ import contextlib
 import json
 import os
 
-from jaxfix.model.declaration import TARGET_OPTIONS, Declaration
+from jaxfix.detect import json_object, machine_file
+from jaxfix.model.declaration import FILE_NAME, TARGET_OPTIONS, Declaration
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Machine
 from jaxfix.model.plan import Plan
 from jaxfix.system.files import read_or_empty, write_atomically
 
 FORMAT = 1
-_FILE_NAME = ".jaxfix-target.json"
-
-
-def path_in(site: str) -> str:
-    return os.path.join(site, _FILE_NAME)
 
 
 def read(site: str) -> Declaration:
     """It raises BadInput if there is no record, or a damaged one."""
-    from jaxfix.detect import json_object, machine_file  # most runs start sooner without them
-
-    path = path_in(site)
+    path = os.path.join(site, FILE_NAME)
     record = machine_file.top_of(json_object.load(path), path, ("machines",))
     typed = record.object("options")
     options = {name: list(typed.texts(name)) for name in TARGET_OPTIONS if typed and typed.texts(name)}
     machines = tuple(map(machine_file.from_json, record.objects("machines")))
-    return Declaration(options, machines, was_seen=bool(record.flag("seen")), is_earlier=True)
+    extra = record.choice("extra", ("rocm", "tpu"))
+    return Declaration(options, machines, extra, was_seen=bool(record.flag("seen")), is_earlier=True)
 
 
 def keep(site: str, declared: Declaration | None, plan: Plan, host: Machine) -> None:
@@ -44,7 +39,7 @@ def keep(site: str, declared: Declaration | None, plan: Plan, host: Machine) -> 
         if not declared and _has_a_declaration(site):
             return
         declared = (declared or Declaration(was_seen=True))._replace(machines=(host,))
-    path = path_in(site)
+    path = os.path.join(site, FILE_NAME)
     if declared:
         text = _as_text(declared)
         if text != read_or_empty(path):
@@ -60,10 +55,9 @@ def _has_a_declaration(site: str) -> bool:
 
 
 def _as_text(declared: Declaration) -> str:
-    from jaxfix.detect import machine_file
-
     machines = [machine_file.to_json(_lasting(machine)) for machine in declared.machines]
-    record = {"format": FORMAT, "options": declared.options, "machines": machines, "seen": declared.was_seen}
+    record = {"format": FORMAT, "options": declared.options, "machines": machines}
+    record.update(extra=declared.extra, seen=declared.was_seen)
     return json.dumps(record, indent=2) + "\n"
 
 

@@ -124,9 +124,10 @@ def test_without_jax_the_date_still_holds_and_to_the_second(index, venv):
     assert venv.versions() == {"tool": "2"}
 
 
-def test_a_package_that_has_no_date_is_mentioned(index, venv):
+def test_a_package_that_has_no_date_is_refused_unless_it_is_pinned_or_one_of_jaxs(index, venv):
     wheels.jax(index.folder, "0.8.99")
     wheels.build(index.folder, "tool", "1")
     index.details = {name: {"upload-time": "2024-01-01T00:00:00Z"} for name in ("jaxlib", "opt_einsum")}
-    said = venv.jaxfix("plan", "jax", "tool", "--uploaded-prior-to", "2030-01-01").err
+    assert "no date for tool 1," in venv.jaxfix("plan", "jax", "tool", "--uploaded-prior-to", "2030-01-01", code=3).err
+    said = venv.jaxfix("plan", "jax", "tool==1", "--uploaded-prior-to", "2030-01-01").err
     assert "The index gives no date for jax 0.8.99 and tool 1," in said

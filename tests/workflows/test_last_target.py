@@ -137,3 +137,13 @@ def test_allow_lifts_an_old_driver_and_the_check_of_ptxas_that_follows_from_it(r
     target = ("--gpu", "a100", "--driver", "470", "jax[cuda12]==0.8.0")
     assert rig.install(*target, code=3)["error"]["cause"] == "driver-too-old"
     assert rig.install(*target, "--allow", "driver-too-old")["verification"]["passed"]
+
+
+def test_another_vendors_build_that_an_extra_asked_for_does_not_give_way_later(login_node, venv):
+    wheels.build(login_node.folder, "jax", "0.8.0", ["jaxlib==0.8.0", 'libtpu==0.0.24.*; extra == "tpu"'])
+    wheels.build(login_node.folder, "libtpu", "0.0.24")
+    wheels.build(login_node.folder, "requests", "2")
+    assert venv.install("jax[tpu]").json["backend"] == "tpu"
+    assert "jax[tpu]" in venv.install("jax==0.5.3", code=3).err
+    venv.install("jax[cpu]==0.5.3")
+    assert planned(venv) == ("cpu", "0.5.3")

@@ -348,3 +348,17 @@ def test_uv_checks_the_hash_of_a_file_that_it_gets_by_url_beside_an_override(wor
     world.corp.details["corp_lib"], world.corp.metadata = {"hashes": {"sha256": "0" * 64}}, True
     path = world.write_project(["corp-lib"], '[tool.uv]\noverride-dependencies = ["corp-lib==1"]\n' + EXPLICIT)
     assert "hash mismatch" in venv.install("--installer", "uv", "-r", path, code=1).err.lower() and not venv.versions()
+
+
+def test_the_index_of_a_requirements_file_comes_before_uvs_default(world, venv):
+    path = world.write("--index-url CORP\ncorp-lib\n", "requirements.txt")
+    venv.install("--installer", "uv", "-r", path, UV_DEFAULT_INDEX=world.public.url)
+    assert owners(venv) == {"corp-lib": "corp 1"} and not world.public.requests
+
+
+@pytest.mark.parametrize("place", ["gone", "CORP/gone/", "CORP/login/"])
+def test_a_place_that_the_request_gives_to_f_must_be_there(world, venv, place):
+    world.corp.mishaps["/simple/login"] = [b"<html><form>Please sign in</form></html>"]
+    path = world.write(f"-f {place}\ncorp-lib\n", "requirements.txt")
+    assert venv.install("-r", path, code=1).cause == "download-failed" and not world.public.requests
+    assert "Ignoring -f" in venv.jaxfix("plan", "common", PIP_FIND_LINKS=str(world.project / "gone")).err
