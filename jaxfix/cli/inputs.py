@@ -98,8 +98,9 @@ def with_requirements(invocation: Invocation) -> Reading:
     for note in reader.notes:
         invocation.console.note(note)
     named, found = reader.added_to(reading.named), (*typed, *reader.entries)
-    routes = reader.origins.routes(named)
-    return Reading(reading.environment, reader.settings, named, found, tuple(reader.files), reader.as_written, routes)
+    routes, main = reader.origins.routes(named), reader.origins.main_index(named)
+    merged = reader.settings.replacing({"index-url": [main]} if main else {})
+    return Reading(reading.environment, merged, named, found, tuple(reader.files), reader.as_written, routes)
 
 
 def requirements_reader(invocation: Invocation, reading: Reading) -> RequirementsReader:

@@ -10,7 +10,7 @@ import html
 import secrets
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Callable
+from typing import Callable, Mapping
 
 from jaxfix.index.routing import Router
 from jaxfix.index.simple import Indexes
@@ -21,9 +21,14 @@ from jaxfix.model.options import Sources
 
 
 class Relay:
-    """Serves from its making until `close`. The links may hold logins, so its address has a secret in it."""
+    """Serves from its making until `close`. The links may hold logins, so its address has a secret in it.
 
-    def __init__(self, sources: Sources, web: Web, warn: Callable[[str], None]) -> None:
+    `linked` has the files of the -f places, for the packages that may come from there.
+    """
+
+    def __init__(
+        self, sources: Sources, web: Web, linked: Mapping[str, list[Link]], warn: Callable[[str], None]
+    ) -> None:
         router, root = Router(sources, Indexes(sources, web), web), f"/{secrets.token_hex(16)}/"
 
         class Handler(BaseHTTPRequestHandler):
@@ -31,7 +36,8 @@ class Relay:
                 links: list[Link] = []
                 try:
                     if self.path.startswith(root):
-                        links = router.links(names.normalise(self.path[len(root) :].strip("/")))
+                        name = names.normalise(self.path[len(root) :].strip("/"))
+                        links = [*router.links(name), *linked.get(name, ())]
                 except Unreachable as error:
                     warn(f"Cannot read {error}.")
                 body = f"<!DOCTYPE html><html><body>{''.join(map(_anchor, links))}</body></html>".encode()

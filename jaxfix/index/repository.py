@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Callable, Collection, Iterable, Iterator
 
 from jaxfix.base.text import excerpt
@@ -61,7 +62,7 @@ class Repository(Index):
         self._workers = Workers(_WIDTH)
         self._relay: Relay | None = None
         if sources.routes and not (sources.no_index or sources.offline):
-            pip.index_for_builds = Memo(self._start_the_relay)
+            pip.index_for_builds = partial(Memo(self._start_the_relay), None)
         with _reported():
             self.find_links = linked.find_links(sources, self.web, pip.progress)
         self._linked: dict[str, list[Link]] = {}
@@ -102,7 +103,7 @@ class Repository(Index):
     def _start_the_relay(self, _: None) -> str:
         from jaxfix.index.relay import Relay  # few plans build anything
 
-        self._relay = Relay(self.sources, self.web, self._pip.progress.warn)
+        self._relay = Relay(self.sources, self.web, self._linked, self._pip.progress.warn)
         return self._relay.url
 
     @property
@@ -136,6 +137,18 @@ class Repository(Index):
                     yield self._grouped(links)
                 else:
                     yield list(map(grouping.unread, grouping.by_version(links).values()))
+
+    def is_from_elsewhere(self, name: str, version: str) -> bool:
+        """Whether a project is served by sources of its own, and none of them has this release."""
+        if not self.router.is_routed(name):
+            return False
+        sources = set()
+        with _reported():
+            for offer in itertools.chain.from_iterable(self.router.tiers(name)):
+                if names.version(offer.link.version) == names.version(version):
+                    return False
+                sources.add(offer.source)
+        return bool(sources - {PUBLIC})
 
     def reread(self, trusting_the_cache: bool) -> None:
         """Put the listings together anew."""

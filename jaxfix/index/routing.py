@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Iterator
-from urllib.parse import urlsplit
+from urllib.parse import urljoin
 
 from jaxfix.base import logins
 from jaxfix.index import legacy, simple
 from jaxfix.index.simple import Indexes
 from jaxfix.index.web import Web
-from jaxfix.model.links import Link, link_to
+from jaxfix.model.links import Link, is_well_formed, link_to
 from jaxfix.model.options import Sources
 from jaxfix.model.routes import PUBLIC, Offer, Routes, Source, Strategy, Tier
 from jaxfix.pip.programs import default_file_host, default_index_url
@@ -23,12 +22,14 @@ def settled(sources: Sources) -> Sources:
         return sources
     pages = [source.url for source in sources.routes.sources if legacy.is_page(source.url)]
     public = _bare(default_index_url() or "")
-    hosts = {default_file_host(), _host(public), _host(sources.index_url or "")} - {""}
+    # A server may have several repositories, and keeps the files of each beside its pages.
+    folders = [f"https://{default_file_host()}/"]
+    folders += (urljoin(_bare(url), ".") for url in (public, sources.index_url) if url and is_well_formed(url))
 
     def settle(source: Source) -> Source | None:
         if source.url in pages:
             return None
-        if _bare(source.url) == public or (link_to(source.url) and _host(source.url) in hosts):
+        if _bare(source.url) == public or (link_to(source.url) and _bare(source.url).startswith(tuple(folders))):
             return PUBLIC
         return source
 
@@ -37,12 +38,6 @@ def settled(sources: Sources) -> Sources:
 
 def _bare(url: str) -> str:
     return logins.removed(url).rstrip("/")
-
-
-def _host(url: str) -> str:
-    with contextlib.suppress(ValueError):
-        return urlsplit(url).netloc.rpartition("@")[2]
-    return ""
 
 
 class Router:
@@ -66,33 +61,34 @@ class Router:
             offers = self._offers((tier, name))
             if offers:
                 yield offers
-                if self._routes.strategy is not Strategy.FIRST_MATCH:
-                    return
+            if offers is not None and self._routes.strategy is not Strategy.FIRST_MATCH:
+                return
 
     def copies_of(self, name: str, filename: str) -> list[Offer]:
         """From the first tier that has such a file."""
         found = ([offer for offer in offers if offer.link.filename == filename] for offers in self.tiers(name))
         return next(filter(None, found), [])
 
-    def _read_tier(self, key: tuple[Tier, str]) -> list[Offer]:
+    def _read_tier(self, key: tuple[Tier, str]) -> list[Offer] | None:
+        """None if no source knows the project. One that knows it may list no file."""
         tier, name = key
+        answers = {source: self._read(source, name) for source in tier}
         offers: list[Offer] = []
-        for source in tier:
+        for source, links in answers.items():
             taken = {offer.link.version for offer in offers}
-            offers += (Offer(source, link) for link in self._read(source, name) if link.version not in taken)
-        return offers
+            offers += (Offer(source, link) for link in links or () if link.version not in taken)
+        return None if all(links is None for links in answers.values()) else offers
 
-    def _read(self, source: Source, name: str) -> list[Link]:
+    def _read(self, source: Source, name: str) -> list[Link] | None:
         if source == PUBLIC:
-            return self._indexes.links(name)
+            return self._indexes.links(name) or None
         if source.is_flat:
-            return [link for link in self._flat(source.url) if link.name == name]
+            return [link for link in self._flat(source.url) if link.name == name] or None
         index = source.url.rstrip("/")
         links, denial = self._indexes.links_on(index, name), self._indexes.denial(name, index)
         if denial and denial.status == 403 and not source.denies_what_it_lacks:
             raise denial
-        is_the_only_one = self._routes.tiers(name) == [(source,)]
-        if not links and not is_the_only_one:  # before the name goes to another
+        if links is None and self._routes.tiers(name) != [(source,)]:  # before the name goes to another
             self._indexes.check_that_it_answers(index, denial)
         return links
 

@@ -80,9 +80,10 @@ class Indexes:
             return False
 
     def _read_all(self, name: str) -> dict[str, list[Link]]:
-        return {url: self.links_on(url, name) for url in self.urls}
+        return {url: self.links_on(url, name) or [] for url in self.urls}
 
-    def links_on(self, index: str, name: str) -> list[Link]:
+    def links_on(self, index: str, name: str) -> list[Link] | None:
+        """None where it has no page for the project."""
         require_secure(index, self._sources)
         url = f"{index}/{name}/"
         try:
@@ -92,12 +93,12 @@ class Indexes:
                 self._denials.setdefault(index, {})[name] = error
             elif error.fault is not Fault.ABSENT:
                 raise
-            return []
+            return None
         # The stack's listing is cached, and serves every platform.
         links = _links_in(reply, url, None if names.in_stack(name) else self.platform)
         if not links and pages.is_something_else(reply.body, name):
             self._denials.setdefault(index, {})[name] = Unreachable(url, _NO_LISTING, Fault.REFUSED)
-            return []
+            return None
         self._have_served.add(index)
         return [link for link in links if link.name == name]
 

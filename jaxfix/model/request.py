@@ -149,8 +149,8 @@ class Request(NamedTuple):
         return self.own_cutoffs.get(name, self.cutoff)
 
     @property
-    def has_uvs_limits(self) -> bool:
-        """Whether it has dates or overrides, which no installer would read as jaxfix does."""
+    def has_dates_or_overrides(self) -> bool:
+        """No installer would read those as jaxfix does."""
         return bool(self.cutoff.day or self.own_cutoffs) or any(entry.overrides for entry in self.entries)
 
     def on_the_cpu(self) -> Request:

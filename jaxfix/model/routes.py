@@ -39,23 +39,24 @@ class Routes(NamedTuple):
     """The sources in their order, and the packages that are tied to their own. An empty one leaves all to pip's."""
 
     first: tuple[Source, ...] = ()  # each is a tier
-    default: Tier | None = None  # in place of the public index
+    default: Tier | None = None  # in place of the public index; an empty one turns that off
     last: tuple[Source, ...] = ()  # each is a tier
     strategy: Strategy | None = None
     tied: Mapping[str, Tier] = {}  # by name, or by a pattern with * in it; an empty tier is no index at all
 
     def __bool__(self) -> bool:
+        """Whether any package is kept from the public index, or may come from another."""
         return bool(self.sources) or () in (self.default, *self.tied.values())
 
     @property
-    def untied(self) -> list[Source]:
-        """Those for any package, apart from the public index."""
-        return [source for source in (*self.first, *(self.default or ()), *self.last) if source != PUBLIC]
+    def sources(self) -> list[Source]:
+        """All but the public index."""
+        tiers = (self.first, self.default or (), self.last, *self.tied.values())
+        return list(dict.fromkeys(source for tier in tiers for source in tier if source != PUBLIC))
 
     @property
-    def sources(self) -> list[Source]:
-        tied = (source for tier in self.tied.values() for source in tier if source != PUBLIC)
-        return list(dict.fromkeys((*self.untied, *tied)))
+    def reaches_the_public_index(self) -> bool:
+        return self.default is None or PUBLIC in (*self.first, *self.default, *self.last)
 
     def tie_of(self, name: str) -> Tier | None:
         if name in self.tied:

@@ -57,7 +57,7 @@ class Pip:
         self.options = options
         self.scratch = scratch
         self.progress = progress
-        self.index_for_builds: Callable[[None], str] | None = None  # gives the URL of one that obeys the routes
+        self.index_for_builds: Callable[[], str] | None = None  # gives the URL of one that obeys the routes
         self._program: PipProgram | None = None
         self._guard = threading.Lock()
 
@@ -87,7 +87,8 @@ class Pip:
             )
             spared = ""
         variables["no_proxy"] = spared if spared == "*" else f"127.0.0.1,{spared}"
-        return {**variables, "PIP_INDEX_URL": self.index_for_builds(None), "PIP_EXTRA_INDEX_URL": _NOTHING}
+        variables.update(PIP_INDEX_URL=self.index_for_builds(), PIP_EXTRA_INDEX_URL=_NOTHING, PIP_FIND_LINKS=_NOTHING)
+        return variables
 
     def _borrow(self) -> PipProgram:
         """Fetch the newest pip that the target can run."""

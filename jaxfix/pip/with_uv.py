@@ -41,7 +41,7 @@ class UvInstaller:
         self._scratch, self._progress = pip.scratch, pip.progress
         self._lock_file = os.path.join(pip.environment.layout.data, ".lock")
         # uv would look a name up by its own settings, and not by the routes, the dates and the overrides of the plan.
-        self._is_kept_apart = bool(pip.options.sources.routes) or pip.request.has_uvs_limits
+        self._is_kept_apart = bool(pip.options.sources.routes) or pip.request.has_dates_or_overrides
 
     def fetch(self, packages: Sequence[PinnedPackage], folder: str) -> Wheelhouse:
         """A name and a hash let uv use what its cache has. Where those do not lead to the file, it gets the URL."""

@@ -116,10 +116,12 @@ def _last_resorts(inputs: Inputs, outcome: Outcome, objection: Objection) -> Ite
         yield Suggestion(Change.ALLOW, objection.cause, remark(Topic.TRY_ALLOW, cause=objection.cause))
 
 
-def without_jax(objection: Objection) -> NoPlan:
+def without_jax(objection: Objection, day: str = "") -> NoPlan:
     """The refusal of a request that has not been found to involve JAX."""
     error = NoPlan(_impasse(objection), ())
     error.involves_jax = False
+    if day:
+        error.hints.append(remark(Topic.AFTER_THE_DATE, day=day))
     return error
 
 

@@ -37,7 +37,7 @@ def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], No
     except Unresolvable as failure:
         if not inputs.environment.has_jax:
             at_a_dead_end()
-            raise advice.without_jax(failure.objection) from None
+            raise advice.without_jax(failure.objection, inputs.request.cutoff.day) from None
         chosen = _with_the_date(finder, at_a_dead_end)
         if not chosen.relaxed or chosen.overruled:
             return chosen

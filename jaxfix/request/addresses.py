@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Mapping
 from urllib.parse import urlsplit
 
@@ -32,6 +33,10 @@ def accept_options(values: Mapping[str, list[str]]) -> dict[str, list[str]]:
 
 def check(location: str, where: str = "") -> None:
     """Raise BadInput if it is meant as a URL and cannot be one."""
+    if re.match(r"""["'`]\w+://|\w+://\S+\s+[#;] """, location) and where.startswith("--"):
+        raise BadInput(
+            f"{where}{excerpt(location)} is not a valid URL.", "Take any quotes or comment off that setting."
+        )
     if not is_url(location):
         return
     try:

@@ -53,6 +53,8 @@ def folder_of(entry: Entry) -> str | None:
     if entry.requirement:
         place = entry.requirement.url or ""
     path = local_path(place) or os.path.expanduser(place)
+    if is_url(place):
+        path = os.path.join(path, *re.findall(r"[#&]subdirectory=([^&]+)", place))
     if os.path.isdir(path):
         return path
     return None

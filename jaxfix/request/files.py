@@ -15,11 +15,10 @@ from jaxfix.model.errors import BadInput
 from jaxfix.model.options import Sources
 from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry, split_extras
-from jaxfix.model.routes import Routes
 from jaxfix.request import addresses, lines, pasted
 from jaxfix.request.entries import before_marker, folder_of, parse_entry, starting_from
 from jaxfix.request.options import sources_of
-from jaxfix.request.origins import Origins
+from jaxfix.request.origins import PLACES, Origins, Role
 from jaxfix.request.settings import Settings
 from jaxfix.system import uv_files
 from jaxfix.system.files import decode_requirements, read_input
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 MAX_DEPTH = 32
 MAX_FILES = 1000
-_PLACES = ("index-url", "extra-index-url", "find-links")
 _LOCKED_PACKAGE = r"\[\[(?:package|distribution)\]\]|\[metadata\]|^\s*version *= *\d"
 
 FetchText = Callable[[str, Sources], str]
@@ -45,7 +43,8 @@ class RequirementsReader:
         """A lock lists packages for many platforms, and is read for the `target`."""
         self.origins, self._index_is_typed = Origins(settings), index_is_typed
         self._named_indexes: dict[str, str] = {}  # by uv's variables
-        self._projects: set[tuple[str, str, bool]] = set()
+        self._projects: set[tuple[str, frozenset[str], Role]] = set()
+        self._placed: set[str] = set()  # the packages whose repository, URL or path a project has given
         self._given = settings
         self._values: dict[str, list[str]] = {}
         self.as_written: dict[str, str] = {}  # each index and -f place whose line has a ${VARIABLE}
@@ -113,20 +112,17 @@ class RequirementsReader:
         folder = entry.direct and not entry.constraint and folder_of(entry)
         if folder:
             extras = entry.requirement.extras if entry.requirement else _extras_after(before_marker(entry.text))
-            self._read_project(folder, extras, was_named=True)
+            self._read_project(folder, extras, Role.NAMED)
 
     def read_uvs_variables(self) -> None:
-        """These come before a project's settings."""
+        """Call this first, since they come before a project's settings."""
         if not any(name.startswith("UV_") for name in os.environ):
             return
         from jaxfix.request import formats
-        from jaxfix.request.formats.uv_settings import from_variables
 
         contents = self._contents_of("uv's variables")
-        formats.read_uv_settings(contents, from_variables=True)
-        self._take(contents, constraint=True, is_a_project=False)
-        indexes = from_variables().table.tables("index")
-        self._named_indexes = {index.text("name"): index.text("url") for index in indexes if "name" in index}
+        self._named_indexes = formats.read_uv_variables(contents)
+        self._take(contents, constraint=True, role=Role.UV_VARIABLES)
         for path in os.environ.get("UV_CONSTRAINT", "").split():
             self.read(path, constraint=True)
         for path in os.environ.get("UV_OVERRIDE", "").split():
@@ -135,29 +131,29 @@ class RequirementsReader:
             self.entries[start:] = (entry._replace(overrides=True) for entry in self.entries[start:])
 
     def read_uvs_files(self) -> None:
-        """Those that `uv pip install` would read in the working folder."""
+        """Those that `uv pip install` would read in the working folder. Call this last."""
         from jaxfix.request import formats
         from jaxfix.request.formats.uv_project import nearest_settings
 
-        nearest = nearest_settings()
+        nearest = nearest_settings(os.getcwd())
         for path in uv_files.in_force(nearest):
             contents = self._contents_of(path)
             formats.read_uv_settings(contents)
-            if path == nearest and "ignore-project-indexes" in self._given:
-                contents.routes = Routes()
-            self._take(contents, constraint=True, is_a_project=False)
+            self._take(contents, constraint=True, role=Role.UV_NEAREST if path == nearest else Role.UV_MACHINE)
+        if "exclude-newer" in self._values:  # as with `uv sync --frozen`, what is locked stays
+            locked = [f"{entry.name}=false" for entry in self.entries if entry.locked and entry.name]
+            self._values["exclude-newer-package"] = [*locked, *self._values.get("exclude-newer-package", ())]
 
-    def _read_project(self, folder: str, extras: Iterable[str], was_named: bool) -> None:
-        key = os.path.realpath(folder), ",".join(sorted(extras)), was_named
-        path = os.path.join(folder, "pyproject.toml")
+    def _read_project(self, folder: str, extras: Iterable[str], role: Role) -> None:
+        key, path = (os.path.realpath(folder), frozenset(extras), role), os.path.join(folder, "pyproject.toml")
         if key in self._projects or not os.path.isfile(path):
             return
         self._projects.add(key)
         from jaxfix.request import formats
 
         contents = self._contents_of(path)
-        formats.read_project(list(extras), was_named, contents)
-        self._take(contents, constraint=True)
+        formats.read_project(list(extras), role is Role.NAMED, contents)
+        self._take(contents, constraint=True, role=role)
 
     def _read_line(
         self, line: str, where: str, location: str, constraint: bool, parents: tuple[str, ...], working_folder: str
@@ -208,18 +204,19 @@ class RequirementsReader:
         beside = partial(_beside, location)
         return Contents(location, self._target(), beside, self._named_indexes, self._index_is_typed)
 
-    def _take(self, contents: Contents, constraint: bool, is_a_project: bool = True) -> None:
+    def _take(self, contents: Contents, constraint: bool, role: Role = Role.NAMED) -> None:
         location = contents.location
-        self.origins.add(contents.routes, location, is_a_project)
-        placed = {item.name for item in contents.items if item.name and not item.constraint and not constraint}
+        self.origins.add(contents.routes, location, Role.BROUGHT if contents.is_a_lock else role, contents.is_uvs)
         for item in contents.items:
-            if item.constraint and item.name in placed:
+            is_a_binding = item.constraint and bool(item.name)
+            if is_a_binding and item.name in self._placed:
                 continue
             entry = _entry_of(item, f"{location}: ")
             entry = entry._replace(constraint=constraint or item.constraint, hashes=item.hashes, source=location)
             entry = entry._replace(locked=contents.is_a_lock, overrides=item.overrides)
-            if not entry.constraint or item.overrides or (item.name and item.constraint):
+            if not entry.constraint or is_a_binding or item.overrides:
                 self.entries.append(entry)
+                self._placed.add(item.name)
             elif not entry.direct:
                 self.entries.append(entry if entry.ours or "[" not in entry.text else _without_extras(entry))
         for name, values in contents.options.items():
@@ -229,7 +226,7 @@ class RequirementsReader:
         self.notes += contents.notes
         if not contents.is_a_lock:  # which has all that they need
             for place in contents.projects:
-                self._read_project(split_extras(place)[0], _extras_after(place), was_named=False)
+                self._read_project(split_extras(place)[0], _extras_after(place), Role.BROUGHT)
 
     def _register(self, location: str, parents: tuple[str, ...]) -> str:
         """Count a file against the limits, and give the name by which a cycle would show."""
@@ -257,7 +254,7 @@ class RequirementsReader:
                 self.read(_beside(location, nested), name == "constraint", parents, working_folder)
         if "find-links" in values:
             values["find-links"] = [_find_links(location, link, working_folder) for link in values["find-links"]]
-        for name in values.keys() & _PLACES:
+        for name in values.keys() & PLACES:
             values[name] = list(map(self.origins.with_its_login, values[name]))
         if "index-url" in values:
             self._values["extra-index-url"] = []

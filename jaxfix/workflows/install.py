@@ -73,7 +73,9 @@ def _is_pips_business(task: Task) -> bool:
     request = task.request
     is_locked = any(entry.locked for entry in request.entries)
     sources = task.options.sources
-    is_beyond_pip = request.has_uvs_limits or request.only_deps or is_locked or sources.offline or sources.routes
+    is_beyond_pip = (
+        request.has_dates_or_overrides or request.only_deps or is_locked or sources.offline or sources.routes
+    )
     has_jax = any(map(names.is_jax, task.environment.dists))
     if task.environment.destination and task.environment.dists:  # pip would not see them, and would write over them
         return False

@@ -17,12 +17,13 @@ from jaxfix.libraries import measured
 from jaxfix.model import libraries, names
 from jaxfix.model.environment import Environment
 from jaxfix.model.libraries import Lessons
-from jaxfix.model.plan import Plan
+from jaxfix.model.plan import Action, Plan
 from jaxfix.model.request import Entry
 from jaxfix.model.stack import Libs
 from jaxfix.pip.runner import Pip
 from jaxfix.planner import planning
 from jaxfix.planner.provider import PlaceNeeded
+from jaxfix.system import process
 from jaxfix.workflows import hashes, places, plan_warnings
 from jaxfix.workflows.legacy_wheels import LegacyWheels
 from jaxfix.workflows.task import Task
@@ -54,6 +55,7 @@ class Proposer:
     def __init__(self, task: Task, repository: Repository, pip: Pip) -> None:
         self._task, self._repository, self._pip = task, repository, pip
         self._legacy = LegacyWheels(repository, task.fetching, pip.progress)
+        self._ruled_out: set[str] = set()
         self._code = _program_in(task.request.code)
         inputs = _first_inputs(task, repository, self._code)
         repository.indexes.platform = inputs.platform
@@ -88,9 +90,24 @@ class Proposer:
             except _MoreWasRead:
                 continue
             else:
-                steps = (self._read_the_binaries, self._legacy.read_the_page_for, self._legacy.correct_the_requirements)
-                if not any(has_learnt(chosen) for has_learnt in steps):
+                steps = (self._read_the_binaries, self._read_the_sources_of_what_stays)
+                of_legacy = (self._legacy.read_the_page_for, self._legacy.correct_the_requirements)
+                if not any(has_learnt(chosen) for has_learnt in (*steps, *of_legacy)):
                     return chosen
+
+    def _read_the_sources_of_what_stays(self, chosen: Plan) -> bool:
+        """Rule out an installed release that its own source lacks, since it came from elsewhere. Say if any was."""
+        repository, installed = self._repository, self._asked.environment.dists
+        if not repository.sources.routes or repository.is_closed or repository.sources.offline:
+            return False
+        kept = [pin for pin in chosen.packages if pin.action is Action.KEEP and not names.in_stack(pin.name)]
+        kept = [pin for pin in kept if not pin.place and not installed[pin.name].immovable]
+        answers = process.in_parallel(lambda pin: repository.is_from_elsewhere(pin.name, pin.version), kept)
+        lines = [f"{pin.name}!={pin.version}" for pin, is_foreign in zip(kept, answers) if is_foreign]
+        fresh = [entry for entry in map(Entry.implying, lines) if entry.text not in self._ruled_out]
+        self._ruled_out.update(lines)
+        self._asked = self._asked.also_asking(entry._replace(constraint=True) for entry in fresh)
+        return bool(fresh)
 
     def _read_the_binaries(self, chosen: Plan) -> bool:
         """Where NumPy 2 would replace NumPy 1, mark the installed packages that it would break. Say if any are new."""

@@ -362,3 +362,118 @@ def test_a_place_that_the_request_gives_to_f_must_be_there(world, venv, place):
     path = world.write(f"-f {place}\ncorp-lib\n", "requirements.txt")
     assert venv.install("-r", path, code=1).cause == "download-failed" and not world.public.requests
     assert "Ignoring -f" in venv.jaxfix("plan", "common", PIP_FIND_LINKS=str(world.project / "gone")).err
+
+
+@pytest.mark.parametrize(
+    "variables",
+    cases({"UV_DEFAULT_INDEX": "PUBLIC", "UV_INDEX": "LAB"}, thorough=[{"UV_INDEX_STRATEGY": "unsafe-best-match"}]),
+)
+def test_uvs_settings_do_not_change_poetrys_priorities(world, venv, variables):
+    path = world.write_project(["corp-lib", "common"], POETRY_BEFORE_PUBLIC)
+    variables = {name: world.filled(value) for name, value in variables.items()}
+    venv.install("--installer", "uv", "-r", path, **variables)
+    assert owners(venv) == {"corp-lib": "corp 1", "common": "public 1"} and not world.asked_in_public("corp-lib")
+
+
+def planned(venv, *words, **variables):
+    return venv.jaxfix("plan", "--json", *words, **variables).json["packages"]
+
+
+def test_an_extra_index_still_counts_beside_uvs_default(world, venv):
+    world.publish("corp", "only-here", "1")
+    variables = {"UV_DEFAULT_INDEX": world.lab.url, "PIP_EXTRA_INDEX_URL": world.corp.url}
+    assert planned(venv, "--installer", "uv", "only-here", "shared", **variables) == {"only-here": "1", "shared": "2"}
+    path = world.write_project(["corp-lib"], uv_index("public", "default = true"))
+    assert planned(venv, "-r", path, "--extra-index-url", world.corp.url) == {"corp-lib": "1"}
+
+
+LIB_FOR_ITS_DEVELOPERS = '[dependency-groups]\ndev = ["corp-lib"]\n' + EXPLICIT.replace("CORP", "LAB")
+UNDER_AN_EXTRA = '[project.optional-dependencies]\ngpu = ["corp-lib"]\nall = ["app[gpu]"]\n'
+UNDER_AN_EXTRA += uv_index("corp", "explicit = true") + uv_source('{index = "corp", extra = "gpu"}')
+FOR_AN_EXTRA = """[tool.poetry.extras]\ngpu = []\n[tool.poetry.dependencies]\ncorp-lib = {source = "corp", markers = "extra == 'gpu'"}\n"""
+# The settings of the project, other files, and how it is named. Each must give the company's corp-lib.
+ROUNDABOUT = {
+    "a folder's dev group": (uv_index("corp") + '[tool.uv.sources]\nlib = {path = "lib"}', {"lib": LIB_FOR_ITS_DEVELOPERS}, ["-r", "pyproject.toml"]),
+    "an extra of an extra": (UNDER_AN_EXTRA, {}, [".[all]"]),
+    "poetry's extra": (FOR_AN_EXTRA + poetry_source("corp", "explicit"), {}, ["-r", "pyproject.toml"]),
+    "pip's table": ('[tool.uv.pip]\nindex-url = "PUBLIC"\n' + uv_index("corp", "default = true"), {}, ["-r", "pyproject.toml"]),
+    "a uv.toml above": ("", {"../uv.toml": '[[index]]\nurl = "CORP"'}, ["-r", "pyproject.toml"]),
+    "another member": ('[tool.uv.workspace]\nmembers = ["lib"]', {"lib": EXPLICIT}, ["-r", "pyproject.toml"]),
+    "a subdirectory": (EXPLICIT, {}, ["FOLDER#subdirectory=project"]),
+    "a group with the project": ('[dependency-groups]\ndev = ["app"]\n' + EXPLICIT, {}, ["--group", "dev"]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", ROUNDABOUT)
+def test_a_source_that_is_named_in_a_roundabout_way(world, venv, monkeypatch, case):
+    settings, files, words = ROUNDABOUT[case]
+    world.write_project(["corp-lib"], settings)
+    for name, text in files.items():
+        if name == "lib":
+            world.write_project(["corp-lib"] if case == "another member" else [], text, "lib", "lib")
+        else:
+            world.write(text, name)
+    monkeypatch.chdir(world.project)
+    words = [word.replace("FOLDER", world.folder.as_uri()) for word in words]
+    assert planned(venv, *words)["corp-lib"] == "1" and not world.public.requests and not world.lab.requests
+
+
+def test_a_private_page_with_no_files_ends_the_search(world, venv):
+    world.corp.mishaps["/simple/corp-lib"] = [b"<html><h1>Links for corp-lib</h1></html>"]
+    venv.install("-r", world.write_project(["corp-lib"], uv_index("corp")), code=3)
+    assert not world.public.requests
+
+
+def test_an_installed_release_that_its_source_lacks_is_replaced(world, venv):
+    venv.unpack(world.publish("public", "corp-lib", "9"), world.publish("public", "shared", "1"))
+    path = world.write_project(["corp-lib", "shared"], EXPLICIT)
+    assert venv.install("-r", path).json["install"] == ["corp-lib"] and both(venv) == "corp 1, public 1"
+    assert venv.install("-r", path).json["install"] == []
+
+
+def test_a_tied_build_tool_does_not_come_from_find_links_and_another_does(world, venv):
+    path = world.write_project([], EXPLICIT)
+    path.write_text(path.read_text().replace("requires = []", 'requires = ["corp-lib", "only-here"]', 1))
+    with open(world.project / "backend.py", "a") as backend:
+        backend.write("import corp_lib, only_here\nassert corp_lib.__doc__ == 'corp 1'\n")
+    world.publish("lab", "only-here", "1")
+    assert planned(venv, world.project, "-f", world.lab.folder) == {"app": "1"}
+
+
+def test_a_lock_keeps_its_exclusions_its_dates_and_its_page_of_links_and_goes_with_its_project(world, venv):
+    world.publish("corp", "top", "1", ["corp-lib"])
+    (world.corp.folder / "links.html").write_text('<a href="top-1-py3-none-any.whl">top</a>')
+    world.write_project(["top", "shared"], '[tool.uv]\nexclude-dependencies = ["corp-lib"]\n')
+    world.public.details = {"": LATE}
+    world.uv("lock", "--python", venv.python, "-f", f"{world.corp.root}/files/links.html")
+    lock = world.project / "uv.lock"
+    lock.write_text(lock.read_text().replace("/files/links.html", "/no-longer"))
+    expected = {"top": "1", "shared": "9"}
+    assert planned(venv, "--installer", "uv", "-r", lock, UV_EXCLUDE_NEWER="2025-01-01") == expected
+    world.write_project(["corp-lib"], EXPLICIT)
+    world.uv("pip", "compile", "pyproject.toml", "-o", "pylock.toml", "--python", venv.python)
+    assert planned(venv, "-r", world.project / "pylock.toml", world.project) == {"app": "1", "corp-lib": "1"}
+
+
+def test_offline_no_file_is_written_that_would_name_a_private_package_to_any_index(world, venv):
+    path = world.write_project(["corp-lib"], EXPLICIT)
+    venv.jaxfix("download", "-r", path, "-d", world.folder / "wheels")
+    offline = ("-r", path, "--offline", "-f", world.folder / "wheels")
+    assert "which index has corp-lib" in venv.jaxfix("requirements", *offline, code=2).err
+    venv.install(*offline)
+    assert owners(venv) == {"corp-lib": "corp 1"}
+
+
+def test_poetrys_table_narrows_a_projects_requirement_and_an_index_may_have_no_date(world, venv):
+    path = world.write_project(["shared"], '[tool.poetry.dependencies]\nshared = {version = "<9"}\n')
+    assert planned(venv, "-r", path) == {"shared": "1"}
+    dated = '[tool.uv]\nexclude-newer = "2025-01-01"\n' + EXPLICIT
+    assert "no date for corp-lib" in venv.jaxfix("plan", "-r", world.write_project(["corp-lib"], dated), code=3).err
+    path = world.write_project(["corp-lib"], dated.replace("explicit = true", "explicit = true\nexclude-newer = false"))
+    assert planned(venv, "-r", path) == {"corp-lib": "1"}
+
+
+@pytest.mark.parametrize("value", ['"CORP"', "CORP  # ours"])
+def test_an_index_with_quotes_or_a_comment_in_pips_settings_is_not_passed_over(world, venv, value):
+    variables = {"PIP_INDEX_URL": world.filled(value), "PIP_EXTRA_INDEX_URL": world.public.url}
+    assert "quotes or comment" in venv.install("corp-lib", code=2, **variables).err

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from typing import Iterator, Sequence
 
 from jaxfix.model.errors import BadInput
@@ -46,17 +45,21 @@ def read_project(extras: Sequence[str], was_named: bool, contents: Contents) -> 
         document = documents.toml_at(contents.location)
         if was_named:
             pyproject.read_settings(document, contents)
-        pyproject.add_from_their_places((), pyproject.read_ties(document, contents, extras), contents)
+        places = pyproject.read_ties(document, contents, extras, only_for_its_users=not was_named)
+        pyproject.add_from_their_places((), places, contents)
 
 
-def read_uv_settings(contents: Contents, from_variables: bool = False) -> None:
+def read_uv_settings(contents: Contents) -> None:
+    with _reported(contents):
+        uv_settings.read(uv_settings.in_file(contents.location), contents)
+
+
+def read_uv_variables(contents: Contents) -> dict[str, str]:
+    """Give the indexes that they name, as in UV_INDEX=lab=URL."""
     with _reported(contents):
         file = uv_settings.from_variables()
-        if not from_variables:
-            document = documents.toml_at(contents.location)
-            table = document.table("tool", "uv") if contents.location.endswith("pyproject.toml") else document
-            file = uv_settings.UvFile(table, os.path.dirname(os.path.abspath(contents.location)))
         uv_settings.read(file, contents)
+        return {index.text("name"): index.text("url") for index in file.table.tables("index") if "name" in index}
 
 
 @contextlib.contextmanager

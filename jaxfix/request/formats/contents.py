@@ -45,6 +45,7 @@ class Contents:
         """`beside` finds a path that is relative to the file. The last two come before what a file of uv's says."""
         self.named_indexes, self.index_is_typed = named_indexes, index_is_typed
         self.routes = Routes()
+        self.is_uvs = True  # False where Poetry or PDM ranks the indexes
         self.options: dict[str, list[str]] = {}  # as on the command line
         self.projects: list[str] = []  # the folders that it takes packages from, each with any extras
         self.location, self.platform, self.beside = location, platform, beside
@@ -133,12 +134,18 @@ class Contents:
         self.parsed(text)
         self.items.append(Item(text, constraint=True, overrides=True))
 
-    def source(self, url: str, is_flat: bool = False, login_variables: str = "") -> Source:
-        """The variables that begin with `login_variables` may hold a user's name and a password."""
+    def add_exclusion(self, name: str) -> None:
+        """An override whose marker never holds."""
+        self.add_override(f"{checked_name(name)} ; os_name == ''")
+
+    def add_date(self, name: str, date: str) -> None:
+        self.options.setdefault("exclude-newer-package", []).append(f"{checked_name(name)}={date}")
+
+    def source(self, url: str, is_flat: bool = False, login: Sequence[str] = ("", "")) -> Source:
         if not url:
             raise Malformed("it names an index with no `url`")
-        user, password = (os.environ.get(f"{login_variables}_{part}", "") for part in ("USERNAME", "PASSWORD"))
-        if login_variables and (user or password) and "@" not in "".join(url.split("/")[2:3]):
+        user, password = login
+        if (user or password) and "@" not in "".join(url.split("/")[2:3]):
             url = url.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
         return Source(as_url(self.beside(url)), is_flat)
 
@@ -159,8 +166,8 @@ class Contents:
                 f"has extras ({some_of(extras, 6)}), which -r leaves out. `{command_line('-e', project)}` takes one."
             )
 
-    def add_one_of(self, name: str, alternatives: Sequence[str]) -> None:
-        self.add(name + alternatives[-1])
+    def add_one_of(self, name: str, alternatives: Sequence[str], constraint: bool = False) -> None:
+        self.add(name + alternatives[-1], constraint)
         if len(alternatives) > 1:
             self.note(f"gives {name} several ranges, and pip takes one: {alternatives[-1]}.")
 
@@ -180,5 +187,7 @@ def with_extras(name: str, extras: Iterable[str]) -> str:
     return f"{checked_name(name)}[{','.join(map(checked_name, sorted(extras)))}]".replace("[]", "")
 
 
-def as_variable(name: str) -> str:
-    return re.sub(r"[^A-Z0-9]", "_", name.upper())
+def login_from_variables(prefix: str, index: str) -> list[str]:
+    """As uv and Poetry name them, such as UV_INDEX_MY_LAB_PASSWORD."""
+    title = re.sub(r"[^A-Z0-9]", "_", index.upper())
+    return [os.environ.get(f"{prefix}_{title}_{part}", "") for part in ("USERNAME", "PASSWORD")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Iterator, Mapping
 
 from jaxfix.base.text import excerpt, some_of
@@ -22,7 +23,11 @@ def read(document: Table, name: str, contents: Contents) -> None:
     groups = _Groups(document.table("dependency-groups"))
     lines = dict.fromkeys(groups.lines(name))
     pyproject.read_settings(document, contents)
-    pyproject.add_from_their_places(lines, pyproject.read_ties(document, contents, groups=list(groups.done)), contents)
+    places = pyproject.read_ties(document, contents, groups=list(groups.done))
+    own_name = names.normalise(document.table("project").text("name"))
+    if own_name in map(names.required_name, lines):  # as with uv, and no stranger's package of that name
+        places[own_name] = Table({"path": os.curdir, "editable": True})
+    pyproject.add_from_their_places(lines, places, contents)
 
 
 def _require(name: str, known: Mapping[str, object]) -> None:

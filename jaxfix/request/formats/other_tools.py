@@ -22,7 +22,7 @@ def as_uvs(document: Table) -> Table:
         if source.text("type") == "find-links":
             links.append(source.text("url"))
         else:
-            indexes.append({"url": source.text("url"), "default": source.text("name") == "default"})
+            indexes.append({"url": _expanded(source.text("url")), "default": source.text("name") == "default"})
     sources: dict[str, object] = {}
     for name in packages:
         for form in (form for form in packages.one_or_more(name) if isinstance(form, Table)):
@@ -39,7 +39,7 @@ def read_pdm(document: Table, contents: Contents) -> None:
     tables = {_pdm_source(table, contents): table for table in pdm.tables("source")}
     if not tables:
         return
-    sources = list(tables)
+    sources, contents.is_uvs = list(tables), False
     if all(table.text("name") != "pypi" for table in tables.values()):
         sources.insert(0, PUBLIC)
     if pdm.table("resolution").flag("respect-source-order"):
@@ -53,5 +53,9 @@ def read_pdm(document: Table, contents: Contents) -> None:
 
 
 def _pdm_source(table: Table, contents: Contents) -> Source:
-    url = re.sub(r"\$\{(\w+)\}", lambda match: os.environ.get(match[1], match[0]), table.text("url"))
-    return contents.source(url, is_flat=table.text("type") == "find_links")
+    url, *login = (_expanded(table.text(key)) for key in ("url", "username", "password"))
+    return contents.source(url, table.text("type") == "find_links", login)
+
+
+def _expanded(text: str) -> str:
+    return re.sub(r"\$\{(\w+)\}", lambda match: os.environ.get(match[1], match[0]), text)

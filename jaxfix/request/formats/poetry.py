@@ -16,6 +16,7 @@ from jaxfix.request.formats.documents import Malformed, Table
 if TYPE_CHECKING:
     from poetry.core.constraints.version import VersionConstraint
 
+_WHERE_RANGES_TOUCH = r",<(\d+(?:\.\d+)*?)(?:\.0)* \|\| >=\1(?:\.0)*(?=,)"
 _EXCLUSION = r"!= *([\w.*+!-]+)[ ,]*"
 
 
@@ -34,6 +35,8 @@ def _parsed(constraint: str) -> VersionConstraint:
 def specifiers(constraint: str) -> list[str]:
     """A constraint in PEP 440's words, one for each of its alternatives."""
     found = []
+    if "|" in constraint and "!=" not in constraint:  # poetry-core sorts the ranges
+        constraint = re.sub(_WHERE_RANGES_TOUCH, "", str(_parsed(constraint)))
     for alternative in re.split(r"\|\|?", constraint):
         # poetry-core turns an exclusion into two ranges, and pip could take only one of them.
         bounds = str(_parsed(re.sub(_EXCLUSION, "", alternative)))
@@ -101,3 +104,12 @@ def read_dependencies(dependencies: Table, contents: Contents) -> None:
             wanted = with_extras(name, form.texts("extras"))
             if not contents.add_from_a_source(wanted, form):
                 contents.add_one_of(wanted, specifiers(form.text("version")))
+
+
+def read_as_constraints(dependencies: Table, contents: Contents) -> None:
+    """Since Poetry 2, its own table may narrow what [project] asks for."""
+    for name in (name for name in dependencies if name != "python"):
+        for form in in_force(dependencies, name, contents):
+            ranges = specifiers(form.text("version"))
+            if ranges != [""]:
+                contents.add_one_of(with_extras(name, ()), ranges, constraint=True)

@@ -7,7 +7,7 @@ from typing import Iterator, Sequence
 from jaxfix.base.text import excerpt
 from jaxfix.model import names
 from jaxfix.model.routes import PUBLIC, Routes, Source, Strategy
-from jaxfix.request.formats.contents import Contents, as_variable
+from jaxfix.request.formats.contents import Contents, login_from_variables
 from jaxfix.request.formats.documents import Malformed, Table
 from jaxfix.request.formats.poetry import in_force, main_dependencies
 
@@ -17,7 +17,7 @@ _PRIORITIES = ("default", "primary", "secondary", "supplemental", "explicit")  #
 def source_at(url: str, name: str, contents: Contents) -> Source:
     if name.lower() == "pypi" and not url:
         return PUBLIC
-    return contents.source(url, url.endswith((".html", ".htm")), f"POETRY_HTTP_BASIC_{as_variable(name)}")
+    return contents.source(url, url.endswith((".html", ".htm")), login_from_variables("POETRY_HTTP_BASIC", name))
 
 
 def read_priorities(document: Table, contents: Contents) -> None:
@@ -34,6 +34,7 @@ def read_priorities(document: Table, contents: Contents) -> None:
         primary = [PUBLIC]
     if primary != [PUBLIC] or secondary:
         contents.route(Routes(default=(*primary, *secondary)))
+        contents.is_uvs = False
     if supplemental:
         contents.route(Routes(last=tuple(supplemental), strategy=Strategy.FIRST_MATCH))
 
@@ -47,11 +48,11 @@ def _priority(table: Table) -> str:
     return priority
 
 
-def places(document: Table, contents: Contents, extras: Sequence[str] = ()) -> dict[str, Table]:
+def places(document: Table, contents: Contents, extras: Sequence[str], with_groups: bool) -> dict[str, Table]:
     """Tie each dependency to the source that it names, and give the tables of those with a repository, URL or path."""
     tables = {table.text("name").lower(): table for table in document.table("tool", "poetry").tables("source")}
     found: dict[str, Table] = {}
-    for name, form in _dependencies(document, contents, extras):
+    for name, form in _dependencies(document, contents, extras, with_groups):
         title = form.text("source")
         if title and title.lower() not in ("pypi", *tables):
             problem = f"{excerpt(name)} is to come from the source {excerpt(title)!r}, which it lacks"
@@ -63,10 +64,16 @@ def places(document: Table, contents: Contents, extras: Sequence[str] = ()) -> d
     return found
 
 
-def _dependencies(document: Table, contents: Contents, extras: Sequence[str]) -> Iterator[tuple[str, Table]]:
-    """Of every group, since Poetry locks them together."""
-    poetry = document.table("tool", "poetry")
-    groups = [poetry.table("group", name, "dependencies") for name in poetry.table("group")]
-    for dependencies in (main_dependencies(document), *groups, poetry.table("dev-dependencies")):
+def _dependencies(
+    document: Table, contents: Contents, extras: Sequence[str], with_groups: bool
+) -> Iterator[tuple[str, Table]]:
+    """Poetry locks all groups and extras together. The forms for the extras that were asked for come first."""
+    poetry, tables = document.table("tool", "poetry"), [main_dependencies(document)]
+    if with_groups:
+        tables += (poetry.table("group", name, "dependencies") for name in poetry.table("group"))
+        tables.append(poetry.table("dev-dependencies"))
+    every_extra = [*poetry.table("extras"), *document.table("project", "optional-dependencies")]
+    for dependencies in tables:
         for name in dependencies:
-            yield from ((name, form) for form in in_force(dependencies, name, contents, extras))
+            forms = list(in_force(dependencies, name, contents, extras))
+            yield from ((name, form) for form in forms or in_force(dependencies, name, contents, every_extra))

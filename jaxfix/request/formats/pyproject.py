@@ -41,19 +41,53 @@ def read_settings(document: Table, contents: Contents) -> None:
     """The indexes for all packages, and uv's limits. Those of a project count only where the user has named it."""
     UvProject(document, contents).read_settings()
     poetry_sources.read_priorities(document, contents)
+    if "dependencies" in document.table("project"):
+        poetry.read_as_constraints(poetry.main_dependencies(document), contents)
     other_tools.read_pdm(document, contents)
     UvProject(other_tools.as_uvs(document), contents, has_a_folder=False).read_indexes()
 
 
 def read_ties(
-    document: Table, contents: Contents, extras: Sequence[str] = (), groups: Sequence[str] = ()
+    document: Table,
+    contents: Contents,
+    extras: Sequence[str] = (),
+    groups: Sequence[str] = (),
+    only_for_its_users: bool = False,
 ) -> dict[str, Table]:
-    """Tie packages to their indexes, and give the table of each one that is at a repository, a URL or a path."""
-    of_uv = UvProject(document, contents).places(extras, groups)
+    """Tie packages to their indexes, and give the table of each one that is at a repository, a URL or a path.
+
+    The sources of a project's groups are its developers' affair, and not that of a project which merely uses it.
+    """
+    extras, project = _with_those_that_they_bring(extras, document), UvProject(document, contents)
+    of_uv = project.places(extras, groups, _required_by(document) if only_for_its_users else None)
     of_pixi = UvProject(other_tools.as_uvs(document), contents, has_a_folder=False).places()
-    places = {**of_pixi, **poetry_sources.places(document, contents, extras), **of_uv}
+    places = {**of_pixi, **poetry_sources.places(document, contents, extras, not only_for_its_users), **of_uv}
     places.pop(names.normalise(document.table("project").text("name")), None)
+    if not only_for_its_users:
+        contents.projects += project.members()
     return places
+
+
+def _with_those_that_they_bring(extras: Sequence[str], document: Table) -> list[str]:
+    """As in all = ["app[gpu]"]."""
+    project, found = document.table("project"), list(map(names.normalise, extras))
+    optional = project.table("optional-dependencies")
+    lines = {names.normalise(extra): optional.texts(extra) for extra in optional}
+    for extra in found:
+        for wanted in filter(None, map(names.requirement, lines.get(extra, ()))):
+            if names.normalise(wanted.name) == names.normalise(project.text("name")):
+                found += set(map(names.normalise, wanted.extras)).difference(found)
+    return found
+
+
+def _required_by(document: Table) -> set[str] | None:
+    """With any extra, or for its build. None where only the build can tell."""
+    project = document.table("project")
+    if "project" not in document or "dependencies" in project.texts("dynamic"):
+        return None
+    optional = project.table("optional-dependencies")
+    lines = [*project.texts("dependencies"), *document.table("build-system").texts("requires")]
+    return set(map(names.required_name, (*lines, *(line for extra in optional for line in optional.texts(extra)))))
 
 
 def add_from_their_places(lines: Iterable[str], places: Mapping[str, Table], contents: Contents) -> None:
@@ -67,3 +101,6 @@ def add_from_their_places(lines: Iterable[str], places: Mapping[str, Table], con
             contents.add(line)
     for name, place in places.items():
         contents.bind_to_a_source(name, place)
+    for position, item in enumerate(contents.items):  # a place has one version, which an override cannot change
+        if item.overrides and names.required_name(item.text) in places:
+            contents.items[position] = item._replace(text=names.required_name(item.text))

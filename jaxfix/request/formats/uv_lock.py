@@ -11,6 +11,7 @@ from jaxfix.base.text import excerpt
 from jaxfix.request.formats.contents import Contents, with_extras
 from jaxfix.request.formats.documents import Malformed, Table, toml_at
 from jaxfix.request.formats.uv_project import UvProject
+from jaxfix.system.urls import is_url
 
 
 def read(document: Table, contents: Contents) -> None:
@@ -34,14 +35,17 @@ def read(document: Table, contents: Contents) -> None:
     taken = {package.text("name") for package in wanted}
     rest = [each for each in packages if each.text("name") not in taken and _is_for_the_platform(each, contents)]
     versions = Counter(package.text("name") for package in rest)
+    rest = [each for each in rest if versions[each.text("name")] == 1 and "registry" in each.table("source")]
     for package in rest:
-        if versions[package.text("name")] == 1 and "registry" in package.table("source"):
-            contents.add_locked(package.text("name"), package.text("version"), _files(package), constraint=True)
+        contents.add_locked(package.text("name"), package.text("version"), _files(package), constraint=True)
     _read_sources([*wanted, *rest], contents)
     contents.note_extras([extra for root in roots for extra in root.table("optional-dependencies")])
     for override in document.table("manifest").tables("overrides"):
         marker = override.text("marker") and f" ; {override.text('marker')}"
         contents.add_override(with_extras(override.text("name"), ()) + override.text("specifier") + marker)
+    for excluded in document.table("manifest").items("excludes", str, dict):
+        if isinstance(excluded, str):
+            contents.add_exclusion(excluded)
 
 
 def _read_sources(packages: Sequence[Table], contents: Contents) -> None:
@@ -52,11 +56,13 @@ def _read_sources(packages: Sequence[Table], contents: Contents) -> None:
     for package in packages:
         registry = package.table("source").text("registry")
         if registry:
-            is_a_folder_of_files = any(
-                "path" in file and "/" not in file.text("path") for file in _file_tables(package)
-            )
-            source = contents.source(registry, is_a_folder_of_files)
-            contents.tie(package.text("name"), known.get(source.url.rstrip("/"), source))
+            has_its_files = any("path" in file and "/" not in file.text("path") for file in _file_tables(package))
+            source = contents.source(registry, has_its_files or registry.endswith((".html", ".htm")))
+            # Nothing marks a registry that was a -f page, and then only the file's own URL leads to it.
+            files = [
+                contents.source(url, is_flat=True) for url in _files(package) if is_url(url) and contents.suits(url)
+            ]
+            contents.tie(package.text("name"), known.get(source.url.rstrip("/"), source), *files[:1])
 
 
 def _is_the_project(package: Table) -> bool:

@@ -6,7 +6,7 @@ import glob
 import os
 import pathlib
 from functools import cached_property
-from typing import Collection, Iterator
+from typing import Collection, Container, Iterator
 
 from jaxfix.base.text import excerpt
 from jaxfix.model import names
@@ -31,14 +31,17 @@ class UvProject:
         folder = "" if is_url(contents.location) else os.path.abspath(contents.beside("."))
         self._own = UvFile(document.table("tool", "uv"), folder)
         self._root = (self._has_a_folder and _root_above(self._own)) or self._own
+        self._is_another_tools = not {"poetry", "pdm"}.isdisjoint(document.table("tool"))
         self._files = list({file.folder: file for file in (self._own, self._root)}.values())
 
     @cached_property
     def _settings(self) -> list[UvFile]:
         """A uv.toml has the say, but only a pyproject.toml can hold the indexes that the sources name."""
-        folder = self._root.folder
-        own_file = toml_at(os.path.join(folder, "uv.toml")) if self._has_a_folder else Table({})
-        return [UvFile(own_file, folder), self._root]
+        nearest = nearest_settings(self._root.folder) if self._has_a_folder else None
+        if nearest and os.path.dirname(nearest) != self._root.folder and self._is_another_tools:
+            nearest = None
+        is_apart = nearest and nearest != os.path.join(self._root.folder, "pyproject.toml")
+        return [uv_settings.in_file(nearest), self._root] if nearest and is_apart else [self._root]
 
     def read_settings(self) -> None:
         for file in self._settings:
@@ -57,19 +60,33 @@ class UvProject:
         places = (file.path(place) for file in files for place in file.table.texts("find-links"))
         return [*found, *(contents.source(place, is_flat=True) for place in places)]
 
-    def places(self, extras: Collection[str] = (), groups: Collection[str] = ()) -> dict[str, Table]:
+    def members(self) -> list[str]:
+        """The folders of the workspace, which uv resolves together."""
+        return _members(self._root)
+
+    def places(
+        self, extras: Collection[str] = (), groups: Collection[str] = (), only: Container[str] | None = None
+    ) -> dict[str, Table]:
         """Tie each package to its index, and give the repository, URL or absolute path of each of the others."""
         found, seen = {}, set()
         for file in self._files:
             sources = file.table.table("sources")
-            for name in (name for name in sources if names.normalise(name) not in seen):
-                seen.add(names.normalise(name))
-                source = next(self._in_force(sources, name, extras, groups), None)
+            for title in sources:
+                name = names.normalise(title)
+                if name in seen or (only is not None and name not in only):
+                    continue
+                seen.add(name)
+                source = next(self._in_force(sources, title, extras, groups), None)
                 if source and "index" in source:
-                    self._contents.tie(name, uv_settings.source_of(*self._index(source.text("index")), self._contents))
+                    self._tie(name, *self._index(source.text("index")))
                 elif source:
-                    found[names.normalise(name)] = self._located(name, source, file)
+                    found[name] = self._located(name, source, file)
         return found
+
+    def _tie(self, name: str, index: Table, file: UvFile) -> None:
+        self._contents.tie(name, uv_settings.source_of(index, file, self._contents))
+        if "exclude-newer" in index:
+            self._contents.add_date(name, index.scalar("exclude-newer"))
 
     def _in_force(self, sources: Table, name: str, extras: Collection[str], groups: Collection[str]) -> Iterator[Table]:
         for source in sources.one_or_more(name):
@@ -124,9 +141,9 @@ def _root_above(own: UvFile) -> UvFile | None:
     return None
 
 
-def nearest_settings() -> str | None:
-    """The file of the project in the working folder, or above it, from which `uv pip install` takes its settings."""
-    here = pathlib.Path(os.getcwd())
+def nearest_settings(start: str) -> str | None:
+    """The file in a folder, or above it, from which uv takes a project's settings."""
+    here = pathlib.Path(start)
     for folder in map(str, (here, *here.parents)):
         own, project = os.path.join(folder, "uv.toml"), os.path.join(folder, "pyproject.toml")
         text = read_or_empty(project)

@@ -8,11 +8,9 @@ from typing import Iterator, NamedTuple
 
 from jaxfix.base.text import excerpt, listed
 from jaxfix.model.routes import Routes, Source, Strategy, Tier
-from jaxfix.request.formats.contents import Contents, as_variable, checked_name
-from jaxfix.request.formats.documents import Malformed, Table
+from jaxfix.request.formats.contents import Contents, login_from_variables
+from jaxfix.request.formats.documents import Malformed, Table, toml_at
 from jaxfix.system.urls import is_url
-
-_NEVER = "os_name == ''"
 
 
 class UvFile(NamedTuple):
@@ -25,20 +23,27 @@ class UvFile(NamedTuple):
         return location if is_url(location) or not location else os.path.join(self.folder, location)
 
 
+def in_file(path: str) -> UvFile:
+    document = toml_at(path)
+    table = document.table("tool", "uv") if path.endswith("pyproject.toml") else document
+    return UvFile(table, os.path.dirname(os.path.abspath(path)))
+
+
 def read(file: UvFile, contents: Contents) -> None:
-    for each in (file._replace(table=file.table.table("pip")), file):
-        read_indexes(each, contents)
-        _read_limits(each.table, contents)
+    read_indexes(file, contents)
+    for settings in (file.table.table("pip"), file.table):
+        _read_limits(settings, contents)
 
 
 def read_indexes(file: UvFile, contents: Contents) -> None:
-    settings = file.table
+    settings = file.table.merged(file.table.table("pip"))
     first: list[Source] = []
     defaults: list[Tier] = []
-    older: list[dict[str, object]] = [{"url": url} for url in settings.texts("extra-index-url")]
+    both = (file.table.table("pip"), file.table)
+    older: list[dict[str, object]] = [{"url": url} for table in both for url in table.texts("extra-index-url")]
     if settings.text("index-url"):
         older.append({"url": settings.text("index-url"), "default": True})
-    for index in (*settings.tables("index"), *map(Table, older)):
+    for index in (*(index for table in both for index in table.tables("index")), *map(Table, older)):
         serving = () if index.flag("explicit") else (source_of(index, file, contents),)
         if index.flag("default"):
             defaults.append(serving)
@@ -56,7 +61,7 @@ def read_indexes(file: UvFile, contents: Contents) -> None:
 def source_of(index: Table, file: UvFile, contents: Contents) -> Source:
     name = index.text("name")
     url = contents.named_indexes.get(name) or file.path(index.text("url"))
-    source = contents.source(url, index.text("format") == "flat", name and f"UV_INDEX_{as_variable(name)}")
+    source = contents.source(url, index.text("format") == "flat", login_from_variables("UV_INDEX", name))
     # uv stops at a 403, except where it is told otherwise, and on PyTorch's index.
     is_known_to = 403 in index.numbers("ignore-error-codes") or re.match(r"https://[\w.]+\.pytorch\.org/", url)
     return source._replace(denies_what_it_lacks=bool(is_known_to))
@@ -71,15 +76,20 @@ def _strategy(text: str) -> Strategy | None:
 def _read_limits(settings: Table, contents: Contents) -> None:
     for line in settings.texts("constraint-dependencies"):
         contents.add(line, constraint=True)
-    for line in settings.texts("override-dependencies"):
-        contents.add_override(line)
-    for name in settings.texts("exclude-dependencies"):
-        contents.add_override(f"{checked_name(name)} ; {_NEVER}")
+    for key, add in (
+        ("override-dependencies", contents.add_override),
+        ("exclude-dependencies", contents.add_exclusion),
+    ):
+        for item in settings.items(key, str, dict):
+            if isinstance(item, str):
+                add(item)
+            else:
+                contents.note(f"has {key} for one package alone, which jaxfix does not follow.")
     if "exclude-newer" in settings:
         contents.options.setdefault("exclude-newer", [settings.scalar("exclude-newer")])
     dates = settings.table("exclude-newer-package")
     for name in dates:
-        contents.options.setdefault("exclude-newer-package", []).append(f"{checked_name(name)}={dates.scalar(name)}")
+        contents.add_date(name, dates.scalar(name))
 
 
 def from_variables() -> UvFile:
