@@ -139,6 +139,7 @@ def task(invocation: Invocation, reading: Reading) -> Task:
     declaration = targets.in_force(invocation, imagined or reading.environment, reading.entries)
     declared = declaration or Declaration()
     request = options.request_of(reading.settings.replacing(declared.options), reading.entries)
+    request = request._replace(allow=request.allow | declared.allow)
     if declared.is_earlier and declared.extra:
         kind = Entry.of(f"jax[{declared.extra}]", constraint=True)._replace(implied=True)
         request = request._replace(entries=(*request.entries, kind))

@@ -84,9 +84,9 @@ def _show_checks(console: Console, result: Verification) -> None:
             console.insist(f"  FAILED {check.name}: {check.detail}")
         elif check.detail:
             console.detail(f"{check.name}: {check.detail}")
-    if result.passed:
+    if result.passed and passed:
         console.say(f"Passed at level {result.level}.", Colour.GREEN)
-    else:
+    elif not result.passed:
         console.insist(f"The smoke test failed at level {result.level}.", Colour.RED)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Sequence
 
@@ -16,9 +17,11 @@ from jaxfix.model.declaration import FILE_NAME, TARGET_OPTIONS, Declaration
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Machine
+from jaxfix.model.remarks import Topic, remark, sentences
 from jaxfix.model.request import Entry
 from jaxfix.request.options import request_of
 from jaxfix.request.settings import Settings
+from jaxfix.rules.causes import Cause
 
 _FLAGS = ("cpu", "tpu")
 
@@ -39,31 +42,55 @@ def of_command(invocation: Invocation) -> Declaration:
 
 
 def in_force(invocation: Invocation, environment: Environment, entries: Sequence[Entry] = ()) -> Declaration | None:
-    """None where nothing is declared, now or earlier."""
+    """Choose, and say so if an earlier one is involved. None is no declaration, and an empty one ends the earlier."""
     markers, declared = environment.platform.markers(), of_command(invocation)
     intent = intent_of(each for each in entries if each.requirement and names.applies(each.requirement, markers))
-    by_requirement = declared
+    has_its_own = bool(declared)
     if not declared.options and intent.accelerators in ([Accelerator.ROCM], [Accelerator.TPU]):
-        by_requirement = declared._replace(extra=str(intent.accelerators[0]))
-    path = os.path.join(environment.layout.purelib, FILE_NAME)
-    if declared or not environment.is_real or not os.path.exists(path):
-        return by_requirement or None
-    if invocation.host().accelerators:
-        return by_requirement if by_requirement or (intent.cpu and not intent.accelerators) else None
+        declared = declared._replace(extra=str(intent.accelerators[0]))
+    if not environment.is_real or not os.path.exists(os.path.join(environment.layout.purelib, FILE_NAME)):
+        return declared or None
+    if has_its_own:
+        with contextlib.suppress(BadInput):
+            _mention_the_other(invocation, _last_of(environment), declared)
+        return declared
+    host = invocation.host()
+    if host.accelerators:
+        asks_for_the_cpu = intent.cpu and not intent.accelerators
+        return declared if declared or asks_for_the_cpu else None
+    earlier, fault = _beside(intent, _last_of(environment), environment), host.driver_fault
+    if earlier:
+        _tell(invocation, f"No GPU is in sight, so this is for the environment's last target: {_described(earlier)}.")
+    if earlier.machines and fault and fault.cause is not Cause.GPU_NOT_EXPOSED:  # the planner will not see this one
+        invocation.console.note(remark(Topic.DRIVER_UNUSABLE, problem=sentences(host.gpu_problem, fault.remedy)))
+    return earlier._replace(extra=declared.extra or earlier.extra)
+
+
+def _last_of(environment: Environment) -> Declaration:
     from jaxfix.workflows import last_target  # most plans start sooner without it
 
+    site = environment.layout.purelib
     try:
-        earlier = _beside(intent, last_target.read(environment.layout.purelib), environment)
+        earlier = last_target.read(site)
+        request_of(Settings(earlier.options))
     except BadInput as error:  # going on without it could give a build that the target cannot run
         raise BadInput(
-            f"The record of this environment's target, {path}, is damaged. {error.message}",
+            f"The record of this environment's target, {os.path.join(site, FILE_NAME)}, is damaged. {error.message}",
             "Declare the target again with --machine, --gpu, --cuda or --cpu, or delete that file.",
         ) from None
-    if earlier:
-        line = f"No GPU is in sight, so this is for the environment's last target: {_described(earlier)}."
-        invocation.console.say(line)
-        invocation.console.notes.append(line)
-    return earlier._replace(extra=by_requirement.extra or earlier.extra)
+    return earlier
+
+
+def _mention_the_other(invocation: Invocation, earlier: Declaration, declared: Declaration) -> None:
+    if earlier.machines and not declared.machines and invocation.host().accelerators:
+        declared = declared._replace(machines=(invocation.host(),))  # as it will be kept
+    if _described(earlier) != _described(declared):
+        _tell(invocation, f"This declaration takes the place of the environment's last one: {_described(earlier)}.")
+
+
+def _tell(invocation: Invocation, line: str) -> None:
+    invocation.console.say(line)
+    invocation.console.notes.append(line)
 
 
 def _beside(intent: Intent, earlier: Declaration, environment: Environment) -> Declaration:

@@ -90,7 +90,8 @@ def in_use_by(chosen: Iterable[str], present: Mapping[str, Dist], markers: Mappi
 
 
 def resting_on(chosen: Iterable[str], present: Mapping[str, Dist], markers: Mapping[str, str]) -> set[str]:
-    """Some packages and all that require them, directly or not, without extras."""
+    """Some packages and all that require them, directly or not, with the extras that others ask of them."""
+    extras = active_extras(present, (), markers)
     lines: dict[str, list[tuple[str, str]]] = {}
     for dist in present.values():
         for line in dist.requires:
@@ -98,7 +99,8 @@ def resting_on(chosen: Iterable[str], present: Mapping[str, Dist], markers: Mapp
     found = set(chosen)
     queue = list(found)
     for name in queue:
-        fresh = {user for user, line in lines.get(name, ()) if user not in found and names.active([line], markers)}
+        users = ((user, line) for user, line in lines.get(name, ()) if user not in found)
+        fresh = {user for user, line in users if names.active([line], markers, extras.get(user, ()))}
         found |= fresh
         queue += fresh
     return found

@@ -249,7 +249,7 @@ def _gpus_by_maker(top: JsonObject) -> dict[Accelerator, list[JsonObject]]:
             kind = Accelerator.ROCM
         elif re.search(r"\btpu", name):
             kind = Accelerator.TPU
-        elif re.search(r"\b(intel|apple|gaudi)", name):
+        elif re.search(r"\b(intel|arc\b|gaudi|apple|ascend)", name):
             kind = Accelerator.CPU
         found[kind].append(gpu)
     return found

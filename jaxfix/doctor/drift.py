@@ -44,14 +44,14 @@ def findings(failures: Sequence[LibraryFailure], environment: Environment) -> It
             summary = f"{first.library} worked before this install, and fails after it."
             found = found._replace(cause=Cause.PYTHON_DEP_DRIFT, summary=summary, remedy=_WHAT_TO_DO_IF_DISTURBED)
         elif first.is_misfit:
-            summary, outcome = _explanation(first, environment.dists["jax"])
+            summary, outcome = _explanation(first, environment.dists.get("jax", "jax"))
             remedy = Remedy(f"Run {{}}. {outcome}", command)
             found = found._replace(cause=Cause.PYTHON_DEP_DRIFT, summary=summary, remedy=remedy, command=command)
         symptoms = tuple(f"{other.library}: {other.error}" for other in others)
         yield found._replace(package=first.culprit.name, symptoms=symptoms)
 
 
-def _explanation(failure: LibraryFailure, jax: Dist) -> tuple[str, str]:
+def _explanation(failure: LibraryFailure, jax: Dist | str) -> tuple[str, str]:
     """What is wrong, and what the command does about it."""
     from jaxfix.libraries import jax_names
 
@@ -71,6 +71,8 @@ def _explanation(failure: LibraryFailure, jax: Dist) -> tuple[str, str]:
 
 def _command(failures: Sequence[LibraryFailure], environment: Environment) -> Command:
     """Where one library needs an older jax, the others are named so that they can follow it."""
+    if "jax" not in environment.dists:
+        return install(*dict.fromkeys(failure.culprit.name for failure in failures))
     jax, table = public(environment.dists["jax"].version), measured.bundled()
     idle = [failure.culprit for failure in failures if not table.fitting(failure.culprit.name, jax)]
     ceilings = [span.newest for span in map(table.span, idle) if span and span.newest and span.fails_from]

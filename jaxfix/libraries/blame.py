@@ -36,10 +36,12 @@ class Raised(NamedTuple):
     message: str
     frames: Sequence[tuple[str, int]] = ()  # file and line, outermost first
     about_jax_object: bool = False  # its message names a class or a function of jax
+    was_caught: bool = False  # it was only written to the log
 
     @classmethod
     def of(cls, event: Mapping[str, Any]) -> Raised:
-        return cls(event["type"], event["message"], event["frames"], event.get("about_jax_object", False))
+        flags = (event.get(key, False) for key in ("about_jax_object", "was_caught"))
+        return cls(event["type"], event["message"], event["frames"], *flags)
 
     def __str__(self) -> str:
         return one_line(f"{self.kind}: {self.message}")[:_MAX_ERROR]
@@ -92,7 +94,7 @@ class Blamer:
         if lacking and callers and lacking != callers[-1]:
             return failure._replace(trouble=Trouble.FELLOW, fellow=lacking)
         is_about_devices = raised.kind == "ValueError" and re.search(r"\bdevices\b", raised.message)
-        if raised.kind not in _MISMATCHES or is_about_devices:
+        if (raised.kind not in _MISMATCHES and "Version" not in raised.kind) or is_about_devices:
             return None
         if raised.about_jax_object or (owners and names.is_jax(owners[-1].name)):
             return failure
@@ -100,6 +102,8 @@ class Blamer:
             return failure
         if culprit != library and raised.kind != "ImportError":
             return failure._replace(trouble=Trouble.FELLOW, culprit=library, fellow=culprit)
+        if callers and callers[-1] != library and _is_a_refusal(raised):
+            return failure._replace(trouble=Trouble.FELLOW, fellow=callers[-1])
         return None
 
     def _owner_of(self, path: str) -> Dist | None:
@@ -116,6 +120,12 @@ class Blamer:
         top = (match[1] or "numpy").partition(".")[0]
         sites = dict.fromkeys(dist.site for dist in self._environment.dists.values())
         return next(filter(None, (self._owner_of(os.path.join(site, top, "__init__.py")) for site in sites)), None)
+
+
+def _is_a_refusal(raised: Raised) -> bool:
+    """Whether a dependency rejects the way it is used, as protobuf does old code. A None tells of a missing library."""
+    is_of_that_kind = raised.kind in ("TypeError", "AttributeError") or "Version" in raised.kind
+    return is_of_that_kind and "NoneType" not in raised.message
 
 
 def _calls_jax(path: str, line: int) -> bool:

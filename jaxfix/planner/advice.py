@@ -22,6 +22,7 @@ from jaxfix.model.request import Entry
 from jaxfix.planner.choose import best_option
 from jaxfix.planner.options import OptionLister
 from jaxfix.planner.provider import OutOfTime
+from jaxfix.planner.resolve import Unresolvable
 from jaxfix.rules import releases
 from jaxfix.rules.causes import Cause
 
@@ -43,7 +44,7 @@ class NoPlan(Refusal):
     """The search found no option that can work."""
 
     suggestions: tuple[Suggestion, ...]
-    involves_jax = True
+    is_pips_to_refuse = False  # it involves neither JAX nor a rule of jaxfix's, so pip may know better
 
     def __init__(self, dead_end: DeadEnd, suggestions: Iterable[Suggestion]) -> None:
         message = dead_end.reason
@@ -116,10 +117,12 @@ def _last_resorts(inputs: Inputs, outcome: Outcome, objection: Objection) -> Ite
         yield Suggestion(Change.ALLOW, objection.cause, remark(Topic.TRY_ALLOW, cause=objection.cause))
 
 
-def without_jax(objection: Objection, day: str = "") -> NoPlan:
+def without_jax(failure: Unresolvable, day: str = "") -> NoPlan:
     """The refusal of a request that has not been found to involve JAX."""
-    error = NoPlan(_impasse(objection), ())
-    error.involves_jax = False
+    error = NoPlan(_impasse(failure.objection), ())
+    error.is_pips_to_refuse = not any(need.why and need.name == "numpy" for need in failure.needs)
+    if not error.is_pips_to_refuse:
+        error.hints.append(remark(Topic.TRY_ALLOW, cause=failure.objection.cause))
     if day:
         error.hints.append(remark(Topic.AFTER_THE_DATE, day=day))
     return error

@@ -37,7 +37,7 @@ def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], No
     except Unresolvable as failure:
         if not inputs.environment.has_jax:
             at_a_dead_end()
-            raise advice.without_jax(failure.objection, inputs.request.cutoff.day) from None
+            raise advice.without_jax(failure, inputs.request.cutoff.day) from None
         chosen = _with_the_date(finder, at_a_dead_end)
         if not chosen.relaxed or chosen.overruled:
             return chosen
@@ -68,7 +68,10 @@ def _without_jax(resolution: Resolution, finder: ReleaseFinder) -> Plan:
     if finder.inputs.request.no_deps:
         pins = tuple(pin for pin in pins if pin.requested)
     cautions = tuple(warnings.about_the_packages(pins, finder))
-    return Plan(Target(finder.platform), None, packages=pins, warnings=cautions)
+    versions = {pin.name: pin.version for pin in pins}
+    rules = {need.name: need.why for need in resolution.needs if need.why and need.name in versions}
+    reasons = tuple(remark(Topic.PIN_HELD, name=name, version=versions[name], why=why) for name, why in rules.items())
+    return Plan(Target(finder.platform), None, packages=pins, reasons=reasons, warnings=cautions)
 
 
 def _bears_on_jax(chosen: Plan, finder: ReleaseFinder) -> bool:

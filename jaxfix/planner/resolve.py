@@ -70,7 +70,9 @@ def read_ahead(finder: ReleaseFinder) -> None:
 
 
 def _asked(finder: ReleaseFinder) -> list[Need]:
-    return [need for need in finder.demands.needs if need.origin is Origin.USER]
+    """With what jaxfix knows that the installed packages need, and do not declare."""
+    heeded = (need for need in finder.demands.needs if need.why and need.cause not in finder.inputs.request.allow)
+    return [*(need for need in finder.demands.needs if need.origin is Origin.USER), *heeded]
 
 
 class _Hopeless(Exception):

@@ -260,7 +260,8 @@ class Log(io.TextIOWrapper):
     def write(self, text: str) -> int:
         if _BUILT_FOR_NUMPY_1 in text and not self.complaint:
             frames = [[frame.filename, frame.lineno] for frame in traceback.extract_stack()]
-            self.complaint = {"errors": [{"type": "ImportError", "message": _BUILT_FOR_NUMPY_1, "frames": frames}]}
+            error = {"type": "ImportError", "message": _BUILT_FOR_NUMPY_1, "frames": frames, "was_caught": True}
+            self.complaint = {"errors": [error]}
         return len(text)
 
 

@@ -68,12 +68,15 @@ def run(installation: Installation, scope: Scope) -> Tried:
             child.Python(environment), again, child.variables(JAX_PLATFORMS=f"{kind},cpu"), scope.seconds
         )
         errors.update((name, chain) for name, chain in on_the_gpu.items() if not chain)
-        failures = [failure for failure in failures if errors[failure.library.name]]
     counted = []
-    for failure in failures:
-        failure = failure._replace(worked_before=failure.library.name in scope.worked_before)
-        if failure.worked_before and not _lies_among_jaxs_libraries(failure):
+    for failure in (failure for failure in failures if errors[failure.library.name]):
+        name = failure.library.name
+        failure = failure._replace(worked_before=name in scope.worked_before)
+        if failure.worked_before and _is_to_be_left_as_it_was(failure, name in scope.changed):
             failure = failure._replace(trouble=Trouble.DISTURBED)
+        if not failure.is_misfit and errors[name][0].was_caught:  # it did without an optional package that is broken
+            errors[name] = []
+            continue
         must_fit = failure.library.name in scope.must_fit and Cause.PYTHON_DEP_DRIFT not in installation.allow
         counted.append(failure._replace(counts=failure.is_misfit and must_fit))
     order = [library.name for library in scope.libraries]
@@ -84,10 +87,11 @@ def run(installation: Installation, scope: Scope) -> Tried:
     )
 
 
-def _lies_among_jaxs_libraries(failure: LibraryFailure) -> bool:
-    """Those move with jax and with each other. Any other package that worked is to be left as it is."""
+def _is_to_be_left_as_it_was(failure: LibraryFailure, has_changed: bool) -> bool:
+    """Other releases are tried only of a package that has changed anyway, and of libraries, which move with jax."""
     involved = filter(None, (failure.library, failure.fellow))
-    return failure.is_misfit and all(libraries.is_library(each) or names.in_stack(each.name) for each in involved)
+    moves_with_jax = all(libraries.is_library(each) or names.in_stack(each.name) for each in involved)
+    return not (failure.is_misfit and (has_changed or moves_with_jax))
 
 
 def _judged(errors: Mapping[str, Sequence[Raised]], environment: Environment) -> list[LibraryFailure]:

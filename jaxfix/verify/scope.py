@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import AbstractSet, Iterable, Iterator, NamedTuple, Sequence
+from typing import AbstractSet, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from jaxfix.compat import demands, dependents
 from jaxfix.environment import dists
@@ -23,6 +23,7 @@ class Scope(NamedTuple):
     seconds: float | None = None  # after which no other library is begun
     untouched: tuple[Dist, ...] = ()
     users_own: tuple[Dist, ...] = ()
+    changed: AbstractSet[str] = frozenset()
 
     @property
     def must_fit(self) -> AbstractSet[str]:
@@ -39,15 +40,15 @@ def of_install(
     environment: Environment,
     request: Request,
     changed: AbstractSet[str],
-    named: AbstractSet[str] = frozenset(),
+    named: Mapping[str, Sequence[str]] = {},
     worked_before: AbstractSet[str] = frozenset(),
 ) -> Scope:
-    """The packages that were `named` or have `worked_before`, and the libraries that came or rest on a change.
+    """The packages that were `named`, with their extras, or have `worked_before`.
 
-    With no change, that is all the libraries.
+    Also the libraries that came or rest on a change. With no change, that is all of them.
     """
     found, markers = _libraries_in(environment), environment.platform.markers()
-    asked = _with_those_of_own_projects(named, environment)
+    asked = _with_those_that_they_stand_for(named, environment)
     if found:
         wanted = [entry.requirement for entry in request.wanted if entry.requirement]
         extras = dependents.active_extras(environment.dists, wanted, markers)
@@ -57,27 +58,31 @@ def of_install(
     others = _others_among(asked | worked_before, environment)
     scope = _scope([*(touched if changed else found), *others], asked, environment)
     untouched = tuple(library for library in found if changed and library not in touched)
-    return scope._replace(seconds=_SECONDS_FOR_BYSTANDERS, untouched=untouched, worked_before=worked_before)
+    return scope._replace(
+        seconds=_SECONDS_FOR_BYSTANDERS, untouched=untouched, worked_before=worked_before, changed=changed
+    )
 
 
 def of_bystanders(environment: Environment, changing: AbstractSet[str]) -> Scope:
-    """Before an install: the packages that stay, and that it might break."""
+    """Before an install: the packages that it might break. A library that changes must fit in any case."""
     staying = (library for library in _libraries_in(environment) if library.name not in changing)
     at_risk = [library for library in staying if _rests_on(library, changing, environment)]
     moving = environment.dists.keys() & changing
     if moving:
         resting = dependents.resting_on(moving, environment.dists, environment.platform.markers())
-        at_risk += _others_among(resting.difference(changing), environment)
+        at_risk += _others_among(resting, environment)
     return _scope(at_risk, frozenset(), environment)
 
 
-def _with_those_of_own_projects(named: AbstractSet[str], environment: Environment) -> set[str]:
-    """The user's own project is not run, so what it requires stands for it."""
-    found = set(named)
-    for name in environment.dists.keys() & named:
-        if dists.is_users_own(environment.dists[name]):
-            required = names.active(environment.dists[name].requires, environment.platform.markers())
-            found.update(names.normalise(wanted.name) for wanted in required)
+def _with_those_that_they_stand_for(named: Mapping[str, Sequence[str]], environment: Environment) -> set[str]:
+    """An extra asks for packages, and so does a project of the user's own, which is not run itself."""
+    found, markers = set(named), environment.platform.markers()
+    for dist in (environment.dists[name] for name in named if name in environment.dists):
+        is_own = dists.is_users_own(dist)
+        if is_own or (named[dist.name] and demands.is_neighbour(dist)):
+            always = [] if is_own else names.active(dist.requires, markers)
+            required = names.active(dist.requires, markers, named[dist.name])
+            found.update(names.normalise(wanted.name) for wanted in required if wanted not in always)
     return found
 
 

@@ -72,8 +72,8 @@ def prove(
 
 def import_only(installation: Installation, scope: Scope, progress: Progress) -> Verification | None:
     """For an install that leaves JAX alone. None if it has nothing to try."""
-    scope = Scope(
-        tuple(each for each in scope.libraries if each.name in scope.must_fit), scope.asked, scope.worked_before
+    scope = scope._replace(
+        libraries=tuple(each for each in scope.libraries if each.name in scope.must_fit), untouched=()
     )
     if not any(library_checks.can_be_tried(each, installation.environment) for each in scope.libraries):
         return None

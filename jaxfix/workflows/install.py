@@ -56,13 +56,13 @@ def install(
         try:
             result = plan_and_try(task, services, attempts.attempt)
         except NoPlan as refusal:
-            if refusal.involves_jax or not _is_pips_business(task):
+            if not (refusal.is_pips_to_refuse and _is_pips_business(task)):
                 raise
             pip = Pip(task.environment, task.options, services.scratch, services.progress)
             result = InstallResult(_hand_to_pip(task, pip))
         if not result.restored:
             try:
-                last_target.keep(task.environment.layout.purelib, task.declaration, result.plan, host)
+                last_target.keep(task.environment.layout.purelib, task, result.plan, host)
             except OSError as error:  # one that is read-only may have had nothing to install
                 services.progress.note(f"The target could not be kept ({error}), so declare it in every command.")
         return result
@@ -132,7 +132,7 @@ class _Attempts:
             if plan.target.passed_over:
                 remedy = f"`jaxfix plan` says why no {plan.target.passed_over[0].label} build can work here."
             raise Refusal(Cause.GPU_NOT_EXPOSED, "--require-gpu was given, and the plan here is the CPU build.", remedy)
-        if plan.backend is None and _is_pips_business(task):
+        if plan.backend is None and not plan.reasons and _is_pips_business(task):  # a reason is a rule that pip lacks
             return InstallResult(_hand_to_pip(task, proposal.pip))
         self._on_plan(plan, task)
         with persisted.on_trial(task.environment.layout.purelib) as corrections:
@@ -165,18 +165,16 @@ class _Attempts:
             result = self._prover.prove(plan, environment, changes.names)
             self._try_pips_libraries(result, proposal)
             self._try_other_versions(result, environment, proposal)
-            has_failed, kept = result is not None and not result.passed, None
-            if result and has_failed:
-                kept = reason_to_keep(result, plan, task.environment, self._options)
-            restore = has_failed and not kept
-            if not restore:
+            failed = result if result and not result.passed else None
+            kept = failed and reason_to_keep(failed, plan, task.environment, self._options)
+            if kept or not failed:
                 self._prefer_the_first_plan(result, proposal)
                 transaction.commit()
                 _remember_moved_pins(proposal, environment)
-        if has_failed and _is_unasked(plan):
+        if failed and _is_unasked(plan):
             notice = remark(Topic.CPU_WOULD_DO, kind=plan.target.accelerator.label)
             plan = plan._replace(target=plan.target._replace(notice=notice))
-        return InstallResult(plan, result, restore, kept)
+        return InstallResult(plan, result, restored=bool(failed) and not kept, kept=kept)
 
     def _try_pips_libraries(self, result: Verification | None, proposal: Proposal) -> None:
         """Raise LibrariesFailed if the toolkit was jaxfix's own choice, and may be why the test failed."""

@@ -3,7 +3,8 @@
 The record is one JSON file in site-packages. `options` are as they were typed, each of `machines` is a machine file,
 `extra` is that of a requirement such as jax[rocm], and `seen` says that nothing was declared:
 
-    {"format": 1, "options": {"gpu": ["a100"], "driver": ["525"]}, "machines": [], "extra": null, "seen": false}
+    {"format": 1, "options": {"gpu": ["a100"], "driver": ["525"]}, "machines": [],
+     "extra": null, "allow": ["driver-too-old"], "seen": false}
 """
 
 from __future__ import annotations
@@ -13,11 +14,12 @@ import json
 import os
 
 from jaxfix.detect import json_object, machine_file
-from jaxfix.model.declaration import FILE_NAME, TARGET_OPTIONS, Declaration
+from jaxfix.model.declaration import FILE_NAME, TARGET_OPTIONS, TARGET_WAIVERS, Declaration
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Machine
 from jaxfix.model.plan import Plan
 from jaxfix.system.files import read_or_empty, write_atomically
+from jaxfix.workflows.task import Task
 
 FORMAT = 1
 
@@ -30,18 +32,22 @@ def read(site: str) -> Declaration:
     options = {name: list(typed.texts(name)) for name in TARGET_OPTIONS if typed and typed.texts(name)}
     machines = tuple(map(machine_file.from_json, record.objects("machines")))
     extra = record.choice("extra", ("rocm", "tpu"))
-    return Declaration(options, machines, extra, was_seen=bool(record.flag("seen")), is_earlier=True)
+    allow = frozenset(cause for cause in TARGET_WAIVERS if cause in record.texts("allow"))
+    return Declaration(options, machines, extra, allow, was_seen=bool(record.flag("seen")), is_earlier=True)
 
 
-def keep(site: str, declared: Declaration | None, plan: Plan, host: Machine) -> None:
-    """With nothing declared, the GPU machine on which the install ran is kept, but never in place of a declaration."""
+def keep(site: str, task: Task, plan: Plan, host: Machine) -> None:
+    """Write the task's declaration. An empty one removes the record, and with none it stays.
+
+    The GPU machine on which the install ran is kept too, but never in place of a declaration.
+    """
+    declared, path = task.declaration, os.path.join(site, FILE_NAME)
     if plan.target.accelerator in host.accelerators and not (declared and declared.machines):
         if not declared and _has_a_declaration(site):
             return
         declared = (declared or Declaration(was_seen=True))._replace(machines=(host,))
-    path = os.path.join(site, FILE_NAME)
     if declared:
-        text = _as_text(declared)
+        text = _as_text(declared._replace(allow=task.request.allow.intersection(TARGET_WAIVERS)))
         if text != read_or_empty(path):
             write_atomically(path, text)
     elif declared is not None and os.path.exists(path):
@@ -57,7 +63,7 @@ def _has_a_declaration(site: str) -> bool:
 def _as_text(declared: Declaration) -> str:
     machines = [machine_file.to_json(_lasting(machine)) for machine in declared.machines]
     record = {"format": FORMAT, "options": declared.options, "machines": machines}
-    record.update(extra=declared.extra, seen=declared.was_seen)
+    record.update(extra=declared.extra, allow=sorted(declared.allow), seen=declared.was_seen)
     return json.dumps(record, indent=2) + "\n"
 
 

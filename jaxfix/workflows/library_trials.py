@@ -58,7 +58,7 @@ class _FixFinder:
         self._finder, self._plan = ReleaseFinder(proposal.inputs), proposal.plan
         self._markers = environment.platform.markers()
         self._jax_stayed = all(pin.name != "jax" for pin in proposal.plan.changes)
-        self._jax = public(environment.dists["jax"].version)
+        self._jax = public(environment.dists["jax"].version) if "jax" in environment.dists else ""
 
     def lesson_from(self, failure: LibraryFailure) -> Lessons:
         if failure.missing_module in ONCE_CAME_WITH_JAX:
@@ -79,7 +79,7 @@ class _FixFinder:
 
     def _as_they_were(self, failure: LibraryFailure) -> tuple[Entry, ...]:
         """Hold the dependencies that moved: those that the error points to, or else all that the user lets stay."""
-        in_use = dependents.in_use_by([failure.library.name], self._environment.dists, self._markers)
+        in_use = dependents.with_dependencies([failure.library.name], self._environment.dists)
         moved = {}
         for pin in self._plan.changes:
             asked = (need.spec for need in self._finder.demands.on(pin.name) if need.origin is Origin.USER)
@@ -92,7 +92,7 @@ class _FixFinder:
 
     def _movers(self, failure: LibraryFailure) -> list[Dist]:
         """The packages of which another release may help, the likeliest first."""
-        if failure.worked_before and not libraries.is_library(failure.library):
+        if failure.trouble is libraries.Trouble.DISTURBED and not libraries.is_library(failure.library):
             return []  # nobody asked for it to change
         if failure.gap or failure.needs_numpy_1:
             return [failure.culprit]
@@ -116,7 +116,7 @@ class _FixFinder:
         if failure.needs_numpy_1:
             return ""
         if failure.gap is None or not failure.gap.jax_is_too_new or self._jax_stayed:
-            as_of = other_releases.superseded_on(self._jax, self._repository)
+            as_of = other_releases.superseded_on(self._jax, self._repository) if self._jax else ""
             found = newest_fitting(older, lambda release: self._trial(release, failure, Fit.TOO_NEW), as_of)
             if found:
                 return f"<={found.version}"
@@ -172,7 +172,7 @@ class _FixFinder:
             yield on_jax(f"<{gap.removed_in}", by_names.about(gap, culprit))
         elif gap:
             yield on_jax(f">={gap.first}", by_names.about(gap, culprit))
-        elif failure.trouble is libraries.Trouble.JAX:
+        elif failure.trouble is libraries.Trouble.JAX and self._jax:
             why = remark(Topic.FAILED_WHEN_RUN, library=str(culprit), jax=self._jax)
             yield on_jax(self._jax_of_its_time(culprit), why)
 

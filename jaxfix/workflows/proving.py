@@ -29,7 +29,7 @@ class Prover:
     def _applies_to(self, plan: Plan) -> bool:
         """--no-deps may be one step of building a stack. It gets no leave to break the one that is there."""
         keeps_jax = self._task.environment.has_jax and not any(names.is_jax(pin.name) for pin in plan.changes)
-        return self._options.verify and (keeps_jax or (plan.backend is not None and not plan.partial))
+        return self._options.verify and (keeps_jax or not plan.partial)
 
     def look_before(self, plan: Plan, changing: AbstractSet[str]) -> None:
         """Only a package that works now can be broken by the change."""
@@ -41,7 +41,7 @@ class Prover:
         if untried:
             from jaxfix.verify import library_checks
 
-            self._progress.step("Testing the packages that stay, as they are now")
+            self._progress.step("Testing the installed packages as they are now")
             tried = library_checks.run(self._installed_by(plan, before), bystanders._replace(libraries=untried))
             self._tried_before.update(library.name for library in untried)
             self._worked_before.update(library.name for library in tried.passed)
@@ -76,11 +76,11 @@ class Prover:
             memory.remember(installation, result)
         return result
 
-    def _named(self, plan: Plan) -> set[str]:
+    def _named(self, plan: Plan) -> dict[str, tuple[str, ...]]:
         request = self._task.request
         if request.no_deps:  # they cannot be expected to work yet
-            return set()
-        return {pin.name for pin in plan.packages if pin.requested or request.only_deps}
+            return {}
+        return {pin.name: pin.extras for pin in plan.packages if pin.requested or request.only_deps}
 
     def _installed_by(self, plan: Plan, environment: Environment) -> Installation:
         task, host = self._task, self._host

@@ -232,3 +232,8 @@ def test_a_jax_that_gained_a_plugin_unasked_and_fails_is_put_back(index, venv, r
     assert "jax-rocm7-plugin" not in venv.versions() and "jaxfix install --cpu" in result["warnings"][-1]
     status, result = under(root, *install, "jax[rocm]")
     assert (status, result["restored"]) == (4, True) and "jaxfix install --cpu" not in str(result["warnings"])
+
+
+def test_a_machine_file_that_names_only_an_amd_gpu_gets_its_build(index, on, venv):
+    on(gpus=[{"name": "AMD Instinct MI300X"}])
+    assert venv.install().json["backend"] == "rocm7" and "jax-rocm7-plugin" in venv.versions()

@@ -38,7 +38,7 @@ def test_an_impasse_names_what_clashes_and_blames_no_jax(requirements, why, alwa
     error = refusal(OFFERED, *requirements, online=True, always_jax=always_jax)
     start, _, parts = say(error.message).rstrip(".").partition(": ")
     assert (start, sorted(parts.split(", but "))) == ("The requirements cannot be met", sorted(why.split(", but ")))
-    assert (error.exit_code, error.involves_jax) == (3, always_jax)
+    assert (error.exit_code, error.is_pips_to_refuse) == (3, not always_jax)
 
 
 def test_the_ways_out_of_an_impasse_are_no_changes_to_the_machine():

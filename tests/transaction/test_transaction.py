@@ -199,7 +199,7 @@ def test_a_second_jaxfix_waits_or_refuses(env, tmp_path):
     first = paused(env, tmp_path, "deep.py")
     assert env.install(code=1, JAXFIX_LOCK_TIMEOUT="0").cause == "environment-busy"
     second = env.start("install", "--no-verify", "--json")
-    assert "Waiting" in second.stderr.readline()
+    assert any("Waiting" in line for line in second.stderr)
     (tmp_path / "paused").unlink()
     first.communicate()
     plan = json.loads(second.communicate()[0])
@@ -221,13 +221,13 @@ def test_a_failed_smoke_test_keeps_a_first_install(venv, index):
 
 
 def move_in(venv, folder, *modules):
-    """Install the real ones as version 1, and offer a version 2 of each that cannot be imported."""
+    """Install the real ones as version 1, and offer a version 2 of each that has nothing in it."""
     for module in modules:
         source = Path(importlib.import_module(module).__file__).parent
         paths = (path for path in source.rglob("*") if path.is_file() and path.suffix != ".pyc")
         files = {str(path.relative_to(source.parent)): path.read_bytes() for path in paths}
         venv.unpack(wheels.build(venv.root.parent / "own", module, "1", files=files))
-        wheels.build(folder, module, "2", files={f"{module}/__init__.py": "raise ImportError"})
+        wheels.build(folder, module, "2", files={f"{module}/__init__.py": ""})
 
 
 @pytest.mark.registry

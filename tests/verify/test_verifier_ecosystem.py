@@ -141,8 +141,8 @@ def test_an_install_tries_what_it_brings_and_what_rests_on_its_changes(crowded, 
     assert (names(found.libraries), found.must_fit, names(found.untouched)) == (tried, must_fit, untouched)
 
 
-def test_before_an_install_only_the_libraries_that_stay_and_may_break_are_tried(crowded):
-    assert names(scope.of_bystanders(crowded, {"rich", "pulled"}).libraries) == ["asked", "near"]
+def test_before_an_install_what_may_break_is_tried_but_no_library_that_changes(crowded):
+    assert names(scope.of_bystanders(crowded, {"rich", "pulled"}).libraries) == ["asked", "near", "rich"]
 
 
 def test_the_users_own_code_is_left_out(children):

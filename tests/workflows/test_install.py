@@ -380,3 +380,9 @@ def test_a_dependency_that_must_move_stays_within_what_installed_packages_admit(
         wheels.build(index.folder, "bar", version)
     wheels.build(index.folder, "new", "1.0", ["bar>1.0"])
     assert venv.install("jax", "new").json["others"]["bar"] == "1.5"
+
+
+def test_persist_keeps_the_warning_about_a_preloaded_library(venv, index, on):
+    copy = {"name": "cudnn", "path": "/old/libcudnn.so.9", "version": "9.0.0", "found_by": "LD_PRELOAD"}
+    on("570.86", "8.0", shadowing=[copy])
+    assert "LD_PRELOAD puts /old/libcudnn.so.9" in venv.install("--persist").err

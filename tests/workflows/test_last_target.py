@@ -62,7 +62,7 @@ def test_options_hold_until_a_new_declaration_replaces_them(login_node, venv):
     assert venv.versions()["nvidia-cudnn-cu12"] == "9.10.2.21"  # the last for a Volta
     assert planned(venv, "--gpu", "a100", "--driver", "580", "jax[cuda13]") == ("cuda13", "0.8.0")
     assert "--gpu v100 --driver 580" in venv.jaxfix("plan").out  # a plan replaces nothing
-    venv.install("--cpu")
+    assert "takes the place of the environment's last one: --gpu v100" in venv.install("--cpu").err
     assert planned(venv, "-U") == ("cpu", "0.8.0") and "v100" not in (venv.site / TARGET_RECORD).read_text()
 
 
@@ -130,6 +130,9 @@ def test_the_last_target_does_not_hide_a_broken_driver(rig):
     rig.plug_in("8.0")
     assert rig.jaxfix("doctor", "--json", code=4, FAKE_INIT="803").cause == "driver-library-mismatch"
     assert rig.verify(code=4, FAKE_INIT="803")["level"] == "gpu"
+    assert "cannot use this machine's GPU yet" in " ".join(rig.install(FAKE_INIT="803")["warnings"])
+    rig.install("--cuda", "12")  # which keeps this machine
+    assert "cannot use this machine's GPU yet" in " ".join(rig.install(FAKE_INIT="803")["warnings"])
 
 
 @pytest.mark.registry
@@ -137,6 +140,7 @@ def test_allow_lifts_an_old_driver_and_the_check_of_ptxas_that_follows_from_it(r
     target = ("--gpu", "a100", "--driver", "470", "jax[cuda12]==0.8.0")
     assert rig.install(*target, code=3)["error"]["cause"] == "driver-too-old"
     assert rig.install(*target, "--allow", "driver-too-old")["verification"]["passed"]
+    assert rig.install()["install"] == [] and rig.verify()["passed"]  # the waiver stays with the target
 
 
 def test_another_vendors_build_that_an_extra_asked_for_does_not_give_way_later(login_node, venv):

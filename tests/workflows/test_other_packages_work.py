@@ -5,7 +5,7 @@ import sysconfig
 
 import pytest
 import wheels
-from harness import Venv, cases
+from harness import Venv
 from library_world import MIDDLE, NEW, shop_fixture, tested  # noqa: F401
 
 pytestmark = pytest.mark.registry
@@ -13,7 +13,8 @@ pytestmark = pytest.mark.registry
 HAS_NUMPY_2 = "import importlib.metadata, sys\nif importlib.metadata.version('numpy') >= '2':\n    "
 FAILS_WITH_NUMPY_2 = HAS_NUMPY_2 + "raise ValueError('numpy.dtype size changed, may indicate binary incompatibility')"
 COMPLAINS_OF_NUMPY_2 = HAS_NUMPY_2 + "sys.stderr.write('A module that was compiled using NumPy 1.x cannot be run in')"
-FOR_NUMPY_1 = b"\0numpy.core._multiarray_umath\0_ARRAY_API\0"
+THROUGH_BINDINGS = b"\0numpy.core.multiarray\0_ARRAY_API\0"
+FOR_NUMPY_1 = b"\0numpy.core._multiarray_umath\0_ARRAY_API not found\0"
 FOR_BOTH = b"\0numpy._core._multiarray_umath" + FOR_NUMPY_1
 
 
@@ -36,7 +37,7 @@ def with_a_binary(shop, name, contents, requires=("numpy",)):
     shop.wheels[name, "1"] = wheels.build(shop.folder, name, "1", requires, files)
 
 
-@pytest.mark.parametrize("source", cases(FAILS_WITH_NUMPY_2, COMPLAINS_OF_NUMPY_2, thorough=[]), ids=["error", "log"])
+@pytest.mark.parametrize("source", [FAILS_WITH_NUMPY_2, COMPLAINS_OF_NUMPY_2], ids=["error", "log"])
 def test_a_package_that_was_asked_for_gets_the_numpy_that_it_was_built_for(shop2, source):
     shop2.publish("frame", "1", source, requires=["numpy"])
     result = shop2.install("jax", "frame==1")
@@ -60,8 +61,14 @@ def test_where_no_numpy_serves_both_there_is_no_pass(shop2):
 
 @pytest.mark.parametrize(
     "contents, requires, jax",
-    [(FOR_NUMPY_1, ["numpy"], MIDDLE), (FOR_NUMPY_1, [], MIDDLE), (FOR_BOTH, ["numpy"], NEW), (b"", ["numpy"], NEW)],
-    ids=["as pandas", "as torch", "for both", "empty"],
+    [
+        (FOR_NUMPY_1, [], MIDDLE),
+        (THROUGH_BINDINGS, ["numpy"], MIDDLE),
+        (THROUGH_BINDINGS, ['numpy; extra == "test"'], NEW),
+        (FOR_BOTH, ["numpy"], NEW),
+        (b"", ["numpy"], NEW),
+    ],
+    ids=["as torch", "as contourpy", "as tokenizers", "for both", "empty"],
 )
 def test_the_binaries_of_an_installed_package_hold_numpy_back_in_the_plan(shop2, contents, requires, jax):
     with_a_binary(shop2, "frame", contents, requires)
@@ -105,7 +112,7 @@ def test_a_dependency_is_held_for_the_package_that_it_would_break_though_jax_is_
         board.publish("saver", version, "", requires=[f"proto>={version}"])
     verification = board.install("saver").json["verification"]
     assert board.versions() == {"jax": NEW, "proto": "1", "board": "1", "saver": "1"}
-    assert (verification["level"], tested(verification)) == ("import", {"saver": True, "board": True})
+    assert (verification["level"], tested(verification)) == ("import", dict.fromkeys(["saver", "board", "proto"], True))
 
 
 def test_where_it_cannot_be_held_the_install_is_undone(board):
@@ -138,6 +145,61 @@ def test_a_failed_first_install_puts_back_what_it_replaced(shop2):
     before = shop2.venv.bytes()
     result = shop2.install("jax", code=4, XLA_FLAGS="--xla_old", PYTHONDONTWRITEBYTECODE="1")
     assert (result.cause, result.json["restored"]) == ("bad-xla-flags", True) and shop2.venv.bytes() == before
+
+
+REJECTS_OLD_CODE = "def describe():\n    raise TypeError('Descriptors cannot be created directly')"
+
+
+def test_a_dependency_that_rejects_a_package_goes_back_for_it(shop):
+    shop.releases("proto", "describe = int", REJECTS_OLD_CODE, requires=())
+    shop.publish("board", "1", "import proto\nproto.describe()", requires=["proto"])
+    assert tested(shop.install("jax", "board").json["verification"]) == {"board": True}
+    assert shop.versions()["proto"] == "1"
+
+
+@pytest.mark.parametrize("words", [["-U", "jax", "board"], ["jax", "saver"]], ids=["named", "moved"])
+def test_a_package_that_worked_is_not_replaced_by_a_release_that_fails(board, words):
+    board.publish("board", "2", "raise RuntimeError('something new')", requires=["proto"])
+    board.publish("saver", "1", "", requires=["board"])
+    board.publish("saver", "2", "", requires=["board>=2"])
+    assert tested(board.install(*words).json["verification"])["board"]
+    assert board.versions()["board"] == "1"
+
+
+def test_extras_count_in_what_is_asked_for_and_in_what_rests_on_a_change(shop):
+    shop.releases("proto", "name = 1", "", requires=())
+    shop.publish("mid", "1", "", requires=['proto; extra == "p"'])
+    shop.publish("board", "1", "from proto import name", requires=["mid[p]"])
+    shop.have(NEW, proto=1, mid=1, board=1)
+    assert "board 1 worked before" in shop.install("proto==2", code=4).err
+    assert tested(shop.install("mid[p]").json["verification"]) == {"mid": True, "proto": True}
+
+
+def test_a_broken_package_that_another_can_do_without_is_not_that_ones_failure(shop2):
+    shop2.publish("arrow", "1", COMPLAINS_OF_NUMPY_2, requires=["numpy"])
+    shop2.publish("frame", "1", "import arrow", requires=["numpy"])
+    have(shop2, "arrow 1", "numpy 2.2.0")
+    verification = shop2.install("jax", "frame").json["verification"]
+    assert tested(verification) == {"frame": True} and not verification["findings"]
+
+
+def test_with_no_jax_the_rule_still_holds_and_what_uv_installs_is_still_imported(shop2):
+    with_a_binary(shop2, "frame", FOR_NUMPY_1)
+    have(shop2, "frame 1", "numpy 1.26.4")
+    assert "frame 1 was compiled for NumPy 1" in shop2.install("-U", "numpy").err
+    assert "--allow python-dep-drift" in shop2.install("numpy>=2", code=3).err
+    assert shop2.venv.versions()["numpy"] == "1.26.4"
+    shop2.releases("proto", "name = 1", "", requires=())
+    shop2.publish("board", "1", "from proto import name", requires=["proto"])
+    assert tested(shop2.install("--installer", "uv", "board").json["verification"]) == {"board": True}
+    assert "goes to pip" in shop2.install("numpy>=2", "--allow", "python-dep-drift").err
+
+
+def test_nothing_is_said_to_pass_where_the_only_import_failed(shop):
+    shop.publish("viewer", "1", "raise OSError('no display')", requires=())
+    shop.have(NEW)
+    said = shop.install("viewer").err
+    assert "Not shown to work: viewer" in said and "Passed" not in said
 
 
 @pytest.mark.thorough

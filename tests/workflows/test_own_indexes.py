@@ -404,7 +404,7 @@ ROUNDABOUT = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("case", ROUNDABOUT)
+@pytest.mark.parametrize("case", cases(*list(ROUNDABOUT)[:6], thorough=list(ROUNDABOUT)[6:]))
 def test_a_source_that_is_named_in_a_roundabout_way(world, venv, monkeypatch, case):
     settings, files, words = ROUNDABOUT[case]
     world.write_project(["corp-lib"], settings)

@@ -65,7 +65,9 @@ def _nothing_in_sight(situation: Situation, target: Target) -> Target:
     """No GPU is visible and none was declared, so go by the other signs, the surest first."""
     machine, installed = situation.inputs.machines[0], situation.inputs.environment.cuda_majors
     if installed:
-        target = target._replace(reasons=(remark(Topic.KEEPS_ITS_KIND, device="GPU", kind=_CUDA.label),))
+        target = _with_a_word_on_the_driver(target, machine)._replace(
+            reasons=(remark(Topic.KEEPS_ITS_KIND, device="GPU", kind=_CUDA.label),)
+        )
         if len(installed) == 1:
             return target._replace(major=installed[0])
         return target

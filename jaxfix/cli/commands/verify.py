@@ -34,6 +34,7 @@ def installation_of(invocation: Invocation, with_the_last_target: bool = True) -
     if with_the_last_target and not declared:
         declared = targets.in_force(invocation, environment) or declared
     request = request_of(invocation.arguments.given.replacing(declared.options))
+    request = request._replace(allow=request.allow | declared.allow)
     installation = examine.installation_of(environment, invocation.host(), declared.machines, request)
     if declared.is_earlier:  # this may be that very machine, so a GPU that is broken or out of reach is still reported
         return installation._replace(gpu_declared=False)
