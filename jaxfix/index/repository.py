@@ -139,16 +139,8 @@ class Repository(Index):
                     yield list(map(grouping.unread, grouping.by_version(links).values()))
 
     def is_from_elsewhere(self, name: str, version: str) -> bool:
-        """Whether a project is served by sources of its own, and none of them has this release."""
-        if not self.router.is_routed(name):
-            return False
-        sources = set()
         with _reported():
-            for offer in itertools.chain.from_iterable(self.router.tiers(name)):
-                if names.version(offer.link.version) == names.version(version):
-                    return False
-                sources.add(offer.source)
-        return bool(sources - {PUBLIC})
+            return self.router.is_from_elsewhere(name, version)
 
     def reread(self, trusting_the_cache: bool) -> None:
         """Put the listings together anew."""

@@ -9,6 +9,7 @@ from jaxfix.base import logins
 from jaxfix.index import legacy, simple
 from jaxfix.index.simple import Indexes
 from jaxfix.index.web import Web
+from jaxfix.model import names
 from jaxfix.model.links import Link, is_well_formed, link_to
 from jaxfix.model.options import Sources
 from jaxfix.model.routes import PUBLIC, Offer, Routes, Source, Strategy, Tier
@@ -68,6 +69,17 @@ class Router:
         """From the first tier that has such a file."""
         found = ([offer for offer in offers if offer.link.filename == filename] for offers in self.tiers(name))
         return next(filter(None, found), [])
+
+    def is_from_elsewhere(self, name: str, version: str) -> bool:
+        """Whether a project is served by sources of its own, and none of them has this release."""
+        if not self.is_routed(name):
+            return False
+        sources = set()
+        for offer in (offer for offers in self.tiers(name) for offer in offers):
+            if names.version(offer.link.version) == names.version(version):
+                return False
+            sources.add(offer.source)
+        return bool(sources - {PUBLIC})
 
     def _read_tier(self, key: tuple[Tier, str]) -> list[Offer] | None:
         """None if no source knows the project. One that knows it may list no file."""

@@ -281,6 +281,7 @@ class Topic(Enum):
     CHECK_THE_INDEX = auto()
     FILL_A_FOLDER = auto()
     OWN_SOURCES = auto()
+    IF_ONLY_A_MIRROR = auto()
     DO_WITHOUT_THE_DATE = auto()
     TRY_REFRESH = auto()
     UV_CONFIGURED = auto()

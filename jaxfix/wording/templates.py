@@ -310,6 +310,9 @@ TEMPLATES = {
         "Pin each with ==, use an index that gives upload times, or leave the date out. "
         "`--exclude-newer false` overrules the date of a project or of uv."
     ),
+    Topic.IF_ONLY_A_MIRROR: (
+        "If it is a project's mirror, and holds nothing private, --ignore-project-indexes takes pip's in its place."
+    ),
     Topic.OWN_SOURCES: "The project's files or uv's settings send packages to {urls}, which may lack a release.",
     Topic.TRY_REFRESH: "If the release is very new, run `jaxfix refresh`.",
     Topic.ADVICE_CUT_SHORT: "The search for a way forward was cut short. With --relax, it goes on to the end.",

@@ -13,6 +13,7 @@ from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.wheels import PinnedPackage
 from jaxfix.pip.failures import FetchFailed
 from jaxfix.planner.advice import NoPlan
+from jaxfix.rules.causes import Cause
 from jaxfix.workflows import legacy_wheels
 
 
@@ -64,6 +65,8 @@ class Setbacks:
         elif isinstance(error, NoPlan) and self._repository.sources.routes.sources:
             urls = [source.url for source in self._repository.sources.routes.sources]
             error.hints.append(remark(Topic.OWN_SOURCES, urls=some_of(urls, 3)))
+        elif error.cause is Cause.DOWNLOAD_FAILED and self._repository.sources.routes.sources:
+            error.hints.append(remark(Topic.IF_ONLY_A_MIRROR))
         raise error
 
     def compare_with_the_abandoned(self, chosen: Plan) -> None:

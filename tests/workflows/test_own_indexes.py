@@ -1,6 +1,7 @@
 """Whatever says where a package comes from is obeyed, as its own tool would. Real uv and real Poetry are the judges."""
 
 import os
+import random
 import shutil
 import sys
 
@@ -76,18 +77,60 @@ def test_uvs_indexes_give_what_uv_installs(world, venv, case):
     assert owners(theirs) == owners(venv)
 
 
+def random_requirements(chance):
+    specs = ["", "", "==1", ">1", "<9"]
+    return [f"corp-lib{chance.choice(specs)}", f"shared{chance.choice(specs)}", *["common"] * chance.randrange(2)]
+
+
+@pytest.mark.parametrize("seed", cases(0, 1, thorough=range(2, 40)))
+def test_random_indexes_give_what_uv_installs(world, venv, seed):
+    chance = random.Random(seed)
+    strategy = chance.choice(["first-index", "first-index", "unsafe-first-match", "unsafe-best-match"])
+    settings, names = f'[tool.uv]\nindex-strategy = "{strategy}"\n', chance.sample(["corp", "lab"], 2)
+    for name, kind in zip(names, chance.sample(["", "", "explicit = true", "default = true"], 2)):
+        settings += uv_index(name, kind)
+    if chance.randrange(2):
+        settings += uv_source(f'{{index = "{chance.choice(names)}"}}')
+    result = venv.install("-r", world.write_project(random_requirements(chance), settings), code=None)
+    assert "sources" not in settings or not world.asked_in_public("corp-lib")
+    theirs = world.new_venv("theirs")
+    places = {"UV_PROJECT_ENVIRONMENT": str(theirs.root), "UV_PYTHON": str(theirs.python)}
+    world.uv("sync", "--no-install-project", code=min(result.code, 1), **places)
+    assert owners(theirs) == owners(venv)
+
+
 @pytest.fixture(scope="session")
-def poetry(once):
+def real_poetry(once):
     if sys.version_info < (3, 10):
         pytest.skip("Poetry 2 needs a later Python")
     return once("poetry", poetry_in) / "bin" / "python"
 
 
-@pytest.mark.registry
-@pytest.mark.parametrize("case", cases(*list(OF_POETRY)[:4], thorough=list(OF_POETRY)[4:]))
-def test_poetrys_sources_give_what_poetry_installs(poetry, world, venv, case, monkeypatch):
+@pytest.fixture
+def poetry(real_poetry, monkeypatch):
+    """Its tests need the real index only to get it."""
     for name, value in {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": "", "PIP_EXTRA_INDEX_URL": ""}.items():
         monkeypatch.setenv(name, value)
+    return real_poetry
+
+
+@pytest.mark.registry
+@pytest.mark.parametrize("seed", cases(0, thorough=range(1, 30)))
+def test_random_sources_give_what_poetry_installs(poetry, world, venv, seed):
+    chance = random.Random(seed)
+    names = chance.sample(["corp", "lab", "PyPI"], chance.choice([2, 3]))
+    settings = "".join(poetry_source(name, chance.choice(["primary", "supplemental", "explicit"])) for name in names)
+    if chance.randrange(2):
+        settings = TIED.replace('"corp"', f'"{chance.choice(names)}"') + settings
+    result = venv.install("-r", world.write_project(random_requirements(chance), settings), code=None)
+    theirs = world.new_venv("theirs")
+    world.poetry(poetry, theirs, "install", "--no-root", code=min(result.code, 1))
+    assert owners(theirs) == owners(venv)
+
+
+@pytest.mark.registry
+@pytest.mark.parametrize("case", cases(*list(OF_POETRY)[:4], thorough=list(OF_POETRY)[4:]))
+def test_poetrys_sources_give_what_poetry_installs(poetry, world, venv, case):
     requires, settings, expected = OF_POETRY[case]
     ours(world, venv, case, expected, "-r", world.write_project(requires, settings))
     theirs = world.new_venv("theirs")
@@ -220,6 +263,7 @@ POETRY_BEFORE_PUBLIC = poetry_source("corp") + poetry_source("PyPI", "supplement
 def test_a_source_that_cannot_be_read_is_an_error_and_nothing_takes_its_place(world, venv, settings, mishap):
     world.corp.mishaps["/simple/"] = [mishap] * 20
     result = venv.install("-r", world.write_project(["corp-lib"], settings), code=1)
+    assert "--ignore-project-indexes" in result.json["error"]["remedy"]
     assert result.cause == "download-failed" and not venv.versions() and not world.asked_in_public("corp-lib")
 
 
