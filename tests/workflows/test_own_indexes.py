@@ -278,10 +278,18 @@ def test_nor_does_the_last_known_list_of_the_stack_and_the_cache_is_kept_apart(w
     assert venv.jaxfix("plan", "--json").json["pins"]["numpy"] == "2.2.0"
 
 
-def test_an_index_may_say_403_for_what_it_lacks_where_uv_is_told_so(world, venv):
-    path = world.write_project(["common"], uv_index("corp", "ignore-error-codes = [403]"))
+@pytest.mark.parametrize("setting, code", [("ignore-error-codes = [403]", 0), ("", 1)])
+def test_an_index_may_say_403_for_what_it_lacks_only_where_uv_is_told_so(world, venv, setting, code):
     world.corp.mishaps = {"/simple/common": [403], "/simple/": [b"<html></html>"]}
-    assert venv.jaxfix("plan", "--json", "-r", path).json["packages"] == {"common": "1"}
+    venv.jaxfix("plan", "-r", world.write_project(["common"], uv_index("corp", setting)), code=code)
+    assert bool(world.asked_in_public("common")) == (code == 0)
+
+
+def test_of_two_pooled_sources_the_first_serves_a_version_though_the_other_has_a_better_wheel(world, venv):
+    tag = f"cp3{sys.version_info[1]}-none-any"
+    wheels.build(world.lab.folder, "corp-lib", "1", files={"corp_lib/__init__.py": "'lab 1'"}, tag=tag)
+    venv.install("-r", world.write_project(["corp-lib==1"], poetry_source("corp") + poetry_source("lab")))
+    assert owners(venv) == {"corp-lib": "corp 1"}
 
 
 @pytest.mark.parametrize(
