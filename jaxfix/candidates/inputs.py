@@ -28,6 +28,7 @@ class Inputs(NamedTuple):
     places: Mapping[str, Release] = {}  # what the paths and URLs hold; no other release of these projects counts
     overrides: Overrides = Overrides()
     patches: tuple[Patch, ...] = ()
+    wishes: tuple[Need, ...] = ()  # what installed packages need, and an earlier plan would have broken
     needs_of_code: tuple[Need, ...] = ()  # what the user's own code prefers of jax
     incoming: tuple[Dist, ...] = ()  # packages that turned out to come along, and have a say in the kind of build
     foreseen: Mapping[str, str] = {}  # the version of each package that the request would get if there were no JAX

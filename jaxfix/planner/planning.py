@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Callable, Iterator
 
 from jaxfix.backends import vendor_of
@@ -11,6 +12,8 @@ from jaxfix.candidates.outcome import Choice, Outcome, Resolution, Told
 from jaxfix.compat import dependents, extras
 from jaxfix.model import libraries, names
 from jaxfix.model.environment import Dist
+from jaxfix.model.errors import Refusal
+from jaxfix.model.needs import Need
 from jaxfix.model.plan import Action, Plan, Target
 from jaxfix.model.remarks import Remark, Topic, remark, sentences
 from jaxfix.planner import advice, arrivals, changes, explain, projects, warnings
@@ -25,8 +28,29 @@ def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], No
     Without `always_jax`, a request that neither leads to JAX nor disturbs it gets a plan with no backend.
     `at_a_dead_end` is called before pins are moved or advice is worked out, which take time. It may raise.
     """
-    inputs = projects.with_earlier_moves(inputs)
-    finder = ReleaseFinder(inputs)
+    finder = ReleaseFinder(projects.with_earlier_moves(inputs))
+    chosen = _first_found(finder, always_jax, at_a_dead_end)
+    broken = _broken_by(chosen, finder)
+    if not broken:
+        return chosen
+    with contextlib.suppress(Refusal):  # unlike pip, spare the installed packages if other releases will do
+        sparing = _first_found(ReleaseFinder(finder.inputs._replace(wishes=broken)), always_jax, at_a_dead_end)
+        if len(_broken_by(sparing, finder)) < len(broken):
+            return sparing
+    return chosen
+
+
+def _broken_by(chosen: Plan, finder: ReleaseFinder) -> tuple[Need, ...]:
+    """Those outside the stack that are met now. A package that the user names with -U is meant to move."""
+    renewed = {pin.name for pin in chosen.packages if pin.requested and finder.inputs.request.upgrade}
+    needs = warnings.broken_needs(chosen.packages, finder, with_jax=chosen.backend is not None)
+    installed = finder.installed
+    met = (need for need in needs if need.name in installed and names.admits(need.spec, installed[need.name].version))
+    return tuple(need for need in met if not names.in_stack(need.name) and need.name not in renewed)
+
+
+def _first_found(finder: ReleaseFinder, always_jax: bool, at_a_dead_end: Callable[[], None]) -> Plan:
+    inputs = finder.inputs
     read_ahead(finder)
     if always_jax or any(names.is_jax(each.name) or names.is_foreign_plugin(each.name) for each in inputs.wanted):
         return _with_the_date(finder, at_a_dead_end)

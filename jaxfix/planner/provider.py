@@ -153,9 +153,7 @@ class Provider(_Base):
             found = distance.nearest_first(spec, found, finder.offered(name))
             return found if names.in_stack(name) else found[: within + distance.FURTHEST]
         wished = [wish.spec for wish in self._terms.wishes if wish.name == name]
-        is_to_be_renewed = finder.inputs.request.upgrade and (name, ()) in self._order_asked
-        if not names.in_stack(name) and not is_to_be_renewed:  # unlike pip, spare what is installed if a release does
-            wished += (need.spec for need in finder.bounds_on(name))
+        wished += (wish.spec for wish in finder.inputs.wishes if wish.name == name)
         if wished:
             found = sorted(found, key=lambda release: sum(not names.admits(spec, release.version) for spec in wished))
         if finder.inputs.request.prefer_wheels:

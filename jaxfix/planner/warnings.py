@@ -9,12 +9,12 @@ from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.candidates.inputs import Inputs
 from jaxfix.candidates.option import Option
 from jaxfix.candidates.outcome import Choice, Outcome
-from jaxfix.compat import extras
+from jaxfix.compat import demands, extras
 from jaxfix.compat.demands import Demands
 from jaxfix.model import names
 from jaxfix.model.errors import Refusal
 from jaxfix.model.moves import Move
-from jaxfix.model.needs import Origin
+from jaxfix.model.needs import Need, Origin
 from jaxfix.model.plan import Action, Pin
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Request
@@ -48,7 +48,9 @@ def about_the_packages(pins: Sequence[Pin], finder: ReleaseFinder, with_jax: boo
             if is_read and not extras.brings_anything(pin.requires, extra):
                 yield remark(Topic.EXTRA_BRINGS_NOTHING, package=str(pin), extra=extra)
     yield from _undated(pins, finder)
-    yield from _broken_requirements(pins, finder, with_jax)
+    coming = {pin.name: str(pin) for pin in pins}
+    for need in broken_needs(pins, finder, with_jax):
+        yield remark(Topic.BREAKS_PACKAGE, dist=need.by, requirement=need.requirement, coming=coming[need.name])
 
 
 def about_moves(moves: Sequence[Move], request: Request) -> Iterator[Remark]:
@@ -85,19 +87,17 @@ def _undated(pins: Sequence[Pin], finder: ReleaseFinder) -> Iterator[Remark]:
         yield remark(Topic.NO_DATE, releases=some_of(undated, 3))
 
 
-def _broken_requirements(pins: Sequence[Pin], finder: ReleaseFinder, with_jax: bool) -> Iterator[Remark]:
-    """The installed packages whose requirements the changes would break."""
+def broken_needs(pins: Sequence[Pin], finder: ReleaseFinder, with_jax: bool) -> Iterator[Need]:
+    """The requirements of installed packages that the changes would break."""
     coming = {pin.name: pin for pin in pins if pin.action is Action.INSTALL}
     for dist in finder.installed.values():
         if dist.name in coming or (with_jax and names.in_stack(dist.name)):
             continue
         lines = [line for line in dist.requires if names.required_name(line) in coming]
-        for wanted in names.active(lines, finder.markers):
-            pin = coming[names.normalise(wanted.name)]
-            was_weighed = with_jax and names.in_stack(pin.name) and dist.name not in finder.replaceable
-            if not was_weighed and not names.admits(str(wanted.specifier), pin.version):
-                requirement = f"{pin.name}{wanted.specifier}"
-                yield remark(Topic.BREAKS_PACKAGE, dist=str(dist), requirement=requirement, coming=str(pin))
+        for need in demands.declared_by(dist, lines, finder.markers):
+            was_weighed = with_jax and names.in_stack(need.name) and dist.name not in finder.replaceable
+            if not was_weighed and not names.admits(need.spec, coming[need.name].version):
+                yield need
 
 
 def _empty_extras_of_jax(option: Option, finder: ReleaseFinder) -> Iterator[Remark]:
@@ -145,10 +145,10 @@ def _idle_plugins(outcome: Outcome, option: Option) -> Iterator[Remark]:
             yield remark(Topic.IDLE_PLUGIN_STAYS, dist=str(dist))
 
 
-def _broken_repeats(demands: Demands, pins: Sequence[Pin]) -> Iterator[Remark]:
+def _broken_repeats(weighed: Demands, pins: Sequence[Pin]) -> Iterator[Remark]:
     """Under --allow, the neighbours that are broken in the same way as those that the search weighed."""
     versions = {pin.name: pin.version for pin in pins if names.in_stack(pin.name)}
-    pinned = (need for need in demands.repeats if need.name in versions)
+    pinned = (need for need in weighed.repeats if need.name in versions)
     broken = tuple(need.by for need in pinned if not names.admits(need.spec, versions[need.name]))
     if broken:
         yield remark(Topic.BREAKS_MORE, packages=broken)

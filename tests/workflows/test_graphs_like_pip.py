@@ -87,6 +87,8 @@ def test_the_plan_is_pips(empty_index, tmp_path, seed):
         pytest.skip(f"jaxfix's answer is valid, and pip ends in a {PIP_CRASH}")
     if graphs.faults(graph, theirs):
         pytest.skip(f"jaxfix's answer is valid, and pip's is not: {graphs.faults(graph, theirs)}")
+    if ours and len(graphs.breaks(graph, ours)) < len(graphs.breaks(graph, theirs)):
+        return  # by one of its rules, jaxfix spares an installed package
     if ours != theirs and seed in EXPLAINED:
         pytest.xfail(EXPLAINED[seed])
     if ours != theirs:
