@@ -117,6 +117,11 @@ def removed(url: str) -> str:
     return re.sub(r"\?[^\s#]*", lambda query: _without_secret_parameters(query[0]), url, count=1)
 
 
+def bare(url: str) -> str:
+    """An index's URL in the form by which two are compared: with no login, and no slash at its end."""
+    return removed(url).rstrip("/")
+
+
 def _without_secret_parameters(query: str) -> str:
     kept = [item for item in query[1:].split("&") if not _is_secret_parameter(item)]
     if not kept:

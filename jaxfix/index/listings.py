@@ -102,7 +102,7 @@ class Listings:
             threads.in_foreground(partial(self._progress.note, text))
 
     def _links(self, name: str) -> list[Link]:
-        has_a_stand_in = name in self._store.bundled.projects and not self._router.is_routed(name)
+        has_a_stand_in = name in self._store.bundled.projects and not self._router.routes.is_routed(name)
         if self._trusts_the_cache and has_a_stand_in and self._store.is_silent():
             self.from_the_cache.add(name)
             raise Unreachable("the index", "it gave no answer a few minutes ago", Fault.REFUSED)
@@ -112,7 +112,7 @@ class Listings:
 
     def _fall_back(self, name: str, error: Unreachable) -> list[Release]:
         """A plan can do with the last list. Fetching asks the index itself, and so takes nothing from another."""
-        if self._router.is_routed(name):  # that list may be of another index
+        if self._router.routes.is_routed(name):  # that list may be of another index
             raise error
         if error.fault is Fault.SILENT:
             self._store.note_silence()

@@ -22,23 +22,20 @@ def settled(sources: Sources) -> Sources:
     if not sources.routes:
         return sources
     pages = [source.url for source in sources.routes.sources if legacy.is_page(source.url)]
-    public = _bare(default_index_url() or "")
+    public = logins.bare(default_index_url() or "")
     # A server may have several repositories, and keeps the files of each beside its pages.
     folders = [f"https://{default_file_host()}/"]
-    folders += (urljoin(_bare(url), ".") for url in (public, sources.index_url) if url and is_well_formed(url))
+    folders += (urljoin(logins.bare(url), ".") for url in (public, sources.index_url) if url and is_well_formed(url))
 
     def settle(source: Source) -> Source | None:
         if source.url in pages:
             return None
-        if _bare(source.url) == public or (link_to(source.url) and _bare(source.url).startswith(tuple(folders))):
+        url = logins.bare(source.url)
+        if url == public or (link_to(source.url) and url.startswith(tuple(folders))):
             return PUBLIC
         return source
 
     return sources._replace(routes=sources.routes.rewritten(settle), find_links=(*sources.find_links, *pages))
-
-
-def _bare(url: str) -> str:
-    return logins.removed(url).rstrip("/")
 
 
 class Router:
@@ -46,11 +43,8 @@ class Router:
 
     def __init__(self, sources: Sources, indexes: Indexes, web: Web) -> None:
         self._sources, self._indexes, self._web = sources, indexes, web
-        self._routes: Routes = sources.routes
+        self.routes: Routes = sources.routes
         self._flat, self._offers = Memo(self._read_flat), Memo(self._read_tier)
-
-    def is_routed(self, name: str) -> bool:
-        return self._routes.tiers(name) != [(PUBLIC,)]
 
     def links(self, name: str) -> list[Link]:
         """Those of the first tier that has the project."""
@@ -58,11 +52,11 @@ class Router:
 
     def tiers(self, name: str) -> Iterator[list[Offer]]:
         """What each tier offers that has the project and may serve it. Each is read only when it is reached."""
-        for tier in self._routes.tiers(name):
+        for tier in self.routes.tiers(name):
             offers = self._offers((tier, name))
             if offers:
                 yield offers
-            if offers is not None and self._routes.strategy is not Strategy.FIRST_MATCH:
+            if offers is not None and self.routes.strategy is not Strategy.FIRST_MATCH:
                 return
 
     def copies_of(self, name: str, filename: str) -> list[Offer]:
@@ -72,7 +66,7 @@ class Router:
 
     def is_from_elsewhere(self, name: str, version: str) -> bool:
         """Whether a project is served by sources of its own, and none of them has this release."""
-        if not self.is_routed(name):
+        if not self.routes.is_routed(name):
             return False
         sources = set()
         for offer in (offer for offers in self.tiers(name) for offer in offers):
@@ -100,7 +94,7 @@ class Router:
         links, denial = self._indexes.links_on(index, name), self._indexes.denial(name, index)
         if denial and denial.status == 403 and not source.denies_what_it_lacks:
             raise denial
-        if links is None and self._routes.tiers(name) != [(source,)]:  # before the name goes to another
+        if links is None and self.routes.tiers(name) != [(source,)]:  # before the name goes to another
             self._indexes.check_that_it_answers(index, denial)
         return links
 

@@ -18,7 +18,6 @@ from jaxfix.model import names
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.options import Sources
 from jaxfix.model.releases import File, Files, Index, Release
-from jaxfix.model.routes import PUBLIC
 from jaxfix.rules import rocm, tpu
 from jaxfix.system import cache
 
@@ -101,7 +100,7 @@ class Store:
 
     def _path_of(self, name: str) -> str:
         indexes, tiers = self._indexes, self._routes.tiers(name)
-        if name != _SILENT and tiers != [(PUBLIC,)]:
+        if name != _SILENT and self._routes.is_routed(name):
             indexes += tuple(part for tier in tiers for part in ("then", *(source.url for source in tier)))
         if name != _SILENT and not names.in_stack(name):
             name += f"@{self._builder}"

@@ -77,6 +77,10 @@ class Routes(NamedTuple):
             return [(*self.first, *default, *self.last)]
         return [*((source,) for source in self.first), default, *((source,) for source in self.last)]
 
+    def is_routed(self, name: str) -> bool:
+        """False where the public index alone serves the package."""
+        return self.tiers(name) != [(PUBLIC,)]
+
     def plus(self, later: Routes) -> Routes:
         """Where both speak of one thing, this one has the say."""
         return Routes(

@@ -34,7 +34,7 @@ class Origins:
 
     def __init__(self, settings: Settings) -> None:
         places = (url for name in PLACES for url in settings.every(name) if logins.removed(url) != url)
-        self._with_logins = {logins.removed(url).rstrip("/"): url for url in places}
+        self._with_logins = {logins.bare(url): url for url in places}
         self._ignores_projects = "ignore-project-indexes" in settings
         self._by_role = dict.fromkeys(Role, Routes())
         self._is_uvs = True  # False once Poetry or PDM has ranked the indexes, which uv's settings then cannot change
@@ -92,4 +92,4 @@ class Origins:
 
 
 def _urls(tier: Tier) -> list[str]:
-    return [logins.removed(source.url).rstrip("/") for source in tier]
+    return [logins.bare(source.url) for source in tier]

@@ -95,7 +95,7 @@ def _at_its_commit(pin: Pin, pip: Pip) -> Pin:
 
 def _from_own_sources(plan: Plan, repository: Repository) -> dict[str, Offer]:
     """The packages that come from a source of the project or of uv, and not from one of pip's indexes."""
-    routed = [pin for pin in plan.changes if not pin.place and repository.router.is_routed(pin.name)]
+    routed = [pin for pin in plan.changes if not pin.place and repository.sources.routes.is_routed(pin.name)]
     if routed and repository.sources.offline and not repository.sources.no_index:
         raise BadInput(f"Offline, it is not known which index has {routed[0].name}.", "Leave --offline out.")
     listed = [pin for pin in _listed(plan) if pin in routed]

@@ -52,7 +52,7 @@ def _read_sources(packages: Sequence[Table], contents: Contents) -> None:
     """The project beside the lock knows the logins and the kind of each index, and serves what the GPU adds."""
     project = UvProject(toml_at(contents.beside("pyproject.toml")), contents)
     project.read_indexes()
-    known = {logins.removed(source.url).rstrip("/"): source for source in project.sources()}
+    known = {logins.bare(source.url): source for source in project.sources()}
     for package in packages:
         registry = package.table("source").text("registry")
         if registry:
