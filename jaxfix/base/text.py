@@ -11,6 +11,7 @@ from jaxfix.base import logins
 
 Numbers = Tuple[int, ...]
 
+ANSI_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]"
 
 

@@ -37,6 +37,7 @@ class Inputs(NamedTuple):
     near: Mapping[str, str] = {}  # the pins that --relax has opened; the nearest release is tried first
     clock: Callable[[], float] = float  # in seconds; this one stands still
     deadline: float = float("inf")  # by that clock
+    is_a_guess: bool = False  # nobody will read its refusal, so that needs no advice
     lenient: bool = False  # packages may go back, and installed ones be replaced, to make room for a jax
 
     @property

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import NamedTuple, Sequence
+from typing import Container, NamedTuple, Sequence
 
+from jaxfix.base import logins
 from jaxfix.model.errors import BadInput
 from jaxfix.request import parser, settings
 from jaxfix.request.settings import Settings, means_true
-from jaxfix.request.table import COMMAND_OPTIONS, OWN_OPTIONS, PIP_OPTIONS, Option
+from jaxfix.request.table import COMMAND_OPTIONS, OWN_OPTIONS, PAIRED, PIP_OPTIONS, Option
 
 
 class Arguments(NamedTuple):
@@ -55,6 +56,21 @@ def for_pip(command: str, words: Sequence[str]) -> Arguments:
     if "--break-system-packages" in pip_words:  # the repair after an uninstall needs it too
         own.append("--break-system-packages")
     return parse(command, own)._replace(pip_words=tuple(pip_words))
+
+
+def repeated(arguments: Arguments, leaving_out: Container[str]) -> list[str]:
+    """The words of the same command, without logins."""
+    takes_value = {option.name: option.takes_value for option in options_of(arguments.command)}
+    words = ["jaxfix", arguments.command]
+    for name, values in arguments.given.values.items():
+        for value in values if name not in leaving_out else ():
+            if name in PAIRED.values():
+                words.append(f"--{value}")
+            elif takes_value[name]:
+                words += [f"--{name}", logins.removed(value)]
+            else:
+                words.append(f"--{name}")
+    return [*words, *map(logins.removed, arguments.words)]
 
 
 def is_dry_run(arguments: Arguments) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import json
 import os
@@ -9,10 +10,10 @@ import re
 import sys
 import threading
 import time
-from typing import Mapping
+from typing import Iterable, Iterator, Mapping
 
 from jaxfix.base import logins
-from jaxfix.base.text import one_line, printable, size
+from jaxfix.base.text import ANSI_CODE, one_line, printable, size
 from jaxfix.cli.streams import Stream
 from jaxfix.model.progress import Progress
 from jaxfix.model.remarks import Remark, Topic, Wordable
@@ -25,6 +26,7 @@ _MAX_WIDTH = 120
 # These say that the user gets something other than what was written, so that no -q hides them.
 _NEVER_HIDDEN = (
     *(Topic.PINS_MOVED, Topic.PINS_OF_SOURCE_MOVED, Topic.HASHES_DROPPED, Topic.PROJECT_LEFT_OUT),
+    Topic.FILE_NEEDS_NO_DEPS,
     *(Topic.DATE_MOVED, Topic.NEWER_THAN_THE_DATE),
 )
 
@@ -54,7 +56,7 @@ class Console(Progress):
         self._logged = 0.0
         self._step_began = self._step_logged = time.monotonic()
         self._doing = ""
-        self._bar_shown = False
+        self._bar_shown = self._is_hushed = False
         self._warned: set[str] = set()
         self.stdout, self.stderr = Stream(sys.stdout), Stream(sys.stderr)
 
@@ -88,7 +90,30 @@ class Console(Progress):
         """Say something that -q does not hide."""
         self._write(self._out, text, colour)
 
+    def quote(self, lines: Iterable[str]) -> None:
+        """Another program's output, in its own lines."""
+        for line in lines:
+            with self._guard:
+                self._clear_bar()
+                self._out.write(f"  | {printable(re.sub(ANSI_CODE, '', line))}\n")
+
+    def report(self, text: Wordable) -> None:
+        self.say(f"  {say(text)}")
+
+    @contextlib.contextmanager
+    def hushed(self) -> Iterator[None]:
+        """-v still shows everything."""
+        before, notes = self._is_hushed, list(self.notes)
+        self._is_hushed = self.verbosity <= 0
+        try:
+            yield
+        finally:
+            self._is_hushed, self.notes = before, notes
+
     def step(self, text: str) -> None:
+        if self._is_hushed:
+            self.working(text)
+            return
         self._step_began = self._step_logged = time.monotonic()
         self._doing = ""
         self.say(f"{text} ...")
@@ -115,7 +140,7 @@ class Console(Progress):
     def warn(self, text: Wordable) -> None:
         """Each warning is given once, however many plans lead to it."""
         words, overrules = say(text), isinstance(text, Remark) and text.topic in _NEVER_HIDDEN
-        if (self.verbosity >= -1 or overrules) and words not in self._warned:
+        if (self.verbosity >= -1 or overrules) and words not in self._warned and not self._is_hushed:
             self._warned.add(words)
             self._write(self.stderr, words, Colour.YELLOW, "warning: ")
 
@@ -147,6 +172,9 @@ class Console(Progress):
         text = f"  {amount} in {elapsed:.0f} s, {size(done / elapsed)}/s"
         if finished:
             self._started = None
+        if self._is_hushed:
+            self.working(f"Fetching {amount}")
+        elif finished:
             self.say(text)
         elif self.verbosity >= 0 and self.bar and self._out.width:
             filled = min(_BAR_WIDTH, _BAR_WIDTH * done // max(total, 1))

@@ -35,6 +35,7 @@ class Reading(NamedTuple):
     files: tuple[str, ...] = ()  # the requirements files that were read
     as_written: Mapping[str, str] = {}  # the indexes and -f places for which those files use a ${VARIABLE}
     routes: Routes = Routes()
+    wrong_python: tuple[str, ...] = ()  # what those files say against the target's Python
 
 
 def services(invocation: Invocation) -> Services:
@@ -100,7 +101,8 @@ def with_requirements(invocation: Invocation) -> Reading:
     named, found = reader.added_to(reading.named), (*typed, *reader.entries)
     routes, main = reader.origins.routes(named), reader.origins.main_index(named)
     merged = reader.settings.replacing({"index-url": [main]} if main else {})
-    return Reading(reading.environment, merged, named, found, tuple(reader.files), reader.as_written, routes)
+    files, wrong_python = tuple(reader.files), tuple(reader.wrong_python)
+    return Reading(reading.environment, merged, named, found, files, reader.as_written, routes, wrong_python)
 
 
 def requirements_reader(invocation: Invocation, reading: Reading) -> RequirementsReader:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
+from typing import Mapping, NamedTuple
 
 from jaxfix.cli.arguments import Arguments
 from jaxfix.cli.console import Console
@@ -27,6 +27,13 @@ class Invocation(NamedTuple):
         """This machine, with a word if looking at it takes long."""
         return self.inspection.host(self.console)
 
+    def at(self, environment: str) -> Invocation:
+        """The same command, for an environment that has just been made."""
+        return self._replace(inspection=self.inspection.of(environment))
+
+    def with_options(self, values: Mapping[str, list[str]]) -> Invocation:
+        return self._replace(arguments=self.arguments._replace(given=self.arguments.given.replacing(values)))
+
 
 def start(arguments: Arguments, console: Console, scratch: Scratch) -> Invocation:
     console.as_json = "json" in arguments.given
@@ -42,7 +49,7 @@ def set_tone(console: Console, settings: Settings) -> None:
 
 def _inspection(arguments: Arguments) -> Inspection:
     given, command = arguments.given, arguments.command
-    inspection = Inspection(given.one("python") or os.environ.get("PIP_PYTHON"))
+    inspection = Inspection(given.one("venv") or given.one("python") or os.environ.get("PIP_PYTHON"))
     if command in ("install", "detect"):
         inspection.start(with_host=True)
     elif command in _PLANNING_COMMANDS:

@@ -34,7 +34,7 @@ def for_pasting(findings: Iterable[Finding], typed: Settings) -> tuple[Finding, 
 
 
 def _with_our_options(command: Command, typed: Settings) -> Command:
-    carried, words = ["python", *Destination._fields], []
+    carried, words = ["venv" if "venv" in typed else "python", *Destination._fields], []
     if "root" in typed and "user" in typed:
         words.append("--user")
     if command.name == "install" and "--cpu" not in command.words and _agrees_with(command, typed):
@@ -59,8 +59,11 @@ def presentable(result: Verification, typed: Settings) -> Verification:
     return result._replace(checks=checks, findings=for_pasting(result.findings, typed))
 
 
-def show_verification(console: Console, result: Verification) -> None:
-    if result.remembered:
+def show_verification(console: Console, result: Verification, is_the_last_word: bool = True) -> None:
+    """Where a program was run, it is for that to say "Passed" or not."""
+    if result.passed and not is_the_last_word:
+        console.say(f"The smoke test found no fault at level {result.level}.")
+    elif result.remembered:
         console.say(f"Passed at level {result.level} before, with the same files, driver and variables.", Colour.GREEN)
     else:
         _show_checks(console, result)

@@ -97,7 +97,7 @@ def collect(
             continue
         by = entry.source if entry.of_project else ""
         need = need_from(entry.requirement, Origin.USER, by, installs=not entry.constraint)
-        needs.append(need._replace(moved=entry.moved))
+        needs.append(need._replace(moved=entry.moved, why=entry.why))
         if not entry.ours and not entry.constraint:
             requested.append(entry.requirement)
 

@@ -11,7 +11,7 @@ from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.findings import Finding, Severity, finding
 from jaxfix.model.libraries import Gap, LibraryFailure, Trouble
 from jaxfix.rules.causes import Cause
-from jaxfix.rules.ecosystem import ONCE_CAME_WITH_JAX
+from jaxfix.rules.ecosystem import ONCE_CAME_ALONG
 from jaxfix.rules.remedies import Command, Remedy, install
 
 _WHAT_TO_DO_IF_DISTURBED = (
@@ -92,7 +92,7 @@ def _requirement(failure: LibraryFailure, jax: str) -> str:
     """A bound and no pin, since the release that fits best may need a newer Python."""
     culprit = failure.culprit
     if failure.missing_module:
-        return ONCE_CAME_WITH_JAX[failure.missing_module]
+        return ONCE_CAME_ALONG[failure.missing_module]
     fitting = [span.version for span in measured.bundled().fitting(culprit.name, jax)]
     if fitting and names.version(fitting[-1]) < names.version(culprit.version):
         return f"{culprit.name}<={fitting[-1]}"

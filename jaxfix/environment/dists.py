@@ -162,6 +162,12 @@ def is_users_own(dist: Dist) -> bool:
     return dist.pointer.endswith(".egg-link") or '"dir_info"' in _text_in(dist.info, "direct_url.json")
 
 
+def project_folder(developed: Dist) -> str:
+    """The second line of an .egg-link leads from the code to the setup.py."""
+    way_back = "".join(read_whole(developed.pointer).splitlines()[1:2])
+    return os.path.normpath(os.path.join(developed.site, way_back))
+
+
 def script_names(dist: Dist) -> list[str]:
     """The programs that it put in bin, which an egg's record lists nowhere else."""
     return [

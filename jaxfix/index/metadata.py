@@ -22,7 +22,7 @@ from jaxfix.system.urls import local_path
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_BLOCK = 2**16
+_BLOCK, _LARGEST_BLOCK = 2**16, 2**22
 _RANGE_REFUSALS = (400, 405, 416, 501)
 
 
@@ -49,7 +49,9 @@ class _RemoteFile(io.RawIOBase):
         if start >= end:
             return 0
         if start < self._start or end > self._start + len(self._data):
-            reply = self._web.get(self._url, span=f"{start}-{min(self._size, max(end, start + _BLOCK)) - 1}")
+            reads_on = self._start <= start <= self._start + len(self._data)
+            block = min(2 * len(self._data), _LARGEST_BLOCK) if reads_on else _BLOCK
+            reply = self._web.get(self._url, span=f"{start}-{min(self._size, max(end, start + block)) - 1}")
             self._start, self._data = start, reply.body
             if not reply.total:  # the server ignored the range
                 self._start = 0
@@ -69,7 +71,7 @@ def read(link: Link, web: Web, download: Callable[[], str] | None = None) -> dic
     try:
         if not link.is_wheel:  # an early jax
             return _of_sdist(io.BytesIO(web.get(link.url).body))
-        with zipfile.ZipFile(path or _opened(link, web, download)) as wheel:
+        with zipfile.ZipFile(path or opened(link, web, download)) as wheel:
             return wheel_files.metadata(wheel)
     except (OSError, EOFError, ValueError, KeyError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
         raise Unreachable(link.url, f"unreadable ({error})", Fault.UNUSABLE) from None
@@ -80,7 +82,8 @@ def release_in(fields: dict[str, list[str]]) -> Release:
     return Release(names.normalise(name), version, python, tuple(fields.get("requires-dist", ())))
 
 
-def _opened(link: Link, web: Web, download: Callable[[], str] | None) -> _RemoteFile | str:
+def opened(link: Link, web: Web, download: Callable[[], str] | None) -> _RemoteFile | str:
+    """A remote wheel, for `zipfile`."""
     try:
         return _RemoteFile(web, link.url)
     except Unreachable as error:

@@ -17,12 +17,12 @@ from jaxfix.system.files import read_or_empty
 
 _MAX_ERROR = 300
 # What Python raises when a caller and a callee disagree. A RuntimeError from jax is about devices.
-_MISMATCHES = ("AttributeError", "ImportError", "TypeError", "ValueError", "KeyError", "NotImplementedError")
+MISMATCHES = ("AttributeError", "ImportError", "TypeError", "ValueError", "KeyError", "NotImplementedError")
 _WANTS_ANOTHER_JAX = r"(?i)\bjax(lib)?\W{0,3}(version\W{0,3})?(of at least |is |[<>=]=? ?)?v?\d+\.\d"
 _LACKING_MODULE = r"No module named '([\w.]+)'"
 _LACKING_IN_MODULE = r"(?:^module |cannot import name '\w+' from |No module named )'([\w.]+)'|^`np\.\w+` was removed"
 # NumPy's, Cython's and pybind11's words for a binary that was built against another NumPy.
-_NUMPY_ABI = (
+NUMPY_ABI = (
     r"compiled using NumPy 1|numpy\.\w+ size changed|_ARRAY_API not found|numpy\._?core\.\w+ failed to import"
     r"|module compiled against A[BP]I version"
 )
@@ -64,12 +64,12 @@ class Blamer:
         return next(filter(None, misfits), own)._replace(passed_through=tuple(dict.fromkeys(owners)))
 
     def _owners_of(self, raised: Raised) -> list[Dist]:
-        return list(filter(None, (self._owner_of(path) for path, _ in raised.frames)))
+        return list(filter(None, (self.owner_of(path) for path, _ in raised.frames)))
 
     def _built_for_another_numpy(self, library: Dist, raised: Raised) -> LibraryFailure | None:
         """A package that the library can do without is not its affair."""
         present = self._environment.dists
-        if "numpy" not in present or not re.search(_NUMPY_ABI, raised.message):
+        if "numpy" not in present or not re.search(NUMPY_ABI, raised.message):
             return None
         culprit = next((dist for dist in self._owners_of(raised)[::-1] if dist.name != "numpy"), library)
         if culprit.name not in dependents.in_use_by([library.name], present, self._environment.platform.markers()):
@@ -94,7 +94,7 @@ class Blamer:
         if lacking and callers and lacking != callers[-1]:
             return failure._replace(trouble=Trouble.FELLOW, fellow=lacking)
         is_about_devices = raised.kind == "ValueError" and re.search(r"\bdevices\b", raised.message)
-        if (raised.kind not in _MISMATCHES and "Version" not in raised.kind) or is_about_devices:
+        if (raised.kind not in MISMATCHES and "Version" not in raised.kind) or is_about_devices:
             return None
         if raised.about_jax_object or (owners and names.is_jax(owners[-1].name)):
             return failure
@@ -106,7 +106,7 @@ class Blamer:
             return failure._replace(trouble=Trouble.FELLOW, fellow=callers[-1])
         return None
 
-    def _owner_of(self, path: str) -> Dist | None:
+    def owner_of(self, path: str) -> Dist | None:
         """The file itself may be one of uv's links, which leads out of the environment."""
         folder, name = os.path.split(path)
         resolved = os.path.join(os.path.realpath(folder), name)
@@ -119,7 +119,7 @@ class Blamer:
             return None
         top = (match[1] or "numpy").partition(".")[0]
         sites = dict.fromkeys(dist.site for dist in self._environment.dists.values())
-        return next(filter(None, (self._owner_of(os.path.join(site, top, "__init__.py")) for site in sites)), None)
+        return next(filter(None, (self.owner_of(os.path.join(site, top, "__init__.py")) for site in sites)), None)
 
 
 def _is_a_refusal(raised: Raised) -> bool:

@@ -1,4 +1,4 @@
-"""Find the jax names in the user's own scripts, packages and notebooks. Nothing of theirs is run."""
+"""Find the names that the user's own scripts, packages and notebooks take from packages. Nothing of theirs is run."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from jaxfix.system.files import decode_requirements, list_folder
 MAX_SCRIPT_BYTES = 2 * 2**20
 MAX_NOTEBOOK_BYTES = 64 * 2**20  # most of a notebook is its output
 MAX_BYTES = 16 * 2**20  # of code that mentions jax; parsing that much takes several seconds
+_MAX_OTHER_BYTES = 4 * 2**20
 MAX_PATHS = 100_000
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _NEVER_SOURCE = ("site-packages", "dist-packages", "node_modules", "__pycache__")
@@ -23,6 +24,12 @@ _SELDOM_SOURCE = (
     *("build", "dist", "data", "dataset", "datasets", "checkpoints", "ckpts", "weights"),
     *("logs", "outputs", "results", "runs", "wandb", "mlruns"),
 )
+# What only these need is no part of what the project needs.
+_ACCESSORY = re.compile(
+    r"(?i)(^|/)(tests?|testing|docs?|examples?|demos?|notebooks|tutorials|benchmarks?)/"
+    r"|(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$|\.ipynb$"
+)
+_RUN_ELSEWHERE = re.compile(r"(^|/)(setup|versioneer|noxfile|docs?/(source/)?conf)\.py$")  # in another environment
 _SHELL_OR_MAGIC = r"(?m)^([ \t]*)(?:[\w, ]+= *)?[%!](?![ =]).*$|^([ \t]*)! .*$"
 _CELL_MAGIC_OVER_PYTHON = r"%%(time|timeit|capture|prun)\b"
 
@@ -33,6 +40,7 @@ class Place(NamedTuple):
     path: str
     line: int
     cell: int | None = None
+    on_import: bool = False  # the line runs whenever the file does
 
     def __str__(self) -> str:
         if self.cell is None:
@@ -41,18 +49,32 @@ class Place(NamedTuple):
 
 
 class Program:
-    """The code under some paths: where it uses each name of jax, and what could not be read."""
+    """The code under some paths: where it uses each name, and what could not be read."""
 
     def __init__(self, paths: Sequence[str]) -> None:
+        self.paths = paths
         self.places: dict[Name, list[Place]] = {}
         self.unparsed: list[str] = []  # Python 2, a later Python than this one, or a damaged notebook
         self.too_large: list[str] = []
         self.is_cut_short = False  # the limit on the whole was reached
-        self._bytes_parsed = self._paths_seen = 0
+        self.own_modules: set[str] = set()  # scripts change sys.path, so any file or folder may be one
+        self.newest = 0.0  # when a file was last changed
+        self._bytes_parsed = self._other_bytes = self._paths_seen = 0
         self._files: set[str] = set()
-        for path in paths:
+        self._accessories: set[str] = set()
+        for path in sorted(paths, key=os.path.isdir):  # a file that is named is no accessory
+            folder = path if os.path.isdir(path) else os.path.dirname(path)
+            for near in {os.path.abspath(folder), os.getcwd()}:
+                self.own_modules.update(_modules_in(near))
             for file in self._files_at(path):
+                is_new = os.path.realpath(file) not in self._files
+                if is_new and _ACCESSORY.search(os.path.relpath(file, path).replace(os.sep, "/")):
+                    self._accessories.add(file)
                 self._add(file)
+
+    def is_essential(self, place: Place) -> bool:
+        """Whether it lies outside the tests, examples and docs, or in a file that was named."""
+        return place.path not in self._accessories
 
     def _files_at(self, top: str) -> Iterator[str]:
         """Nearest the top first, so that a limit cuts off what matters least. Links to folders are not followed."""
@@ -71,13 +93,16 @@ class Program:
                     continue
                 if os.path.isdir(path) and not os.path.islink(path) and _holds_source(path):
                     folders.append(path)
-                elif name.lower().endswith((".py", ".ipynb")):
+                elif name.lower().endswith((".py", ".ipynb")) and not _RUN_ELSEWHERE.search(path.replace(os.sep, "/")):
                     yield path
+                if name.endswith((".py", ".pyx", ".so")):
+                    self.own_modules.update(map(_module_in, os.path.relpath(path, top).split(os.sep)))
 
     def _add(self, path: str) -> None:
         is_notebook = path.lower().endswith(".ipynb")
         text = self._text_of(path, MAX_NOTEBOOK_BYTES if is_notebook else MAX_SCRIPT_BYTES)
         if "jax" not in text:
+            self._add_without_jax(path, text, is_notebook)
             return
         if is_notebook:
             self._add_notebook(path, text)
@@ -86,7 +111,14 @@ class Program:
         if uses is None:
             self.unparsed.append(path)
         for use in uses or ():
-            self._note(use.name, Place(path, use.line))
+            self._note(use, Place(path, use.line))
+
+    def _add_without_jax(self, path: str, text: str, is_notebook: bool) -> None:
+        """These have a limit of their own, so that they never crowd out the files that choose the jax."""
+        if not is_notebook and self._other_bytes < _MAX_OTHER_BYTES:
+            self._other_bytes += len(text)
+            for use in program_reader.read(_parsable(text)) or ():
+                self._note(use, Place(path, use.line))
 
     def _text_of(self, path: str, limit: int) -> str:
         try:
@@ -95,6 +127,7 @@ class Program:
             if real in self._files or not stat.S_ISREG(facts.st_mode):  # a pipe would never end
                 return ""
             self._files.add(real)
+            self.newest = max(self.newest, facts.st_mtime)
             if facts.st_size > limit:
                 self.too_large.append(path)
                 return ""
@@ -122,10 +155,21 @@ class Program:
                 lines += own
                 places += (Place(path, line, number) for line in range(1, len(own) + 1))
         for use in self._uses_in("\n".join(lines)) or ():
-            self._note(use.name, places[use.line - 1])
+            self._note(use, places[use.line - 1])
 
-    def _note(self, name: Name, place: Place) -> None:
-        self.places.setdefault(name, []).append(place)
+    def _note(self, use: reader.Use, place: Place) -> None:
+        self.places.setdefault(use.name, []).append(place._replace(on_import=use.on_import))
+
+
+def _module_in(filename: str) -> str:
+    return filename.partition(".")[0]
+
+
+def _modules_in(folder: str) -> Iterator[str]:
+    """A folder with no code, such as the logs in `wandb`, does not hide a package of its name."""
+    for name in list_folder(folder):
+        if name.endswith(".py") or any(each.endswith(".py") for each in list_folder(os.path.join(folder, name))):
+            yield _module_in(name)
 
 
 def _holds_source(folder: str) -> bool:

@@ -54,11 +54,14 @@ def _gaps(code: Program, jax: str) -> list[tuple[Gap, list[Place]]]:
         gap = table.gap(name, jax)
         if gap:
             found.setdefault(str(gap.name), (gap, []))[1].extend(places)
-    return [(gap, sorted(set(places))) for gap, places in found.values()]
+    return [(gap, sorted(places)) for gap, places in found.values()]
+
+
+def where(places: Sequence[Place], limit: int = _PLACES_SHOWN) -> str:
+    return some_of(list(dict.fromkeys(map(str, sorted(places)))), limit)
 
 
 def _why(gap: Gap, places: Sequence[Place]) -> Remark:
-    where = some_of(list(map(str, places)), _PLACES_SHOWN)
     if gap.jax_is_too_new:
-        return remark(Topic.CODE_NAME_HAS_GONE, name=str(gap.name), where=where, jax=gap.last)
-    return remark(Topic.CODE_NAME_CAME_LATER, name=str(gap.name), where=where, jax=gap.first)
+        return remark(Topic.CODE_NAME_HAS_GONE, name=str(gap.name), where=where(places), release=f"jax {gap.last}")
+    return remark(Topic.CODE_NAME_CAME_LATER, name=str(gap.name), where=where(places), release=f"jax {gap.first}")

@@ -1,4 +1,4 @@
-"""Find the jax names that a source file uses, without running it.
+"""Find the names of jax, or of any package, that a source file uses, without running it.
 
 Code that has prepared for a name's absence is left out: `try` blocks, and branches on a version or on `hasattr`.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from functools import lru_cache
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from jaxfix.model.libraries import Name
@@ -17,7 +18,7 @@ UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 class Use(NamedTuple):
-    """One place where code needs something of jax."""
+    """One place where code needs something of another package."""
 
     name: Name
     line: int
@@ -32,6 +33,7 @@ class Reading(NamedTuple):
     is_script: bool = False  # importing it would set it to work
 
 
+@lru_cache(maxsize=2048)  # releases share files, and one release is read for several Pythons
 def read(source: bytes, package: str = "") -> Reading:
     """`package` is the one that its relative imports start from. A file that cannot be parsed needs nothing."""
     try:
@@ -61,8 +63,11 @@ def _does_work(node: ast.stmt) -> bool:
     return is_call or isinstance(node, (ast.For, ast.While, ast.With))
 
 
-def _is_jax(module: str) -> bool:
-    return module.partition(".")[0] == "jax"
+def imported_module(node: ast.ImportFrom, package: str) -> str:
+    """The full name of what follows `from`."""
+    if not node.level:
+        return node.module or ""
+    return ".".join(filter(None, [package.rsplit(".", node.level - 1)[0], node.module]))
 
 
 def words_in(node: ast.AST) -> Iterator[str]:
@@ -85,7 +90,7 @@ class Reader(ast.NodeVisitor):
         self.uses: list[Use] = []
         self.imports: list[str] = []
         self._package = package
-        self._aliases: dict[str, tuple[str, ...]] = {}  # a variable -> the attributes that lead to it from jax
+        self._aliases: dict[str, tuple[str, ...]] = {}  # a variable -> its package, and the attributes that lead to it
         self._functions: list[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda] = []
         self._on_import = True
         self._evaluates_annotations = True
@@ -113,6 +118,9 @@ class Reader(ast.NodeVisitor):
             if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return) and self._is_guard(node.test):
                 return  # the rest is that branch's other half
 
+    def _follows(self, module: str) -> bool:
+        return module.partition(".")[0] == "jax"
+
     def _is_guard(self, test: ast.AST) -> bool:
         return any(map(_GUARD_WORD.search, words_in(test)))
 
@@ -132,28 +140,24 @@ class Reader(ast.NodeVisitor):
             self._note_import(alias.name)
             variable = alias.asname or alias.name.partition(".")[0]
             self._aliases.pop(variable, None)
-            if _is_jax(alias.name):
+            if self._follows(alias.name):
                 self._use(Name(alias.name), node)
-                self._aliases[variable] = ()
-                if alias.asname:
-                    self._aliases[variable] = tuple(alias.name.split(".")[1:])
+                self._aliases[variable] = tuple(alias.name.split(".")) if alias.asname else (variable,)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
-        module = node.module or ""
-        if node.level:
-            module = ".".join(filter(None, [self._package.rsplit(".", node.level - 1)[0], module]))
+        module = imported_module(node, self._package)
         for alias in node.names:
             self._note_import(module, f"{module}.{alias.name}")
             self._aliases.pop(alias.asname or alias.name, None)
             if (module, alias.name) == ("__future__", "annotations"):
                 self._evaluates_annotations = False
-            elif node.level or not _is_jax(module):
+            elif node.level or not self._follows(module):
                 continue
             elif alias.name == "*":
                 self._use(Name(module), node)
             else:
                 self._use(Name(module, (alias.name,)), node)
-                self._aliases[alias.asname or alias.name] = (*module.split(".")[1:], alias.name)
+                self._aliases[alias.asname or alias.name] = (*module.split("."), alias.name)
 
     def visit_Attribute(self, node: ast.Attribute) -> None:
         chain: list[str] = []
@@ -163,7 +167,8 @@ class Reader(ast.NodeVisitor):
                 chain.insert(0, start.attr)
             start = start.value
         if isinstance(start, ast.Name) and start.id in self._aliases:
-            self._use(Name("jax", (*self._aliases[start.id], *chain)), node)
+            top, *attributes = self._aliases[start.id]
+            self._use(Name(top, (*attributes, *chain)), node)
         else:
             self.visit(start)
 
@@ -171,7 +176,8 @@ class Reader(ast.NodeVisitor):
         if not isinstance(node.ctx, ast.Load):
             self._aliases.pop(node.id, None)
         elif node.id in self._aliases:
-            self._use(Name("jax", self._aliases[node.id]), node)
+            top, *attributes = self._aliases[node.id]
+            self._use(Name(top, tuple(attributes)), node)
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self._each([node.value, *node.targets])

@@ -9,7 +9,7 @@ from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.model.needs import Patch
 from jaxfix.model.request import Entry
-from jaxfix.rules.ecosystem import KNOWN_LIBRARIES, ONCE_CAME_WITH_JAX
+from jaxfix.rules.ecosystem import KNOWN_LIBRARIES, ONCE_CAME_ALONG
 
 
 def is_library(dist: Dist) -> bool:
@@ -33,13 +33,17 @@ def _lines_on_jax(dist: Dist) -> list[str]:
 
 
 class Name(NamedTuple):
-    """Something in jax: a module that must be importable, and the attributes that are then looked up in turn."""
+    """Something in a package: a module that must be importable, and the attributes that are then looked up in turn."""
 
     module: str
     attributes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return ".".join((self.module, *self.attributes))
+
+    @property
+    def top(self) -> str:
+        return self.module.partition(".")[0]
 
 
 class Gap(NamedTuple):
@@ -96,7 +100,7 @@ class LibraryFailure(NamedTuple):
     @property
     def is_misfit(self) -> bool:
         """Whether another choice of packages could mend it."""
-        return self.trouble is not Trouble.ITS_OWN or self.missing_module in ONCE_CAME_WITH_JAX
+        return self.trouble is not Trouble.ITS_OWN or self.missing_module in ONCE_CAME_ALONG
 
 
 class Lessons(NamedTuple):
@@ -114,3 +118,18 @@ class Lessons(NamedTuple):
     def plus(self, more: Lessons) -> Lessons:
         requirements, patches = (*self.requirements, *more.requirements), (*self.patches, *more.patches)
         return Lessons(requirements, patches, pip_libraries=self.pip_libraries or more.pip_libraries)
+
+
+class Hints(NamedTuple):
+    """What is added to a request for the user's own program. Unlike lessons, they hold or there is no plan."""
+
+    requirements: tuple[Entry, ...] = ()
+    day: str = ""  # every package is to be from before it
+    may_relax: bool = True
+    is_a_guess: bool = False  # a refusal will not be shown
+
+    def plus(self, *entries: Entry) -> Hints:
+        return self._replace(requirements=(*self.requirements, *entries))
+
+
+NO_HINTS = Hints()

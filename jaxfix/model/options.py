@@ -84,3 +84,5 @@ class InstallOptions(NamedTuple):
     verify: bool = True
     require_gpu: bool = False
     keep: bool = False
+    program: tuple[str, ...] = ()  # the words of --prove
+    seconds: float = 120  # for which it may run

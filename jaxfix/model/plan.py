@@ -13,7 +13,7 @@ from jaxfix.model.moves import Move
 from jaxfix.model.needs import Need
 from jaxfix.model.platforms import Platform
 from jaxfix.model.releases import File, Place
-from jaxfix.model.remarks import Remark
+from jaxfix.model.remarks import Remark, Topic
 from jaxfix.model.stack import Libs
 
 
@@ -134,3 +134,12 @@ class Plan(NamedTuple):
     @property
     def download_bytes(self) -> int:
         return sum(pin.size or 0 for pin in self.changes if not pin.is_on_disk)
+
+    def count_of(self, topic: Topic) -> int:
+        """How many of its warnings are on one topic."""
+        return sum(warning.topic is topic for warning in self.warnings)
+
+    def costs_no_more_than(self, other: Plan) -> bool:
+        """Whether it keeps the other's accelerator, and breaks no more installed packages."""
+        keeps_it = not other.target.is_accelerated or self.target.accelerator is other.target.accelerator
+        return keeps_it and self.count_of(Topic.BREAKS_PACKAGE) <= other.count_of(Topic.BREAKS_PACKAGE)

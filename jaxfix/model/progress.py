@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from typing import ContextManager
+
 from jaxfix.model.remarks import Wordable
 
 
@@ -28,3 +31,10 @@ class Progress:
 
     def transfer(self, done: int, total: int, finished: bool = False) -> None:
         """Bytes downloaded so far."""
+
+    def report(self, text: Wordable) -> None:
+        """A result along the way."""
+
+    def hushed(self) -> ContextManager[None]:
+        """A block that only tries something out, so that its stages and warnings are of no lasting interest."""
+        return contextlib.nullcontext()

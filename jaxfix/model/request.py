@@ -11,6 +11,7 @@ from jaxfix.model.accelerators import Amd, AmdGpu, Rocm
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.dating import Cutoff
 from jaxfix.model.machine import Driver, Gpu, Machine
+from jaxfix.model.remarks import Wordable
 from jaxfix.model.stack import Libs
 from jaxfix.rules.causes import Cause
 
@@ -39,6 +40,7 @@ class Entry(NamedTuple):
     moved: bool = False  # --relax gave it its version
     overrides: bool = False  # it is a constraint that replaces what others ask of the project
     fixed: bool = False  # it stands for a path or a URL, and names the release that was found there
+    why: Wordable = ""  # for an implied one
 
     @classmethod
     def of(cls, text: str, constraint: bool = False) -> Entry:
@@ -46,8 +48,8 @@ class Entry(NamedTuple):
         return cls(text, names.requirement(text), constraint)
 
     @classmethod
-    def implying(cls, text: str) -> Entry:
-        return cls.of(text)._replace(implied=True)
+    def implying(cls, text: str, why: Wordable = "") -> Entry:
+        return cls.of(text)._replace(implied=True, why=why)
 
     def asking(self, spec: str) -> Entry:
         """The same package in other versions, to which its hashes do not apply."""
@@ -125,7 +127,7 @@ class Request(NamedTuple):
     persist: bool = False
     cutoff: Cutoff = Cutoff()
     own_cutoffs: Mapping[str, Cutoff] = {}  # by project, in place of that
-    code: tuple[str, ...] = ()  # the folders and files whose jax names count
+    code: tuple[str, ...] = ()  # the folders and files whose names and imports count
 
     @property
     def wanted(self) -> list[Entry]:

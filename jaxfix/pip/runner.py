@@ -15,7 +15,9 @@ from jaxfix.pip import programs
 from jaxfix.pip.arguments import for_entries
 from jaxfix.pip.failures import Operation, ToolFailed
 from jaxfix.pip.programs import PipProgram
+from jaxfix.rules.imports import SMALL_AND_WELL_KNOWN
 from jaxfix.system import process
+from jaxfix.system.files import write_atomically
 from jaxfix.system.scratch import Scratch
 from jaxfix.system.urls import as_url
 
@@ -37,6 +39,7 @@ _NEUTRAL: Variables = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONIOENCODING": "utf-8",
 }
+_WANTS_PKG_RESOURCES = "No module named 'pkg_resources'"
 _NO_REQUEST = Request()
 _NOTHING = " "  # pip skips an empty variable, and would fall back on its configuration
 
@@ -164,7 +167,20 @@ class Pip:
     ) -> process.Finished:
         louder = ["-v" for _ in range(self.options.verbosity - 1)]  # the first -v only shows pip's usual output
         env = process.environment(**{**self._settings(), **variables})
-        return process.run([*program.command, *arguments, *louder], env=env, on_line=on_line)
+        done = process.run([*program.command, *arguments, *louder], env=env, on_line=on_line)
+        if done.code and _WANTS_PKG_RESOURCES in done.out and "PIP_BUILD_CONSTRAINT" not in env:
+            return self._run(program, arguments, {**variables, **self._with_pkg_resources()}, on_line)
+        return done
+
+    def _with_pkg_resources(self) -> Variables:
+        """pip takes the first variable for build tools before version 26.2, and the second from 25.3."""
+        setuptools, path = SMALL_AND_WELL_KNOWN["pkg_resources"], os.path.join(self.scratch.new_folder(), "build.txt")
+        write_atomically(path, f"{setuptools}\n")
+        self.progress.note(
+            f"A setup.py imports pkg_resources, so it is built with {setuptools}. "
+            "Plain pip needs that line in a file too, given to --build-constraint."
+        )
+        return dict.fromkeys(("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"), as_url(path))
 
     def _settings(self) -> Variables:
         """Settings travel as variables: they then hold for every pip command, and no password shows in `ps`."""

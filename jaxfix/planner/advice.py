@@ -68,6 +68,8 @@ def refusal(inputs: Inputs, outcome: Outcome) -> NoPlan:
     )
 
     dead_end = dead_end_of(outcome)
+    if inputs.is_a_guess:
+        return NoPlan(dead_end, ())
     objection = dead_end.objection
     vendors = vendor_of(outcome.target.accelerator).advice(inputs, outcome.target, objection)
     inputs = inputs._replace(deadline=inputs.clock() + _SECONDS_FOR_ADVICE)

@@ -13,7 +13,7 @@ from jaxfix.compat import dependents, extras
 from jaxfix.model import libraries, names
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import Refusal
-from jaxfix.model.needs import Need
+from jaxfix.model.needs import Need, Origin
 from jaxfix.model.plan import Action, Plan, Target
 from jaxfix.model.remarks import Remark, Topic, remark, sentences
 from jaxfix.planner import advice, arrivals, changes, explain, projects, warnings
@@ -93,7 +93,8 @@ def _without_jax(resolution: Resolution, finder: ReleaseFinder) -> Plan:
         pins = tuple(pin for pin in pins if pin.requested)
     cautions = tuple(warnings.about_the_packages(pins, finder))
     versions = {pin.name: pin.version for pin in pins}
-    rules = {need.name: need.why for need in resolution.needs if need.why and need.name in versions}
+    ours = (need for need in resolution.needs if need.why and need.origin is not Origin.USER)
+    rules = {need.name: need.why for need in ours if need.name in versions}
     reasons = tuple(remark(Topic.PIN_HELD, name=name, version=versions[name], why=why) for name, why in rules.items())
     return Plan(Target(finder.platform), None, packages=pins, reasons=reasons, warnings=cautions)
 

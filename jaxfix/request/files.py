@@ -51,6 +51,7 @@ class RequirementsReader:
         self.entries: list[Entry] = []
         self.files: list[str] = []
         self.notes: list[str] = []
+        self.wrong_python: list[str] = []
         self._fetch, self._target = fetch, target
 
     @property
@@ -224,6 +225,7 @@ class RequirementsReader:
                 continue
             self._values.setdefault(name, []).extend(addresses.accept_options({name: values})[name])
         self.notes += contents.notes
+        self.wrong_python += contents.wrong_python
         if not contents.is_a_lock:  # which has all that they need
             for place in contents.projects:
                 self._read_project(split_extras(place)[0], _extras_after(place), Role.BROUGHT)

@@ -15,7 +15,7 @@ from jaxfix.model.options import InstallerName, InstallOptions, PipOptions, Sour
 from jaxfix.model.platforms import Platform
 from jaxfix.model.request import Entry, Request
 from jaxfix.model.stack import Libs
-from jaxfix.request import addresses, selections, table
+from jaxfix.request import addresses, program, selections, table
 from jaxfix.request.entries import folder_of
 from jaxfix.request.gpu_names import parse_gpu
 from jaxfix.request.settings import BY_NAME, Settings, variable_for
@@ -128,9 +128,12 @@ def pip_options_of(settings: Settings) -> PipOptions:
 def install_options_of(settings: Settings) -> InstallOptions:
     if "require-gpu" in settings and "no-verify" in settings:
         raise BadInput("--require-gpu contradicts --no-verify.", "Give one or the other.")
-    return InstallOptions(
-        verify="no-verify" not in settings, require_gpu="require-gpu" in settings, keep="keep" in settings
-    )
+    chosen = InstallOptions("no-verify" not in settings, "require-gpu" in settings, "keep" in settings)
+    if "prove" in settings:
+        return chosen._replace(program=program.words_of(settings), seconds=program.seconds_of(settings, chosen.seconds))
+    if "prove-for" in settings:
+        raise BadInput("--prove-for needs a program.", 'Add one, such as --prove "python train.py".')
+    return chosen
 
 
 def installer_of(settings: Settings) -> InstallerName | None:
@@ -196,13 +199,13 @@ def _own_cutoff(text: str) -> tuple[str, Cutoff]:
 
 
 def code_of(settings: Settings, entries: Sequence[Entry] = ()) -> tuple[str, ...]:
-    """The paths given to --code, and the folder of each project that was given by path."""
+    """The paths given to --code, the scripts that --prove names, and the folder of each project given by path."""
     named = [os.path.expanduser(path) for path in settings.every("code")]
     for path in named:
         if not os.path.exists(path):
             raise BadInput(f"There is nothing at {excerpt(path)!r}.", "Give --code a folder, a script or a notebook.")
     folders = (folder_of(entry) for entry in entries if entry.direct and not entry.constraint)
-    return tuple(dict.fromkeys((*named, *filter(None, folders))))
+    return tuple(dict.fromkeys((*program.scripts_of(settings), *named, *filter(None, folders))))
 
 
 def _requires_hashes(settings: Settings, entries: Sequence[Entry]) -> bool:

@@ -74,10 +74,10 @@ OWN_OPTIONS = _options(
     Handling.OWN,
     """python= python-version= machine=* cuda= driver= gpu=* rocm= tpu cpu libs= legacy-index= allow=* offline
     installer= relax persist code=* exclude-newer= ignore-project-indexes require-gpu no-verify keep json
-    h:help""",
+    venv= prove= prove-for= h:help""",
 )
 COMMAND_OPTIONS = {
-    "requirements": _options(Handling.OWN, "o:output= generate-hashes format= check"),
+    "requirements": _options(Handling.OWN, "o:output= generate-hashes format= check installed"),
     "download": _options(Handling.OWN, "d:dest="),
     "doctor": _options(Handling.OWN, "log= here"),
     "run": _options(Handling.OWN, "print forget"),
@@ -91,6 +91,7 @@ ALIASES = {
 NEVER_A_PATH = frozenset({
     "cuda", "driver", "gpu", "rocm", "libs", "allow", "installer", "python-version", "format", "hash", "no-binary",
     "only-binary", "all-releases", "only-final", "refresh-package", "uploaded-prior-to", "exclude-newer",
+    "prove-for",
 })  # fmt: skip
 # Each of these names a list of requirements, which may be empty.
 LISTS = ("requirement", "group", "requirements-from-script")

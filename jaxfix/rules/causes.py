@@ -54,6 +54,7 @@ class Cause(StrEnum):
     EXTERNALLY_MANAGED = "externally-managed"
     DOWNLOAD_FAILED = "download-failed"
     PIP_FAILED = "pip-failed"
+    PROGRAM_FAILED = "program-failed"
     FILE_SYSTEM = "file-system"
     ENVIRONMENT_BUSY = "environment-busy"
     INTERRUPTED = "interrupted"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from jaxfix.rules.imports import SMALL_AND_WELL_KNOWN
+
 # Each has a small use in probes/libraries.py. The value is the package that Python imports.
 KNOWN_LIBRARIES = {
     "blackjax": "blackjax",
@@ -28,7 +30,10 @@ KNOWN_LIBRARIES = {
     "tfp-nightly": "tensorflow_probability",
 }
 
-# Modules that libraries import without declaring them, because jax once brought them along. The value is the project.
-ONCE_CAME_WITH_JAX = {"scipy": "scipy", "absl": "absl-py", "typing_extensions": "typing-extensions"}
+# Modules that libraries import without declaring them, because jax or Python once brought them along.
+ONCE_CAME_ALONG = {
+    module: SMALL_AND_WELL_KNOWN[module]
+    for module in ("scipy", "absl", "typing_extensions", "pkg_resources", "distutils", "six")
+}
 OLDEST_JAX_WITH_A_JAXLIB = (0, 4, 13)  # the earlier jaxlibs have left the index
 FIRST_JAX_WITHOUT_SCIPY = (0, 12, 2)

@@ -33,6 +33,27 @@ def kill(child: subprocess.Popen[bytes]) -> None:
                 os.kill(pid, signal.SIGKILL)
 
 
+def end_family(child: subprocess.Popen[bytes], mark: str, by_force: bool) -> None:
+    """Signal a child that leads a session, all that it started, and whatever has `mark` among its variables."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/T", "/F", "/PID", str(child.pid)], capture_output=True, check=False)
+        return
+    family = _descendants(child.pid) if child.poll() is None else []
+    for pid in {-child.pid, *family, *marked_processes(mark)}:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL if by_force else signal.SIGTERM)
+
+
+def marked_processes(mark: str) -> list[int]:
+    """Those that were started with this NAME=VALUE. Only Linux tells."""
+    found = []
+    for pid in filter(str.isdecimal, os.listdir("/proc") if sys.platform == "linux" else ()):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
+            if mark.encode() in file.read().split(b"\0"):
+                found.append(int(pid))
+    return found
+
+
 def _descendants(pid: int) -> list[int]:
     try:
         with open(f"/proc/{pid}/task/{pid}/children") as file:

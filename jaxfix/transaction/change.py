@@ -88,9 +88,10 @@ class Transaction:
         journal.write(record._replace(creates=sorted({*record.creates, *made})))
         self._writing_unlisted = False
 
-    def commit(self) -> None:
-        # A signal could no longer undo anything, and would only hide that the install is done.
-        calls.ignore_stop_signals()
+    def commit(self, is_final: bool = True) -> None:
+        """It is not final in an environment that will be taken away whole if the command fails or is stopped."""
+        if is_final:  # a signal could no longer undo anything, and would only hide that the install is done
+            calls.ignore_stop_signals()
         self._open = False
         journal.discard(self._site)
         stuck = sorted(self._inventory.removal.stuck_caches)

@@ -82,7 +82,7 @@ class _Writer:
         topic = _NEED_TOPICS[need.origin]
         if need.moved:
             return remark(Topic.NEED_OF_MOVE, requirement=need.requirement)
-        if need.origin is Origin.NEIGHBOUR and need.why:  # its metadata does not say so
+        if need.origin in (Origin.NEIGHBOUR, Origin.USER) and need.why:  # they did not say so themselves
             topic = Topic.NEED_OF_RULE
         elif need.origin is Origin.USER and need.by:
             topic = Topic.NEED_OF_PACKAGE

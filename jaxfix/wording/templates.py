@@ -70,8 +70,12 @@ TEMPLATES = {
     Topic.NAME_HAS_GONE: "{library} uses {name}, which is gone after jax {jax}",
     Topic.NAME_CAME_LATER: "{library} uses {name}, which came with jax {jax}",
     Topic.FAILED_WHEN_RUN: "{library} failed the smoke test with jax {jax}",
-    Topic.CODE_NAME_HAS_GONE: "{name} ({where}) is gone after jax {jax}",
-    Topic.CODE_NAME_CAME_LATER: "{name} ({where}) came with jax {jax}",
+    Topic.CODE_NAME_HAS_GONE: "{name} ({where}) is gone after {release}",
+    Topic.CODE_NAME_CAME_LATER: "{name} ({where}) came with {release}",
+    Topic.CODE_NAME_WENT_WITH: "{name} ({where}) is gone from {release} on",
+    Topic.ONCE_CAME_WITH: "{module} ({where}) is imported but not declared, and {release} used to bring it",
+    Topic.IS_WELL_KNOWN: "{module} ({where}) is imported but not declared",
+    Topic.PROGRAM_FAILED_WITH: "the program failed with {release} ({error})",
     # Objections: the driver and the GPUs.
     Topic.MAJOR_UNAUDITED: "CUDA {major} is newer than jaxfix's rules",
     Topic.DRIVER_UNKNOWN: "the driver is unknown, and CUDA 12 runs on more drivers",
@@ -143,6 +147,8 @@ TEMPLATES = {
     Topic.USES_TOOLKIT: "The libraries come from CUDA {cuda} and cuDNN {cudnn} at {root}, not from pip.",
     Topic.COULD_USE_TOOLKIT: "--libs local would use {root} with {jax}, and spare most of the download.",
     Topic.PLUGIN_STANDS_IN: "Without the page of +cuda wheels, the plugin wheels of this release stand in for them.",
+    Topic.ADDED_FOR_THE_CODE: "{requirement} is added: {why}.",
+    Topic.AS_OF_THE_PROJECT: "The program failed with later packages, so all are from before {day}.",
     Topic.PIN_HELD: "{name} {version}: {why}.",
     Topic.PIN_HELD_ON_REPORTS: "{name} {version}: {why} (reported, not reproduced: {source}).",
     Topic.REINSTALLED_FOR_DAMAGE: "{name} is reinstalled: {path} is missing or not its own.",
@@ -206,10 +212,18 @@ TEMPLATES = {
     Topic.PROJECT_LEFT_OUT: (
         "The file holds what {projects} requires, with the pins moved. Install the project itself with --no-deps."
     ),
+    Topic.FILE_NEEDS_NO_DEPS: (
+        "These versions go against what {packages} declares. `pip install --no-deps -r FILE` installs them as they are."
+    ),
     Topic.FILE_HAS_OVERRIDES: "What packages ask of {names} is overridden. If pip objects to that, add --no-deps.",
     Topic.PIN_WAS_MOVED: "{project} asks for {requirements}, which --relax overruled.",
     Topic.PART_MAY_FAIL: "{why}, so a part of it may fail with jax {installed}.",
-    Topic.CODE_NEEDS_EDITING: "Your code needs editing for jax {jax}: {why}.",
+    Topic.CODE_NEEDS_EDITING: "Your code needs editing for {release}: {why}.",
+    Topic.UNDECLARED: (
+        "Nothing installs these imports: {imports:; }. If they are needed, check that these are the right packages, "
+        "and run `{command}`."
+    ),
+    Topic.IMPORT_AT: "{module} ({where})",
     Topic.CODE_UNPARSED: "The jax names in {files} were left out: this Python cannot read that code.",
     Topic.CODE_TOO_LARGE: (
         "{files}: not read, since the limit is {script} MiB of code in a file, or a notebook of {notebook} MiB."
@@ -222,6 +236,9 @@ TEMPLATES = {
     Topic.INSTALLED_AFTER_THE_DATE: "{release} is installed and stays, though it is not from before {day}.",
     Topic.NO_DATE: "The index gives no date for {releases}, which may be from after the cut-off.",
     Topic.TRYING_AGAIN: "{library} failed ({error}). Trying again with {changes}.",
+    Topic.TRY: "Try {number} of at most {limit}, with {versions}: {ending}",
+    Topic.LINE_FAILS: "{place}: {error}",
+    Topic.PINS_IN_THE_WAY: "The request pins {names}. With --relax, pins may move.",
     Topic.NOTHING_ELSE_FITS: "No other versions could be made to work, so the first plan stands.",
     Topic.KEPT_AS_ASKED: "The new packages stay, as --keep asks.",
     Topic.KEPT_AS_NOTHING_IS_LOST: "The new packages stay for `jaxfix doctor` to examine, since they replaced nothing.",
@@ -300,6 +317,7 @@ TEMPLATES = {
     Topic.USE_JETPACK_BUILD: "Use a JAX built for JetPack (a vendor container or a source build), or add --cpu.",
     Topic.REMOVE_FROM_CONDA: "Run `conda remove --force {packages: }`, then this command again.",
     Topic.WRITE_FILE_AGAIN: "Write it again: run `jaxfix requirements -o FILE` with the same target.",
+    Topic.EDIT_THIS_LINE: "The line to edit is {place}: {line}",
     Topic.LEAVE_ONE_OUT: "Leave out one of the packages that clash, or give each its own environment.",
     Topic.CHECK_THE_INDEX: (
         "Check the versions and the index that pip uses. `jaxfix refresh` rereads it; -f DIR adds your own wheels."

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 from typing import Collection, Iterable, Iterator, Mapping, Sequence
 
 from jaxfix.base import logins
@@ -91,8 +90,6 @@ def applied(changes: ChangeSet, wheelhouse: Wheelhouse, installer: Installer, pi
         _confirm(footprint.versions, changes.remove, environment)
         _record_origins(changes, wheelhouse, environment)
         yield transaction
-    if wheelhouse.folder:
-        shutil.rmtree(wheelhouse.folder, ignore_errors=True)
 
 
 def _refuse_to_overwrite(arriving: Iterable[str], environment: Environment) -> None:

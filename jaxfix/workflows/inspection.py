@@ -22,6 +22,12 @@ class Inspection:
         self._interpreter = Background(lambda: interpreter.ask(interpreter.choose_python(python)))
         self._host = Background(_detect)
 
+    def of(self, python: str) -> Inspection:
+        """For another interpreter on the same machine."""
+        other = Inspection(python)
+        other._host = self._host
+        return other
+
     def start(self, with_host: bool) -> None:
         self._interpreter.start()
         if with_host:

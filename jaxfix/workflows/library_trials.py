@@ -25,7 +25,7 @@ from jaxfix.model.needs import Need, Origin, Patch, on_jax
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry
-from jaxfix.rules.ecosystem import ONCE_CAME_WITH_JAX
+from jaxfix.rules.ecosystem import ONCE_CAME_ALONG
 from jaxfix.verify import library_checks
 from jaxfix.workflows import other_releases
 from jaxfix.workflows.proposals import Proposal
@@ -61,8 +61,8 @@ class _FixFinder:
         self._jax = public(environment.dists["jax"].version) if "jax" in environment.dists else ""
 
     def lesson_from(self, failure: LibraryFailure) -> Lessons:
-        if failure.missing_module in ONCE_CAME_WITH_JAX:
-            return Lessons((Entry.implying(ONCE_CAME_WITH_JAX[failure.missing_module]),))
+        if failure.missing_module in ONCE_CAME_ALONG:
+            return Lessons((Entry.implying(ONCE_CAME_ALONG[failure.missing_module]),))
         if failure.trouble is libraries.Trouble.DISTURBED and not failure.needs_numpy_1:
             held = self._as_they_were(failure)
             if held:

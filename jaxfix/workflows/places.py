@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Mapping
+from typing import Iterator, Mapping
 
 from jaxfix.base import logins
+from jaxfix.base.text import excerpt
 from jaxfix.candidates.inputs import Inputs
 from jaxfix.index import metadata
 from jaxfix.index.repository import Repository
@@ -15,19 +16,26 @@ from jaxfix.model.errors import BadInput, JaxfixError
 from jaxfix.model.links import Link, link_to
 from jaxfix.model.needs import Need
 from jaxfix.model.releases import File, Files, Place, Release
+from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Entry, split_extras
 from jaxfix.pip import builds, sdists
+from jaxfix.pip.failures import ToolFailed
 from jaxfix.pip.runner import Pip
+from jaxfix.system.files import list_folder, read_or_empty
 from jaxfix.system.urls import as_url, is_url, local_path
 from jaxfix.workflows import hashes
 
+_OF_A_BUILD = r"setup\.(py|cfg)|pyproject\.toml|requirements.*\.txt"
 _ON_THIS_MACHINE = re.compile(r"(\w+\+)?file:")  # as in git+file:
 
 
-def read(inputs: Inputs, repository: Repository, pip: Pip, needed: str = "") -> Inputs:
+def read(
+    inputs: Inputs, repository: Repository, pip: Pip, known: dict[str, Release | None], needed: str = ""
+) -> Inputs:
     """The inputs with an exact requirement in place of each path and URL.
 
-    That of a constraint stays unread until something needs its project, since reading may run its build.
+    That of a constraint stays unread until something needs its project, since reading may run its build. `known` has
+    those that were read before, and gets the others.
     """
     markers, entries, places = inputs.platform.markers(), [], dict(inputs.places)
     in_use = {needed, *(entry.name for entry in inputs.request.wanted)}
@@ -38,7 +46,10 @@ def read(inputs: Inputs, repository: Repository, pip: Pip, needed: str = "") -> 
         if not entry.direct or can_wait:
             entries.append(entry)
             continue
-        release = _release_at(entry, repository, pip)
+        key = repr((entry.text, entry.editable, entry.line, entry.constraint))
+        if key not in known:
+            known[key] = _release_at(entry, repository, pip)
+        release = known[key]
         if not release:
             continue
         earlier = places.setdefault(release.name, inputs.overrides.applied_to(release))
@@ -53,7 +64,7 @@ def with_place_of(need: Need, inputs: Inputs, repository: Repository, pip: Pip) 
     """The same for a package's dependency, whose URL is in its metadata or in a constraint."""
     if need.url:
         inputs = inputs.also_asking([Entry.of(f"{need.name} @ {need.url}", constraint=True)])
-    revised = read(inputs, repository, pip, need.name)
+    revised = read(inputs, repository, pip, {}, need.name)
     if need.name not in revised.places:
         raise BadInput(f"{need.by} needs {need.name}, whose URL holds another project.", "Mend that line.")
     return revised
@@ -93,12 +104,28 @@ def _release_at(entry: Entry, repository: Repository, pip: Pip) -> Release | Non
     if link is None or not link.is_wheel or entry.editable:
         if pip.request.require_hashes and not hashes.vouches_for_its_place(entry):
             raise sdists.unhashed(logins.hidden(entry.text))
-        return builds.release_at(entry, pip)
+        try:
+            return builds.release_at(entry, pip)
+        except ToolFailed as error:
+            error.hints += _lines_pointed_at(error.output, local_path(url) or "")
+            raise
     if entry.name not in ("", link.name):
         raise BadInput(f"{link.filename} is no wheel of {entry.name}.", "Check the name and the URL.")
     if "sha256=" in url.partition("#")[2] and not link.sha256:
         raise BadInput(f"The hash in the URL of {link.filename} is not 64 hexadecimal digits.", "Copy it again.")
     return _wheel(link, entry, repository)
+
+
+def _lines_pointed_at(output: str, folder: str) -> Iterator[Remark]:
+    """A build tool quotes what it cannot parse, with a caret below, and does not say where that stands."""
+    files = [name for name in list_folder(folder) if re.fullmatch(_OF_A_BUILD, name)] if folder else []
+    for quoted in re.findall(r"(?m)^\s*(\S.{4,})\n\s*~*\^\s*$", output)[:1]:
+        for path in (os.path.join(folder, name) for name in files):
+            for number, line in enumerate(read_or_empty(path).splitlines(), 1):
+                if quoted.strip() in line:
+                    yield remark(
+                        Topic.EDIT_THIS_LINE, place=f"{os.path.relpath(path)}:{number}", line=excerpt(line.strip())
+                    )
 
 
 def _wheel(link: Link, entry: Entry, repository: Repository) -> Release:

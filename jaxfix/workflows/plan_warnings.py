@@ -38,4 +38,4 @@ def _about_the_code(chosen: Plan, code: Program | None) -> Iterator[Remark]:
 
     yield from program_fit.unread(code)
     for why in program_fit.lacking(code, jax.version):
-        yield remark(Topic.CODE_NEEDS_EDITING, jax=jax.version, why=why)
+        yield remark(Topic.CODE_NEEDS_EDITING, release=str(jax), why=why)

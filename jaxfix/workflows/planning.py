@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Callable, TypeVar
+import contextlib
+from typing import Callable, Iterator, NamedTuple, TypeVar
 
 from jaxfix.index import routing
 from jaxfix.index.repository import Repository
 from jaxfix.libraries import measured
 from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError
+from jaxfix.model.libraries import NO_HINTS, Hints
 from jaxfix.model.options import InstallerName
 from jaxfix.model.plan import Plan
+from jaxfix.model.progress import Progress
 from jaxfix.model.request import Request
 from jaxfix.pip import installers
 from jaxfix.pip.runner import Pip
@@ -26,7 +29,12 @@ def plan(task: Task, services: Services) -> Plan:
 
 
 def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], Result]) -> Result:
-    """Give `attempt` the best plan and, as long as its failure teaches something, the next best."""
+    with session(task, services) as opened:
+        return opened.plan_and_try(attempt)
+
+
+@contextlib.contextmanager
+def session(task: Task, services: Services) -> Iterator[Session]:
     task = task._replace(options=task.options._replace(sources=routing.settled(task.options.sources)))
     pip = Pip(task.environment, task.options, services.scratch, services.progress, task.request)
     guesses = measured.bundled().as_releases() if task.options.sources.offline else None
@@ -35,10 +43,22 @@ def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], R
         # pip need not try the -f places that jaxfix could not reach, or reads only when it must.
         sources = task.options.sources._replace(find_links=tuple(repository.find_links))
         pip.options = task.options._replace(sources=sources)
-        proposer, setbacks = Proposer(task, repository, pip), Setbacks(repository, services.progress)
+        yield Session(Proposer(task, repository, pip), repository, services.progress)
+
+
+class Session(NamedTuple):
+    """The index and all that has been read from it, held open for the plans of one task."""
+
+    proposer: Proposer
+    repository: Repository
+    progress: Progress
+
+    def plan_and_try(self, attempt: Callable[[Proposal], Result], hints: Hints = NO_HINTS) -> Result:
+        """Give `attempt` the best plan and, as long as its failure teaches something, the next best."""
+        setbacks = Setbacks(self.repository, self.progress)
         while True:
             try:
-                proposal = proposer.propose(setbacks.lessons)
+                proposal = self.proposer.propose(setbacks.lessons, hints)
                 setbacks.compare_with_the_abandoned(proposal.plan)
             except JaxfixError as error:
                 setbacks.learn_from_planning(error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,9 +16,12 @@ from jaxfix.index import legacy
 from jaxfix.index.repository import Repository
 from jaxfix.libraries import measured
 from jaxfix.model import libraries, names
+from jaxfix.model.dating import Cutoff
 from jaxfix.model.environment import Environment
-from jaxfix.model.libraries import Lessons
+from jaxfix.model.errors import Refusal
+from jaxfix.model.libraries import NO_HINTS, Hints, Lessons
 from jaxfix.model.plan import Action, Plan
+from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry
 from jaxfix.model.stack import Libs
 from jaxfix.pip.runner import Pip
@@ -30,9 +34,10 @@ from jaxfix.workflows.task import Task
 
 if TYPE_CHECKING:  # most plans need neither, and imports are most of their time
     from jaxfix.libraries.program import Program
+    from jaxfix.workflows.code_fit import CodeFitter
     from jaxfix.workflows.library_names import NameReader
 
-_MAX_ROUNDS_OF_NAMES = 24
+_MAX_ROUNDS_OF_NAMES = _MAX_WISHES = 24
 
 
 class Proposal(NamedTuple):
@@ -43,6 +48,7 @@ class Proposal(NamedTuple):
     repository: Repository
     pip: Pip
     lessons: Lessons
+    code: Program | None = None
 
 
 class _MoreWasRead(Exception):
@@ -56,22 +62,18 @@ class Proposer:
         self._task, self._repository, self._pip = task, repository, pip
         self._legacy = LegacyWheels(repository, task.fetching, pip.progress)
         self._ruled_out: set[str] = set()
+        self._hints = NO_HINTS
         self._code = _program_in(task.request.code)
         inputs = _first_inputs(task, repository, self._code)
         repository.indexes.platform = inputs.platform
         if task.always_jax or any(names.is_jax(entry.name) for entry in inputs.request.wanted):
             for name in ("jax", "jaxlib", *names.NUMERIC):
                 repository.in_background(partial(repository.releases, name))
-        self._asked = places.read(inputs, repository, pip)
+        self._asked = places.read(inputs, repository, pip, known=task.comparison.places if task.comparison else {})
 
-    def propose(self, lessons: Lessons) -> Proposal:
-        chosen = self._plan_on_facts(lessons)
-        for _ in range(_MAX_ROUNDS_OF_NAMES):
-            patches = self._has_libraries(chosen) and self._names.patches(chosen, self._inputs(lessons))
-            if not patches:
-                break
-            self._asked = self._asked._replace(patches=(*self._asked.patches, *patches))
-            chosen = self._plan_on_facts(lessons)
+    def propose(self, lessons: Lessons, hints: Hints) -> Proposal:
+        self._hints = hints
+        chosen = self._fitted_to_the_code(self._plan_with_patches(lessons), lessons)
         self._repository.check_denials()
         self._repository.settle()
         inputs = self._inputs(lessons)
@@ -79,7 +81,47 @@ class Proposer:
             hashes.require(chosen, inputs.request.entries)
         about_libraries = self._names.warnings(chosen, inputs) if self._has_libraries(chosen) else ()
         chosen = plan_warnings.added_to(chosen, self._code, about_libraries, self._task.options)
-        return Proposal(chosen, inputs, self._repository, self._pip, lessons)
+        added = (entry for entry in self._hints.requirements if entry.why)
+        reasons = (remark(Topic.ADDED_FOR_THE_CODE, requirement=entry.text, why=entry.why) for entry in added)
+        if hints.day:
+            chosen = chosen._replace(reasons=(*chosen.reasons, remark(Topic.AS_OF_THE_PROJECT, day=hints.day)))
+        chosen = chosen._replace(reasons=(*chosen.reasons, *reasons))
+        return Proposal(chosen, inputs, self._repository, self._pip, lessons, self._code)
+
+    def _fitted_to_the_code(self, chosen: Plan, lessons: Lessons) -> Plan:
+        """Grant each wish of the user's code that leaves it lacking less, and costs nothing that matters more."""
+        if self._code is None or self._asked.request.no_deps:
+            return chosen
+        fit = self._fitter.judge(chosen, self._inputs(lessons))
+        tried: set[str] = set()
+        while len(tried) < _MAX_WISHES and not self._asked.request.require_hashes:
+            wish = next((entry for entry in fit.wishes if entry.text not in tried), None)
+            if wish is None:
+                break
+            tried.add(wish.text)
+            granted = self._hints
+            self._hints = granted.plus(wish)._replace(is_a_guess=True, may_relax=bool(chosen.relaxed))
+            with contextlib.suppress(Refusal):
+                other = self._plan_with_patches(lessons)
+                its_fit = self._fitter.judge(other, self._inputs(lessons))
+                if (
+                    its_fit.lacks < fit.lacks
+                    and other.costs_no_more_than(chosen)
+                    and len(other.relaxed) <= len(chosen.relaxed)
+                ):
+                    chosen, fit, granted = other, its_fit, granted.plus(wish)
+            self._hints = granted
+        return chosen._replace(warnings=(*chosen.warnings, *fit.warnings))
+
+    def _plan_with_patches(self, lessons: Lessons) -> Plan:
+        chosen = self._plan_on_facts(lessons)
+        for _ in range(_MAX_ROUNDS_OF_NAMES):
+            patches = self._has_libraries(chosen) and self._names.patches(chosen, self._inputs(lessons))
+            if not patches:
+                break
+            self._asked = self._asked._replace(patches=(*self._asked.patches, *patches))
+            chosen = self._plan_on_facts(lessons)
+        return chosen
 
     def _plan_on_facts(self, lessons: Lessons) -> Plan:
         while True:
@@ -129,8 +171,13 @@ class Proposer:
             raise _MoreWasRead
 
     def _inputs(self, lessons: Lessons) -> Inputs:
-        inputs = self._asked.also_asking(lessons.requirements)
-        inputs = inputs._replace(patches=(*inputs.patches, *lessons.patches))
+        hints = self._hints
+        inputs = self._asked.also_asking((*hints.requirements, *lessons.requirements))
+        inputs = inputs._replace(patches=(*inputs.patches, *lessons.patches), is_a_guess=hints.is_a_guess)
+        if hints.day:
+            inputs = inputs.asking(inputs.request._replace(cutoff=Cutoff(hints.day)))
+        if not hints.may_relax:
+            inputs = inputs.asking(inputs.request._replace(relax=False))
         if lessons.pip_libraries:
             inputs = inputs.asking(inputs.request._replace(libs=Libs.PIP))
         if self._repository.legacy_page.location is None:
@@ -144,6 +191,13 @@ class Proposer:
         if any(pin.name == "jax" for pin in chosen.changes):
             present += self._asked.environment.dists.values()
         return any(map(libraries.is_library, present))
+
+    @cached_property
+    def _fitter(self) -> CodeFitter:
+        from jaxfix.workflows.code_fit import CodeFitter
+
+        assert self._code
+        return CodeFitter(self._code, self._repository, self._task.environment, self._pip.progress)
 
     @cached_property
     def _names(self) -> NameReader:
@@ -173,7 +227,8 @@ def _first_inputs(task: Task, repository: Repository, code: Program | None) -> I
         from jaxfix.libraries import program_fit
 
         inputs = inputs._replace(needs_of_code=program_fit.needs(code))
-    return inputs._replace(is_for_elsewhere=not task.environment.platform.stands_for(inputs.platform))
+    can_compile = task.comparison is None and task.environment.platform.stands_for(inputs.platform)
+    return inputs._replace(is_for_elsewhere=not can_compile)
 
 
 def _with_overrides(inputs: Inputs) -> Inputs:

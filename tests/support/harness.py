@@ -40,7 +40,7 @@ class Result:
     def __init__(self, done):
         self.code, self.out, self.err = done.returncode, done.stdout, done.stderr
         self.text = self.out + self.err
-        assert "Traceback" not in self.err and "internal-error" not in self.err, self.text
+        assert "Traceback" not in self.err.replace("| Traceback", "") and "internal-error" not in self.err, self.text
 
     @property
     def json(self):

@@ -22,7 +22,7 @@ from jaxfix.pip import installers, wheel_files
 from jaxfix.pip.failures import FetchFailed
 from jaxfix.rules.causes import Cause
 from jaxfix.system.urls import local_path
-from jaxfix.workflows import install, library_trials
+from jaxfix.workflows import attempts, install, library_trials
 
 PASS = Verification(Level.CPU, (Check(CheckKind.JIT).passing(""),))
 FAILURE = Verification(Level.CPU, (Check(CheckKind.JIT).failing("no libdevice", Cause.LIBDEVICE_MISSING),))
@@ -97,7 +97,7 @@ def test_a_failure_is_undone_unless_kept_or_caused_outside_the_packages_or_nothi
     replacing = adding._replace(packages=(Pin("numpy", "2.2.0", Action.INSTALL, previous="1.26.4"),))
 
     def restores(result, before=with_jax, plan=adding, **options):
-        return install.reason_to_keep(result, plan, before, InstallOptions(**options)) is None
+        return attempts.reason_to_keep(result, plan, before, InstallOptions(**options)) is None
 
     inside, outside = finding(Cause.CUDNN_MISMATCH, ""), finding(Cause.ENV_HIDES_GPU, "")
     assert restores(failed(inside)) and restores(failed())

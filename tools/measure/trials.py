@@ -23,7 +23,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from jaxfix.probes import libraries as probe
-from jaxfix.rules.ecosystem import ONCE_CAME_WITH_JAX
+from jaxfix.rules.ecosystem import ONCE_CAME_ALONG
 from tools import pythons
 from tools.audit.common import attempt, last_line, run, tool, without
 from tools.audit.store import remembered
@@ -96,7 +96,7 @@ class Bench:
         while True:
             result = self._run(release.file.name, self._resolve(wanted, jax, constraints, minor, date), minor)
             messages = [error["message"] for error in (result or {}).get("errors", ())]
-            lacking = [name for module, name in ONCE_CAME_WITH_JAX.items() if f"No module named '{module}'" in messages]
+            lacking = [name for module, name in ONCE_CAME_ALONG.items() if f"No module named '{module}'" in messages]
             if not lacking or lacking[0] in wanted:
                 return result
             wanted.append(lacking[0])

@@ -4,28 +4,77 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from jaxfix.cli import cautions, inputs, results, show
+from jaxfix.base.text import dotted
+from jaxfix.cli import arguments, cautions, inputs, program_results, results, show
 from jaxfix.cli.commands import plan
+from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
 from jaxfix.model.environment import Environment
-from jaxfix.model.errors import BadInput
+from jaxfix.model.errors import BadInput, JaxfixError
 from jaxfix.model.machine import Machine
+from jaxfix.model.options import InstallOptions
 from jaxfix.model.plan import Plan
+from jaxfix.model.remarks import sentences
 from jaxfix.request.options import install_options_of
-from jaxfix.workflows.install import InstallResult, install
+from jaxfix.system import calls
+from jaxfix.workflows.attempts import InstallResult
+from jaxfix.workflows.install import install
 from jaxfix.workflows.task import Task
 
 
 def main(invocation: Invocation) -> int:
+    options = install_options_of(invocation.arguments.given)
+    if "venv" in invocation.arguments.given:
+        from jaxfix.cli import new_venv  # most installs start sooner without it
+
+        path = new_venv.path_of(invocation)
+        if path and arguments.is_dry_run(invocation.arguments):
+            return plan.main(invocation)
+        if path:
+            return _in_a_new_environment(invocation, options, path)
     reading = inputs.with_requirements(invocation)
     if "dry-run" in reading.settings:
         return plan.dry_run(invocation, reading)
+    return _report(invocation, _install(invocation, reading, options), reading.environment)
+
+
+def _in_a_new_environment(invocation: Invocation, options: InstallOptions, path: str) -> int:
+    """If no versions will do on the best Python, that of the project's time gets one chance."""
+    from jaxfix.cli.new_venv import Pythons
+    from jaxfix.environment import pythons
+
+    offered, tries = Pythons(invocation), 0
+    candidate = best = offered.best()
+    while True:
+        invocation.console.step(f"Making {path} with Python {dotted(candidate.version)} ({candidate.python})")
+        with pythons.on_trial(path, candidate.python or "") as keep:
+            there = invocation.at(path)
+            reading = inputs.with_requirements(there)
+            try:
+                result = _install(there, reading, options, is_new=True)
+            except JaxfixError as error:
+                error.remedy = sentences(error.remedy, offered.way_to_a_better)
+                raise
+            if not result.restored:
+                calls.ignore_stop_signals()
+                keep()
+        if result.program:
+            tries += result.program.tries
+            result = result._replace(program=result.program._replace(tries=tries))
+        older = result.restored and candidate is best and offered.next_after(best)
+        if not older:
+            return _report(there, result, reading.environment, is_new=True)
+        invocation.console.say(f"No versions would do on Python {dotted(best.version)}. An older one can have others.")
+        candidate = older
+
+
+def _install(invocation: Invocation, reading: Reading, options: InstallOptions, is_new: bool = False) -> InstallResult:
     if "python-version" in reading.settings:
         raise BadInput(
             "--python-version describes an environment that does not exist, so nothing can be installed into it.",
             "Use it with plan, requirements or download; name a real environment with --python.",
         )
-    task, options = inputs.task(invocation, reading), install_options_of(reading.settings)
+    task = inputs.task(invocation, reading)._replace(is_new=is_new)
     host = reading.environment.seen_on(invocation.host())
     _refuse_foreign_machines(reading.settings.every("machine"), task.machines, host)
     cautions.give(invocation, reading)
@@ -36,8 +85,7 @@ def main(invocation: Invocation) -> int:
         if chosen.is_satisfied:
             invocation.console.say("Nothing to install.")
 
-    result = install(task, options, host, inputs.services(invocation), announce)
-    return _report(invocation, result, task.environment)
+    return install(task, options, host, inputs.services(invocation), announce)
 
 
 def _refuse_foreign_machines(paths: Sequence[str], machines: Sequence[Machine], host: Machine) -> None:
@@ -49,21 +97,28 @@ def _refuse_foreign_machines(paths: Sequence[str], machines: Sequence[Machine], 
             )
 
 
-def _report(invocation: Invocation, result: InstallResult, before: Environment) -> int:
+def _report(invocation: Invocation, result: InstallResult, before: Environment, is_new: bool = False) -> int:
     console = invocation.console
     console.output_is_incidental = True
     document = {**show.plan_json(result.plan, console.notes), "restored": result.restored, "verification": None}
+    document["python"] = dotted(before.platform.python)
     if result.verification:
         verification = results.presentable(result.verification, invocation.arguments.typed)
-        results.show_verification(console, verification)
+        results.show_verification(console, verification, is_the_last_word=result.program is None)
         document["verification"] = results.verification_json(verification)
         document.update(results.error_json(verification.findings))
-    if result.restored:
+    if result.program:
+        program_results.show(console, result.program)
+        document.update(program_results.as_json(result.program))
+    if result.restored and is_new:
+        console.insist("\nThe new environment was taken away again. --keep would have left it.")
+    elif result.restored:
         console.insist("\nThe earlier packages are back in place. --keep would have left the new ones.")
     if result.kept:
         show.kept_changes(console, result.plan, before, result.kept)
-    console.document(document)
     show.notice(console, result.plan)
-    if result.verification and not result.verification.passed:
-        return results.EXIT_FAULT
-    return 0
+    has_failed = "error" in document or (result.verification and not result.verification.passed)
+    if not has_failed and (result.program or "venv" in invocation.arguments.given):
+        document["lock_command"] = program_results.show_how_to_lock(invocation, before)
+    console.document(document)
+    return results.EXIT_FAULT if has_failed else 0

@@ -9,18 +9,18 @@ from typing import Sequence
 from jaxfix.base import logins
 from jaxfix.base.text import command_line, listed
 from jaxfix.cli import inputs, show
-from jaxfix.cli.arguments import Arguments, options_of
+from jaxfix.cli.arguments import repeated
 from jaxfix.cli.console import Colour
 from jaxfix.cli.invocation import Invocation
 from jaxfix.export import pylock, requirements_txt, uv_project
 from jaxfix.model.errors import BadInput
 from jaxfix.model.lock import Lock
 from jaxfix.model.plan import Plan
-from jaxfix.request import table
 from jaxfix.request.options import sources_of
 from jaxfix.system.files import write_atomically
+from jaxfix.workflows import frozen, locking
 from jaxfix.workflows.check import check
-from jaxfix.workflows.locking import Detail, lock
+from jaxfix.workflows.locking import Detail
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
 _NOT_OURS_TO_REPLACE = ("pyproject.toml", "uv.lock", "poetry.lock", "environment.yml", "environment.yaml")
@@ -55,6 +55,7 @@ def _write(invocation: Invocation, output: str | None) -> None:
     detail = Detail.HASHES if with_hashes else Detail.VERSIONS
     if kind == "pylock":
         detail = Detail.FILES
+    lock = frozen.lock if "installed" in reading.settings else locking.lock
     locked = lock(inputs.task(invocation, reading), sources_of(reading.named), detail, inputs.services(invocation))
     if kind not in ("pylock", "uv"):  # only in a requirements file is a variable replaced
         locked = locked.with_addresses(reading.as_written)
@@ -103,7 +104,7 @@ def _header(invocation: Invocation, plan: Plan) -> list[str]:
     return [
         f"{show.headline(plan)}.",
         f"Target: {show.target_text(plan)}.",
-        f"Made by: {_command(invocation.arguments)}",
+        f"Made by: {command_line(*repeated(invocation.arguments, _NOT_IN_HEADER))}",
     ]
 
 
@@ -124,23 +125,6 @@ def _check_output(output: str, input_files: Sequence[str]) -> None:
         raise BadInput(f"No file can be written at {output}.", "Give -o a file name in a folder that exists.")
     if exists and any(os.path.exists(path) and os.path.samefile(path, output) for path in input_files):
         raise BadInput(f"{output} is one of this command's inputs.", "Write to another file.")
-
-
-def _command(arguments: Arguments) -> str:
-    """The command that would write the same file again."""
-    takes_value = {option.name: option.takes_value for option in options_of(arguments.command)}
-    words = ["jaxfix", arguments.command]
-    for name, values in arguments.given.values.items():
-        if name in _NOT_IN_HEADER:
-            continue
-        for value in values:
-            if name in table.PAIRED.values():
-                words.append(f"--{value}")
-            elif takes_value[name]:
-                words += [f"--{name}", logins.removed(value)]
-            else:
-                words.append(f"--{name}")
-    return command_line(*words, *map(logins.removed, arguments.words))
 
 
 def _check(invocation: Invocation, output: str | None) -> None:

@@ -53,6 +53,7 @@ class Contents:
         self.pip_lines: list[str] = []  # lines as a requirements file has them
         self.includes: list[str] = []  # requirements files
         self.notes: list[str] = []
+        self.wrong_python: list[str] = []
         self.is_a_lock = False
 
     def holds(self, marker: str, extras: Iterable[str] = ()) -> bool:
@@ -174,7 +175,8 @@ class Contents:
     def check_python(self, *specs: str) -> None:
         """Any of the specifiers will do."""
         if not any(names.admits(spec, dotted(self.platform.python)) for spec in specs):
-            self.note(f"is meant for Python {' or '.join(specs)}, and the target has {self.platform.python_name}.")
+            self.wrong_python.append(f"{self.location} is meant for Python {' or '.join(specs)}")
+            self.notes.append(f"{self.wrong_python[-1]}, and the target has {self.platform.python_name}.")
 
 
 def checked_name(name: str) -> str:

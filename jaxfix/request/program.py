@@ -1,0 +1,47 @@
+"""Read the command that --prove names. It is split as a shell would split it, but no shell runs it."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+
+from jaxfix.base.text import excerpt
+from jaxfix.model.errors import BadInput
+from jaxfix.request.settings import Settings
+
+_EXAMPLE = 'For example: --prove "python train.py --steps 1"'
+_OPERATOR = r"&&|\|\|?|[;&<]|\d?>>?(&\d|/\S*)?"
+
+
+def words_of(settings: Settings) -> tuple[str, ...]:
+    typed = settings.one("prove") or ""
+    if re.fullmatch("[“”‘’].*[“”‘’]", typed.strip()):  # as a web page or a word processor writes quotes
+        typed = typed.strip()[1:-1]
+    try:
+        words = shlex.split(typed.replace("\\", "\\\\") if os.name == "nt" else typed)
+        unquoted = shlex.split(typed, posix=False)
+    except ValueError as error:
+        raise BadInput(f"--prove cannot be {excerpt(typed)!r}: {str(error).lower()}.", _EXAMPLE) from None
+    if not words or not words[0]:
+        raise BadInput("--prove needs a command.", _EXAMPLE)
+    for word in filter(lambda word: re.fullmatch(_OPERATOR, word), unquoted):
+        raise BadInput(f"--prove runs no shell, so {word} would be an argument.", "Put the commands in a script.")
+    if re.match(r"\w+=", words[0]):
+        raise BadInput("--prove runs no shell, so it cannot set a variable.", "Put `env` before it, or export it.")
+    return tuple(words)
+
+
+def seconds_of(settings: Settings, default: float) -> float:
+    typed = settings.one("prove-for")
+    if typed is None:
+        return default
+    if not re.fullmatch(r"(?:\d{0,9}\.)?\d{1,9}s?", typed, re.ASCII) or not float(typed.rstrip("s")):
+        raise BadInput(f"--prove-for cannot be {excerpt(typed)!r}.", "Give a number of seconds, such as 120.")
+    return float(typed.rstrip("s"))
+
+
+def scripts_of(settings: Settings) -> list[str]:
+    """pytest names a test as FILE::NAME."""
+    paths = (word.partition("::")[0] for word in words_of(settings)) if "prove" in settings else ()
+    return [path for path in paths if path.endswith(".py") and os.path.isfile(path)]

@@ -1,0 +1,1 @@
+"""Try public projects whole, with jaxfix and with uv."""
