@@ -23,6 +23,7 @@ _JSON_FORMAT = 1
 _LOG_INTERVAL, _WORK_LOG_INTERVAL = 30, 5
 _BAR_WIDTH = 24
 _MAX_WIDTH = 120
+_HUSHED_LOG_INTERVAL = 60
 # These say that the user gets something other than what was written, so that no -q hides them.
 _NEVER_HIDDEN = (
     *(Topic.PINS_MOVED, Topic.PINS_OF_SOURCE_MOVED, Topic.HASHES_DROPPED, Topic.PROJECT_LEFT_OUT),
@@ -98,6 +99,8 @@ class Console(Progress):
                 self._out.write(f"  | {printable(re.sub(ANSI_CODE, '', line))}\n")
 
     def report(self, text: Wordable) -> None:
+        self._step_began = self._step_logged = time.monotonic()
+        self._doing = ""
         self.say(f"  {say(text)}")
 
     @contextlib.contextmanager
@@ -123,10 +126,10 @@ class Console(Progress):
         now, self._doing = time.monotonic(), text or self._doing
         if not self._doing or self.verbosity != 0:
             return
-        line = f"  {one_line(self._doing)} ({now - self._step_began:.0f} s)"
+        line = f"  {one_line(self._doing)[:_MAX_WIDTH]} ({now - self._step_began:.0f} s)"
         if self.bar and self._out.width:
             self._redraw(line[: self._out.width - 1])
-        elif now - self._step_logged > _WORK_LOG_INTERVAL:
+        elif now - self._step_logged > (_HUSHED_LOG_INTERVAL if self._is_hushed else _WORK_LOG_INTERVAL):
             self._step_logged = now
             self.say(line)
 

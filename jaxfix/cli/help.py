@@ -14,7 +14,7 @@ _CHOICE = f"""{_TARGET}\
   --allow CAUSE       go ahead despite that limit
   --offline           no network: the cached index, and -f folders
   --relax             move the fewest pins that cannot work here
-  --code PATH         prefer a jax that has the names this code uses
+  --code PATH         prefer releases that have the names this code uses
   --exclude-newer DATE   only what had come out by then
 """
 _PYTHON = "  --python PATH       the environment to work on\n"
@@ -39,7 +39,7 @@ Install the JAX that works on this machine's GPU, and prove it.
 
 Any other command goes to pip. Options can be set as JAXFIX_<NAME> too.
 Exit status: 0 done, 1 failed and undone, 2 bad input, 3 nothing can work,
-4 the smoke test failed or doctor found a fault.
+4 the smoke test or --prove failed, or doctor found a fault.
 
 Example: jaxfix install
 """
@@ -51,13 +51,13 @@ usage: jaxfix install [pip install arguments] [options]
 Install the newest JAX that can work here, with any other packages, and test it.
 
 {_CHOICE}{_PYTHON_OR_FOLDER}\
-  --installer pip|uv  what unpacks the wheels
-  --persist           also do `jaxfix run --persist`, and plan on it
-  --require-gpu       accept nothing but a pass on a GPU
-  --no-verify, --keep   skip the smoke test; keep an install that failed it
+  --venv PATH         the environment, made on the best Python if need be
+  --prove COMMAND, --prove-for SECONDS   run that, and mend its versions
+  --installer pip|uv, --persist   what unpacks wheels; do `run --persist` too
+  --require-gpu, --no-verify, --keep   pass only on a GPU; no test; never undo
 {_JSON}
 Examples: jaxfix install flax optax
-          jaxfix install --relax -r requirements.txt --code .
+          jaxfix install --venv .venv --relax -e . --prove "python train.py"
 """,
     "plan": f"""\
 usage: jaxfix plan [pip install arguments] [options]
@@ -76,6 +76,7 @@ Write exact pins of every package, for an empty environment on the target.
   --generate-hashes   for pip install --require-hashes
   --format requirements|constraints|uv|pylock
   --check FILE        exit 3 if that file does not suit the target
+  --installed         exactly what the environment of --python holds now
 {_CHOICE}{_VERSION}{_JSON}
 Example: jaxfix requirements --cuda 12 --gpu a100 -o jax.txt
 """,

@@ -15,7 +15,7 @@ from jaxfix.libraries.surface import Surface
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.libraries import Name
 from jaxfix.model.program import Drift
-from jaxfix.rules.imports import GONE_FROM_PYTHON
+from jaxfix.rules.imports import GONE_FROM_PYTHON, STRICTER_PYTHON
 from jaxfix.system.files import read_or_empty
 
 _NO_MODULE = r"No module named '?([\w.]+)'?"
@@ -24,6 +24,7 @@ _NO_NAME = (
     r"(?=cannot import name '\w+' from '([\w.]+)')cannot import name '(\w+)'",
     r"`?(np|numpy|jax[\w.]*)\.(\w+)`? (?:was|has been|is) (?:deprecated|removed)",
 )
+_OF_THE_FILE = r" \([^()]*\.py\)"
 _NO_ATTRIBUTE = r"(?:type object )?'([\w.]+)' (?:object )?has no attribute '(\w+)'"
 _OTHER_SIGNATURE = (
     r"(?:(\w+)\.)?([\w<>]+)\(\) (?:got (?:an unexpected keyword argument|multiple values for|some positional-only)"
@@ -58,11 +59,13 @@ class DriftFinder:
         )
         first_line = raised.message.partition("\n")[0]
         own = [f"{os.path.relpath(path)}:{line}" for path, line in raised.frames if self._is_own(path)]
-        error = one_line(f"{raised.kind}: {first_line}")[:_MAX_ERROR]
+        error = one_line(f"{raised.kind}: {re.sub(_OF_THE_FILE, '', first_line)}")[:_MAX_ERROR]
         drift = Drift(error, "".join(own[-1:]), raised.kind, self._callers(raised))
         if re.search(blame.NUMPY_ABI, raised.message) and "numpy" in self._environment.dists:
             numpy = self._environment.dists["numpy"]
             return _blaming(drift, [numpy])._replace(needs_numpy_1=numbers(numpy.version) >= (2,))
+        if re.match(STRICTER_PYTHON, first_line):
+            return drift if self._is_an_import(raised) else drift._replace(suspects=())
         name = _missing_name(raised.kind, first_line)
         if name:
             return self._of_a_name(drift._replace(subject=str(name)), name)

@@ -29,6 +29,11 @@ class Drift(NamedTuple):
     module: str | None = None  # which nothing installed provides
     needs_numpy_1: bool = False
 
+    @property
+    def is_of_python(self) -> bool:
+        """Whether no package has a part in it."""
+        return not self.suspects and not self.module
+
     def is_same_as(self, other: Drift | None) -> bool:
         """Releases word one failure in different ways."""
         return other is not None and (self.place, self.subject) == (other.place, other.subject)

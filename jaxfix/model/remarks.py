@@ -219,6 +219,7 @@ class Topic(Enum):
     TRYING_AGAIN = auto()
     TRY = auto()
     LINE_FAILS = auto()
+    OLDER_PYTHON_MAY_DO = auto()
     PINS_IN_THE_WAY = auto()
     NOTHING_ELSE_FITS = auto()
     KEPT_AS_ASKED = auto()

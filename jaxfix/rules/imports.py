@@ -54,5 +54,7 @@ GONE_FROM_PYTHON = {
     **dict.fromkeys(("asynchat", "asyncore", "imp", "smtpd"), (3, 12)),
     **dict.fromkeys(("audioop", "cgi", "crypt", "imghdr", "lib2to3", "pipes", "sndhdr", "telnetlib"), (3, 13)),
 }
+# The errors with which a later Python turns down what an earlier one took. Both came with 3.11.
+STRICTER_PYTHON = r"mutable default <class '(?!list'|dict'|set')|Population must be a sequence"
 # Modules of the standard library that may have no file in it.
 BUILT_IN = frozenset({"__main__", "msvcrt", "nt", "posix", "winreg", "winsound"})

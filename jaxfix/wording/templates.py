@@ -73,8 +73,8 @@ TEMPLATES = {
     Topic.CODE_NAME_HAS_GONE: "{name} ({where}) is gone after {release}",
     Topic.CODE_NAME_CAME_LATER: "{name} ({where}) came with {release}",
     Topic.CODE_NAME_WENT_WITH: "{name} ({where}) is gone from {release} on",
-    Topic.ONCE_CAME_WITH: "{module} ({where}) is imported but not declared, and {release} used to bring it",
-    Topic.IS_WELL_KNOWN: "{module} ({where}) is imported but not declared",
+    Topic.ONCE_CAME_WITH: "{where} imports {module}, which nobody declares, and {release} used to bring it",
+    Topic.IS_WELL_KNOWN: "{where} imports {module}, which nobody declares",
     Topic.PROGRAM_FAILED_WITH: "the program failed with {release} ({error})",
     # Objections: the driver and the GPUs.
     Topic.MAJOR_UNAUDITED: "CUDA {major} is newer than jaxfix's rules",
@@ -238,6 +238,7 @@ TEMPLATES = {
     Topic.TRYING_AGAIN: "{library} failed ({error}). Trying again with {changes}.",
     Topic.TRY: "Try {number} of at most {limit}, with {versions}: {ending}",
     Topic.LINE_FAILS: "{place}: {error}",
+    Topic.OLDER_PYTHON_MAY_DO: "An older Python takes that as it is. --venv NEW_FOLDER looks for one.",
     Topic.PINS_IN_THE_WAY: "The request pins {names}. With --relax, pins may move.",
     Topic.NOTHING_ELSE_FITS: "No other versions could be made to work, so the first plan stands.",
     Topic.KEPT_AS_ASKED: "The new packages stay, as --keep asks.",

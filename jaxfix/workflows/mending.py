@@ -66,6 +66,7 @@ class Mender:
         self._date = project_date.of(proposal.code)
         self._limit = MAX_TRIES - _KEPT_FOR_THE_DATE
         self._met: list[Drift] = []
+        self._beyond_reach: list[Drift | None] = []  # the user's code needs a release that cannot be had
         self._left_to_the_user: list[Drift | None] = []
 
     def search(self) -> Try | None:
@@ -73,7 +74,10 @@ class Mender:
         self._progress.report(self._about(self._first))
         found = self._follow(lambda: self._first)
         self._limit = MAX_TRIES
-        return found or self._follow(self._as_of_the_date)
+        drift = self.furthest.drift
+        if found or (drift and drift.is_of_python) or drift in self._beyond_reach:
+            return found
+        return self._follow(self._as_of_the_date)
 
     def edits(self, found: Try | None) -> Iterator[Remark]:
         """What the user can do about the failures that were met, unless versions have mended them."""
@@ -82,6 +86,10 @@ class Mender:
             return
         for met in self._met[-1:] if found else self._met:
             yield remark(Topic.LINE_FAILS, place=met.place or "the command", error=met.error)
+        if drift and drift.is_of_python:
+            yield remark(Topic.OLDER_PYTHON_MAY_DO)
+        if not found:  # the program stopped at the first, and reading shows the others
+            yield from (each for each in self._first.plan.warnings if each.topic is Topic.CODE_NEEDS_EDITING)
         if drift and drift.module:
             module = drift.module.partition(".")[0]
             missing = remark(Topic.IMPORT_AT, module=module, where=drift.place or "the command")
@@ -141,6 +149,8 @@ class Mender:
     def _at_the_edge(self, current: Try, name: Name, edge: Edge) -> Try | None:
         assert current.drift
         requirement = other_releases.within(edge.package, edge.spec, self._finder)
+        if requirement is None and len(current.drift.suspects) == 1:
+            self._beyond_reach.append(current.drift)
         why = edge.why(name, current.drift.place or "in a package")
         return self._if_mended(current, Entry.implying(requirement, why)) if requirement else None
 

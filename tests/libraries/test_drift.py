@@ -144,3 +144,15 @@ def test_no_damage_to_the_output_is_an_error(environment):
         assert all(raised.frames for chain in tracebacks.failures(text) for raised in chain)
         found.add(finder.find(text) is None)
     assert found == {True, False}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="this Python still takes them")
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import dataclasses\n@dataclasses.dataclass\nclass State:\n    x: bytearray = bytearray()",
+        "from collections import Mapping",
+    ],
+)
+def test_what_only_an_older_python_takes_blames_no_package(judged, source):
+    assert judged(source).is_of_python

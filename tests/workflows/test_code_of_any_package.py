@@ -75,7 +75,7 @@ def test_what_an_earlier_release_brought_is_installed_and_said(bench):
     bench.write("import optim\nimport checks")
     chosen = bench.install("optim", "--code", ".").json
     assert (bench.version("optim"), bench.version("dm-checks")) == ("3", "1")
-    assert "checks (train.py:2) is imported but not declared, and optim 1 used to bring it" in said(chosen)
+    assert "train.py:2 imports checks, which nobody declares, and optim 1 used to bring it" in said(chosen)
 
 
 def test_an_earlier_requirement_that_only_has_the_name_is_left_out(bench):
