@@ -65,10 +65,14 @@ class Pythons:
             otherwise = "--python PATH takes another, and --relax lets jaxfix choose one."
             message = f"No Python on this machine will do: {listed(self._wishes)}."
             raise Refusal(Cause.WHEEL_NOT_RESOLVABLE, message, f"{self.way_to_a_better} {otherwise}".strip())
-        return chosen
+        return self._held_to_wheels(chosen)
 
     def next_after(self, failed: Candidate) -> Candidate | None:
-        return self._chooser.of_the_projects_time(failed)
+        older = None if self._named else self._chooser.of_the_projects_time(failed)
+        return older and self._held_to_wheels(older)
+
+    def _held_to_wheels(self, chosen: Candidate) -> Candidate:
+        return chosen._replace(task=chosen.task._replace(may_compile=not self._chooser.has_the_wheels(chosen)))
 
     def _read_for_each(self) -> Iterator[Candidate]:
         """Each is read for an empty environment of its own, since a lock says other things to other Pythons."""

@@ -126,10 +126,8 @@ class Hints(NamedTuple):
     requirements: tuple[Entry, ...] = ()
     day: str = ""  # every package is to be from before it
     may_relax: bool = True
+    may_compile: bool = True  # a release that has wheels only for other Pythons
     is_a_guess: bool = False  # a refusal will not be shown
 
     def plus(self, *entries: Entry) -> Hints:
         return self._replace(requirements=(*self.requirements, *entries))
-
-
-NO_HINTS = Hints()

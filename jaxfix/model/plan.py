@@ -135,6 +135,11 @@ class Plan(NamedTuple):
     def download_bytes(self) -> int:
         return sum(pin.size or 0 for pin in self.changes if not pin.is_on_disk)
 
+    @property
+    def builds_source(self) -> bool:
+        """Whether it takes an sdist from an index."""
+        return any(not file.is_wheel for pin in self.changes for file in pin.files[:1])
+
     def count_of(self, topic: Topic) -> int:
         """How many of its warnings are on one topic."""
         return sum(warning.topic is topic for warning in self.warnings)

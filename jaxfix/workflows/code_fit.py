@@ -53,7 +53,9 @@ class CodeFitter:
     """Judges the plans for one program."""
 
     def __init__(self, code: Program, repository: Repository, environment: Environment, progress: Progress) -> None:
-        self._code, self._environment = code, environment
+        self._code = code
+        # Read now, since a new environment keeps the packages of one try until the next.
+        self._on_the_path = {name.partition(".")[0] for path in environment.search_path for name in list_folder(path)}
         self._reader = ReleaseNames(repository, progress)
         self._can_read_all = repository.is_closed or not repository.sources.offline
         foreign = (name for name in code.places if name.top not in code.own_modules)
@@ -120,8 +122,7 @@ class CodeFitter:
         if any(may_be_from(module, name) for name in staying):
             return True
         is_planned = any(may_be_from(module, name) for name in plan.versions)
-        files = (each for folder in environment.search_path for each in list_folder(folder))
-        return environment.is_real and not is_planned and any(each.partition(".")[0] == module for each in files)
+        return environment.is_real and not is_planned and module in self._on_the_path
 
     def _lacks(self, pin: Pin, used: Sequence[Name], finder: ReleaseFinder) -> Iterator[_Lack]:
         """An old example is no reason to hold a package back."""

@@ -9,7 +9,7 @@ from jaxfix.environment import survey
 from jaxfix.model import names
 from jaxfix.model.backend import CPU_BACKEND
 from jaxfix.model.errors import JaxfixError, Refusal
-from jaxfix.model.libraries import NO_HINTS, Hints
+from jaxfix.model.libraries import Hints
 from jaxfix.model.machine import Machine
 from jaxfix.model.options import InstallerName, InstallOptions
 from jaxfix.model.plan import Action, Pin, Plan, Target
@@ -65,6 +65,7 @@ class _Install:
         on_plan: OnPlan,
     ) -> None:
         self._session, self._task, self._options, self._on_plan = session, task, options, on_plan
+        self._hints = Hints(may_compile=task.may_compile)
         self._proposals: list[Proposal] = []
         self._runner = None
         if options.program:
@@ -75,7 +76,7 @@ class _Install:
         self._attempts = Attempts(task, options, prover, self._runner.run if self._runner else None)
 
     def run(self) -> InstallResult:
-        result = self._session.plan_and_try(lambda proposal: self._attempt(proposal, Stake.FIRST))
+        result = self._session.plan_and_try(lambda proposal: self._attempt(proposal, Stake.FIRST), self._hints)
         if self._runner and result.restored and (result.program or only_libraries_failed(result.verification)):
             result = self._mended(result, self._runner)
         self._attempts.drop_the_wheels()
@@ -118,12 +119,13 @@ class _Install:
                 return Try(hints, plans[-1], None, plans[0]) if plans else None
 
         run = first.program and first.program.run
-        mender = Mender(Try(NO_HINTS, first.plan, run, self._proposals[0].plan), self._proposals[-1], rehearse)
+        start = Hints(may_compile=self._hints.may_compile and first.plan.builds_source)
+        mender = Mender(Try(start, first.plan, run, self._proposals[0].plan), self._proposals[-1], rehearse)
         found, result = mender.search(), first
         if found and found.run:
             runner.settle_on(found.plan, found.run)
         if found or self._options.keep:
-            hints = found.hints if found else NO_HINTS
+            hints = found.hints if found else self._hints
             result = self._session.plan_and_try(lambda proposal: self._attempt(proposal, Stake.LAST), hints)
         last = result.program.run if found and result.program else mender.furthest.run
         edits = tuple(mender.edits(found))

@@ -203,7 +203,7 @@ class Mender:
         day = str(date.fromisoformat(last_day) + timedelta(days=1))
         if self._request.cutoff.day and self._request.cutoff.day <= day:
             return None
-        return self._try(Hints(day=day))
+        return self._try(self._first.hints._replace(day=day))
 
     def _try(self, hints: Hints) -> Try | None:
         """None if there is no plan. One that has been tried is not tried again."""

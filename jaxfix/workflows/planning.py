@@ -10,7 +10,7 @@ from jaxfix.index.repository import Repository
 from jaxfix.libraries import measured
 from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError
-from jaxfix.model.libraries import NO_HINTS, Hints
+from jaxfix.model.libraries import Hints
 from jaxfix.model.options import InstallerName
 from jaxfix.model.plan import Plan
 from jaxfix.model.progress import Progress
@@ -30,7 +30,7 @@ def plan(task: Task, services: Services) -> Plan:
 
 def plan_and_try(task: Task, services: Services, attempt: Callable[[Proposal], Result]) -> Result:
     with session(task, services) as opened:
-        return opened.plan_and_try(attempt)
+        return opened.plan_and_try(attempt, Hints(may_compile=task.may_compile))
 
 
 @contextlib.contextmanager
@@ -53,7 +53,7 @@ class Session(NamedTuple):
     repository: Repository
     progress: Progress
 
-    def plan_and_try(self, attempt: Callable[[Proposal], Result], hints: Hints = NO_HINTS) -> Result:
+    def plan_and_try(self, attempt: Callable[[Proposal], Result], hints: Hints) -> Result:
         """Give `attempt` the best plan and, as long as its failure teaches something, the next best."""
         setbacks = Setbacks(self.repository, self.progress)
         while True:

@@ -19,7 +19,7 @@ from jaxfix.model import libraries, names
 from jaxfix.model.dating import Cutoff
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import Refusal
-from jaxfix.model.libraries import NO_HINTS, Hints, Lessons
+from jaxfix.model.libraries import Hints, Lessons
 from jaxfix.model.plan import Action, Plan
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry
@@ -62,14 +62,14 @@ class Proposer:
         self._task, self._repository, self._pip = task, repository, pip
         self._legacy = LegacyWheels(repository, task.fetching, pip.progress)
         self._ruled_out: set[str] = set()
-        self._hints = NO_HINTS
+        self._hints = Hints()
         self._code = _program_in(task.request.code)
         inputs = _first_inputs(task, repository, self._code)
         repository.indexes.platform = inputs.platform
         if task.always_jax or any(names.is_jax(entry.name) for entry in inputs.request.wanted):
             for name in ("jax", "jaxlib", *names.NUMERIC):
                 repository.in_background(partial(repository.releases, name))
-        self._asked = places.read(inputs, repository, pip, known=task.comparison.places if task.comparison else {})
+        self._asked = places.read(inputs, repository, pip, known={} if task.known_places is None else task.known_places)
 
     def propose(self, lessons: Lessons, hints: Hints) -> Proposal:
         self._hints = hints
@@ -100,7 +100,10 @@ class Proposer:
                 break
             tried.add(wish.text)
             granted = self._hints
-            self._hints = granted.plus(wish)._replace(is_a_guess=True, may_relax=bool(chosen.relaxed))
+            wished = granted.plus(wish)._replace(
+                may_relax=bool(chosen.relaxed), may_compile=granted.may_compile and chosen.builds_source
+            )
+            self._hints = wished._replace(is_a_guess=True)
             with contextlib.suppress(Refusal):
                 other = self._plan_with_patches(lessons)
                 its_fit = self._fitter.judge(other, self._inputs(lessons))
@@ -109,7 +112,7 @@ class Proposer:
                     and other.costs_no_more_than(chosen)
                     and len(other.relaxed) <= len(chosen.relaxed)
                 ):
-                    chosen, fit, granted = other, its_fit, granted.plus(wish)
+                    chosen, fit, granted = other, its_fit, wished._replace(is_a_guess=granted.is_a_guess)
             self._hints = granted
         return chosen._replace(warnings=(*chosen.warnings, *fit.warnings))
 
@@ -174,6 +177,7 @@ class Proposer:
         hints = self._hints
         inputs = self._asked.also_asking((*hints.requirements, *lessons.requirements))
         inputs = inputs._replace(patches=(*inputs.patches, *lessons.patches), is_a_guess=hints.is_a_guess)
+        inputs = inputs._replace(is_for_elsewhere=inputs.is_for_elsewhere or not hints.may_compile)
         if hints.day:
             inputs = inputs.asking(inputs.request._replace(cutoff=Cutoff(hints.day)))
         if not hints.may_relax:
@@ -227,8 +231,7 @@ def _first_inputs(task: Task, repository: Repository, code: Program | None) -> I
         from jaxfix.libraries import program_fit
 
         inputs = inputs._replace(needs_of_code=program_fit.needs(code))
-    can_compile = task.comparison is None and task.environment.platform.stands_for(inputs.platform)
-    return inputs._replace(is_for_elsewhere=not can_compile)
+    return inputs._replace(is_for_elsewhere=not task.environment.platform.stands_for(inputs.platform))
 
 
 def _with_overrides(inputs: Inputs) -> Inputs:

@@ -8,11 +8,12 @@ from jaxfix.base.text import dotted
 from jaxfix.libraries.program import Program
 from jaxfix.model.errors import JaxfixError, Refusal
 from jaxfix.model.libraries import Hints
+from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic
 from jaxfix.pip.failures import ToolFailed
 from jaxfix.rules.causes import Cause
 from jaxfix.workflows import planning, project_date
-from jaxfix.workflows.task import Comparison, Services, Task
+from jaxfix.workflows.task import Services, Task
 
 _YEAR_OF_MINOR_0 = 2012  # from 3.8 on, 3.N was the Python in common use during the year 2012 + N
 
@@ -49,7 +50,7 @@ class PythonChooser:
 
     def __init__(self, candidates: Sequence[Candidate], services: Services) -> None:
         self._candidates, self._services = candidates, services
-        self._comparison = Comparison()
+        self._places: dict[str, Release | None] = {}  # a build takes seconds, and seldom tells another Python otherwise
         self._unbuildable: set[str] = set()  # the interpreters with which the project's own build fails
         self._costs: dict[tuple[tuple[int, ...], bool], Cost | None] = {}
 
@@ -99,6 +100,10 @@ class PythonChooser:
             if cost == Cost(pins=int(relaxing)):
                 return
 
+    def has_the_wheels(self, candidate: Candidate) -> bool:
+        """Whether it is known to have a plan that compiles nothing."""
+        return any(self._costs.get((candidate.version, relaxing)) for relaxing in (False, True))
+
     def _cost(self, candidate: Candidate) -> Cost | None:
         return self._planned(candidate, relaxing=False) or self._planned(candidate, relaxing=True)
 
@@ -109,10 +114,8 @@ class PythonChooser:
         if (relaxing and not candidate.task.request.relax) or builder in self._unbuildable:
             return None
         if key not in self._costs:
-            task, hints = (
-                candidate.task._replace(comparison=self._comparison),
-                Hints(may_relax=relaxing, is_a_guess=True),
-            )
+            task = candidate.task._replace(known_places=self._places)
+            hints = Hints(may_relax=relaxing, may_compile=False, is_a_guess=True)
             try:
                 with progress.hushed(), planning.session(task, self._services) as session:
                     progress.step(f"Planning for Python {dotted(candidate.version)}")

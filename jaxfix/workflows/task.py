@@ -14,13 +14,6 @@ from jaxfix.model.request import Request
 from jaxfix.system.scratch import Scratch
 
 
-class Comparison:
-    """What the plans for several Pythons share. None of them compiles a release that has wheels for other Pythons."""
-
-    def __init__(self) -> None:
-        self.places: dict[str, Release | None] = {}  # a build takes seconds, and seldom tells another Python otherwise
-
-
 class Task(NamedTuple):
     """A request, and the environment and machines to plan it for."""
 
@@ -34,7 +27,8 @@ class Task(NamedTuple):
     always_jax: bool = False  # plan for jax even if the request does not lead to it
     installer: InstallerName | None = None  # None: pip, or uv where the environment has no pip
     declaration: Declaration | None = None  # for an install to keep with the environment
-    comparison: Comparison | None = None  # it is planned only to compare Pythons
+    known_places: dict[str, Release | None] | None = None  # what its paths and URLs hold, shared with other tasks
+    may_compile: bool = True  # False where its Python was chosen for having the wheels
     is_new: bool = False  # this command made the environment, and takes it away if it fails
 
     @property

@@ -111,3 +111,26 @@ def test_what_some_package_provides_under_another_name_is_declared(bench):
     assert "Nothing installs" not in said(plan(bench, "toolbox", "built"))
     bench.write("import space.other")
     assert "space (train.py:1)" in said(plan(bench, "toolbox"))
+
+
+NEEDS_PKG_RESOURCES = """
+def build_wheel(wheel_directory, *_, **__):
+    import glob, pkg_resources, shutil
+    return shutil.copy(*glob.glob("*.whl"), wheel_directory).rpartition("/")[2]
+"""
+
+
+def test_a_build_that_imports_pkg_resources_gets_a_setuptools_with_it(bench):
+    bench.publish("setuptools", [{"pkg_resources/__init__.py": ""}, {"setuptools/__init__.py": ""}], first=81)
+    wheels.project(bench.folder, "paper", "1")
+    (bench.folder / "backend.py").write_text(NEEDS_PKG_RESOURCES)
+    project = bench.folder / "pyproject.toml"
+    project.write_text(project.read_text().replace("[]", '["setuptools"]'))
+    assert "built with setuptools<82" in bench.install(".").err and bench.version("paper") == "1"
+
+
+def test_the_line_that_a_build_cannot_parse_is_named(bench):
+    wheels.project(bench.folder, "paper", "1")
+    (bench.folder / "backend.py").write_text("import sys\nprint('error:\\n    numpy>=\"1\"\\n        ^')\nsys.exit(1)")
+    bench.write("setup(\n    install_requires=['numpy>=\"1\"'],\n)", "setup.py")
+    assert "The line to edit is setup.py:2" in bench.install(".", code=1).json["error"]["remedy"]

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import loopback
 import pytest
 import wheels
 from harness import Venv, cases, jaxfix, wait_for
@@ -69,6 +70,13 @@ def test_the_newest_python_is_taken_unless_an_older_one_spares_a_pin_or_has_the_
 def test_the_project_has_its_say(bench, name, text, arguments):
     (bench.folder / name).write_text(text.format(OLD), "utf-8")
     assert planned_minor(*arguments)[0] == OLD
+
+
+def test_a_python_that_was_chosen_for_its_wheels_compiles_nothing(bench):
+    bench.publish("store", [""])
+    only_for(bench, 30, "store", "2")
+    loopback.sdist(bench.index.folder, "store", "2")
+    assert "store 1" in planned_minor("store")[1] and install("store").json["packages"]["store"] == "1"
 
 
 @two_pythons

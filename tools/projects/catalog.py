@@ -18,10 +18,11 @@ class Project(NamedTuple):
     name: str
     version: str
     command: str
+    for_its_tests: tuple[str, ...] = ()
 
     @property
     def requirements(self) -> list[str]:
-        return ["-e", ".", *(["pytest"] if self.command.startswith(_PYTEST) else [])]
+        return ["-e", ".", *(["pytest"] if self.command.startswith(_PYTEST) else []), *self.for_its_tests]
 
 
 PROJECTS = (
@@ -33,6 +34,6 @@ PROJECTS = (
     Project("mctx", "0.0.5", "python examples/policy_improvement_demo.py --num_runs 1"),
     Project("flashbax", "0.1.2", f"{_PYTEST} flashbax/buffers/flat_buffer_test.py"),
     Project("rejax", "0.1.1", f"{_PYTEST} tests/test_ppo.py -k test_env1"),
-    Project("jaxley", "0.13.0", f"{_PYTEST} tests/test_optimize.py"),
+    Project("jaxley", "0.13.0", f"{_PYTEST} tests/test_optimize.py", ("jaxley-mech", "optax")),
     Project("numpyro", "0.22.0", f"{_PYTEST} test/test_handlers.py -k mask"),
 )

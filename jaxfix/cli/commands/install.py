@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 from jaxfix.base.text import dotted
 from jaxfix.cli import arguments, cautions, inputs, program_results, results, show
@@ -20,6 +20,9 @@ from jaxfix.system import calls
 from jaxfix.workflows.attempts import InstallResult
 from jaxfix.workflows.install import install
 from jaxfix.workflows.task import Task
+
+if TYPE_CHECKING:
+    from jaxfix.workflows.python_choice import Candidate
 
 
 def main(invocation: Invocation) -> int:
@@ -41,40 +44,55 @@ def main(invocation: Invocation) -> int:
 def _in_a_new_environment(invocation: Invocation, options: InstallOptions, path: str) -> int:
     """If no versions will do on the best Python, that of the project's time gets one chance."""
     from jaxfix.cli.new_venv import Pythons
+
+    offered, console = Pythons(invocation), invocation.console
+    best = offered.best()
+    try:
+        result, environment = _install_on(best, invocation, options, path)
+    except JaxfixError as error:
+        error.remedy = sentences(error.remedy, offered.way_to_a_better)
+        raise
+    older = result.restored and offered.next_after(best)
+    if older:
+        console.say(f"No versions would do on Python {dotted(best.version)}. An older one can have others.")
+        earlier = result.program.tries if result.program else 0
+        try:
+            result, environment = _install_on(older, invocation, options, path)
+        except JaxfixError as error:  # it was worth a try, and the first failure says more
+            console.warn(error.message)
+        else:
+            result = result._replace(
+                program=result.program and result.program._replace(tries=earlier + result.program.tries)
+            )
+    return _report(invocation, result, environment, is_new=True)
+
+
+def _install_on(
+    candidate: Candidate, invocation: Invocation, options: InstallOptions, path: str
+) -> tuple[InstallResult, Environment]:
     from jaxfix.environment import pythons
 
-    offered, tries = Pythons(invocation), 0
-    candidate = best = offered.best()
-    while True:
-        invocation.console.step(f"Making {path} with Python {dotted(candidate.version)} ({candidate.python})")
-        with pythons.on_trial(path, candidate.python or "") as keep:
-            there = invocation.at(path)
-            reading = inputs.with_requirements(there)
-            try:
-                result = _install(there, reading, options, is_new=True)
-            except JaxfixError as error:
-                error.remedy = sentences(error.remedy, offered.way_to_a_better)
-                raise
-            if not result.restored:
-                calls.ignore_stop_signals()
-                keep()
-        if result.program:
-            tries += result.program.tries
-            result = result._replace(program=result.program._replace(tries=tries))
-        older = result.restored and candidate is best and offered.next_after(best)
-        if not older:
-            return _report(there, result, reading.environment, is_new=True)
-        invocation.console.say(f"No versions would do on Python {dotted(best.version)}. An older one can have others.")
-        candidate = older
+    assert candidate.python
+    invocation.console.step(f"Making {path} with Python {dotted(candidate.version)} ({candidate.python})")
+    with pythons.on_trial(path, candidate.python) as keep:
+        there = invocation.at(path)
+        reading = inputs.with_requirements(there)
+        result = _install(there, reading, options, is_new=True, may_compile=candidate.task.may_compile)
+        if not result.restored:
+            calls.ignore_stop_signals()
+            keep()
+    return result, reading.environment
 
 
-def _install(invocation: Invocation, reading: Reading, options: InstallOptions, is_new: bool = False) -> InstallResult:
+def _install(
+    invocation: Invocation, reading: Reading, options: InstallOptions, is_new: bool = False, may_compile: bool = True
+) -> InstallResult:
     if "python-version" in reading.settings:
         raise BadInput(
             "--python-version describes an environment that does not exist, so nothing can be installed into it.",
             "Use it with plan, requirements or download; name a real environment with --python.",
         )
-    task = inputs.task(invocation, reading)._replace(is_new=is_new)
+    task = inputs.task(invocation, reading)._replace(is_new=is_new, may_compile=may_compile)
     host = reading.environment.seen_on(invocation.host())
     _refuse_foreign_machines(reading.settings.every("machine"), task.machines, host)
     cautions.give(invocation, reading)
