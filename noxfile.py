@@ -102,6 +102,13 @@ def like_pip(session):
     session.run("python", "-m", "tools.like_pip", *session.posargs)
 
 
+@nox.session
+def projects(session):
+    """Try ten public projects whole, with jaxfix and with uv, and print the table."""
+    session.install("-e", ".", "uv")
+    session.run("python", "-m", "tools.projects", session.create_tmp(), *session.posargs)
+
+
 @nox.session(python=pythons.newest())
 def measure(session):
     """Build the table of jax's names, and the table of which library works with which jax. Resumable."""

@@ -7,8 +7,10 @@ from typing import Callable, Iterable, Mapping, NamedTuple
 from jaxfix.base.text import Numbers, numbers
 from jaxfix.compat.overrides import Overrides
 from jaxfix.model import names
+from jaxfix.model.dating import Cutoff
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.errors import Refusal
+from jaxfix.model.libraries import Hints
 from jaxfix.model.machine import Machine
 from jaxfix.model.needs import Need, Patch
 from jaxfix.model.platforms import ASSUMED_GLIBC, Platform
@@ -33,7 +35,7 @@ class Inputs(NamedTuple):
     incoming: tuple[Dist, ...] = ()  # packages that turned out to come along, and have a say in the kind of build
     foreseen: Mapping[str, str] = {}  # the version of each package that the request would get if there were no JAX
     out_of_reach: Index | None = None  # the +cuda builds, where their page is turned off or cannot be read
-    is_for_elsewhere: bool = False  # the Python that can build sdists here is of another platform
+    is_for_elsewhere: bool = False  # the Python that can build sdists here is of another platform, or is not to
     near: Mapping[str, str] = {}  # the pins that --relax has opened; the nearest release is tried first
     clock: Callable[[], float] = float  # in seconds; this one stands still
     deadline: float = float("inf")  # by that clock
@@ -63,6 +65,15 @@ class Inputs(NamedTuple):
 
     def asking(self, request: Request) -> Inputs:
         return self._replace(request=request)
+
+    def with_hints(self, hints: Hints) -> Inputs:
+        request = self.request._replace(relax=self.request.relax and hints.may_relax)
+        if hints.day:
+            request = request._replace(cutoff=Cutoff(hints.day))
+        hinted = self.asking(request).also_asking(hints.requirements)
+        return hinted._replace(
+            is_a_guess=hints.is_a_guess, is_for_elsewhere=self.is_for_elsewhere or not hints.may_compile
+        )
 
     def also_asking(self, entries: Iterable[Entry]) -> Inputs:
         return self.asking(self.request._replace(entries=(*self.request.entries, *entries)))

@@ -12,7 +12,7 @@ from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
 from jaxfix.environment import interpreter, pythons
 from jaxfix.model.environment import Destination
-from jaxfix.model.errors import BadInput, Refusal
+from jaxfix.model.errors import BadInput, JaxfixError, Refusal
 from jaxfix.rules.causes import Cause
 from jaxfix.system.files import decode_requirements, read_input
 from jaxfix.workflows.python_choice import Candidate, PythonChooser
@@ -31,7 +31,15 @@ def path_of(invocation: Invocation) -> str | None:
     path = os.path.expanduser(given.one("venv") or "")
     if not path:
         raise BadInput("--venv needs a folder.", "For example: --venv .venv")
-    return path if pythons.is_to_be_made(path) else None
+    if pythons.is_to_be_made(path):
+        return path
+    if "python" in invocation.arguments.typed:
+        there = invocation.inspection.interpreter().platform
+        if interpreter.ask(interpreter.choose_python(given.one("python"))).platform.python_name != there.python_name:
+            raise BadInput(
+                f"{path} exists, with Python {there.python_name}.", "Leave out --python, or name a new folder."
+            )
+    return None
 
 
 class Pythons:
@@ -77,13 +85,18 @@ class Pythons:
     def _read_for_each(self) -> Iterator[Candidate]:
         """Each is read for an empty environment of its own, since a lock says other things to other Pythons."""
         found = [interpreter.ask(interpreter.choose_python(self._named))] if self._named else pythons.on_this_machine()
-        stand_ins, errors = {}, []
-        for each in found:
-            if each.platform.python[1] not in stand_ins:
-                folder = self._invocation.scratch.new_folder()
+        stand_ins: dict[int, tuple[Invocation, str]] = {}
+        errors: list[JaxfixError] = []
+        for each in (each for each in found if each.platform.python[1] not in stand_ins):
+            folder = self._invocation.scratch.new_folder()
+            try:
                 pythons.make(folder, each.executable, with_pip=False)
                 stand_ins[each.platform.python[1]] = self._invocation.at(folder), each.executable
-        nearest = next(iter(stand_ins.values()))[0]
+            except JaxfixError as error:
+                errors.append(error)
+        if not stand_ins:
+            raise errors[0]
+        nearest, errors = next(iter(stand_ins.values()))[0], []
         absent = () if self._named else (minor for minor in _MINORS if minor not in stand_ins)
         others = [(nearest.with_options({"python-version": [f"3.{minor}"]}), None) for minor in absent]
         for invocation, python in (*stand_ins.values(), *others):

@@ -9,6 +9,7 @@ from jaxfix.cli import arguments
 from jaxfix.cli.console import Colour, Console
 from jaxfix.cli.invocation import Invocation
 from jaxfix.model.environment import Environment
+from jaxfix.model.plan import Plan
 from jaxfix.model.program import Outcome, Proof
 from jaxfix.rules.causes import Cause
 from jaxfix.wording.sentences import say
@@ -60,13 +61,15 @@ def as_json(proof: Proof) -> dict[str, object]:
     return {"program": described, "error": {"cause": cause, "message": message, "remedy": remedy}}
 
 
-def show_how_to_lock(invocation: Invocation, environment: Environment) -> list[str] | None:
-    if environment.destination:
+def show_how_to_lock(invocation: Invocation, environment: Environment, plan: Plan) -> list[str] | None:
+    if environment.destination or not (plan.backend or environment.has_jax):
         return None
     typed = invocation.arguments._replace(command="requirements", given=invocation.arguments.typed)
     names = ("requirements.lock.txt", *(f"requirements.lock.{number}.txt" for number in range(2, 100)))
     output = next((name for name in names if not os.path.lexists(name)), names[-1])
     there = invocation.arguments.given.one("venv") or environment.executable
     words = [*arguments.repeated(typed, _NOT_FOR_THE_LOCK), "--installed", "--python", there, "-o", output]
-    invocation.console.say(f"To lock these versions for plain pip, run `{command_line(*words)}`")
+    rebuilding = command_line("pip", "install", "--no-deps", "-r", output)
+    invocation.console.say(f"To lock these versions, so that `{rebuilding}` gives them again:")
+    invocation.console.say(f"  `{command_line(*words)}`")
     return words

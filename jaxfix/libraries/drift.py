@@ -9,12 +9,12 @@ from typing import Iterator, Sequence
 
 from jaxfix.base.text import numbers, one_line
 from jaxfix.environment import dists
-from jaxfix.libraries import blame, program_reader, reader, tracebacks
+from jaxfix.libraries import blame, program, program_reader, reader, tracebacks
 from jaxfix.libraries.blame import Blamer, Raised
 from jaxfix.libraries.surface import Surface
 from jaxfix.model.environment import Dist, Environment
 from jaxfix.model.libraries import Name
-from jaxfix.model.program import Drift
+from jaxfix.model.program import Drift, Stop, Trail
 from jaxfix.rules.imports import GONE_FROM_PYTHON, STRICTER_PYTHON
 from jaxfix.system.files import read_or_empty
 
@@ -32,9 +32,13 @@ _OTHER_SIGNATURE = (
 )
 _OTHER_RESULT = r"(?:too many|not enough) values to unpack"
 _BINARY = r"undefined symbol: |Descriptors cannot (?:not )?be created directly"
-_SAYS_IT_IS_VERSIONS = r"(?i)\b(?:removed|deprecated|no longer)\b|\b(?:requires?|incompatible|upgrade)\b.*\d+\.\d"
-_NEVER_OF_VERSIONS = ("AssertionError", "KeyboardInterrupt", "SystemExit", "MemoryError", "OSError")
-_OF_FILES = ("FileNotFoundError", "PermissionError", "IsADirectoryError", "NotADirectoryError")
+_WAS_TAKEN_AWAY = r"(?i)\b(?:(?:was|been|is|are|were) (?:removed|deprecated)|no longer (?:supp|avail|accept|exist))"
+_WANTS_ANOTHER = r"(?i)\b(?:requires?|incompatible|upgrade)\b.*\d+\.\d"
+_NO_MODULE_TO_RUN = r"python[\w.]*: (No module named \w+)$"
+_NEVER_OF_VERSIONS = (
+    *("AssertionError", "KeyboardInterrupt", "SystemExit", "MemoryError"),
+    *("OSError", "FileNotFoundError", "PermissionError", "IsADirectoryError", "NotADirectoryError"),
+)
 _ONLY_RUN_OTHERS = ("pytest", "pluggy", "absl-py", "click", "typer", "hydra-core", "fire")
 _MAX_ERROR = 200
 
@@ -49,18 +53,33 @@ class DriftFinder:
 
     def find(self, output: str) -> Drift | None:
         """None for a failure of the program's own."""
-        chains = (chain for chain in tracebacks.failures(output) if not self._was_caught(chain[0]))
-        chains = (chain for chain in chains if chain[0].kind not in (*_NEVER_OF_VERSIONS, *_OF_FILES))
+        not_run = re.search(_NO_MODULE_TO_RUN, output.rstrip().rpartition("\n")[2])
+        if not_run:
+            return self._of(Raised("ModuleNotFoundError", not_run[1]))
+        chains = (chain for chain in self._failures(output) if chain[0].kind not in _NEVER_OF_VERSIONS)
         return next(filter(None, (self._of(raised) for chain in chains for raised in chain)), None)
 
+    def stops(self, output: str) -> tuple[Stop, ...]:
+        return tuple(Stop(self._trail(chain[0]), self._is_an_import(chain[0])) for chain in self._failures(output))
+
+    def has_died(self, output: str) -> bool:
+        """For a program that still runs: another thread can keep it alive after its main one has failed."""
+        firsts = (chain[0] for chain in tracebacks.failures(output))
+        return any(self._is_own(each.frames[0][0]) and not self._is_in_a_try(each) for each in firsts)
+
+    def _failures(self, output: str) -> Iterator[list[Raised]]:
+        """A traceback that the program only logged begins at the `try` that caught it, and more output follows."""
+        for chain in tracebacks.failures(output):
+            if "\n" not in chain[0].message or not self._is_in_a_try(chain[0]):
+                yield [raised._replace(frames=_in_files(raised.frames)) for raised in chain]
+
+    def _trail(self, raised: Raised) -> Trail:
+        return tuple((os.path.relpath(path), line) for path, line in raised.frames if self._is_own(path))
+
     def _of(self, raised: Raised) -> Drift | None:
-        raised = raised._replace(
-            frames=[(os.path.abspath(path), line) for path, line in raised.frames if not path.startswith("<")]
-        )
         first_line = raised.message.partition("\n")[0]
-        own = [f"{os.path.relpath(path)}:{line}" for path, line in raised.frames if self._is_own(path)]
         error = one_line(f"{raised.kind}: {re.sub(_OF_THE_FILE, '', first_line)}")[:_MAX_ERROR]
-        drift = Drift(error, "".join(own[-1:]), raised.kind, self._callers(raised))
+        drift = Drift(error, self._trail(raised), raised.kind, self._callers(raised))
         if re.search(blame.NUMPY_ABI, raised.message) and "numpy" in self._environment.dists:
             numpy = self._environment.dists["numpy"]
             return _blaming(drift, [numpy])._replace(needs_numpy_1=numbers(numpy.version) >= (2,))
@@ -69,10 +88,13 @@ class DriftFinder:
         name = _missing_name(raised.kind, first_line)
         if name:
             return self._of_a_name(drift._replace(subject=str(name)), name)
-        for pattern in (_NO_ATTRIBUTE, _OTHER_SIGNATURE):
-            match = re.match(pattern, first_line)
-            if match:
-                return self._of_a_definition(drift, match, raised)
+        match = re.match(_NO_ATTRIBUTE, first_line)
+        if match:
+            return self._of_a_definition(drift._replace(subject=match[2]), match[1], raised)
+        match = re.match(_OTHER_SIGNATURE, first_line)
+        if match:
+            argument = "".join(re.findall(r"'(\w+)'", first_line)[:1])
+            return self._of_a_definition(drift._replace(subject=argument or match[2]), match[1] or match[2], raised)
         if re.match(_OTHER_RESULT, first_line) and raised.frames:
             called = re.findall(r"=.*?\.(\w+)\(", _line(*raised.frames[-1]))
             definers = self._definers(called[0], raised) if called else []
@@ -87,25 +109,19 @@ class DriftFinder:
             return _blaming(drift, providers[:1])._replace(name=name)
         if str(name) in GONE_FROM_PYTHON:
             return drift
-        if not name.attributes and not self._is_of_the_program(name.top):
+        if not name.attributes and (drift.suspects or name.top not in program.modules_near(os.curdir)):
             return drift._replace(module=name.module)
         return drift if drift.suspects else None
 
-    def _of_a_definition(self, drift: Drift, match: re.Match[str], raised: Raised) -> Drift | None:
-        """A method or an argument is missing. Python names the class or the function, but not its package."""
-        first, second = match.groups()
-        if match.re.pattern == _NO_ATTRIBUTE:
-            word, subject = first.rpartition(".")[2], second
-            definers = [dist for dist in self._packages if "." in first and self._surface(dist).provides(first)]
-        else:
-            word, subject = first or second, "".join(re.findall(r"'(\w+)'", match.string)[:1]) or second
-            definers = []
+    def _of_a_definition(self, drift: Drift, defined: str, raised: Raised) -> Drift | None:
+        """A method or an argument is missing. Python names the class or the function, but seldom its package."""
+        word = defined.rpartition(".")[2]
         if word in ("ArrayImpl", "DeviceArray") or word.endswith("Tracer"):  # jax's arrays, which jaxlib defines
-            definers = [dist for dist in self._packages if dist.name == "jax"]
-        definers = definers or self._definers(word, raised)
-        is_among_packages = bool(raised.frames) and not self._is_own(raised.frames[-1][0]) and word != "NoneType"
-        if definers or (is_among_packages and drift.suspects and self._is_an_import(raised)):
-            return _blaming(drift._replace(subject=subject), definers)
+            defined = "jax.Array"
+        named = [dist for dist in self._packages if "." in defined and self._surface(dist).provides(defined)]
+        definers = named or self._definers(word, raised)
+        if definers or (drift.suspects and word != "NoneType" and self._is_an_import(raised)):
+            return _blaming(drift, definers)
         return None
 
     def _definers(self, word: str, raised: Raised) -> list[Dist]:
@@ -113,7 +129,7 @@ class DriftFinder:
         own_files = {path for path, _ in raised.frames if self._is_own(path)}
         if any(re.search(rf"\b(?:def|class) {re.escape(word)}\b", read_or_empty(path)) for path in own_files):
             return []
-        near = [*self._used_at(*raised.frames[-1]), *self._callers(raised)] if raised.frames else []
+        near = [*self._used_at(*raised.frames[-1]), *self._callers(raised)] if raised.frames else self._packages
         return [dist for dist in dict.fromkeys(near) if self._surface(dist).defines(word, anywhere=True)][:2]
 
     def _used_at(self, path: str, line: int) -> Iterator[Dist]:
@@ -126,7 +142,10 @@ class DriftFinder:
         """A package says so itself, or fails before the program has asked anything of it."""
         if self._is_own(raised.frames[-1][0]) and raised.kind != "ImportError":
             return False
-        if re.search(_BINARY, raised.message) or re.search(_SAYS_IT_IS_VERSIONS, raised.message):
+        if re.search(_BINARY, raised.message) or re.search(_WAS_TAKEN_AWAY, raised.message):
+            return True
+        words = set(re.findall(r"[a-z][\w-]*", raised.message.lower()))
+        if re.search(_WANTS_ANOTHER, raised.message) and words & {"version", *self._environment.dists}:
             return True
         lacks_a_file = "cannot open shared object file" in raised.message
         is_a_mismatch = raised.kind in blame.MISMATCHES or "Version" in raised.kind
@@ -136,17 +155,17 @@ class DriftFinder:
         own = [frame for frame in raised.frames if self._is_own(frame[0])]
         return bool(own) and re.search(r"(^|[;:])\s*(import|from) |import_module\(", _line(*own[-1])) is not None
 
-    def _was_caught(self, raised: Raised) -> bool:
-        """A traceback that a program only logs begins at the `try` that caught it."""
+    def _is_in_a_try(self, raised: Raised) -> bool:
+        """Whether its outermost frame catches it and goes on. Python's own code and test runners do so to report it."""
         path, line = raised.frames[0]
-        if not self._is_own(os.path.abspath(path)) and not self._callers(raised._replace(frames=[(path, line)])):
+        if not self._is_own(path) and not self._callers(raised._replace(frames=_in_files([(path, line)]))):
             return False
         try:
             tries = [node for node in ast.walk(reader.parse(read_or_empty(path))) if isinstance(node, ast.Try)]
         except reader.UNREADABLE:
             return False
         around = (node for node in tries if node.handlers and node.lineno <= line < node.handlers[0].lineno)
-        return any(not any(map(program_reader.gives_up, node.handlers)) for node in around)
+        return any(_goes_on_after(handler, raised.kind) for node in around for handler in node.handlers)
 
     def _callers(self, raised: Raised) -> tuple[Dist, ...]:
         """The packages below the user's own code in the traceback, the innermost first."""
@@ -158,19 +177,26 @@ class DriftFinder:
         return tuple(dict.fromkeys(dist for dist in found if dist and dist.name not in _ONLY_RUN_OTHERS))
 
     def _is_own(self, path: str) -> bool:
-        owner = self._blamer.owner_of(path)
+        owner = self._blamer.owner_of(os.path.abspath(path))
         if owner:
             return owner not in self._packages
         is_of_python = os.path.realpath(path).startswith(os.path.realpath(self._environment.stdlib) + os.sep)
         return os.path.isfile(path) and not is_of_python
 
-    def _is_of_the_program(self, module: str) -> bool:
-        return os.path.isfile(f"{module}.py") or os.path.isfile(os.path.join(module, "__init__.py"))
-
     def _surface(self, dist: Dist) -> Surface:
         if dist.name not in self._surfaces:
             self._surfaces[dist.name] = Surface.of_installed(dist)
         return self._surfaces[dist.name]
+
+
+def _goes_on_after(handler: ast.ExceptHandler, kind: str) -> bool:
+    catching = {"Exception", "BaseException", kind, kind.replace("ModuleNotFound", "Import")}
+    catches = handler.type is None or not catching.isdisjoint(reader.words_in(handler.type))
+    return catches and not program_reader.gives_up(handler)
+
+
+def _in_files(frames: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
+    return [(os.path.abspath(path), line) for path, line in frames if not path.startswith("<")]
 
 
 def _blaming(drift: Drift, first: Sequence[Dist]) -> Drift:

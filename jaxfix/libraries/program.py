@@ -30,6 +30,7 @@ _ACCESSORY = re.compile(
     r"|(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$|\.ipynb$"
 )
 _RUN_ELSEWHERE = re.compile(r"(^|/)(setup|versioneer|noxfile|docs?/(source/)?conf)\.py$")  # in another environment
+_OF_MODULES = (".py", ".pyx", ".so")
 _SHELL_OR_MAGIC = r"(?m)^([ \t]*)(?:[\w, ]+= *)?[%!](?![ =]).*$|^([ \t]*)! .*$"
 _CELL_MAGIC_OVER_PYTHON = r"%%(time|timeit|capture|prun)\b"
 
@@ -57,20 +58,25 @@ class Program:
         self.unparsed: list[str] = []  # Python 2, a later Python than this one, or a damaged notebook
         self.too_large: list[str] = []
         self.is_cut_short = False  # the limit on the whole was reached
-        self.own_modules: set[str] = set()  # scripts change sys.path, so any file or folder may be one
+        self._own_modules = modules_near(os.curdir)
         self.newest = 0.0  # when a file was last changed
         self._bytes_parsed = self._other_bytes = self._paths_seen = 0
         self._files: set[str] = set()
         self._accessories: set[str] = set()
         for path in sorted(paths, key=os.path.isdir):  # a file that is named is no accessory
             folder = path if os.path.isdir(path) else os.path.dirname(path)
-            for near in {os.path.abspath(folder), os.getcwd()}:
-                self.own_modules.update(_modules_in(near))
+            self._own_modules.update(modules_near(os.path.abspath(folder)), [os.path.basename(os.path.abspath(folder))])
             for file in self._files_at(path):
                 is_new = os.path.realpath(file) not in self._files
                 if is_new and _ACCESSORY.search(os.path.relpath(file, path).replace(os.sep, "/")):
                     self._accessories.add(file)
                 self._add(file)
+
+    def is_own(self, name: Name) -> bool:
+        """A script in a package may also import the file beside it."""
+        beside = ((os.path.dirname(place.path), place.path) for place in self.places.get(name, ()))
+        files = ((os.path.join(folder, f"{name.top}.py"), path) for folder, path in beside)
+        return name.top in self._own_modules or any(file != path and os.path.isfile(file) for file, path in files)
 
     def is_essential(self, place: Place) -> bool:
         """Whether it lies outside the tests, examples and docs, or in a file that was named."""
@@ -95,8 +101,8 @@ class Program:
                     folders.append(path)
                 elif name.lower().endswith((".py", ".ipynb")) and not _RUN_ELSEWHERE.search(path.replace(os.sep, "/")):
                     yield path
-                if name.endswith((".py", ".pyx", ".so")):
-                    self.own_modules.update(map(_module_in, os.path.relpath(path, top).split(os.sep)))
+                if name.endswith(_OF_MODULES):
+                    self._own_modules.update(_importable_in(path, top))
 
     def _add(self, path: str) -> None:
         is_notebook = path.lower().endswith(".ipynb")
@@ -165,11 +171,21 @@ def _module_in(filename: str) -> str:
     return filename.partition(".")[0]
 
 
-def _modules_in(folder: str) -> Iterator[str]:
-    """A folder with no code, such as the logs in `wandb`, does not hide a package of its name."""
-    for name in list_folder(folder):
-        if name.endswith(".py") or any(each.endswith(".py") for each in list_folder(os.path.join(folder, name))):
-            yield _module_in(name)
+def _importable_in(path: str, top: str) -> Iterator[str]:
+    """Scripts change sys.path, so each part of a path may be imported by its name, down to the first package."""
+    folder = top
+    for part in os.path.relpath(path, top).split(os.sep):
+        yield _module_in(part)
+        folder = os.path.join(folder, part)
+        if os.path.isfile(os.path.join(folder, "__init__.py")):
+            return
+
+
+def modules_near(folder: str) -> set[str]:
+    """Those in a folder and one below. A folder with no code, such as the logs in `wandb`, is none."""
+    paths = [os.path.join(folder, name) for name in list_folder(folder) if not name.startswith(".")]
+    paths += [os.path.join(path, name) for path in filter(_holds_source, paths) for name in list_folder(path)]
+    return {module for path in paths if path.endswith(_OF_MODULES) for module in _importable_in(path, folder)}
 
 
 def _holds_source(folder: str) -> bool:

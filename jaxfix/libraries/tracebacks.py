@@ -14,6 +14,7 @@ _EXCEPTION = re.compile(r"(?:E {3})?(?:[\w.<>]+\.)?([A-Za-z_]\w*)(?:: ?(.*))?$")
 _HEADING_OF_A_TEST = r"(?m)^(?:_+ .+ _+|(?:ERROR|FAIL): \S+ \(.*)$"
 _END_OF_A_TEST = r"(?m)^(?:-+ Captured .* -+|=+ .* =+)$"
 _CAUSED = "The above exception was the direct cause"
+_OF_A_LAUNCHER = ("CalledProcessError", "ChildFailedError")
 _MAX_LINE, _LINES_OF_A_MESSAGE = 2000, 8
 
 
@@ -29,7 +30,8 @@ def _last_chain(text: str) -> list[Raised]:
     """An error that merely came while another was being handled stands by itself."""
     chain: list[Raised] = []
     for raised, was_caused in _exceptions(text):
-        chain = [raised, *chain] if was_caused else [raised]
+        if raised.kind not in _OF_A_LAUNCHER:
+            chain = [raised, *chain] if was_caused else [raised]
     return chain
 
 

@@ -8,6 +8,7 @@ from typing import Mapping, NamedTuple
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.model.needs import Patch
+from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Entry
 from jaxfix.rules.ecosystem import KNOWN_LIBRARIES, ONCE_CAME_ALONG
 
@@ -131,3 +132,11 @@ class Hints(NamedTuple):
 
     def plus(self, *entries: Entry) -> Hints:
         return self._replace(requirements=(*self.requirements, *entries))
+
+    @property
+    def reasons(self) -> list[Remark]:
+        dated = [remark(Topic.AS_OF_THE_PROJECT, day=self.day)] if self.day else []
+        return [
+            *dated,
+            *(remark(Topic.ADDED_FOR_THE_CODE, requirement=each.text, why=each.why) for each in self.requirements),
+        ]

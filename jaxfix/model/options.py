@@ -85,4 +85,5 @@ class InstallOptions(NamedTuple):
     require_gpu: bool = False
     keep: bool = False
     program: tuple[str, ...] = ()  # the words of --prove
+    variables: Mapping[str, str] = {}  # which it sets before them
     seconds: float = 120  # for which it may run

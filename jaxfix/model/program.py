@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Tuple
 
 from jaxfix.base.enums import StrEnum
 from jaxfix.model.environment import Dist
 from jaxfix.model.libraries import Name
 from jaxfix.model.remarks import Remark
+
+Trail = Tuple[Tuple[str, int], ...]  # the lines of the user's own code on the way to an error, outermost first
 
 
 class Outcome(StrEnum):
@@ -22,12 +24,16 @@ class Drift(NamedTuple):
     """A failure that other versions, or one more package, may mend."""
 
     error: str
-    place: str  # the last line of the user's own code on the way to it, if there is one
+    trail: Trail
     subject: str  # the name or the argument that is missing; else the type of the error
     suspects: tuple[Dist, ...] = ()  # the likeliest first
     name: Name | None = None  # which the first suspect lacks
     module: str | None = None  # which nothing installed provides
     needs_numpy_1: bool = False
+
+    @property
+    def place(self) -> str:
+        return "".join(f"{path}:{line}" for path, line in self.trail[-1:])
 
     @property
     def is_of_python(self) -> bool:
@@ -39,6 +45,20 @@ class Drift(NamedTuple):
         return other is not None and (self.place, self.subject) == (other.place, other.subject)
 
 
+class Stop(NamedTuple):
+    """Where any error ended the program, or one of its tests."""
+
+    trail: Trail
+    is_in_an_import: bool
+
+    def comes_before(self, trail: Trail) -> bool:
+        """Going by the first line at which the two part. Lines of different files have no order."""
+        for (path, line), (other_path, other_line) in zip(self.trail, trail):
+            if (path, line) != (other_path, other_line):
+                return path == other_path and line < other_line
+        return False
+
+
 class Run(NamedTuple):
     """One run of the program."""
 
@@ -46,6 +66,19 @@ class Run(NamedTuple):
     ending: str  # as the end of a sentence
     output: str = ""  # the last of it, both streams together
     drift: Drift | None = None  # None for a failure of the program's own
+    stops: tuple[Stop, ...] = ()
+    has_crashed: bool = False  # by a signal
+
+    def gets_past(self, earlier: Run) -> bool:
+        """Whether the drift of an earlier run is behind it. To fail sooner in another way is no cure."""
+        drift = earlier.drift
+        if drift is None or self.has_crashed or drift.is_same_as(self.drift):
+            return False
+        if self.drift:  # which can be mended in its turn
+            return True
+        if any(stop.is_in_an_import and stop.trail == drift.trail for stop in self.stops):
+            return False
+        return not any(stop.comes_before(drift.trail) for stop in self.stops if stop not in earlier.stops)
 
 
 class Proof(NamedTuple):

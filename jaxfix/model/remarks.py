@@ -41,6 +41,7 @@ class Topic(Enum):
     TOOLKIT_OF_GPU = auto()
     CUDNN_ON_SHAKY_DRIVER = auto()
     IN_CASE_OF_OLD_GPU = auto()
+    IS_INSTALLED = auto()
     CONDA_INSTALLED_IT = auto()
     BUILT_FOR_NUMPY_1 = auto()
     MOVES_WITH_JAX = auto()

@@ -128,6 +128,7 @@ class Request(NamedTuple):
     cutoff: Cutoff = Cutoff()
     own_cutoffs: Mapping[str, Cutoff] = {}  # by project, in place of that
     code: tuple[str, ...] = ()  # the folders and files whose names and imports count
+    code_leads: bool = False  # the environment is meant for that code, which may so replace a package or bring JAX
 
     @property
     def wanted(self) -> list[Entry]:

@@ -64,6 +64,7 @@ def request_of(settings: Settings, entries: tuple[Entry, ...] = ()) -> Request:
         cutoff=_as_of(_cutoff(settings)),
         own_cutoffs=dict(map(_own_cutoff, reversed(settings.every("exclude-newer-package")))),
         code=code_of(settings, entries),
+        code_leads="code" in settings or "venv" in settings,
     )
     if request.cpu and request.declared:
         raise BadInput("--cpu contradicts --cuda, --driver, --gpu, --rocm and --tpu.", "Give one or the other.")
@@ -130,7 +131,7 @@ def install_options_of(settings: Settings) -> InstallOptions:
         raise BadInput("--require-gpu contradicts --no-verify.", "Give one or the other.")
     chosen = InstallOptions("no-verify" not in settings, "require-gpu" in settings, "keep" in settings)
     if "prove" in settings:
-        return chosen._replace(program=program.words_of(settings), seconds=program.seconds_of(settings, chosen.seconds))
+        return program.options_of(settings, chosen)
     if "prove-for" in settings:
         raise BadInput("--prove-for needs a program.", 'Add one, such as --prove "python train.py".')
     return chosen

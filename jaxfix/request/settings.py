@@ -71,6 +71,8 @@ def with_variables(typed: Settings) -> Settings:
         silenced += _GPU_FACTS
     elif any(name in typed for name in (*_GPU_FACTS, "machine")):
         silenced.append("cpu")
+    if "python" in typed:
+        silenced.append("venv")
     values = {}
     for option in OWN_OPTIONS:
         variable = "JAXFIX_" + option.name.upper().replace("-", "_")

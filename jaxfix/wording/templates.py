@@ -39,6 +39,7 @@ TEMPLATES = {
     Topic.TOOLKIT_OF_GPU: "a GPU of capability {capability} needs CUDA {cuda}",
     Topic.CUDNN_ON_SHAKY_DRIVER: "later ones are reported to fail on drivers {first} to {last}",
     Topic.IN_CASE_OF_OLD_GPU: "the GPU is unknown, and {why}",
+    Topic.IS_INSTALLED: "it is installed",
     Topic.CONDA_INSTALLED_IT: "conda installed it",
     Topic.BUILT_FOR_NUMPY_1: "{package} was compiled for NumPy 1",
     Topic.MOVES_WITH_JAX: "it is installed, and must fit the new jax",

@@ -145,6 +145,8 @@ class Attempts:
     ) -> InstallResult:
         """Test the environment as it is now. `restored` says that it is not to stay so."""
         plan, task, is_rehearsal = proposal.plan, self._task, stake is Stake.REHEARSAL
+        if task.is_new and not is_rehearsal:  # what earlier tries left there is new to the user too
+            changed = plan.versions.keys()
         tested = self._prover.prove(plan, environment, changed)
         self._try_pips_libraries(tested, proposal)
         self._try_other_versions(tested, environment, proposal)

@@ -5,10 +5,11 @@ The names of jax have a table, and a say in the choice of a build: see `librarie
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from functools import cached_property
-from typing import Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from jaxfix.base.text import dotted
 from jaxfix.candidates.finder import ReleaseFinder
@@ -19,7 +20,8 @@ from jaxfix.libraries.program import Place, Program
 from jaxfix.libraries.surface import Surface
 from jaxfix.model import names
 from jaxfix.model.environment import Environment
-from jaxfix.model.libraries import Name
+from jaxfix.model.errors import Refusal
+from jaxfix.model.libraries import Hints, Name
 from jaxfix.model.plan import Action, Pin, Plan
 from jaxfix.model.progress import Progress
 from jaxfix.model.remarks import Remark, Topic, remark
@@ -30,10 +32,11 @@ from jaxfix.system.files import list_folder
 from jaxfix.workflows import other_releases, project_date, undeclared
 from jaxfix.workflows.release_names import Edge, ReleaseNames, gone_unseen, may_be_from
 
+_MAX_WISHES = 24
 _MAX_SEARCHES = 6  # for the names of one package
 
 
-class CodeFit(NamedTuple):
+class _Fit(NamedTuple):
     """How well a plan serves the code."""
 
     lacks: int  # names and modules, those of jax among them
@@ -58,7 +61,7 @@ class CodeFitter:
         self._on_the_path = {name.partition(".")[0] for path in environment.search_path for name in list_folder(path)}
         self._reader = ReleaseNames(repository, progress)
         self._can_read_all = repository.is_closed or not repository.sources.offline
-        foreign = (name for name in code.places if name.top not in code.own_modules)
+        foreign = (name for name in code.places if not code.is_own(name))
         standard = _standard_modules(environment)
         self._names = [name for name in foreign if name.top not in standard]
 
@@ -66,7 +69,27 @@ class CodeFitter:
     def _date(self) -> str:
         return project_date.of(self._code)
 
-    def judge(self, plan: Plan, inputs: Inputs) -> CodeFit:
+    def grant_wishes(
+        self, chosen: Plan, hints: Hints, plan_with: Callable[[Hints], Plan], inputs_with: Callable[[Hints], Inputs]
+    ) -> tuple[Plan, Hints]:
+        """Grant each wish of the code that leaves it lacking less, and costs nothing that matters more."""
+        fit, request = self._judge(chosen, inputs_with(hints)), inputs_with(hints).request
+        tried: set[str] = set()
+        while len(tried) < _MAX_WISHES and not request.require_hashes:
+            wish = next((entry for entry in fit.wishes if entry.text not in tried), None)
+            if wish is None:
+                break
+            tried.add(wish.text)
+            may_compile = hints.may_compile and chosen.builds_source
+            wished = hints.plus(wish)._replace(may_relax=bool(chosen.relaxed), may_compile=may_compile, is_a_guess=True)
+            with contextlib.suppress(Refusal):
+                other = plan_with(wished)
+                its_fit = self._judge(other, inputs_with(wished))
+                if its_fit.lacks < fit.lacks and _is_affordable(other, chosen, request.code_leads):
+                    chosen, fit, hints = other, its_fit, wished
+        return chosen._replace(warnings=(*chosen.warnings, *fit.warnings)), hints
+
+    def _judge(self, plan: Plan, inputs: Inputs) -> _Fit:
         finder = ReleaseFinder(inputs)
         owned, unowned = self._by_package(plan, inputs)
         used = [pin for pin in plan.packages if pin.name in owned]
@@ -78,7 +101,7 @@ class CodeFitter:
         if unowned:
             warnings.append(self._about_imports(unowned, inputs.environment))
         of_jax = program_fit.lacking(self._code, plan.pins["jax"]) if "jax" in plan.pins else ()
-        return CodeFit(len(lacks) + len(unowned) + len(of_jax), tuple(wishes), tuple(warnings))
+        return _Fit(len(lacks) + len(unowned) + len(of_jax), tuple(wishes), tuple(warnings))
 
     def _by_package(self, plan: Plan, inputs: Inputs) -> tuple[dict[str, list[Name]], dict[str, list[Name]]]:
         """The names that lead into each planned package, and by module, those that lead nowhere."""
@@ -92,7 +115,7 @@ class CodeFitter:
             pin = next((pin for pin in likely if self._may_provide(pin, name, inputs)), None)
             if pin:
                 owned.setdefault(pin.name, []).append(name)
-            elif not self._is_installed(name.top, plan, inputs.environment):
+            elif not self._is_installed(name.top, plan, inputs.environment) and not _is_optional(name.top, plan):
                 strays.append(name)
         if strays:  # only now is every package opened
             process.in_parallel(lambda pin: self._surface(pin, inputs), readable)
@@ -173,10 +196,24 @@ class CodeFitter:
         for gone, first_without in imports.GONE_FROM_PYTHON.items():
             used = (name for name in self._code.places if f"{name}.".startswith(f"{gone}."))
             places = [place for name in used for place in self._essential_places(name)]
-            if places and python >= first_without and gone not in self._code.own_modules:
+            if places and python >= first_without and not self._code.is_own(Name(gone)):
                 where, release = program_fit.where(places, 3), f"Python {dotted(first_without)}"
                 why = remark(Topic.CODE_NAME_WENT_WITH, name=gone, where=where, release=release)
                 yield remark(Topic.CODE_NEEDS_EDITING, release=f"Python {dotted(python)}", why=why)
+
+
+def _is_affordable(other: Plan, chosen: Plan, code_leads: bool) -> bool:
+    """The line that uses a name may never run, so it moves no pin, and by default nothing that is installed."""
+    if len(other.relaxed) > len(chosen.relaxed) or not other.costs_no_more_than(chosen):
+        return False
+    replaced, as_it_is = ({pin.name for pin in plan.changes if pin.previous} for plan in (other, chosen))
+    return code_leads or (replaced <= as_it_is and (other.backend is None) == (chosen.backend is None))
+
+
+def _is_optional(module: str, plan: Plan) -> bool:
+    """Whether the project declares it under an extra or a marker."""
+    lines = (line for pin in plan.packages if pin.place for line in pin.requires if ";" in line)
+    return any(may_be_from(module, names.required_name(line)) for line in lines)
 
 
 def _standard_modules(environment: Environment) -> set[str]:

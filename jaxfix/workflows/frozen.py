@@ -65,7 +65,7 @@ def _entry_for(dist: Dist) -> Entry:
     except (ValueError, KeyError, TypeError):
         url = None
     if url is None or dists.is_condas(dist):
-        return Entry.of(f"{dist.name}==={dist.version}")
+        return Entry.of(f"{dist.name}==={dist.version}")._replace(why=remark(Topic.IS_INSTALLED))
     if "dir_info" in origin:
         return _of_a_folder(local_path(url) or url, bool(origin["dir_info"].get("editable")))
     if repository:

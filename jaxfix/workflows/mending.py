@@ -8,10 +8,11 @@ every package as of the project's date.
 from __future__ import annotations
 
 import contextlib
+import enum
 from datetime import date, timedelta
 from typing import Callable, Iterator, NamedTuple, Sequence
 
-from jaxfix.base.text import some_of
+from jaxfix.base.text import excerpt, some_of
 from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.candidates.release_days import release_days
 from jaxfix.libraries.search import Fit, newest_fitting
@@ -31,6 +32,8 @@ from jaxfix.workflows.release_names import Edge, ReleaseNames
 MAX_TRIES = 16
 _KEPT_FOR_THE_DATE = 4
 _MAX_SUSPECTS = 3
+# What a try says to a search that goes away from the installed release, in either direction.
+_NOT_FAR_ENOUGH, _TOO_FAR = Fit.TOO_NEW, Fit.TOO_OLD
 
 
 class Try(NamedTuple):
@@ -45,9 +48,19 @@ class Try(NamedTuple):
     def drift(self) -> Drift | None:
         return self.run and self.run.drift
 
+    def gets_past(self, earlier: Try) -> bool:
+        return bool(self.run and earlier.run and self.run.gets_past(earlier.run))
+
 
 # Plans with some hints. If the second argument finds the plan worth it, installs it and runs the program.
 Rehearse = Callable[[Hints, Callable[[Plan], bool]], "Try | None"]
+
+
+class _Verdict(enum.Enum):
+    """Why a failure that looked like drift is not searched further."""
+
+    BEYOND_REACH = enum.auto()  # the user's code needs a release that this Python cannot have
+    LEFT_TO_THE_USER = enum.auto()  # it is of a module of no known package, or of a name of no release
 
 
 class _OutOfTries(Exception):
@@ -66,8 +79,7 @@ class Mender:
         self._date = project_date.of(proposal.code)
         self._limit = MAX_TRIES - _KEPT_FOR_THE_DATE
         self._met: list[Drift] = []
-        self._beyond_reach: list[Drift | None] = []  # the user's code needs a release that cannot be had
-        self._left_to_the_user: list[Drift | None] = []
+        self._verdict: _Verdict | None = None  # on the failure at which the search stopped
 
     def search(self) -> Try | None:
         """The try with which to install. None if no versions would do."""
@@ -75,14 +87,14 @@ class Mender:
         found = self._follow(lambda: self._first)
         self._limit = MAX_TRIES
         drift = self.furthest.drift
-        if found or (drift and drift.is_of_python) or drift in self._beyond_reach:
+        if found or (drift and drift.is_of_python) or self._verdict is _Verdict.BEYOND_REACH:
             return found
         return self._follow(self._as_of_the_date)
 
     def edits(self, found: Try | None) -> Iterator[Remark]:
         """What the user can do about the failures that were met, unless versions have mended them."""
         drift = self.furthest.drift
-        if found and drift not in self._left_to_the_user:
+        if found and self._verdict is not _Verdict.LEFT_TO_THE_USER:
             return
         for met in self._met[-1:] if found else self._met:
             yield remark(Topic.LINE_FAILS, place=met.place or "the command", error=met.error)
@@ -90,7 +102,7 @@ class Mender:
             yield remark(Topic.OLDER_PYTHON_MAY_DO)
         if not found:  # the program stopped at the first, and reading shows the others
             yield from (each for each in self._first.plan.warnings if each.topic is Topic.CODE_NEEDS_EDITING)
-        if drift and drift.module:
+        if found and drift and drift.module:
             module = drift.module.partition(".")[0]
             missing = remark(Topic.IMPORT_AT, module=module, where=drift.place or "the command")
             command = undeclared.command_for([module], self._finder.inputs.environment)
@@ -134,9 +146,9 @@ class Mender:
             yield self._with_an_older(current, suspect)
 
     def _as_its_own(self, current: Try) -> Try:
-        """For a module of no known package, and a name of no release. The install stays, for the user to go on."""
+        """The install then stays, for the user to go on from."""
         assert current.run
-        self._left_to_the_user.append(current.drift)
+        self._verdict = _Verdict.LEFT_TO_THE_USER
         return current._replace(run=current.run._replace(drift=None))
 
     def _for_the_import(self, current: Try, drift: Drift) -> Entry | None:
@@ -150,7 +162,7 @@ class Mender:
         assert current.drift
         requirement = other_releases.within(edge.package, edge.spec, self._finder)
         if requirement is None and len(current.drift.suspects) == 1:
-            self._beyond_reach.append(current.drift)
+            self._verdict = _Verdict.BEYOND_REACH
         why = edge.why(name, current.drift.place or "in a package")
         return self._if_mended(current, Entry.implying(requirement, why)) if requirement else None
 
@@ -172,9 +184,11 @@ class Mender:
         def trial(release: Release) -> Fit:
             entry = Entry.implying(f"{suspect.name}{operator}{release.version}", self._why(suspect, drift))
             tried[release.version] = result = self._try(current.hints.plus(entry))
-            if result is None or result.run is None or self._has_gone_too_far(result, suspect):
-                return Fit.TOO_OLD
-            return Fit.TOO_NEW if drift.is_same_as(result.drift) else Fit.FITS
+            if result and drift.is_same_as(result.drift):
+                return _NOT_FAR_ENOUGH
+            if result and result.gets_past(current) and not self._has_gone_too_far(result, suspect):
+                return Fit.FITS
+            return _TOO_FAR
 
         found = newest_fitting(nearest_first, trial, self._date if operator == "<=" else "")
         return found and tried[found.version]
@@ -189,9 +203,7 @@ class Mender:
 
     def _if_mended(self, current: Try, entry: Entry) -> Try | None:
         result = self._try(current.hints.plus(entry))
-        if result and result.run and current.drift and not current.drift.is_same_as(result.drift):
-            return result
-        return None
+        return result if result and result.gets_past(current) else None
 
     def _as_of_the_date(self) -> Try | None:
         """Or as of the first jaxlib that this Python can still get."""
@@ -203,7 +215,9 @@ class Mender:
         day = str(date.fromisoformat(last_day) + timedelta(days=1))
         if self._request.cutoff.day and self._request.cutoff.day <= day:
             return None
-        return self._try(self._first.hints._replace(day=day))
+        result = self._try(self._first.hints._replace(day=day))
+        is_no_better = result and self._first.run and not result.drift and not result.gets_past(self._first)
+        return None if is_no_better else result
 
     def _try(self, hints: Hints) -> Try | None:
         """None if there is no plan. One that has been tried is not tried again."""
@@ -234,6 +248,8 @@ class Mender:
         ending = "these could not be installed and tested"
         if tried.run:
             ending = tried.drift.error if tried.drift else f"it {tried.run.ending}"
+        if tried.run and tried.run.outcome is Outcome.FAILED and not tried.drift:
+            ending += "".join(f" ({excerpt(line, 100)})" for line in tried.run.output.strip().splitlines()[-1:])
         versions_shown = some_of(versions, 5) or "the plan above"
         return remark(Topic.TRY, number=len(self.tries), limit=MAX_TRIES, versions=versions_shown, ending=ending)
 

@@ -23,7 +23,7 @@ class ProgramRunner:
     """Runs the command of --prove, and judges its failures."""
 
     def __init__(self, options: InstallOptions, progress: Progress) -> None:
-        self._command, self._seconds, self._progress = options.program, options.seconds, progress
+        self._options, self._progress = options, progress
         self._runs: dict[frozenset[tuple[str, str]], Run] = {}
 
     def run(self, plan: Plan, environment: Environment) -> Run:
@@ -37,21 +37,25 @@ class ProgramRunner:
         self._runs[frozenset(plan.versions.items())] = run
 
     def _run(self, environment: Environment) -> Run:
-        variables = _variables(environment)
-        program = _program_in(self._command[0], environment, variables["PATH"])
-        if program is None:
-            return Run(Outcome.FAILED, f"could not start, since this environment has no {self._command[0]}")
-        self._progress.step(f"Running {command_line(*self._command)}")
+        variables = {**_variables(environment), **self._options.variables}
+        word, *arguments = self._options.program
+        program = _program_in(word, environment, variables["PATH"])
+        if not program:
+            return Run(Outcome.FAILED, f"could not start, since this environment has no {word}")
+        self._progress.step(f"Running {command_line(word, *arguments)}")
         try:
-            done = supervised.run([program, *self._command[1:]], variables, self._seconds, self._tick)
+            done = supervised.run([*program, *arguments], variables, self._options.seconds, self._tick)
         except OSError as error:
             return Run(Outcome.FAILED, f"could not start ({error.strerror})")
-        if done.code is None:
-            return Run(Outcome.STARTED, f"was still running after {self._seconds:g} s", done.out)
         if done.code == 0:
             return Run(Outcome.FINISHED, done.ending, done.out)
-        drift = DriftFinder(environment).find(done.out) if done.code > 0 else None
-        return Run(Outcome.FAILED, done.ending, done.out, drift)
+        if done.code and done.code < 0:
+            return Run(Outcome.FAILED, done.ending, done.out, has_crashed=True)
+        finder = DriftFinder(environment)
+        if done.code is None and not finder.has_died(done.out):
+            return Run(Outcome.STARTED, f"was still running after {self._options.seconds:g} s", done.out)
+        ending = "failed, and then did not exit" if done.code is None else done.ending
+        return Run(Outcome.FAILED, ending, done.out, finder.find(done.out), finder.stops(done.out))
 
     def _tick(self) -> None:
         self._progress.working("Running the program")
@@ -76,16 +80,17 @@ def _joined(folders: Sequence[str]) -> str:
     return os.pathsep.join(filter(None, folders))
 
 
-def _program_in(word: str, environment: Environment, path: str) -> str | None:
-    """Another environment's pytest would prove nothing of this one. A program such as make may be anywhere."""
+def _program_in(word: str, environment: Environment, path: str) -> list[str]:
+    """Another environment's Python or pytest would prove nothing of this one. make or srun may be anywhere."""
+    is_a_path = os.path.dirname(word) or (word.endswith(".py") and os.path.isfile(word))
+    found = word if is_a_path else which(word, path)
+    own_folders = map(os.path.realpath, (environment.layout.scripts, os.path.dirname(environment.executable)))
     if word in ("python", "python3"):
-        return environment.executable
-    if os.path.dirname(word):
-        return word
-    own = which(word, _joined([environment.layout.scripts]))
-    found = own or which(word, path)
-    if own or not found:
-        return own
-    start = read_or_empty(found, "latin-1")[:200].partition("\n")[0]
-    is_of_another_python = re.match(r"#!(?!\S*/env python3?\s*$).*python", start) or "shims" in found.split(os.sep)
-    return None if is_of_another_python or re.fullmatch(r"python[\d.]*", word) else found
+        return [environment.executable]
+    if not found or os.path.realpath(os.path.dirname(found)) in own_folders:
+        return [found] if found else []
+    is_python = re.match(r"#!.*python", read_or_empty(found, "latin-1")) is not None
+    if is_a_path and (is_python or word.endswith(".py")):
+        return [environment.executable, word]
+    is_a_shim = "shims" in found.split(os.sep)
+    return [] if is_python or is_a_shim or re.fullmatch(r"python[\d.]*", os.path.basename(word)) else [found]

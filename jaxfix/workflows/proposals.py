@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,12 +15,9 @@ from jaxfix.index import legacy
 from jaxfix.index.repository import Repository
 from jaxfix.libraries import measured
 from jaxfix.model import libraries, names
-from jaxfix.model.dating import Cutoff
 from jaxfix.model.environment import Environment
-from jaxfix.model.errors import Refusal
 from jaxfix.model.libraries import Hints, Lessons
 from jaxfix.model.plan import Action, Plan
-from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry
 from jaxfix.model.stack import Libs
 from jaxfix.pip.runner import Pip
@@ -37,7 +33,7 @@ if TYPE_CHECKING:  # most plans need neither, and imports are most of their time
     from jaxfix.workflows.code_fit import CodeFitter
     from jaxfix.workflows.library_names import NameReader
 
-_MAX_ROUNDS_OF_NAMES = _MAX_WISHES = 24
+_MAX_ROUNDS_OF_NAMES = 24
 
 
 class Proposal(NamedTuple):
@@ -62,7 +58,6 @@ class Proposer:
         self._task, self._repository, self._pip = task, repository, pip
         self._legacy = LegacyWheels(repository, task.fetching, pip.progress)
         self._ruled_out: set[str] = set()
-        self._hints = Hints()
         self._code = _program_in(task.request.code)
         inputs = _first_inputs(task, repository, self._code)
         repository.indexes.platform = inputs.platform
@@ -72,64 +67,34 @@ class Proposer:
         self._asked = places.read(inputs, repository, pip, known={} if task.known_places is None else task.known_places)
 
     def propose(self, lessons: Lessons, hints: Hints) -> Proposal:
-        self._hints = hints
-        chosen = self._fitted_to_the_code(self._plan_with_patches(lessons), lessons)
+        chosen = self._plan_with_patches(lessons, hints)
+        if self._code and not self._asked.request.no_deps:
+            replan = partial(self._plan_with_patches, lessons)
+            chosen, hints = self._fitter.grant_wishes(chosen, hints, replan, partial(self._inputs, lessons))
         self._repository.check_denials()
         self._repository.settle()
-        inputs = self._inputs(lessons)
+        inputs = self._inputs(lessons, hints)
         if inputs.request.require_hashes and not chosen.relaxed:
             hashes.require(chosen, inputs.request.entries)
         about_libraries = self._names.warnings(chosen, inputs) if self._has_libraries(chosen) else ()
         chosen = plan_warnings.added_to(chosen, self._code, about_libraries, self._task.options)
-        added = (entry for entry in self._hints.requirements if entry.why)
-        reasons = (remark(Topic.ADDED_FOR_THE_CODE, requirement=entry.text, why=entry.why) for entry in added)
-        if hints.day:
-            chosen = chosen._replace(reasons=(*chosen.reasons, remark(Topic.AS_OF_THE_PROJECT, day=hints.day)))
-        chosen = chosen._replace(reasons=(*chosen.reasons, *reasons))
+        chosen = chosen._replace(reasons=(*chosen.reasons, *hints.reasons))
         return Proposal(chosen, inputs, self._repository, self._pip, lessons, self._code)
 
-    def _fitted_to_the_code(self, chosen: Plan, lessons: Lessons) -> Plan:
-        """Grant each wish of the user's code that leaves it lacking less, and costs nothing that matters more."""
-        if self._code is None or self._asked.request.no_deps:
-            return chosen
-        fit = self._fitter.judge(chosen, self._inputs(lessons))
-        tried: set[str] = set()
-        while len(tried) < _MAX_WISHES and not self._asked.request.require_hashes:
-            wish = next((entry for entry in fit.wishes if entry.text not in tried), None)
-            if wish is None:
-                break
-            tried.add(wish.text)
-            granted = self._hints
-            wished = granted.plus(wish)._replace(
-                may_relax=bool(chosen.relaxed), may_compile=granted.may_compile and chosen.builds_source
-            )
-            self._hints = wished._replace(is_a_guess=True)
-            with contextlib.suppress(Refusal):
-                other = self._plan_with_patches(lessons)
-                its_fit = self._fitter.judge(other, self._inputs(lessons))
-                if (
-                    its_fit.lacks < fit.lacks
-                    and other.costs_no_more_than(chosen)
-                    and len(other.relaxed) <= len(chosen.relaxed)
-                ):
-                    chosen, fit, granted = other, its_fit, wished._replace(is_a_guess=granted.is_a_guess)
-            self._hints = granted
-        return chosen._replace(warnings=(*chosen.warnings, *fit.warnings))
-
-    def _plan_with_patches(self, lessons: Lessons) -> Plan:
-        chosen = self._plan_on_facts(lessons)
+    def _plan_with_patches(self, lessons: Lessons, hints: Hints) -> Plan:
+        chosen = self._plan_on_facts(lessons, hints)
         for _ in range(_MAX_ROUNDS_OF_NAMES):
-            patches = self._has_libraries(chosen) and self._names.patches(chosen, self._inputs(lessons))
+            patches = self._has_libraries(chosen) and self._names.patches(chosen, self._inputs(lessons, hints))
             if not patches:
                 break
             self._asked = self._asked._replace(patches=(*self._asked.patches, *patches))
-            chosen = self._plan_on_facts(lessons)
+            chosen = self._plan_on_facts(lessons, hints)
         return chosen
 
-    def _plan_on_facts(self, lessons: Lessons) -> Plan:
+    def _plan_on_facts(self, lessons: Lessons, hints: Hints) -> Plan:
         while True:
             try:
-                chosen = planning.plan(self._inputs(lessons), self._task.always_jax, self._read_more)
+                chosen = planning.plan(self._inputs(lessons, hints), self._task.always_jax, self._read_more)
             except PlaceNeeded as signal:
                 self._asked = places.with_place_of(signal.need, self._asked, self._repository, self._pip)
             except _MoreWasRead:
@@ -173,15 +138,9 @@ class Proposer:
         if self._legacy.read_the_users_page() or self._repository.has_changed_since_cached():
             raise _MoreWasRead
 
-    def _inputs(self, lessons: Lessons) -> Inputs:
-        hints = self._hints
-        inputs = self._asked.also_asking((*hints.requirements, *lessons.requirements))
-        inputs = inputs._replace(patches=(*inputs.patches, *lessons.patches), is_a_guess=hints.is_a_guess)
-        inputs = inputs._replace(is_for_elsewhere=inputs.is_for_elsewhere or not hints.may_compile)
-        if hints.day:
-            inputs = inputs.asking(inputs.request._replace(cutoff=Cutoff(hints.day)))
-        if not hints.may_relax:
-            inputs = inputs.asking(inputs.request._replace(relax=False))
+    def _inputs(self, lessons: Lessons, hints: Hints) -> Inputs:
+        inputs = self._asked.with_hints(hints).also_asking(lessons.requirements)
+        inputs = inputs._replace(patches=(*inputs.patches, *lessons.patches))
         if lessons.pip_libraries:
             inputs = inputs.asking(inputs.request._replace(libs=Libs.PIP))
         if self._repository.legacy_page.location is None:

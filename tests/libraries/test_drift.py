@@ -20,6 +20,7 @@ PACKAGES = {
         def make(name): return Env()
         def load(path): return open(path)
         def check(x): raise ValueError(f"shapes {x} and (3,) are incompatible")
+        def drop(rate): raise ValueError("dropout requires a rate between 0.0 and 1.0")
         def old(): raise ValueError("`mode` was removed in 2.0")
     """,
     "wrapper": "import arena\ndef run(): arena.make('x', seed=1)\ndef peek(): arena.gone",
@@ -83,6 +84,8 @@ def test_drift_is_traced_to_its_line_and_its_packages(judged, source, subject, s
         "arena.check((2,))",
         "assert hasattr(arena, 'gone'), \"module 'arena' has no attribute 'gone'\"",
         "{}['lr']",
+        "arena.drop(2)",
+        "import os; os.mkdir('src'); open('src/models.py', 'w'); import models",
         "None.shape",
         "[].shape",
         "import os; os.gone",
@@ -107,8 +110,11 @@ def test_the_programs_own_failures_are_no_drift(judged, source):
         "try:\n    arena.gone\nexcept AttributeError as error:\n    raise RuntimeError('setup failed') from error",
         "class A:\n    def __del__(self): 1 / 0\na = A()\nimport atexit; atexit.register(print, 'synced')\narena.gone",
         "import multiprocessing as m\ndef f(x): arena.gone\nif __name__ == '__main__': m.Pool(1).map(f, [1])",
+        "import atexit; atexit.register(print, 'synced')\ntry:\n    arena.gone\nexcept KeyboardInterrupt:\n    pass",
+        LOGS_AND_GOES_ON + "    status = 1\nraise SystemExit(status)",
+        "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import arena; arena.gone'], check=True)",
     ],
-    ids=["logged and fatal", "wrapped", "noise after it", "in a worker"],
+    ids=["logged and fatal", "wrapped", "noise after it", "in a worker", "in another try", "logged last", "launched"],
 )
 def test_drift_is_found_however_the_program_reports_it(judged, source):
     assert judged(source).subject == "arena.gone"
@@ -119,8 +125,8 @@ def test_under_a_test_runner_any_failure_counts(judged):
         "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): arena.gone\n    def test_b(self): assert 0"
     )
     for runner in (["-m", "unittest"], ["-m", "pytest", "--tb=native"]):
-        assert judged(tests, *runner)[1:3] == ("test_it.py:4", "arena.gone")
-    assert judged("from arena import gone", "-m", "pytest", "--tb=native")[1:3] == ("test_it.py:2", "arena.gone")
+        assert judged(tests, *runner).place == "test_it.py:4"
+    assert judged("from arena import gone", "-m", "pytest", "--tb=native").place == "test_it.py:2"
 
 
 def test_no_damage_to_the_output_is_an_error(environment):
@@ -156,3 +162,8 @@ def test_no_damage_to_the_output_is_an_error(environment):
 )
 def test_what_only_an_older_python_takes_blames_no_package(judged, source):
     assert judged(source).is_of_python
+
+
+def test_a_command_with_no_file_of_its_own_is_read_too(judged):
+    assert [dist.name for dist in judged("", "-c", "import arena; arena.make('x', seed=1)").suspects] == ["arena"]
+    assert judged("", "-m", "absent").module == "absent"

@@ -39,6 +39,26 @@ def test_names_are_only_a_preference_and_a_pin_gets_the_lines_to_edit(bench, mor
     assert "needs editing for arena 2: arena.make (train.py:2) is gone after arena 1" in said(chosen)
 
 
+def test_a_project_that_is_only_named_replaces_nothing_and_brings_no_jax_and_no_extra(bench):
+    bench.publish("arena", ["make = 1", ""])
+    bench.publish("tqdm", [""])
+    bench.venv.install("arena")
+    wheels.project(bench.folder, "paper", "1", ["arena", 'tqdm; extra == "viz"'])
+    bench.write("import arena, jax, tqdm\narena.make")
+    chosen = bench.venv.jaxfix("plan", "--json", ".").json
+    assert chosen["install"] == ["paper"] and "tqdm" not in said(chosen)
+    assert "is gone after arena 1" in said(chosen) and "jax (train.py:1)" in said(chosen)
+
+
+def test_a_module_inside_a_package_hides_no_other_of_its_name(bench):
+    bench.publish("arena", ["make = 1", ""])
+    bench.write("", "paper/__init__.py")
+    bench.write("import arena, sibling\narena.make", "paper/arena.py")
+    bench.write("", "paper/sibling.py")
+    chosen = plan(bench, "arena")
+    assert chosen["packages"]["arena"] == "1" and "sibling" not in said(chosen)
+
+
 def test_no_installed_package_is_broken_for_a_name(bench):
     bench.publish("arena", ["make = 1", ""])
     bench.publish("viewer", [""], requires=["arena>=2"])

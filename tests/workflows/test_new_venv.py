@@ -110,7 +110,7 @@ def test_an_environment_is_made_used_again_and_rebuilt_from_its_lock_by_plain_pi
     result = install("--python", sys.executable, "-e", ".", "--prove", "python train.py").json
     made = Venv.at(bench.folder / "deep/env")
     assert made.versions() == result["packages"] and made.versions()["arena"] == "1" and not made.missing_files()
-    assert "extra" not in made.versions() and not made.leftovers()
+    assert result["program"]["tries"] == 3 and "extra" not in made.versions() and not made.leftovers()
 
     (made.root / "notes.txt").write_text("mine")
     assert install("--prove", "python train.py").json["install"] == [] and (made.root / "notes.txt").exists()
@@ -172,6 +172,13 @@ def test_ctrl_c_during_a_later_try_leaves_no_folder(bench):
     wait_for((bench.folder / "waiting").exists)
     child.send_signal(signal.SIGINT)
     assert json.loads(child.communicate()[0])["error"]["cause"] == "interrupted" and not os.path.exists("env")
+
+
+@two_pythons
+def test_python_and_venv_never_silently_overrule_each_other(bench):
+    assert "exists, with Python" in jaxfix("install", "--venv", bench.venv.root, "--python", find(OTHER), code=2).err
+    bench.install(JAXFIX_VENV="elsewhere")
+    assert bench.version("jax") and not os.path.exists("elsewhere")
 
 
 def test_what_is_no_environment_is_never_touched(bench):

@@ -98,6 +98,14 @@ def test_one_failure_is_mended_after_another(bench):
     assert (bench.version("arena"), bench.version("plots")) == ("1", "1")
 
 
+@pytest.mark.parametrize("broken", cases("raise RuntimeError('no')", thorough=["import os; os.abort()"]))
+def test_a_release_that_fails_sooner_is_no_cure(bench, broken):
+    bench.publish("arena", [OLD_STEP, OLD_STEP, broken, NEW_STEP])
+    bench.write(CALLS_WITH_SEED)
+    bench.prove("arena")
+    assert bench.version("arena") == "2"
+
+
 def test_a_binary_for_numpy_1_gets_it(bench):
     check = "import numpy\nif numpy.__version__ > '2': raise ValueError('numpy.dtype size changed, may indicate')"
     bench.publish("frame", [check], requires=["numpy"])
@@ -191,7 +199,9 @@ def test_a_program_of_another_environment_is_not_run_in_place_of_a_missing_one(b
     (tmp_path / "bin/fit").write_text(f"#!{sys.executable}\n")
     (tmp_path / "bin/fit").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:/usr/bin:/bin")
-    assert "this environment has no fit" in bench.prove(command="fit", code=4).err
+    assert "this environment has no fit" in bench.prove(command="env A=1 fit", code=4).err
+    bench.write(f"#!{sys.executable}\nimport os, sys\nprint(sys.prefix, os.environ['A'])", "show")
+    assert bench.prove(command="A=2 ./show").json["program"]["output"] == f"{bench.venv.root} 2"
     wheels.build(bench.index.folder, "fitter", "1", files={"fitter/__init__.py": "def main(): pass"}, scripts=["fit"])
     bench.prove("fitter", command="env A=1 fit")
 
@@ -202,6 +212,11 @@ def test_a_program_that_hangs_is_ended_and_has_only_started(bench):
     result = bench.prove("--prove-for", "1")
     assert result.json["program"]["outcome"] == "started" and "step 1" in result.err and "Passed" not in result.err
     assert not any(map(is_running, pids(bench)))
+
+
+def test_a_program_that_has_failed_is_not_saved_by_a_thread_that_lives_on(bench):
+    bench.write("import threading, time\nthreading.Thread(target=time.sleep, args=[600]).start()\nopen('data.csv')")
+    assert bench.prove("--prove-for", "1", code=4).json["program"]["outcome"] == "failed"
 
 
 @on_linux
@@ -244,7 +259,7 @@ def test_the_program_runs_after_the_smoke_test_and_can_move_jax(shop, tmp_path, 
     [
         (["--prove", "python a.py && python b.py"], "no shell"),
         (["--prove", "python a.py > log"], "no shell"),
-        (["--prove", "A=1 python a.py"], "`env`"),
+        (["--prove", "env A=1"], "needs a command"),
         (["--prove", "python 'a.py"], "quotation"),
         (["--prove", " "], "needs a command"),
         (["--prove", "python", "--prove-for", "0"], "seconds"),

@@ -70,10 +70,11 @@ def with_jaxfix(project: Project, source: Path, log: Path) -> str:
     started = time.monotonic()
     done = run([*command, "--prove", project.command, "--prove-for", str(_SECONDS_TO_RUN)], source, log)
     seconds, result = time.monotonic() - started, json.loads(done.stdout)
-    if "program" not in result:
-        return result["error"]["cause"]
+    if done.returncode:
+        lines = dict.fromkeys(re.findall(r"[\w/]+\.py:\d+", result["error"]["remedy"]))
+        return f"{result['error']['cause']}, naming {', '.join(lines) or 'no line'}, {seconds:.0f} s"
     program = result["program"]
-    outcome = {"finished": "runs", "started": "starts", "failed": "fails"}[program["outcome"]]
+    outcome = {"finished": "runs", "started": "starts"}[program["outcome"]]
     return (
         f"{outcome}: Python {result['python']}, jax {result['pins']['jax']}, {program['tries']} tries, {seconds:.0f} s"
     )
@@ -98,10 +99,9 @@ def result_of(project: Project, way: str, folder: Path) -> str:
 
 def main(folder: Path, chosen: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    ways = os.environ.get("WAYS", "uv dated jaxfix").split()
     for project in PROJECTS:
         if not chosen or project.name in chosen:
-            results = (result_of(project, way, folder) for way in ways)
+            results = (result_of(project, way, folder) for way in ("uv", "dated", "jaxfix"))
             print(f"| {project.name} {project.version} | {' | '.join(results)} |", flush=True)
 
 

@@ -137,6 +137,6 @@ def _report(invocation: Invocation, result: InstallResult, before: Environment, 
     show.notice(console, result.plan)
     has_failed = "error" in document or (result.verification and not result.verification.passed)
     if not has_failed and (result.program or "venv" in invocation.arguments.given):
-        document["lock_command"] = program_results.show_how_to_lock(invocation, before)
+        document["lock_command"] = program_results.show_how_to_lock(invocation, before, result.plan)
     console.document(document)
     return results.EXIT_FAULT if has_failed else 0
