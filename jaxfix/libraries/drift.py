@@ -142,6 +142,8 @@ class DriftFinder:
         """A package says so itself, or fails before the program has asked anything of it."""
         if self._is_own(raised.frames[-1][0]) and raised.kind != "ImportError":
             return False
+        if re.search("Deprecation|FutureWarning", raised.kind):  # many test suites make errors of these
+            return True
         if re.search(_BINARY, raised.message) or re.search(_WAS_TAKEN_AWAY, raised.message):
             return True
         words = set(re.findall(r"[a-z][\w-]*", raised.message.lower()))

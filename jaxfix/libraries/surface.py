@@ -99,9 +99,11 @@ class Surface:
                 break
         if not is_in_doubt:
             return False
-        # A lazy package of pure Python must still define the name somewhere.
+        # A lazy package of pure Python must still spell the name out here, as protobuf does, or define it somewhere.
         is_all_here = self._modules == self._sources.keys() and self._modules.issuperset(queue)
-        return self.defines(attribute) if is_all_here else None
+        if not is_all_here or attribute.encode() in self._load(self._sources[module]):
+            return None
+        return self.defines(attribute)
 
     def _parse(self, path: str | None) -> _Module:
         if path is None:

@@ -109,7 +109,7 @@ class _Install:
                     return None
                 plans.append(proposal.plan)
                 result = self._attempts.attempt(proposal, Stake.REHEARSAL)
-                return Try(hints, result.plan, result.program and result.program.run, plans[0])
+                return Try(hints, result.plan, result.program and result.program.run, plans[0], proposal.lessons)
 
             try:
                 return self._session.plan_and_try(attempt, hints)
@@ -120,13 +120,17 @@ class _Install:
 
         run = first.program and first.program.run
         start = Hints(may_compile=self._hints.may_compile and first.plan.builds_source)
-        mender = Mender(Try(start, first.plan, run, self._proposals[0].plan), self._proposals[-1], rehearse)
+        mender = Mender(
+            Try(start, first.plan, run, self._proposals[0].plan, self._proposals[-1].lessons),
+            self._proposals[-1],
+            rehearse,
+        )
         found, result = mender.search(), first
         if found and found.run:
             runner.settle_on(found.plan, found.run)
         if found or self._options.keep:
-            hints = found.hints if found else self._hints
-            result = self._session.plan_and_try(lambda proposal: self._attempt(proposal, Stake.LAST), hints)
+            hints, lessons = (found.hints, found.lessons) if found else (self._hints, None)
+            result = self._session.plan_and_try(lambda proposal: self._attempt(proposal, Stake.LAST), hints, lessons)
         last = result.program.run if found and result.program else mender.furthest.run
         edits = tuple(mender.edits(found))
         return result._replace(program=last and Proof(last, len(mender.tries), edits))

@@ -18,7 +18,7 @@ from jaxfix.candidates.release_days import release_days
 from jaxfix.libraries.search import Fit, newest_fitting
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
-from jaxfix.model.libraries import Hints, Name
+from jaxfix.model.libraries import Hints, Lessons, Name
 from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Plan
 from jaxfix.model.program import Drift, Outcome, Run
@@ -43,6 +43,7 @@ class Try(NamedTuple):
     plan: Plan
     run: Run | None  # None where they could not be installed, or failed the smoke test
     proposed: Plan  # before the smoke test moved any library
+    lessons: Lessons = Lessons()  # by which it did so
 
     @property
     def drift(self) -> Drift | None:

@@ -10,7 +10,7 @@ from jaxfix.index.repository import Repository
 from jaxfix.libraries import measured
 from jaxfix.model import names
 from jaxfix.model.errors import JaxfixError
-from jaxfix.model.libraries import Hints
+from jaxfix.model.libraries import Hints, Lessons
 from jaxfix.model.options import InstallerName
 from jaxfix.model.plan import Plan
 from jaxfix.model.progress import Progress
@@ -53,9 +53,13 @@ class Session(NamedTuple):
     repository: Repository
     progress: Progress
 
-    def plan_and_try(self, attempt: Callable[[Proposal], Result], hints: Hints) -> Result:
-        """Give `attempt` the best plan and, as long as its failure teaches something, the next best."""
+    def plan_and_try(self, attempt: Callable[[Proposal], Result], hints: Hints, known: Lessons | None = None) -> Result:
+        """Give `attempt` the best plan and, as long as its failure teaches something, the next best.
+
+        `known` is what the smoke test has taught already, with the same hints.
+        """
         setbacks = Setbacks(self.repository, self.progress)
+        setbacks.lessons = known or Lessons()
         while True:
             try:
                 proposal = self.proposer.propose(setbacks.lessons, hints)

@@ -21,6 +21,7 @@ PACKAGES = {
         def load(path): return open(path)
         def check(x): raise ValueError(f"shapes {x} and (3,) are incompatible")
         def drop(rate): raise ValueError("dropout requires a rate between 0.0 and 1.0")
+        def aging(): __import__("warnings").warn("use another", DeprecationWarning)
         def old(): raise ValueError("`mode` was removed in 2.0")
     """,
     "wrapper": "import arena\ndef run(): arena.make('x', seed=1)\ndef peek(): arena.gone",
@@ -68,6 +69,7 @@ def judged(environment, tmp_path, monkeypatch):
         ("arena.old()", "ValueError", "arena"),
         ("import wrapper; wrapper.run()", "seed", "arena wrapper"),
         ("import wrapper; wrapper.peek()", "arena.gone", "arena wrapper"),
+        ("import warnings; warnings.simplefilter('error'); arena.aging()", "DeprecationWarning", "arena"),
         ("import stale", "TypeError", "stale"),
     ],
 )

@@ -32,6 +32,7 @@ def has(files, dotted, module="p"):
         ({"p/__init__.py": LAZY, "p/models/bert.py": "class f: pass"}, "f", True),
         ({"p/__init__.py": LAZY, "p/models/bert.py": "class g: pass"}, "f", False),
         ({"p/__init__.py": "print 'python 2'", "p/_c.so": ""}, "f", None),
+        ({"p/__init__.py": "build(b'..Summary..', globals())"}, "Summary", None),
         ({}, "f", None),
     ],
 )
