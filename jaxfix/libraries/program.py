@@ -29,7 +29,8 @@ _ACCESSORY = re.compile(
     r"(?i)(^|/)(tests?|testing|docs?|examples?|demos?|notebooks|tutorials|benchmarks?)/"
     r"|(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$|\.ipynb$"
 )
-_RUN_ELSEWHERE = re.compile(r"(^|/)(setup|versioneer|noxfile|docs?/(source/)?conf)\.py$")  # in another environment
+# These run in another environment, or are written by a build and would make the project seem new.
+_NOT_OF_THE_PROGRAM = re.compile(r"(setup|versioneer|noxfile|docs?/(source/)?conf|(.*/)?_version)\.py")
 _OF_MODULES = (".py", ".pyx", ".so")
 _SHELL_OR_MAGIC = r"(?m)^([ \t]*)(?:[\w, ]+= *)?[%!](?![ =]).*$|^([ \t]*)! .*$"
 _CELL_MAGIC_OVER_PYTHON = r"%%(time|timeit|capture|prun)\b"
@@ -67,10 +68,11 @@ class Program:
             folder = path if os.path.isdir(path) else os.path.dirname(path)
             self._own_modules.update(modules_near(os.path.abspath(folder)), [os.path.basename(os.path.abspath(folder))])
             for file in self._files_at(path):
-                is_new = os.path.realpath(file) not in self._files
-                if is_new and _ACCESSORY.search(os.path.relpath(file, path).replace(os.sep, "/")):
+                below = os.path.relpath(file, path).replace(os.sep, "/")
+                if _ACCESSORY.search(below) and os.path.realpath(file) not in self._files:
                     self._accessories.add(file)
-                self._add(file)
+                if not _NOT_OF_THE_PROGRAM.fullmatch(below):
+                    self._add(file)
 
     def is_own(self, name: Name) -> bool:
         """A script in a package may also import the file beside it."""
@@ -99,7 +101,7 @@ class Program:
                     continue
                 if os.path.isdir(path) and not os.path.islink(path) and _holds_source(path):
                     folders.append(path)
-                elif name.lower().endswith((".py", ".ipynb")) and not _RUN_ELSEWHERE.search(path.replace(os.sep, "/")):
+                elif name.lower().endswith((".py", ".ipynb")):
                     yield path
                 if name.endswith(_OF_MODULES):
                     self._own_modules.update(_importable_in(path, top))

@@ -116,15 +116,17 @@ class Mender:
         """Mend one failure after another. A search that is cut short may have come across an end."""
         with contextlib.suppress(_OutOfTries):
             current = start()
-            while current and current.drift:
+            for _ in range(MAX_TRIES):
+                if current is None or current.run is None:
+                    break
+                if current.drift is None:
+                    return current
                 if not any(map(current.drift.is_same_as, self._met)):
                     self._met.append(current.drift)
                     self.furthest = current
                 current = next(filter(None, self._cures(current, current.drift)), None)
-            if current and current.run:
-                return current
-        passed = (each for each in self.tries if each.run and each.run.outcome is not Outcome.FAILED)
-        return max(passed, key=self.tries.index, default=None)
+        passed = (each for each in reversed(self.tries) if each.run and each.run.outcome is not Outcome.FAILED)
+        return next(passed, None)
 
     def _cures(self, current: Try, drift: Drift) -> Iterator[Try | None]:
         """The ways out, the likeliest first. Each is tried only when it is asked for."""

@@ -106,6 +106,31 @@ def test_a_release_that_fails_sooner_is_no_cure(bench, broken):
     assert bench.version("arena") == "2"
 
 
+def test_a_program_that_cannot_be_repeated_is_not_taken_for_cured(bench):
+    bench.publish("arena", [NEW_STEP] * 2)
+    bench.write("import os\nos.mkdir('out')\n" + CALLS_WITH_SEED)
+    result = bench.prove("arena", code=4)
+    assert result.cause == "python-dep-drift" and "FileExistsError" in result.err and not bench.venv.versions()
+
+
+@pytest.mark.thorough
+def test_a_release_that_lacks_a_later_name_is_too_far_back(bench):
+    sources = [OLD_STEP] * 2 + [OLD_STEP + "\nreset = 1", NEW_STEP + "\nreset = 1"]
+    bench.publish("arena", sources, years=[2021, 2021, 2023, 2024])
+    bench.write("import arena\ngetattr(arena, 'reset')\narena.step(1, seed=2)", year=2021)
+    bench.prove("arena")
+    assert bench.version("arena") == "3"
+
+
+def test_no_try_breaks_an_installed_package(bench):
+    bench.publish("arena", [OLD_STEP, NEW_STEP])
+    bench.publish("viewer", [""], requires=["arena>=2"])
+    bench.install("viewer")
+    bench.write(CALLS_WITH_SEED)
+    bench.prove("arena", code=4)
+    assert (bench.runs, bench.version("arena")) == (1, "2")
+
+
 def test_a_binary_for_numpy_1_gets_it(bench):
     check = "import numpy\nif numpy.__version__ > '2': raise ValueError('numpy.dtype size changed, may indicate')"
     bench.publish("frame", [check], requires=["numpy"])
