@@ -46,6 +46,8 @@ def without_requirements(invocation: Invocation) -> Reading:
     """The environment and the options, for a command that takes no requirements."""
     given, interpreter = invocation.arguments.given, invocation.inspection.interpreter()
     configured = settings.configured(interpreter.prefix, "isolated" in given)
+    if "venv" in given:  # it says where packages go, whatever pip's settings do
+        configured = configured.replacing({name: [] for name in ("user", *Destination._fields)})
     merged, user = configured.plus(given.values), options.user_site_of(given, configured)
     destination = _destination(invocation, merged, user)
     environment = survey(interpreter, user)

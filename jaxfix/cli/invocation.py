@@ -29,7 +29,7 @@ class Invocation(NamedTuple):
 
     def at(self, environment: str) -> Invocation:
         """The same command, for an environment that has just been made."""
-        return self._replace(inspection=self.inspection.of(environment))
+        return self._replace(inspection=self.inspection.of(os.path.abspath(environment)))
 
     def with_options(self, values: Mapping[str, list[str]]) -> Invocation:
         return self._replace(arguments=self.arguments._replace(given=self.arguments.given.replacing(values)))
@@ -49,7 +49,9 @@ def set_tone(console: Console, settings: Settings) -> None:
 
 def _inspection(arguments: Arguments) -> Inspection:
     given, command = arguments.given, arguments.command
-    inspection = Inspection(given.one("venv") or given.one("python") or os.environ.get("PIP_PYTHON"))
+    venv = given.one("venv")
+    folder = venv and os.path.abspath(os.path.expanduser(venv))  # a bare name would be looked for on PATH
+    inspection = Inspection(folder or given.one("python") or os.environ.get("PIP_PYTHON"))
     if command in ("install", "detect"):
         inspection.start(with_host=True)
     elif command in _PLANNING_COMMANDS:

@@ -31,6 +31,7 @@ def path_of(invocation: Invocation) -> str | None:
     path = os.path.expanduser(given.one("venv") or "")
     if not path:
         raise BadInput("--venv needs a folder.", "For example: --venv .venv")
+    pythons.refuse_one_on_trial(path)
     if pythons.is_to_be_made(path):
         return path
     if "python" in invocation.arguments.typed:

@@ -88,23 +88,45 @@ def make(path: str, python: str, with_pip: bool = True) -> None:
 
 
 @contextlib.contextmanager
-def on_trial(path: str, python: str) -> Iterator[Callable[[], None]]:
+def on_trial(path: str, fill: Callable[[str], None]) -> Iterator[Callable[[], None]]:
     """Make an environment, and take it away again unless the block calls the function that it is given."""
     path, kept = os.path.abspath(path), []
     upwards = [path]
     while os.path.dirname(upwards[-1]) != upwards[-1]:
         upwards.append(os.path.dirname(upwards[-1]))
     made = list(filterfalse(os.path.lexists, upwards))
-    if not is_to_be_made(path):
-        raise JaxfixError(Cause.ENVIRONMENT_BUSY, f"Something else has just made {path}.", "Run this again.")
-    os.makedirs(path, exist_ok=not made)
+    os.makedirs(path, exist_ok=True)
+    with _reserved(path):
+        if not is_to_be_made(path):
+            raise JaxfixError(Cause.ENVIRONMENT_BUSY, f"Something else has just made {path}.", "Run this again.")
+        try:
+            fill(path)
+            yield lambda: kept.append(path)
+        finally:
+            if not kept:
+                with calls.uninterrupted():
+                    _take_away(path, made)
+
+
+def refuse_one_on_trial(path: str) -> None:
+    """Whatever was installed there might be taken away with it."""
+    if os.path.isdir(path):
+        with _reserved(path):
+            pass
+
+
+@contextlib.contextmanager
+def _reserved(path: str) -> Iterator[None]:
     try:
-        make(path, python)
-        yield lambda: kept.append(path)
+        descriptor = calls.lock_folder(path)
+    except BlockingIOError:
+        remedy = "Run this again when it has finished."
+        raise JaxfixError(Cause.ENVIRONMENT_BUSY, f"Another jaxfix is still making {path}.", remedy) from None
+    try:
+        yield
     finally:
-        if not kept:
-            with calls.uninterrupted():
-                _take_away(path, made)
+        if descriptor is not None:
+            calls.unlock_folder(descriptor)
 
 
 def _take_away(path: str, made: list[str]) -> None:

@@ -69,13 +69,22 @@ class Run(NamedTuple):
     stops: tuple[Stop, ...] = ()
     has_crashed: bool = False  # by a signal
 
+    def fails_sooner(self, earlier: Run) -> bool:
+        """Whether an import fails that the earlier run had got through."""
+        assert earlier.drift
+        imports = (stop for stop in self.stops if stop.is_in_an_import and stop not in earlier.stops)
+        return any(stop.comes_before(earlier.drift.trail) for stop in imports)
+
     def gets_past(self, earlier: Run) -> bool:
         """Whether the drift of an earlier run is behind it. To fail sooner in another way is no cure."""
         drift = earlier.drift
-        if drift is None or self.has_crashed or drift.is_same_as(self.drift):
+        if drift is None or self.has_crashed or drift.is_same_as(self.drift) or self.fails_sooner(earlier):
             return False
         if self.drift:  # which can be mended in its turn
             return True
+        if self.outcome is Outcome.FAILED and not self.stops:
+            # It gave up by itself, perhaps over what the last run left. Only its imports surely came before that.
+            return bool(drift.module) or any(stop.is_in_an_import for stop in earlier.stops)
         if any(stop.is_in_an_import and stop.trail == drift.trail for stop in self.stops):
             return False
         return not any(stop.comes_before(drift.trail) for stop in self.stops if stop not in earlier.stops)
@@ -87,3 +96,6 @@ class Proof(NamedTuple):
     run: Run  # the one that counts
     tries: int = 1
     edits: tuple[Remark, ...] = ()  # where no versions would do: what the user can change
+
+    def after(self, earlier: Proof) -> Proof:
+        return self._replace(tries=earlier.tries + self.tries)

@@ -33,9 +33,9 @@ def _words_of(settings: Settings) -> tuple[str, ...]:
         typed = typed.strip()[1:-1]
     try:
         words = shlex.split(typed.replace("\\", "\\\\") if os.name == "nt" else typed)
-        unquoted = shlex.split(typed, posix=False)
     except ValueError as error:
         raise BadInput(f"--prove cannot be {excerpt(typed)!r}: {str(error).lower()}.", _EXAMPLE) from None
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "x", typed).split()
     for word in filter(lambda word: re.fullmatch(_OPERATOR, word), unquoted):
         raise BadInput(f"--prove runs no shell, so {word} would be an argument.", "Put the commands in a script.")
     return tuple(words)

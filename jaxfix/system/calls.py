@@ -12,6 +12,7 @@ from typing import Any, Iterator, Mapping, NoReturn, Sequence
 from jaxfix.model.errors import Interrupted
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_WATCH = "import os, signal, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), signal.SIGKILL)"
 
 # Children inherit the environment's lock, so a pip that outlives a killed jaxfix still holds it.
 _locks: list[int] = []
@@ -42,6 +43,23 @@ def end_family(child: subprocess.Popen[bytes], mark: str, by_force: bool) -> Non
     for pid in {-child.pid, *family, *marked_processes(mark)}:
         with contextlib.suppress(OSError):
             os.kill(pid, signal.SIGKILL if by_force else signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def tied_to_this_process(child: subprocess.Popen[bytes]) -> Iterator[None]:
+    """If jaxfix is killed during the block, a watcher sees its pipe close, and ends the child's process group."""
+    if sys.platform == "win32":
+        yield
+        return
+    command = [sys.executable, "-I", "-S", "-c", _WATCH, str(child.pid)]
+    silent = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=silent, stderr=silent, start_new_session=True
+    ) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
 
 
 def marked_processes(mark: str) -> list[int]:

@@ -8,6 +8,7 @@ import io
 import json
 import os
 import re
+from functools import lru_cache
 
 from jaxfix.model.errors import BadInput
 
@@ -42,11 +43,18 @@ def decode_requirements(data: bytes) -> str:
     return decode(data)
 
 
+def _start_of(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(MAX_INPUT_BYTES + 1)
+
+
+_start_of_pipe = lru_cache(maxsize=None)(_start_of)  # a second reading would find it empty
+
+
 def read_input(path: str, what: str) -> bytes:
     """The contents of a file that the user named."""
     try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_INPUT_BYTES + 1)
+        data = _start_of(path) if os.path.isfile(path) else _start_of_pipe(path)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise BadInput(f"Cannot read the {what} {path}: {reason}.", "Check the path and its permissions.") from None

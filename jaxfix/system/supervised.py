@@ -34,6 +34,7 @@ def run(command: Sequence[str], env: Mapping[str, str], seconds: float, tick: Ca
             reader = threading.Thread(target=_keep_the_end, args=(child.stdout, output), daemon=True)
             reader.start()
             stack.callback(_end, child, f"{_MARK}={mark}")
+            stack.enter_context(calls.tied_to_this_process(child))
         deadline = time.monotonic() + seconds
         while child.poll() is None and time.monotonic() < deadline:
             tick()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Iterator
 
-from jaxfix.environment import survey
+from jaxfix.environment import pythons, survey
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
 from jaxfix.rules.causes import Cause
@@ -18,6 +18,8 @@ def exclusive(task: Task, services: Services) -> Iterator[Task]:
     """Lock the environment and undo any install that was killed. The block gets the task with a fresh survey."""
     environment, site = task.environment, task.environment.layout.purelib
     _check_that_it_may_be_changed(task)
+    if environment.virtual and not task.is_new:
+        pythons.refuse_one_on_trial(environment.prefix)
     with lock.held(site, services.progress):
         if journal.pending(site) and Cause.INTERRUPTED_INSTALL not in task.request.allow:
             recovery.refuse_if_superseded(survey.reread(environment))

@@ -8,7 +8,7 @@ from jaxfix.base.text import numbers
 from jaxfix.environment import survey
 from jaxfix.model import names
 from jaxfix.model.backend import CPU_BACKEND
-from jaxfix.model.errors import JaxfixError, Refusal
+from jaxfix.model.errors import BadInput, JaxfixError, Refusal
 from jaxfix.model.libraries import Hints
 from jaxfix.model.machine import Machine
 from jaxfix.model.options import InstallerName, InstallOptions
@@ -114,7 +114,7 @@ class _Install:
             try:
                 return self._session.plan_and_try(attempt, hints)
             except JaxfixError as error:
-                if not isinstance(error, Refusal) and error.cause is not Cause.PIP_FAILED:
+                if not isinstance(error, (Refusal, BadInput)) and error.cause is not Cause.PIP_FAILED:
                     raise
                 return Try(hints, plans[-1], None, plans[0]) if plans else None
 

@@ -18,7 +18,7 @@ from jaxfix.candidates.release_days import release_days
 from jaxfix.libraries.search import Fit, newest_fitting
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
-from jaxfix.model.libraries import Hints, Lessons, Name
+from jaxfix.model.libraries import Hints, Lessons
 from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Plan
 from jaxfix.model.program import Drift, Outcome, Run
@@ -31,7 +31,7 @@ from jaxfix.workflows.release_names import Edge, ReleaseNames
 
 MAX_TRIES = 16
 _KEPT_FOR_THE_DATE = 4
-_MAX_SUSPECTS = 3
+_MAX_SUSPECTS = _MAX_SIDE_EFFECTS = 3
 # What a try says to a search that goes away from the installed release, in either direction.
 _NOT_FAR_ENOUGH, _TOO_FAR = Fit.TOO_NEW, Fit.TOO_OLD
 
@@ -130,15 +130,16 @@ class Mender:
 
     def _cures(self, current: Try, drift: Drift) -> Iterator[Try | None]:
         """The ways out, the likeliest first. Each is tried only when it is asked for."""
-        if drift.module:
-            entry = self._for_the_import(current, drift)
-            yield self._if_mended(current, entry) if entry else self._as_its_own(current)
-        if drift.needs_numpy_1:
-            yield self._if_mended(current, Entry.implying("numpy<2", self._why(drift.suspects[0], drift)))
+        entry = self._plain_cure(current, drift)
+        if entry:
+            yield self._if_mended(current, entry)
+        elif drift.module:
+            yield self._as_its_own(current)
         suspects = [dist for dist in drift.suspects if dist.name not in self._finder.inputs.places][:_MAX_SUSPECTS]
         edge = drift.name and self._reader.edge(drift.name, drift.suspects[0], self._finder, self._date)
-        if drift.name and edge:
-            yield self._at_the_edge(current, drift.name, edge)
+        if edge:
+            if entry is None and len(drift.suspects) == 1:
+                self._verdict = _Verdict.BEYOND_REACH
             suspects = [dist for dist in suspects if dist.name != edge.package]
         elif (
             drift.name and len(drift.suspects) == 1 and self._reader.lacks(drift.name, drift.suspects[0], self._finder)
@@ -155,19 +156,18 @@ class Mender:
         return current._replace(run=current.run._replace(drift=None))
 
     def _for_the_import(self, current: Try, drift: Drift) -> Entry | None:
+        if self._request.require_hashes:  # there is none for it
+            return None
         packages = [*(dist.name for dist in drift.suspects), *undeclared.requested_in(current.plan)]
         where = drift.place if not drift.suspects else str(drift.suspects[0])
         return undeclared.requirement_for(
             drift.module or "", where, packages, current.plan, self._finder, self._reader, self._date
         )
 
-    def _at_the_edge(self, current: Try, name: Name, edge: Edge) -> Try | None:
-        assert current.drift
+    def _at_the_edge(self, drift: Drift, edge: Edge) -> Entry | None:
+        assert drift.name
         requirement = other_releases.within(edge.package, edge.spec, self._finder)
-        if requirement is None and len(current.drift.suspects) == 1:
-            self._verdict = _Verdict.BEYOND_REACH
-        why = edge.why(name, current.drift.place or "in a package")
-        return self._if_mended(current, Entry.implying(requirement, why)) if requirement else None
+        return Entry.implying(requirement, edge.why(drift.name, drift.place or "in a package")) if requirement else None
 
     def _with_a_newer(self, current: Try, suspect: Dist) -> Try | None:
         own, releases = names.version(suspect.version), other_releases.ready_made(suspect.name, self._finder)
@@ -186,7 +186,7 @@ class Mender:
 
         def trial(release: Release) -> Fit:
             entry = Entry.implying(f"{suspect.name}{operator}{release.version}", self._why(suspect, drift))
-            tried[release.version] = result = self._try(current.hints.plus(entry))
+            tried[release.version] = result = self._with(current, entry)
             if result and drift.is_same_as(result.drift):
                 return _NOT_FAR_ENOUGH
             if result and result.gets_past(current) and not self._has_gone_too_far(result, suspect):
@@ -205,8 +205,27 @@ class Mender:
         return edge is not None and names.admits(edge.spec, suspect.version)
 
     def _if_mended(self, current: Try, entry: Entry) -> Try | None:
-        result = self._try(current.hints.plus(entry))
+        result = self._with(current, entry)
         return result if result and result.gets_past(current) else None
+
+    def _with(self, current: Try, entry: Entry) -> Try | None:
+        """Another release may bring a failure of its own. That is mended here if the cure is plain, or rules it out."""
+        result = self._try(current.hints.plus(entry))
+        for _ in range(_MAX_SIDE_EFFECTS):
+            if not (result and result.drift and _is_a_side_effect(result, current, entry.name)):
+                return result
+            cure = self._plain_cure(result, result.drift)
+            result = cure and self._try(result.hints.plus(cure))
+        return None if result and _is_a_side_effect(result, current, entry.name) else result
+
+    def _plain_cure(self, current: Try, drift: Drift) -> Entry | None:
+        """One that needs no search."""
+        if drift.module:
+            return self._for_the_import(current, drift)
+        if drift.needs_numpy_1:
+            return Entry.implying("numpy<2", self._why(drift.suspects[0], drift))
+        edge = drift.name and self._reader.edge(drift.name, drift.suspects[0], self._finder, self._date)
+        return self._at_the_edge(drift, edge) if edge else None
 
     def _as_of_the_date(self) -> Try | None:
         """Or as of the first jaxlib that this Python can still get."""
@@ -263,3 +282,12 @@ class Mender:
         asked = (need for need in self._finder.demands.on(name) if need.origin is Origin.USER and not need.why)
         of_projects = (need for place in self._finder.inputs.places.values() for need in self._finder.declared(place))
         return any(need.spec for need in (*asked, *of_projects) if need.name == name)
+
+
+def _is_a_side_effect(result: Try, earlier: Try, moved: str) -> bool:
+    """Whether its failure came with the release that was tried, and did not merely wait behind the earlier one."""
+    drift = result.drift
+    if not (drift and result.run and earlier.run) or drift.is_same_as(earlier.drift):
+        return False
+    lacks_a_module = drift.module and drift.suspects and drift.suspects[0].name == moved
+    return bool(lacks_a_module) or result.run.fails_sooner(earlier.run)

@@ -199,3 +199,25 @@ def test_pythons_are_found_in_the_folders_of_pyenv_uv_and_conda(tmp_path, monkey
     monkeypatch.setenv("CONDA_EXE", str(tmp_path / "conda/bin/conda"))
     found = [each.executable for each in pythons.on_this_machine()]
     assert [str(tmp_path / place / "bin/python3") in found for place in places] == [True, True, True, True, False]
+
+
+def test_requirements_from_a_pipe_are_read_once(bench):
+    bench.publish("arena", [""])
+    install("-r", "/dev/stdin", "--python", sys.executable, through=["/usr/bin/env"], stdin="arena\n")
+    assert "arena" in Venv.at("deep/env").versions()
+
+
+def test_pips_own_target_does_not_empty_it(bench):
+    install("--python", sys.executable, PIP_TARGET="elsewhere")
+    assert "jax" in Venv.at("deep/env").versions() and not os.path.exists("elsewhere")
+
+
+def test_a_program_of_the_same_name_as_the_folder_is_not_taken_for_it(bench):
+    assert "There is no Python at" in jaxfix("requirements", "--venv", f"python3.{OWN}", code=2).err
+
+
+def test_nothing_is_installed_into_one_that_may_yet_be_taken_away(bench):
+    with pythons.on_trial("deep/env", lambda path: pythons.make(path, sys.executable, with_pip=False)):
+        assert install(code=1).cause == "environment-busy"
+        assert jaxfix("install", "--json", "--python", "deep/env", code=1).cause == "environment-busy"
+    assert not os.path.exists("deep")

@@ -28,10 +28,10 @@ def pids(bench):
 def test_a_program_that_works_runs_once_and_only_when_asked(bench):
     bench.write("import sys, jax\nprint('in', sys.prefix, sys.argv[1:])")
     assert "program" not in bench.install("--code", ".").json and bench.runs == 0
-    result = bench.prove(command="python train.py 'a b' '$HOME' '*'")
+    result = bench.prove(command="python train.py a=' ; ' '$HOME' '*'")
     program = result.json["program"]
     assert (program["outcome"], program["tries"], bench.runs) == ("finished", 1, 1)
-    assert program["output"] == f"in {bench.venv.root} ['a b', '$HOME', '*']"
+    assert program["output"] == f"in {bench.venv.root} ['a= ; ', '$HOME', '*']"
     assert "jaxfix requirements" in result.err.splitlines()[-1]
 
 
@@ -98,7 +98,14 @@ def test_one_failure_is_mended_after_another(bench):
     assert (bench.version("arena"), bench.version("plots")) == ("1", "1")
 
 
-@pytest.mark.parametrize("broken", cases("raise RuntimeError('no')", thorough=["import os; os.abort()"]))
+@pytest.mark.parametrize(
+    "broken",
+    cases(
+        "raise RuntimeError('no')",
+        "import weird",
+        thorough=["import os; os.abort()", "raise ImportError('undefined symbol: y')"],
+    ),
+)
 def test_a_release_that_fails_sooner_is_no_cure(bench, broken):
     bench.publish("arena", [OLD_STEP, OLD_STEP, broken, NEW_STEP])
     bench.write(CALLS_WITH_SEED)
@@ -106,11 +113,40 @@ def test_a_release_that_fails_sooner_is_no_cure(bench, broken):
     assert bench.version("arena") == "2"
 
 
-def test_a_program_that_cannot_be_repeated_is_not_taken_for_cured(bench):
+@pytest.mark.parametrize("guard", ["", "os.path.exists('out') and exit('FileExistsError')"])
+def test_a_program_that_cannot_be_repeated_is_not_taken_for_cured(bench, guard):
     bench.publish("arena", [NEW_STEP] * 2)
-    bench.write("import os\nos.mkdir('out')\n" + CALLS_WITH_SEED)
+    bench.write(f"import os\n{guard}\nos.mkdir('out')\n" + CALLS_WITH_SEED)
     result = bench.prove("arena", code=4)
     assert result.cause == "python-dep-drift" and "FileExistsError" in result.err and not bench.venv.versions()
+
+
+def test_an_older_release_gets_the_known_package_that_it_imports(bench):
+    bench.publish("six", [""])
+    bench.publish("arena", ["import six\n" + OLD_STEP, NEW_STEP])
+    bench.write(CALLS_WITH_SEED)
+    bench.prove("arena")
+    assert (bench.version("arena"), bench.version("six")) == ("1", "1")
+
+
+@pytest.mark.thorough
+def test_the_failure_of_a_release_that_was_only_tried_is_no_line_to_edit(bench):
+    bench.publish("arena", ["raise ImportError('_x.so: undefined symbol: y')", NEW_STEP])
+    bench.write(CALLS_WITH_SEED)
+    assert [edit[:10] for edit in bench.prove("arena", code=4).json["program"]["edits"]] == ["train.py:2"]
+
+
+@pytest.mark.thorough
+def test_with_hashes_an_undeclared_import_is_left_to_the_user(bench):
+    bench.publish("tqdm", [""])
+    bench.venv.jaxfix("requirements", "--generate-hashes", "-o", "hashed.txt")
+    bench.write("import tqdm")
+    result = bench.venv.install("-r", "hashed.txt", "--prove", "python train.py", code=4)
+    assert result.cause == "program-failed" and "tqdm" in result.json["error"]["remedy"] and bench.version("jax")
+
+
+def test_the_command_is_not_copied_into_a_lock(bench):
+    assert "s3cret" not in bench.venv.jaxfix("requirements", JAXFIX_PROVE="KEY=s3cret python t.py").text
 
 
 @pytest.mark.thorough
@@ -268,6 +304,16 @@ def test_ctrl_c_during_a_try_ends_the_program_and_leaves_the_environment_as_it_w
     child.send_signal(signal.SIGINT)
     assert json.loads(child.communicate()[0])["error"]["cause"] == "interrupted" and child.returncode == 130
     assert bench.venv.bytes() == before and not any(map(is_running, pids(bench)))
+
+
+@on_linux
+def test_the_program_does_not_outlive_a_killed_jaxfix(bench):
+    bench.write(WITH_PID + "time.sleep(300)")
+    child = bench.venv.start("install", "--no-verify", "jax", "--prove", "python train.py")
+    wait_for(lambda: (bench.folder / "pid").exists() and pids(bench))
+    child.kill()
+    child.communicate()
+    wait_for(lambda: not any(map(is_running, pids(bench))))
 
 
 @pytest.mark.registry

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Sequence
 
 from jaxfix.base.text import dotted
@@ -55,15 +56,15 @@ def _in_a_new_environment(invocation: Invocation, options: InstallOptions, path:
     older = result.restored and offered.next_after(best)
     if older:
         console.say(f"No versions would do on Python {dotted(best.version)}. An older one can have others.")
-        earlier = result.program.tries if result.program else 0
         try:
-            result, environment = _install_on(older, invocation, options, path)
+            second, there = _install_on(older, invocation, options, path)
         except JaxfixError as error:  # it was worth a try, and the first failure says more
             console.warn(error.message)
         else:
-            result = result._replace(
-                program=result.program and result.program._replace(tries=earlier + result.program.tries)
-            )
+            if second.program and result.program:
+                second = second._replace(program=second.program.after(result.program))
+            if second.program or not second.restored:
+                result, environment = second, there
     return _report(invocation, result, environment, is_new=True)
 
 
@@ -74,7 +75,7 @@ def _install_on(
 
     assert candidate.python
     invocation.console.step(f"Making {path} with Python {dotted(candidate.version)} ({candidate.python})")
-    with pythons.on_trial(path, candidate.python) as keep:
+    with pythons.on_trial(path, partial(pythons.make, python=candidate.python)) as keep:
         there = invocation.at(path)
         reading = inputs.with_requirements(there)
         result = _install(there, reading, options, is_new=True, may_compile=candidate.task.may_compile)
@@ -130,7 +131,7 @@ def _report(invocation: Invocation, result: InstallResult, before: Environment, 
         document.update(program_results.as_json(result.program))
     if result.restored and is_new:
         console.insist("\nThe new environment was taken away again. --keep would have left it.")
-    elif result.restored:
+    elif result.restored and not result.plan.is_satisfied:
         console.insist("\nThe earlier packages are back in place. --keep would have left the new ones.")
     if result.kept:
         show.kept_changes(console, result.plan, before, result.kept)

@@ -26,7 +26,7 @@ _STANDARD_OUTPUT = ("-", "/dev/stdout")
 _NOT_OURS_TO_REPLACE = ("pyproject.toml", "uv.lock", "poetry.lock", "environment.yml", "environment.yaml")
 # Options that change where the file goes or what is said, and not what is in it.
 _NOT_IN_HEADER = (
-    *("output", "json", "quiet", "verbose", "no-color", "check"),
+    *("output", "json", "quiet", "verbose", "no-color", "check", "prove", "prove-for"),
     *("offline", "proxy", "cache-dir", "no-cache-dir", "refresh-package"),
 )
 
