@@ -17,17 +17,17 @@ _INTRODUCTION = """\
 
 <!-- Written by tools/troubleshooting.py from jaxfix/rules/causes.py and jaxfix/doctor/messages/. Edit those. -->
 
-Search this page for your error, or let jaxfix read it:
+This page lists JAX's error messages, with the cause and the remedy of each. Search it for the first error in your
+log, or let jaxfix do that:
 
     jaxfix doctor                  # examine this machine
     jaxfix doctor --log job.out    # explain a log from any machine; - is standard input
 
-Each message is listed under its commonest cause. Some have several: "a CUDA-enabled jaxlib is not installed" also
-follows any failure of an installed plugin, and "DNN library initialization failed" also follows full GPU memory.
-Look up the first error in a log, not the last. The headings are the `cause` values in `--json` output.
+Each message is listed under its commonest cause, and some have several. "a CUDA-enabled jaxlib is not installed" also
+follows any failure of an installed plugin. "DNN library initialization failed" also follows full GPU memory.
 
-The remedy under a heading assumes an NVIDIA GPU where it names one. `jaxfix doctor --log` words it for the vendor that
-the log shows, and [non-nvidia-accelerator](#non-nvidia-accelerator) has the faults of AMD GPUs and TPUs.
+The remedies assume an NVIDIA GPU. For AMD GPUs and TPUs, see [non-nvidia-accelerator](#non-nvidia-accelerator), or run
+`jaxfix doctor --log`, which fits the remedy to the log. The headings are the `cause` values in `--json` output.
 """
 
 
