@@ -12,7 +12,7 @@ from tools import pythons
 nox.options.sessions = ["lint", "tests"]
 nox.options.default_venv_backend = "venv"  # recent virtualenv refuses Python 3.8
 nox.options.reuse_existing_virtualenvs = True
-TEST_TOOLS = ("pytest", "pytest-xdist", "uv")
+TEST_TOOLS = ("pytest", "pytest-xdist", "uv", "ipykernel")
 
 
 def install_for_tests(session):

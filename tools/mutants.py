@@ -42,7 +42,7 @@ _OF_THE_VERIFIER = ("test_verifier_*.py", "test_gpu_level.py")
 PARTS = {
     "compat": Part(("compat/*.py",), (*_OF_COMPAT, "test_tpu_and_foreign_plugins.py")),
     "planner": Part(("planner/*.py", "candidates/*.py"), _OF_THE_PLANNER),
-    "verifier": Part(("verify/*.py",), _OF_THE_VERIFIER),
+    "verifier": Part(("verifier/*.py",), _OF_THE_VERIFIER),
     "cuda": Part(("backends/cuda/*.py",), (*_OF_COMPAT, *_OF_THE_VERIFIER, *_OF_THE_PLANNER)),
     "vendors": Part(
         ("backends/[rt]*/*.py", "backends/cpu/*.py"),

@@ -103,7 +103,7 @@ def main(arguments: Sequence[str]) -> None:
     _write(os.path.join(folder, os.path.basename(store.ROCM_SNAPSHOT)), old_rocm, new_rocm)
     unaudited = [release.version for release in new.releases("jax") if numbers(release.version) > builds.LAST_AUDITED]
     if unaudited:
-        print(f"Not audited yet: jax {', '.join(unaudited)}. See docs/architecture.md.")
+        print(f"Not audited yet: jax {', '.join(unaudited)}. See docs/development.md#routine-changes.")
 
 
 if __name__ == "__main__":

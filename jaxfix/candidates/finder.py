@@ -67,7 +67,7 @@ class ReleaseFinder:
         self.pinned = list(filter(None, map(self._only_release, self._exact_pins())))
         incoming = {dist.name: dist for dist in (*inputs.incoming, *self.pinned)}
         staying = {name: dist for name, dist in self.installed.items() if name not in self.replaceable}
-        found = demands.collect(staying, self.markers, inputs.request.entries, list(incoming.values()))
+        found = demands.collect(staying, self.markers, inputs.request.entries, list(incoming.values()), forgiving=True)
         self.demands = demands.without_repeats(found, lambda name: {each.version for each in self._releases(name)})
 
     def _replaceable(self) -> set[str]:

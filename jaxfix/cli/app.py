@@ -27,7 +27,7 @@ from jaxfix.system.scratch import Scratch
 from jaxfix.wording.sentences import say
 
 _PIP_COMMANDS = ("uninstall", "freeze", "inspect", "list", "show", "check", "config", "search", "cache", "index",
-                 "wheel", "hash", "completion", "debug", "lock")  # fmt: skip
+                 "wheel", "hash", "debug", "lock")  # fmt: skip
 _HANGUP_STATUS = 129
 _HELP_FLAGS = frozenset({"-h", "--help"})
 
@@ -141,7 +141,7 @@ def _dispatch(words: list[str], console: Console) -> int:
     if command in _PIP_COMMANDS:
         return _run("passthrough", arguments.for_pip(command, words), console)
     given = arguments.parse(command, rest)
-    if command == "install":
+    if command in arguments.CHANGING:
         _rescue_own_environment(given, console)
     return _run(command, given, console)
 

@@ -12,6 +12,8 @@ from jaxfix.request import parser, settings
 from jaxfix.request.settings import Settings, means_true
 from jaxfix.request.table import COMMAND_OPTIONS, OWN_OPTIONS, PAIRED, PIP_OPTIONS, Option
 
+CHANGING = ("install", "add", "undo")  # the commands that change an environment
+
 
 class Arguments(NamedTuple):
     """One command with its options, before pip's configuration and any files are read."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from jaxfix.base.text import command_line, listed
 from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
 from jaxfix.environment import owners
+from jaxfix.environment.owners import Manager
 from jaxfix.request.table import LISTS
 from jaxfix.system.files import read_or_empty
 
@@ -16,6 +18,12 @@ _PROJECT_FILES = (
     *("pylock.toml", "uv.lock", "poetry.lock", "requirements.txt"),
     *("environment.yml", "environment.yaml", "pyproject.toml"),
 )
+_UNDONE = {
+    Manager.UV: "`uv run` and `uv sync` will undo a change to it. `jaxfix add` makes one that lasts.",
+    Manager.POETRY: "`poetry install`, `poetry add` and `poetry sync` will undo a change to it.",
+    Manager.PDM: "`pdm install`, `pdm add` and `pdm sync` will undo a change to it.",
+    Manager.PIXI: "`pixi install` and `pixi add` will undo a change to it, and so may `pixi run`.",
+}
 
 
 def give(invocation: Invocation, reading: Reading) -> None:
@@ -26,16 +34,19 @@ def give(invocation: Invocation, reading: Reading) -> None:
     if "python-version" in reading.settings or reading.environment.destination:
         return
     active = owners.other_active_environment(prefix)
-    if active and not invocation.inspection.python_was_named:
+    if active and not invocation.inspection.python_was_named and not owners.is_a_tools(sys.prefix):
         console.note(
             f"{active} is active, but jaxfix works on its own environment, {prefix}. "
             f"For the active one, add `{command_line('--python', active)}`."
         )
-    project = owners.uv_project_of(prefix)
+    about_its_owner(invocation, prefix)
+
+
+def about_its_owner(invocation: Invocation, prefix: str) -> None:
+    project = owners.project_of(prefix)
     if project:
-        console.note(
-            f"This environment belongs to the uv project in {project}, so `uv run` and `uv sync` will undo an install. "
-            "To make it last, put the lines of `jaxfix requirements --format uv` in its pyproject.toml."
+        invocation.console.note(
+            f"This environment belongs to the project in {project.folder}. {_UNDONE[project.manager]}"
         )
 
 

@@ -24,6 +24,7 @@ _LOG_INTERVAL, _WORK_LOG_INTERVAL = 30, 5
 _BAR_WIDTH = 24
 _MAX_WIDTH = 120
 _HUSHED_LOG_INTERVAL = 60
+_CELL_INTERVAL = 1  # each redrawing is a message to the browser
 # These say that the user gets something other than what was written, so that no -q hides them.
 _NEVER_HIDDEN = (
     *(Topic.PINS_MOVED, Topic.PINS_OF_SOURCE_MOVED, Topic.HASHES_DROPPED, Topic.PROJECT_LEFT_OUT),
@@ -51,13 +52,15 @@ class Console(Progress):
         self.verbosity = 0
         self.colour = True
         self.bar = True
+        self.is_in_a_cell = False  # which can redraw a line, but knows no code that clears one
         self.notes: list[str] = []
         self._guard = threading.RLock()
         self._started: float | None = None
         self._logged = 0.0
         self._step_began = self._step_logged = time.monotonic()
         self._doing = ""
-        self._bar_shown = self._is_hushed = False
+        self._is_hushed = False
+        self._bar_shown, self._bar_drawn = "", 0.0
         self._warned: set[str] = set()
         self.stdout, self.stderr = Stream(sys.stdout), Stream(sys.stderr)
 
@@ -70,6 +73,8 @@ class Console(Progress):
     def _write(self, stream: Stream, text: str, colour: Colour | None = None, label: str = "") -> None:
         """With a label, only that is coloured."""
         text, width = printable(text), stream.width
+        if self.is_in_a_cell:
+            text = text.replace("`jaxfix ", "`%jaxfix ")
         if width:
             text = _wrapped(label + text, min(width, _MAX_WIDTH))[len(label) :]
             if colour and self._may_colour() and label:
@@ -86,6 +91,13 @@ class Console(Progress):
     def say(self, text: str = "", colour: Colour | None = None) -> None:
         if self.verbosity >= 0:
             self._write(self._out, text, colour)
+
+    def say_exactly(self, text: str) -> None:
+        """Lines to be copied, which must not be broken."""
+        if self.verbosity >= 0:
+            with self._guard:
+                self._clear_bar()
+                self._out.write(f"{printable(text)}\n")
 
     def insist(self, text: str, colour: Colour | None = None) -> None:
         """Say something that -q does not hide."""
@@ -127,8 +139,8 @@ class Console(Progress):
         if not self._doing or self.verbosity != 0:
             return
         line = f"  {one_line(self._doing)[:_MAX_WIDTH]} ({now - self._step_began:.0f} s)"
-        if self.bar and self._out.width:
-            self._redraw(line[: self._out.width - 1])
+        if self._bar_width:
+            self._redraw(line[: self._bar_width - 1])
         elif now - self._step_logged > (_HUSHED_LOG_INTERVAL if self._is_hushed else _WORK_LOG_INTERVAL):
             self._step_logged = now
             self.say(line)
@@ -179,7 +191,7 @@ class Console(Progress):
             self.working(f"Fetching {amount}")
         elif finished:
             self.say(text)
-        elif self.verbosity >= 0 and self.bar and self._out.width:
+        elif self.verbosity >= 0 and self._bar_width:
             filled = min(_BAR_WIDTH, _BAR_WIDTH * done // max(total, 1))
             bar = "".ljust(filled, "#").ljust(_BAR_WIDTH)
             self._redraw(f"  [{bar}]{text}")
@@ -187,15 +199,24 @@ class Console(Progress):
             self._logged = now
             self.say(text)
 
+    @property
+    def _bar_width(self) -> int | None:
+        """None where no line is to be redrawn."""
+        if not self.bar:
+            return None
+        return _MAX_WIDTH if self.is_in_a_cell else self._out.width
+
     def _redraw(self, line: str) -> None:
         with self._guard:
-            self._out.write(f"\r{line}\033[K")
-            self._bar_shown = True
+            if self.is_in_a_cell and time.monotonic() < self._bar_drawn + _CELL_INTERVAL:
+                return
+            self._out.write(f"\r{line.ljust(len(self._bar_shown))}" if self.is_in_a_cell else f"\r{line}\033[K")
+            self._bar_shown, self._bar_drawn = line, time.monotonic()
 
     def _clear_bar(self) -> None:
         if self._bar_shown:
-            self._out.write("\r\033[K")
-            self._bar_shown = False
+            self._out.write(f"\r{' ' * len(self._bar_shown)}\r" if self.is_in_a_cell else "\r\033[K")
+            self._bar_shown = ""
 
 
 def _painted(text: str, colour: Colour) -> str:

@@ -29,6 +29,8 @@ Install the JAX that works on this machine's GPU, and prove it.
 
   install        choose, install and test; takes pip install's arguments
   plan           what install would do, and why
+  add            install for a uv project: record, lock, sync and test
+  undo           go back to the versions before the last change
   requirements   every package of the plan, pinned for plain pip or uv
   download       the plan's wheels, for a machine with no network
   detect         this machine's driver, GPUs and toolkits
@@ -36,6 +38,7 @@ Install the JAX that works on this machine's GPU, and prove it.
   doctor         what is wrong with this install, or with a pasted error
   run            run a command with library and ptxas paths put right
   refresh        update the cached wheel index now
+  completion     a script that completes commands in bash, zsh or fish
 
 Any other command goes to pip. Options can be set as JAXFIX_<NAME> too.
 Exit status: 0 done, 1 failed and undone, 2 bad input, 3 nothing can work,
@@ -66,6 +69,32 @@ Say what `jaxfix install` would do, and why not something newer.
 
 {_CHOICE}{_PYTHON_OR_FOLDER}{_VERSION}{_JSON}
 Example: jaxfix plan --driver 470 --gpu v100 --python-version 3.10
+""",
+    "add": f"""\
+usage: jaxfix add [requirements] [options]
+
+In a uv project, write the requirements and the limits that bind to
+pyproject.toml, have uv lock and sync, and test. A failure changes nothing.
+
+{_TARGET}\
+  --cpu               the CPU build, whatever is found
+  --libs pip|local    where the CUDA libraries come from (pip)
+  -U, --upgrade       work the limits out afresh, and take the newest that fit
+  --allow CAUSE       go ahead despite that limit
+  --require-gpu, --no-verify, --keep   pass only on a GPU; no test; never undo
+{_JSON}
+Example: jaxfix add flax optax
+""",
+    "undo": f"""\
+usage: jaxfix undo [pip's index options] [options]
+
+Go back to the exact versions from before jaxfix last changed the environment.
+If any of them cannot be had, nothing is touched.
+
+  --dry-run           only say what would change
+  --allow python-dep-drift   even if that breaks a package installed since
+{_PYTHON_OR_FOLDER}{_JSON}
+Example: jaxfix undo
 """,
     "requirements": f"""\
 usage: jaxfix requirements [requirements] [options]
@@ -140,5 +169,13 @@ Update the cached lists of JAX's wheels now. Otherwise they last a day.
   --legacy-index URL|PATH|none   the page of +cuda wheels, or a mirror of it
 {_PYTHON}{_JSON}
 Example: jaxfix refresh --legacy-index none
+""",
+    "completion": """\
+usage: jaxfix completion [bash|zsh|fish]
+
+Print a script with which the shell completes jaxfix's commands and options.
+
+Examples: eval "$(jaxfix completion bash)"    in ~/.bashrc; zsh is alike
+          jaxfix completion fish | source     in ~/.config/fish/config.fish
 """,
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Mapping, NamedTuple
 
 from jaxfix.cli import targets
+from jaxfix.cli.arguments import CHANGING
 from jaxfix.cli.invocation import Invocation, set_tone
 from jaxfix.environment.survey import survey
 from jaxfix.model.declaration import Declaration
@@ -22,7 +23,7 @@ from jaxfix.transaction import journal
 from jaxfix.workflows.task import Services, Task
 
 # The others do not look at what is installed, or are pip's and would not heed these options.
-_WITH_A_DESTINATION = ("install", "plan", "verify", "doctor", "run")
+_WITH_A_DESTINATION = ("install", "undo", "plan", "verify", "doctor", "run")
 
 
 class Reading(NamedTuple):
@@ -56,7 +57,7 @@ def without_requirements(invocation: Invocation) -> Reading:
 
         pip = runner.Pip(environment, options.pip_options_of(merged), invocation.scratch, invocation.console)
         environment = destinations.environment_at(destination, bool(user), pip)
-    will_restore = invocation.arguments.command == "install" and "dry-run" not in merged
+    will_restore = invocation.arguments.command in CHANGING and "dry-run" not in merged
     if journal.pending(environment.layout.purelib) and not will_restore:
         invocation.console.warn(
             "An install in this environment is pending: it is still running, or was killed. "

@@ -7,6 +7,7 @@ from typing import Mapping, NamedTuple
 
 from jaxfix.cli.arguments import Arguments
 from jaxfix.cli.console import Console
+from jaxfix.environment import kernel
 from jaxfix.model.machine import Machine
 from jaxfix.request.settings import Settings
 from jaxfix.system.scratch import Scratch
@@ -37,6 +38,7 @@ class Invocation(NamedTuple):
 
 def start(arguments: Arguments, console: Console, scratch: Scratch) -> Invocation:
     console.as_json = "json" in arguments.given
+    console.is_in_a_cell = kernel.caller() is kernel.Caller.CELL
     set_tone(console, arguments.given)
     return Invocation(arguments, _inspection(arguments), console, scratch)
 

@@ -206,7 +206,9 @@ def _briefly(installs: Sequence[str], plan: Plan) -> list[str]:
     notable += (pin.name for pin in plan.packages if libraries.depends_on_jax(pin.dist, plan.target.platform.markers()))
     notable += (name for name in plan.pins if name in names.NUMERIC or cuda.library_of(name) == "cudnn")
     by_name = {text.partition(" ")[0]: text for text in installs}
-    shown = [by_name[name] for name in dict.fromkeys(notable) if name in by_name][:_INSTALLS_SHOWN_OF_MANY]
+    shown = ([by_name[name] for name in dict.fromkeys(notable) if name in by_name] or installs)[
+        :_INSTALLS_SHOWN_OF_MANY
+    ]
     return [*shown, f"{len(installs) - len(shown)} more (-v lists them)"]
 
 

@@ -30,7 +30,7 @@ def machines_on_file(invocation: Invocation) -> tuple[Machine, ...]:
     paths = invocation.arguments.given.every("machine")
     if not paths:
         return ()
-    from jaxfix.detect import machine_file  # most runs start sooner without it
+    from jaxfix.detection import machine_file  # most runs start sooner without it
 
     return tuple(map(machine_file.read, paths))
 

@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 
 from jaxfix.compat import dependents, extras
 from jaxfix.model import names
+from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Dist
 from jaxfix.model.needs import Need, Origin
 from jaxfix.model.remarks import Remark, Topic, remark
@@ -43,6 +44,7 @@ class Demands(NamedTuple):
     ties: tuple[CudaTie, ...]
     held: frozenset[str]  # NVIDIA wheels that a neighbour or the user wants, and their dependencies
     repeats: tuple[Need, ...] = ()  # left out of `needs`, since those rule out all that these do
+    forgiven: tuple[Need, ...] = ()  # unmet before the request, and in `needs` without their versions
 
     @property
     def of_metal(self) -> bool:
@@ -88,8 +90,12 @@ def collect(
     markers: Mapping[str, str],
     entries: Sequence[Entry] = (),
     incoming: Sequence[Dist] = (),
+    forgiving: bool = False,
 ) -> Demands:
-    """`incoming` is about to be installed."""
+    """`incoming` is about to be installed.
+
+    With `forgiving`, a package that the request does not need has no say in what it goes without already.
+    """
     needs: list[Need] = []
     requested: list[Requirement] = []
     for entry in entries:
@@ -105,11 +111,18 @@ def collect(
     in_force = dependents.active_extras(present, requested, markers)
     coming = {dist.name for dist in incoming} | dependents.reachable(present, requested, in_force, markers)
     neighbours = [dist for dist in present.values() if is_neighbour(dist)]
+    forgiven: list[Need] = []
+    bystanders = installed.keys() - coming if forgiving else set()
     for dist in neighbours:
         lines = [line for line in dist.requires if concerns_the_stack(line)]
         for wanted in names.active(lines, markers, in_force.get(dist.name, ())):
             installs = dist.name in coming and names.in_stack(names.normalise(wanted.name))
-            needs.append(need_from(wanted, Origin.NEIGHBOUR, _culprit(dist, present), installs))
+            need = need_from(wanted, Origin.NEIGHBOUR, _culprit(dist, present), installs)
+            is_an_old_clash = need.name in installed and not names.admits(need.spec, installed[need.name].version)
+            if is_an_old_clash and dist.name in bystanders:
+                forgiven.append(need)
+                need = need._replace(spec="")
+            needs.append(need)
         if dist.for_numpy_1:
             needs.append(numpy_1_for(dist)._replace(origin=Origin.NEIGHBOUR, installs=False))
     if releases.METAL in present or any(names.normalise(wanted.name) == releases.METAL for wanted in requested):
@@ -117,8 +130,18 @@ def collect(
 
     on_jax = tuple(need for need in needs if names.is_jax(need.name))
     ties = (*_ties_by_build(neighbours), *_ties_by_name(needs), *_ties_by_extra(on_jax))
+    ties = tuple(tie for tie in ties if not _is_broken_already(tie, installed, bystanders))
     held = {need.name for need in needs if names.is_nvidia(need.name) and _keeps_installed(need)}
-    return Demands(tuple(needs), on_jax, ties, dependents.with_dependencies(held, present))
+    return Demands(tuple(needs), on_jax, ties, dependents.with_dependencies(held, present), forgiven=tuple(forgiven))
+
+
+def _is_broken_already(tie: CudaTie, installed: Mapping[str, Dist], bystanders: AbstractSet[str]) -> bool:
+    """Whether it is of a bystander that lives beside a JAX for another CUDA major."""
+    if names.required_name(tie.blames or "") not in bystanders:
+        return False
+    backends = filter(None, (names.backend_of(dist.name, dist.version) for dist in installed.values()))
+    majors = {backend.major for backend in backends if backend.accelerator is Accelerator.CUDA}
+    return bool(majors) and tie.major not in majors
 
 
 def without_repeats(demands: Demands, versions_of: Callable[[str], AbstractSet[str]]) -> Demands:

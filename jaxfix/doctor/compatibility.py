@@ -12,6 +12,7 @@ from jaxfix.model.installation import Installation, InstalledStack
 from jaxfix.model.needs import Need, Origin
 from jaxfix.rules import cuda, releases
 from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import Remedy, install
 from jaxfix.wording.sentences import say
 
 _OPTIONAL_LIBRARIES = ("nccl", "nvshmem", "nvrtc")  # JAX starts without them
@@ -25,18 +26,28 @@ def look(installation: Installation) -> Iterator[Finding]:
     demands = collect(environment.dists, environment.platform.markers())
     for objection in limits.package_objections(stack, demands):
         if objection.hard:  # with no request, only a neighbour can object
-            yield finding(objection.cause, f"{stack.jax}: {say(objection.why)}", Severity.WARNING)
+            yield finding(
+                objection.cause, f"{stack.jax}: {say(objection.why)}", Severity.WARNING, _to_mend(objection.blames)
+            )
     for need in _needs_of(stack, installation):
         yield from from_need(need, installation, demands)
     for need in demands.needs:
         dist = environment.dists.get(need.name)
         if dist and not names.is_jax(need.name) and not names.admits(need.spec, dist.version):
-            yield finding(need.cause, f"{say(need)}, and {dist} is installed", Severity.WARNING)
+            yield finding(need.cause, f"{say(need)}, and {dist} is installed", Severity.WARNING, _to_mend(need.by))
     for dist in environment.dists.values():
         if dist.waived:
             yield finding(Cause.PYTHON_DEP_DRIFT, say(dist.about_waived), Severity.WARNING, _AFTER_RELAX)._replace(
                 summary="A project runs with other versions than it pins.", package=dist.name
             )
+
+
+def _to_mend(neighbour: str | None) -> str | None:
+    """An install leaves an old clash alone unless the package is named."""
+    if not neighbour:
+        return None
+    command = install("jax", names.required_name(neighbour))
+    return Remedy("Nothing, if that package works. Otherwise run {}, for versions that suit both.", command)
 
 
 def _needs_of(stack: InstalledStack, installation: Installation) -> Iterator[Need]:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import zlib
 from functools import lru_cache
-from typing import Iterable, Iterator, Mapping
+from typing import Any, Iterable, Iterator, Mapping
 
+from jaxfix.base import logins
 from jaxfix.environment import develop
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.system.files import csv_rows, list_folder, read_whole
+from jaxfix.system.urls import as_url
 
 _SCRIPT_SECTION = r"(?ms)^\[(?:console|gui)_scripts\]$(.*?)(?=^\[|\Z)"
 _SCRIPT_NAME = r"(?m)^[ \t]*([^\s=/]+)[ \t]*="
@@ -149,6 +152,18 @@ def requires_python(dist: Dist) -> str:
 def is_from_a_place(dist: Dist) -> bool:
     """Whether it came from a path, a URL, a repository or conda, so that no release of an index can stand in for it."""
     return bool(dist.pointer or dist.conda or _text_in(dist.info, "direct_url.json"))
+
+
+def origin(dist: Dist) -> dict[str, Any] | None:
+    """The place that it came from, as in PEP 610. None for a release of an index, or of conda."""
+    if dist.pointer.endswith(".egg-link"):
+        return {"url": as_url(project_folder(dist)), "dir_info": {"editable": True}}
+    try:
+        found = json.loads(_text_in(dist.info, "direct_url.json"))
+        is_whole = {"vcs", "commit_id"} <= found["vcs_info"].keys() if "vcs_info" in found else True
+        return {**found, "url": logins.removed(found["url"])} if is_whole and not is_condas(dist) else None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
 
 
 def is_condas(dist: Dist) -> bool:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from typing import Mapping, NamedTuple
 
 from jaxfix.base.text import dotted, numbers, one_line
-from jaxfix.environment.owners import other_active_environment
+from jaxfix.environment import owners
 from jaxfix.model.environment import Layout
 from jaxfix.model.errors import BadInput
 from jaxfix.model.platforms import Platform
@@ -37,24 +36,16 @@ def choose_python(given: str | None) -> str:
     """The interpreter to work on: the one named, else jaxfix's own, unless that is a tool's private one."""
     if given:
         return _interpreter_at(os.path.expanduser(given))
-    if not _is_tool_environment():
+    if not owners.is_a_tools(sys.prefix):
         return sys.executable
-    active = other_active_environment(sys.prefix)
-    if active:
-        return _interpreter_at(active)
-    own = os.path.realpath(os.path.dirname(sys.executable))
-    path = os.pathsep.join(folder for folder in os.get_exec_path() if os.path.realpath(folder) != own)
+    in_use = owners.environment_in_use(sys.prefix)
+    if in_use:
+        return _interpreter_at(in_use)
+    path = os.pathsep.join(folder for folder in os.get_exec_path() if not owners.is_a_tools(os.path.dirname(folder)))
     found = which("python", path=path) or which("python3", path=path)
     if not found:
         raise BadInput("No environment is active.", "Activate one, or name it with --python PATH.")
     return found
-
-
-def _is_tool_environment() -> bool:
-    if any(os.path.exists(os.path.join(sys.prefix, mark)) for mark in ("pipx_metadata.json", "uv-receipt.toml")):
-        return True
-    # uvx runs from uv's cache.
-    return bool(re.search(r"[/\\](archive|environments)-v\d+[/\\]", os.path.realpath(sys.prefix)))
 
 
 def _interpreter_at(given: str) -> str:

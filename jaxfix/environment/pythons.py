@@ -10,7 +10,7 @@ from itertools import filterfalse
 from typing import Callable, Iterator
 
 from jaxfix.base.text import one_line
-from jaxfix.environment import interpreter
+from jaxfix.environment import interpreter, owners
 from jaxfix.environment.interpreter import Interpreter
 from jaxfix.model.errors import BadInput, JaxfixError
 from jaxfix.rules.causes import Cause
@@ -91,10 +91,7 @@ def make(path: str, python: str, with_pip: bool = True) -> None:
 def on_trial(path: str, fill: Callable[[str], None]) -> Iterator[Callable[[], None]]:
     """Make an environment, and take it away again unless the block calls the function that it is given."""
     path, kept = os.path.abspath(path), []
-    upwards = [path]
-    while os.path.dirname(upwards[-1]) != upwards[-1]:
-        upwards.append(os.path.dirname(upwards[-1]))
-    made = list(filterfalse(os.path.lexists, upwards))
+    made = list(filterfalse(os.path.lexists, owners.upwards(path)))
     os.makedirs(path, exist_ok=True)
     with _reserved(path):
         if not is_to_be_made(path):

@@ -17,13 +17,13 @@ from jaxfix.model.environment import Dist
 from jaxfix.system.files import read_or_empty, write_atomically
 
 FORMAT = 1
-_FILE_NAME = ".jaxfix-relaxed.json"
+FILE_NAME = ".jaxfix-relaxed.json"
 
 
 def read(site: str) -> dict[str, dict[str, str | None]]:
     """A damaged record counts as none. The pins are then limits again, and the refusal names --relax."""
     try:
-        document = json.loads(read_or_empty(os.path.join(site, _FILE_NAME)) or "0")
+        document = json.loads(read_or_empty(os.path.join(site, FILE_NAME)) or "0")
         if document["format"] == FORMAT:
             return {project: dict(lines) for project, lines in document["projects"].items()}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -36,7 +36,7 @@ def add(site: str, more: Mapping[str, Mapping[str, str | None]]) -> None:
     for project, lines in more.items():
         projects.setdefault(project, {}).update(lines)
     text = json.dumps({"format": FORMAT, "projects": projects}, indent=2, sort_keys=True)
-    write_atomically(os.path.join(site, _FILE_NAME), text + "\n")
+    write_atomically(os.path.join(site, FILE_NAME), text + "\n")
 
 
 def noted(found: Mapping[str, Dist], site: str) -> Mapping[str, Dist]:

@@ -16,6 +16,8 @@ def value(item: object) -> str:
         return str(item)
     if isinstance(item, Timestamp):
         return item
+    if isinstance(item, tuple):
+        return f"[{', '.join(map(value, item))}]"
     if isinstance(item, Mapping):
         return "{ " + ", ".join(f"{key} = {value(each)}" for key, each in item.items() if each is not None) + " }"
     return '"' + re.sub(r'[\x00-\x1f\x7f"\\]', lambda match: f"\\u{ord(match[0]):04x}", str(item)) + '"'
@@ -39,6 +41,8 @@ class Timestamp(str):
         return None
 
 
-def marker_for(platform: Platform) -> str:
-    markers = platform.markers()
-    return " and ".join(f"{key} == '{markers[key]}'" for key in ("python_version", "sys_platform", "platform_machine"))
+def marker_for(platform: Platform, with_python: bool = True) -> str:
+    markers, keys = platform.markers(), ["sys_platform", "platform_machine"]
+    if with_python:
+        keys.insert(0, "python_version")
+    return " and ".join(f"{key} == '{markers[key]}'" for key in keys)

@@ -24,6 +24,9 @@ class Operation(StrEnum):
     FETCH = "fetch"
     BUILD = "build"
     INSTALL = "install"
+    LOCK = "lock"
+    MAKE = "make"
+    READ = "read"
 
 
 class ToolFailed(JaxfixError):

@@ -75,7 +75,8 @@ def _to_lend(environment: Environment) -> Iterator[PipProgram]:
 
 
 def find_uv() -> str | None:
-    return which("uv") or which("uv", path=os.path.dirname(sys.executable))
+    """uvx and `uv run` name theirs in a variable."""
+    return which("uv") or which(os.environ.get("UV", "uv")) or which("uv", path=os.path.dirname(sys.executable))
 
 
 @lru_cache(maxsize=None)

@@ -44,7 +44,7 @@ def variables(options: PipOptions, scratch: Scratch) -> dict[str, str | None]:
     chosen: dict[str, str | None] = dict.fromkeys(("UV_CONSTRAINT", "UV_OVERRIDE", "UV_NO_VERIFY_HASHES", "PYTHONPATH"))
     if options.sources.ignores_proxy_variables:
         chosen.update(dict.fromkeys((*_PROXY_VARIABLES, *_OTHER_PROXY_VARIABLES)))
-    translated = {**_from_pip(options), **_certificates(options.sources, scratch), **_cache(options.sources, scratch)}
+    translated = {**_from_pip(options), **_certificates(options.sources, scratch), **cache(options.sources, scratch)}
     chosen.update((name, value) for name, value in translated.items() if value)
     return chosen
 
@@ -83,7 +83,7 @@ def _certificates(sources: Sources, scratch: Scratch) -> dict[str, str]:
     return {"SSL_CERT_FILE": str(both)}
 
 
-def _cache(sources: Sources, scratch: Scratch) -> dict[str, str]:
+def cache(sources: Sources, scratch: Scratch) -> dict[str, str]:
     """The install reads what the fetch has cached, so "no cache" means one that is removed afterwards."""
     settings = {"UV_NO_CACHE": "0"}
     if sources.no_cache or uv_files.is_on("UV_NO_CACHE"):

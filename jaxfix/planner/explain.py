@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from jaxfix.base.text import public
+from jaxfix.base.text import public, some_of
 from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.candidates.option import Option
 from jaxfix.candidates.outcome import Choice, Outcome, Rejection, Told, nearest
@@ -33,6 +33,15 @@ def of_the_changes(outcome: Outcome, choice: Choice, pins: Sequence[Pin], remove
     for pin in pins:
         yield from _about_a_pin(pin, outcome.finder)
     yield from _about_the_libraries(choice, pins, outcome.finder)
+    yield from _about_old_clashes(outcome.finder)
+
+
+def _about_old_clashes(finder: ReleaseFinder) -> Iterator[Remark]:
+    forgiven = finder.demands.forgiven
+    if forgiven:
+        packages = list(dict.fromkeys(need.by for need in forgiven))
+        wanted = list(dict.fromkeys(need.name for need in forgiven))
+        yield remark(Topic.OLD_CLASHES, packages=some_of(packages, 3), names=some_of(wanted, 3))
 
 
 def _local_alternative(outcome: Outcome, choice: Choice) -> Iterator[Remark]:

@@ -80,6 +80,7 @@ COMMAND_OPTIONS = {
     "requirements": _options(Handling.OWN, "o:output= generate-hashes format= check installed"),
     "download": _options(Handling.OWN, "d:dest="),
     "doctor": _options(Handling.OWN, "log= here"),
+    "completion": _options(Handling.OWN, "bash zsh fish"),
     "run": _options(Handling.OWN, "print forget"),
 }
 ALIASES = {

@@ -42,6 +42,7 @@ class Cause(StrEnum):
     JAX_NOT_INSTALLED = "jax-not-installed"
     DAMAGED_INSTALL = "damaged-install"
     STALE_JAX_SHADOWS = "stale-jax-shadows"
+    STALE_KERNEL = "stale-kernel"
     INTERRUPTED_INSTALL = "interrupted-install"
     SMOKE_TEST_FAILED = "smoke-test-failed"
     LIBRARY_FAILED = "library-failed"
@@ -276,6 +277,10 @@ CAUSES: dict[Cause, Explanation] = {
         "Python imports another jax first, from the user site, PYTHONPATH or the working folder.",
         "`python -c 'import importlib.util as u; print(u.find_spec(\"jax\").origin)'` shows which. Remove or rename "
         "that copy, or run `unset PYTHONPATH; export PYTHONNOUSERSITE=1`.",
+    ),
+    Cause.STALE_KERNEL: _outside(
+        "Packages were replaced after this kernel imported them, so it runs a mix of two versions.",
+        "Restart the kernel, and run the cells again.",
     ),
     Cause.INTERRUPTED_INSTALL: Explanation(
         "An install was cut off before it finished.",

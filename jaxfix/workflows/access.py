@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from typing import Iterator
+from urllib.parse import urlsplit
 
-from jaxfix.environment import pythons, survey
+from jaxfix.base import logins
+from jaxfix.environment import history, pythons, survey
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
+from jaxfix.model.options import Sources
 from jaxfix.rules.causes import Cause
 from jaxfix.transaction import journal, lock, recovery, rollback
 from jaxfix.workflows.task import Services, Task
@@ -15,7 +18,10 @@ from jaxfix.workflows.task import Services, Task
 
 @contextlib.contextmanager
 def exclusive(task: Task, services: Services) -> Iterator[Task]:
-    """Lock the environment and undo any install that was killed. The block gets the task with a fresh survey."""
+    """Lock the environment and undo any install that was killed. The block gets the task with a fresh survey.
+
+    Whatever the block has changed by its end is recorded for `jaxfix undo`.
+    """
     environment, site = task.environment, task.environment.layout.purelib
     _check_that_it_may_be_changed(task)
     if environment.virtual and not task.is_new:
@@ -24,7 +30,30 @@ def exclusive(task: Task, services: Services) -> Iterator[Task]:
         if journal.pending(site) and Cause.INTERRUPTED_INSTALL not in task.request.allow:
             recovery.refuse_if_superseded(survey.reread(environment))
         rollback.recover(site, services.progress)
-        yield task._replace(environment=survey.reread_if_changed(environment))
+        task = task._replace(environment=survey.reread_if_changed(environment))
+        before = history.state_of(task.environment)
+        try:
+            yield task
+        finally:
+            _record_the_change(before, task, services)
+
+
+def _record_the_change(before: history.State, task: Task, services: Services) -> None:
+    after, site = survey.reread_if_changed(task.environment), task.environment.layout.purelib
+    if after is task.environment or journal.pending(site):
+        return
+    changed = before.differences(history.state_of(after))
+    try:
+        if changed:
+            history.write(site, history.Change(before, changed, hosts_of(task.options.sources)))
+    except OSError as error:
+        services.progress.note(f"This change could not be recorded ({error}), so `jaxfix undo` will not know of it.")
+
+
+def hosts_of(sources: Sources) -> list[str]:
+    """Those of the indexes that were named. The rest of an address may hold a token."""
+    urls = (sources.index_url or "", *sources.extra_index_urls, *(source.url for source in sources.routes.sources))
+    return sorted(set(filter(None, (urlsplit(logins.removed(url)).hostname for url in urls))))
 
 
 def require_a_site(environment: Environment) -> None:

@@ -8,7 +8,9 @@ from typing import AbstractSet, Callable, NamedTuple
 from jaxfix.base.text import numbers
 from jaxfix.environment import persisted, survey, waivers
 from jaxfix.model import names
+from jaxfix.model.backend import CPU_BACKEND
 from jaxfix.model.environment import Environment
+from jaxfix.model.errors import Refusal
 from jaxfix.model.findings import first_fault
 from jaxfix.model.libraries import Lessons
 from jaxfix.model.options import InstallOptions
@@ -100,6 +102,13 @@ class Attempts:
                 corrections.keep_the_new()
         self._retries = 0
         return result
+
+    def require_the_gpu(self, plan: Plan) -> None:
+        if self._options.require_gpu and plan.backend == CPU_BACKEND:
+            remedy = "Run this where the GPU is visible, or declare it with --cuda and verify there later."
+            if plan.target.passed_over:
+                remedy = f"`jaxfix plan` says why no {plan.target.passed_over[0].label} build can work here."
+            raise Refusal(Cause.GPU_NOT_EXPOSED, "--require-gpu was given, and the plan here is the CPU build.", remedy)
 
     def drop_the_wheels(self) -> None:
         if self._wheelhouse.folder:

@@ -18,8 +18,8 @@ from jaxfix.model.request import Request
 from jaxfix.model.verification import CheckKind, Level, Verification
 from jaxfix.rules.causes import Cause
 from jaxfix.system import process
-from jaxfix.verify import library_checks, memory
-from jaxfix.verify.scope import Scope, of_everything
+from jaxfix.verifier import library_checks, memory
+from jaxfix.verifier.scope import Scope, of_everything
 
 
 class Examination(NamedTuple):

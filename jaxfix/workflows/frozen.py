@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
-import os
-
 from jaxfix.environment import dists
+from jaxfix.environment.history import Installed
 from jaxfix.model import names
 from jaxfix.model.dating import Cutoff
 from jaxfix.model.environment import Dist, Environment
@@ -15,8 +13,6 @@ from jaxfix.model.options import Sources
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry
 from jaxfix.model.stack import Libs
-from jaxfix.system.files import read_or_empty
-from jaxfix.system.urls import as_url, local_path
 from jaxfix.workflows import locking
 from jaxfix.workflows.locking import Detail
 from jaxfix.workflows.task import Services, Task
@@ -57,27 +53,5 @@ def _for_what_is_there(task: Task) -> Task:
 
 
 def _entry_for(dist: Dist) -> Entry:
-    if dist.pointer.endswith(".egg-link"):
-        return _of_a_folder(dists.project_folder(dist), editable=True)
-    try:
-        origin = json.loads(read_or_empty(os.path.join(dist.info, "direct_url.json")))
-        url, repository = origin["url"], origin.get("vcs_info")
-    except (ValueError, KeyError, TypeError):
-        url = None
-    if url is None or dists.is_condas(dist):
-        return Entry.of(f"{dist.name}==={dist.version}")._replace(why=remark(Topic.IS_INSTALLED))
-    if "dir_info" in origin:
-        return _of_a_folder(local_path(url) or url, bool(origin["dir_info"].get("editable")))
-    if repository:
-        url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
-    if "subdirectory" in origin:
-        url += f"#subdirectory={origin['subdirectory']}"
-    return Entry.of(f"{dist.name} @ {url}")
-
-
-def _of_a_folder(folder: str, editable: bool) -> Entry:
-    """One below the working folder is written from there, so that the lock can move with a clone."""
-    below = os.path.relpath(folder, os.path.realpath(os.curdir))
-    if below.startswith(os.pardir):
-        return Entry(as_url(folder), editable=editable)
-    return Entry(os.curdir if below == os.curdir else os.path.join(os.curdir, below), editable=editable)
+    entry = Installed(dist.version, dists.origin(dist)).entry(dist.name)
+    return entry if entry.direct else entry._replace(why=remark(Topic.IS_INSTALLED))

@@ -48,6 +48,6 @@ class Inspection:
 
 
 def _detect() -> Machine:
-    from jaxfix.detect.look import detect  # imported here so that the import too runs in the background
+    from jaxfix.detection.look import detect  # imported here so that the import too runs in the background
 
     return detect()

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Callable
 from jaxfix.base.text import numbers
 from jaxfix.environment import survey
 from jaxfix.model import names
-from jaxfix.model.backend import CPU_BACKEND
 from jaxfix.model.errors import BadInput, JaxfixError, Refusal
 from jaxfix.model.libraries import Hints
 from jaxfix.model.machine import Machine
@@ -45,10 +44,7 @@ def install(task: Task, options: InstallOptions, host: Machine, services: Servic
             pip = Pip(task.environment, task.options, services.scratch, services.progress)
             result = InstallResult(_hand_to_pip(task, pip))
         if not result.restored:
-            try:
-                last_target.keep(task.environment.layout.purelib, task, result.plan, host)
-            except OSError as error:  # one that is read-only may have had nothing to install
-                services.progress.note(f"The target could not be kept ({error}), so declare it in every command.")
+            last_target.keep(task.environment.layout.purelib, task, result.plan, host, services.progress)
         return result
 
 
@@ -84,11 +80,7 @@ class _Install:
 
     def _attempt(self, proposal: Proposal, stake: Stake) -> InstallResult:
         plan, task = proposal.plan, self._task
-        if self._options.require_gpu and plan.backend == CPU_BACKEND:
-            remedy = "Run this where the GPU is visible, or declare it with --cuda and verify there later."
-            if plan.target.passed_over:
-                remedy = f"`jaxfix plan` says why no {plan.target.passed_over[0].label} build can work here."
-            raise Refusal(Cause.GPU_NOT_EXPOSED, "--require-gpu was given, and the plan here is the CPU build.", remedy)
+        self._attempts.require_the_gpu(plan)
         needs_us = plan.backend or plan.reasons or self._runner  # a reason is a rule that pip lacks
         if not needs_us and _is_pips_business(task):
             for warning in (each for each in plan.warnings if each.topic in _OF_THE_CODE):

@@ -13,11 +13,12 @@ import contextlib
 import json
 import os
 
-from jaxfix.detect import json_object, machine_file
+from jaxfix.detection import json_object, machine_file
 from jaxfix.model.declaration import FILE_NAME, TARGET_OPTIONS, TARGET_WAIVERS, Declaration
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Machine
 from jaxfix.model.plan import Plan
+from jaxfix.model.progress import Progress
 from jaxfix.system.files import read_or_empty, write_atomically
 from jaxfix.workflows.task import Task
 
@@ -36,7 +37,14 @@ def read(site: str) -> Declaration:
     return Declaration(options, machines, extra, allow, was_seen=bool(record.flag("seen")), is_earlier=True)
 
 
-def keep(site: str, task: Task, plan: Plan, host: Machine) -> None:
+def keep(site: str, task: Task, plan: Plan, host: Machine, progress: Progress) -> None:
+    try:
+        _write(site, task, plan, host)
+    except OSError as error:  # an environment that is read-only may have had nothing to install
+        progress.note(f"The target could not be kept ({error}), so declare it in every command.")
+
+
+def _write(site: str, task: Task, plan: Plan, host: Machine) -> None:
     """Write the task's declaration. An empty one removes the record, and with none it stays.
 
     The GPU machine on which the install ran is kept too, but never in place of a declaration.

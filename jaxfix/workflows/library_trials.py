@@ -26,7 +26,7 @@ from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry
 from jaxfix.rules.ecosystem import ONCE_CAME_ALONG
-from jaxfix.verify import library_checks
+from jaxfix.verifier import library_checks
 from jaxfix.workflows import other_releases
 from jaxfix.workflows.proposals import Proposal
 

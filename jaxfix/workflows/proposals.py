@@ -17,7 +17,7 @@ from jaxfix.libraries import measured
 from jaxfix.model import libraries, names
 from jaxfix.model.environment import Environment
 from jaxfix.model.libraries import Hints, Lessons
-from jaxfix.model.plan import Action, Plan
+from jaxfix.model.plan import Action, Plan, Target
 from jaxfix.model.request import Entry
 from jaxfix.model.stack import Libs
 from jaxfix.pip.runner import Pip
@@ -80,6 +80,11 @@ class Proposer:
         chosen = plan_warnings.added_to(chosen, self._code, about_libraries, self._task.options)
         chosen = chosen._replace(reasons=(*chosen.reasons, *hints.reasons))
         return Proposal(chosen, inputs, self._repository, self._pip, lessons, self._code)
+
+    def blank(self) -> Proposal:
+        """One with no packages, for a caller that knows the versions already."""
+        plan = Plan(Target(self._asked.platform), None)
+        return Proposal(plan, self._inputs(Lessons(), Hints()), self._repository, self._pip, Lessons())
 
     def _plan_with_patches(self, lessons: Lessons, hints: Hints) -> Plan:
         chosen = self._plan_on_facts(lessons, hints)

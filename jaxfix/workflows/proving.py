@@ -13,7 +13,7 @@ from jaxfix.model.plan import Plan
 from jaxfix.model.progress import Progress
 from jaxfix.model.verification import Check, CheckKind, Verification
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import memory, scope
+from jaxfix.verifier import memory, scope
 from jaxfix.workflows.task import Task
 
 
@@ -39,7 +39,7 @@ class Prover:
         bystanders = scope.of_bystanders(before, changing)
         untried = tuple(library for library in bystanders.libraries if library.name not in self._tried_before)
         if untried:
-            from jaxfix.verify import library_checks
+            from jaxfix.verifier import library_checks
 
             self._progress.step("Testing the installed packages as they are now")
             tried = library_checks.run(self._installed_by(plan, before), bystanders._replace(libraries=untried))
@@ -101,6 +101,6 @@ def _covers(remembered: Verification, asked: AbstractSet[str], environment: Envi
     untried = [name for name in asked if Check(CheckKind.LIBRARY, name).name not in remembered.remembered]
     if not untried:
         return True
-    from jaxfix.verify.library_checks import can_be_tried  # an install with nothing to do starts sooner without it
+    from jaxfix.verifier.library_checks import can_be_tried  # an install with nothing to do starts sooner without it
 
     return not any(can_be_tried(environment.dists[name], environment) for name in untried)

@@ -12,7 +12,7 @@ from jaxfix.rules.causes import Cause
 from jaxfix.transaction import journal, lock, rollback
 
 OWN_DEPENDENCIES = frozenset(
-    {"packaging", "resolvelib", "platformdirs", "pyelftools", "poetry-core", "pyyaml", "tomli"}
+    {"packaging", "resolvelib", "platformdirs", "pyelftools", "poetry-core", "pyyaml", "tomli", "tomlkit"}
     | {"httpx", "httpcore", "h11", "certifi", "idna", "anyio"}
 )
 

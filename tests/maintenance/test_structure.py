@@ -26,7 +26,7 @@ def problems(tmp_path, path, source):
     [
         ("planner/a.py", "from jaxfix.index import store", "planner may not import jaxfix.index"),
         ("planner/a.py", "def late():\n    import jaxfix.wording.sentences", "may not import jaxfix.wording"),
-        ("verify/a.py", "from jaxfix import planner", "verify may not import jaxfix.planner"),
+        ("verifier/a.py", "from jaxfix import planner", "verifier may not import jaxfix.planner"),
         ("workflows/a.py", "from jaxfix.cli.console import Console", "may not import jaxfix.cli"),
         ("probes/a.py", "import jaxfix", "probes may not import jaxfix"),
         ("model/a.py", "from ..pip import runner", "relative import"),
@@ -81,7 +81,7 @@ def test_the_table_itself_cannot_hold_a_circle():
 
 
 def test_the_architecture_page_names_every_package_and_no_other():
-    page = (structure.PACKAGE.parent / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (structure.PACKAGE.parent / "docs" / "development.md").read_text(encoding="utf-8")
     named = [line.split("`")[1].rstrip("/") for line in page.splitlines() if line.startswith("| `") and "/` |" in line]
     folders = {module.layer for module in structure.read(structure.PACKAGE)} - set(structure.TOP_MODULES)
     assert sorted(named) == sorted(folders) == sorted(structure.LAYERS)

@@ -34,7 +34,7 @@ def test_a_neighbour_that_is_not_broken_is_not_named():
 def test_a_version_that_is_only_installed_is_weighed_against_every_neighbour():
     crowd = [dist(f"p{number} 1.0", "numpy") for number in range(30)]
     installed = [*crowd, dist("z 1.0", "numpy!=2.1.0"), dist("numpy 2.1.0")]
-    assert tiny_index.plan(jax("0.6.0"), installed=installed).pins["numpy"] == "2.3.0"
+    assert tiny_index.plan(jax("0.6.0"), "z", installed=installed).pins["numpy"] == "2.3.0"
 
 
 @pytest.mark.parametrize(

@@ -162,8 +162,11 @@ def test_a_small_dependency_comes_in_a_release_that_suits_the_neighbours_too():
     assert (chosen.versions["opt-einsum"], chosen.warnings) == ("3.3", ())
 
 
-def test_a_neighbours_bound_on_the_stack_moves_what_is_installed():
-    assert plan(JAX, installed=[dist("numba 0.59", "numpy<2"), dist("numpy 2.3.0")]).pins["numpy"] == "1.26.4"
+def test_an_old_clash_is_mended_only_for_a_package_that_is_named():
+    installed = [dist("numba 0.59", "numpy<2"), dist("numpy 2.3.0")]
+    left = plan(JAX, installed=installed)
+    assert left.pins["numpy"] == "2.3.0" and Topic.OLD_CLASHES in [each.topic for each in left.reasons]
+    assert plan(JAX, "numba", installed=installed).pins["numpy"] == "1.26.4"
 
 
 def test_condas_numpy_is_kept_even_at_the_price_of_an_older_jax():

@@ -10,7 +10,12 @@ import tempfile
 _AT_START = ("PYTHON", "LANG", "LC_", "LD_", "HOME", "TMPDIR")
 _context = multiprocessing.get_context("forkserver")
 _COMMANDS = [f"jaxfix.cli.commands.{name}" for name in ("install", "requirements", "doctor")]
-_LATE = ["jaxfix.detect.look", "jaxfix.detect.machine_file", "jaxfix.index.connection", "jaxfix.workflows.applying"]
+_LATE = [
+    "jaxfix.detection.look",
+    "jaxfix.detection.machine_file",
+    "jaxfix.index.connection",
+    "jaxfix.workflows.applying",
+]
 _context.set_forkserver_preload(["jaxfix.cli.app", *_COMMANDS, *_LATE, "httpcore"])
 
 

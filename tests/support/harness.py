@@ -22,7 +22,8 @@ from packaging.version import Version
 # A short run of pip spends a quarter of its time looking for garbage, while importing and again on leaving.
 _LESS_GC = "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)\n"
 
-TARGET_RECORD = ".jaxfix-target.json"  # any install that succeeds may renew it
+TARGET_RECORD, UNDO_RECORD = ".jaxfix-target.json", ".jaxfix-undo.json"
+RECORDS = (TARGET_RECORD, UNDO_RECORD)  # any install that succeeds may renew them
 
 
 def machine(driver=None, *gpus, **facts):
@@ -150,13 +151,13 @@ class Venv:
         return [row[0] for row in rows if row and not (self.site / row[0]).exists()]
 
     def leftovers(self):
-        return [path for path in self.site.glob(".jaxfix*") if path.name != TARGET_RECORD]
+        return [path for path in self.site.glob(".jaxfix*") if path.name not in RECORDS]
 
     def bytes(self):
-        """Every path in the environment, with its mode and a digest of its contents, less the record of its target."""
+        """Every path in the environment, with its mode and a digest of its contents, less the records of jaxfix."""
         found = {}
         for folder, folders, files in os.walk(self.root):
-            for path in (pathlib.Path(folder, name) for name in folders + files if name != TARGET_RECORD):
+            for path in (pathlib.Path(folder, name) for name in folders + files if name not in RECORDS):
                 content = (
                     os.readlink(path)
                     if path.is_symlink()

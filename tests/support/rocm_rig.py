@@ -16,7 +16,7 @@ STRIX_HALO = (110501, 80, 0x1586)
 
 _OF_THE_SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so|ld-linux")
 _LOOK_UNDER = (
-    "import functools, sys; from jaxfix.detect import look; from jaxfix.cli.app import main; "
+    "import functools, sys; from jaxfix.detection import look; from jaxfix.cli.app import main; "
     "look.detect = functools.partial(look.detect, sys.argv.pop(1)); sys.exit(main())"
 )
 

@@ -1,4 +1,4 @@
-"""Check the compatibility rules against real wheels. docs/audit.md describes each part.
+"""Check the compatibility rules against real wheels. docs/development.md#the-audit describes each part.
 
 Measurements are kept in .audit (or JAXFIX_AUDIT_DIR), so a second run goes on where the first stopped.
 """

@@ -6,7 +6,7 @@ from jaxfix.base.text import listed
 from jaxfix.model import names
 from jaxfix.model.installation import Installation
 from jaxfix.model.verification import Level, Verification
-from jaxfix.verify import smoke
+from jaxfix.verifier import smoke
 
 
 def run(installation: Installation, require_gpu: bool) -> Verification:

@@ -8,7 +8,7 @@ from typing import Iterable, Mapping
 from jaxfix.backends.cuda import files, toolkits
 from jaxfix.backends.cuda.lookup import needs_ptxas, ptxas_on_path
 from jaxfix.base.text import Numbers, numbers
-from jaxfix.detect.children import ptxas_version
+from jaxfix.detection.children import ptxas_version
 from jaxfix.model.installation import Installation
 from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.verification import Check, CheckKind

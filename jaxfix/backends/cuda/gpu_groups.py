@@ -6,10 +6,10 @@ import os
 from typing import NamedTuple, Sequence
 
 from jaxfix.base.text import listed
-from jaxfix.detect import evidence
+from jaxfix.detection import evidence
 from jaxfix.model.installation import Installation
 from jaxfix.model.verification import Check
-from jaxfix.verify.child import ProbeRun
+from jaxfix.verifier.child import ProbeRun
 
 
 class Group(NamedTuple):

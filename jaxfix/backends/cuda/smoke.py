@@ -14,8 +14,8 @@ from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules import builds
 from jaxfix.rules.builds import Build
 from jaxfix.rules.causes import Cause
-from jaxfix.verify import collective, smoke
-from jaxfix.verify.child import ProbeRun
+from jaxfix.verifier import collective, smoke
+from jaxfix.verifier.child import ProbeRun
 from jaxfix.wording.sentences import say
 
 _DEVICE_FILES = ("/dev/nvidia0", "/dev/nvidiactl", "/dev/dxg")

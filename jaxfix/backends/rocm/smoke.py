@@ -16,8 +16,8 @@ from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules import rocm
 from jaxfix.rules.causes import Cause
 from jaxfix.rules.remedies import Remedy, install
-from jaxfix.verify import collective, smoke
-from jaxfix.verify.child import ProbeRun
+from jaxfix.verifier import collective, smoke
+from jaxfix.verifier.child import ProbeRun
 from jaxfix.wording.sentences import say
 
 _LOAD = Check(CheckKind.LOAD, "rocm")

@@ -11,7 +11,7 @@ from jaxfix.model.installation import Installation
 from jaxfix.model.verification import Check, CheckKind, Level, Verification
 from jaxfix.rules.causes import Cause
 from jaxfix.rules.remedies import Remedy, install
-from jaxfix.verify import smoke
+from jaxfix.verifier import smoke
 
 _NOT_STARTED = (
     "No TPU is within reach, so libtpu was not started, and only the CPU was tried. "

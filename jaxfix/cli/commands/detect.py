@@ -8,7 +8,7 @@ from jaxfix.base.text import listed
 from jaxfix.cli import inputs, show
 from jaxfix.cli.console import Colour, Console
 from jaxfix.cli.invocation import Invocation
-from jaxfix.detect import machine_file
+from jaxfix.detection import machine_file
 from jaxfix.model import names
 from jaxfix.model.accelerators import Amd
 from jaxfix.model.environment import Environment

@@ -11,10 +11,12 @@ from jaxfix.cli.commands.verify import installation_of
 from jaxfix.cli.console import Colour
 from jaxfix.cli.invocation import Invocation
 from jaxfix.doctor import privacy
+from jaxfix.environment import kernel
 from jaxfix.model.errors import BadInput
-from jaxfix.model.findings import Finding, first_fault
+from jaxfix.model.findings import Finding, finding, first_fault
 from jaxfix.model.installation import Installation
 from jaxfix.request.options import code_of
+from jaxfix.rules.causes import Cause
 from jaxfix.workflows import examine
 
 _NOTHING_KNOWN = (
@@ -29,10 +31,15 @@ def main(invocation: Invocation) -> int:
     from_log: list[Finding] = []
     if log is not None:
         from_log = list(results.for_pasting(_explain_log(log), invocation.arguments.typed))
-    if log is None or "here" in given or "code" in invocation.arguments.typed:
+    stale = kernel.evidence_that_it_is_stale()
+    findings: tuple[Finding, ...]
+    details: dict[str, object] = {}
+    if stale:  # whatever has failed there may have failed for that alone
+        findings = (finding(Cause.STALE_KERNEL, stale),)
+    elif log is None or "here" in given or "code" in invocation.arguments.typed:
         findings, details = _examine(invocation, from_log)
     else:
-        findings, details = examine.merged((), from_log), {}
+        findings = examine.merged((), from_log)
         if not findings:
             console.insist(_NOTHING_KNOWN)
     results.show_findings(console, findings)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Sequence
+from typing import TYPE_CHECKING
 
 from jaxfix.base.text import dotted
-from jaxfix.cli import arguments, cautions, inputs, program_results, results, show
+from jaxfix.cli import arguments, cautions, inputs, install_report, show
 from jaxfix.cli.commands import plan
 from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
+from jaxfix.cli.kernel_notice import KernelWatch
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput, JaxfixError
-from jaxfix.model.machine import Machine
 from jaxfix.model.options import InstallOptions
 from jaxfix.model.plan import Plan
 from jaxfix.model.remarks import sentences
@@ -39,7 +39,14 @@ def main(invocation: Invocation) -> int:
     reading = inputs.with_requirements(invocation)
     if "dry-run" in reading.settings:
         return plan.dry_run(invocation, reading)
-    return _report(invocation, _install(invocation, reading, options), reading.environment)
+    watch = KernelWatch(invocation, reading.environment)
+    result = _install(invocation, reading, options)
+    undone = (
+        ""
+        if result.plan.is_satisfied
+        else "The earlier packages are back in place. --keep would have left the new ones."
+    )
+    return install_report.report(invocation, result, reading.environment, undone, watch)
 
 
 def _in_a_new_environment(invocation: Invocation, options: InstallOptions, path: str) -> int:
@@ -65,7 +72,8 @@ def _in_a_new_environment(invocation: Invocation, options: InstallOptions, path:
                 second = second._replace(program=second.program.after(result.program))
             if second.program or not second.restored:
                 result, environment = second, there
-    return _report(invocation, result, environment, is_new=True)
+    undone = "The new environment was taken away again. --keep would have left it."
+    return install_report.report(invocation, result, environment, undone)
 
 
 def _install_on(
@@ -95,7 +103,7 @@ def _install(
         )
     task = inputs.task(invocation, reading)._replace(is_new=is_new, may_compile=may_compile)
     host = reading.environment.seen_on(invocation.host())
-    _refuse_foreign_machines(reading.settings.every("machine"), task.machines, host)
+    install_report.refuse_foreign_machines(reading.settings.every("machine"), task.machines, host)
     cautions.give(invocation, reading)
     printer = show.PlanPrinter(invocation.console)
 
@@ -105,39 +113,3 @@ def _install(
             invocation.console.say("Nothing to install.")
 
     return install(task, options, host, inputs.services(invocation), announce)
-
-
-def _refuse_foreign_machines(paths: Sequence[str], machines: Sequence[Machine], host: Machine) -> None:
-    for path, machine in zip(paths, machines):
-        if (machine.os, machine.arch) != (host.os, host.arch):
-            raise BadInput(
-                f"{path} describes {machine.os} {machine.arch}, whose wheels cannot be installed here.",
-                "Use `jaxfix download` or `jaxfix requirements` here, and install there.",
-            )
-
-
-def _report(invocation: Invocation, result: InstallResult, before: Environment, is_new: bool = False) -> int:
-    console = invocation.console
-    console.output_is_incidental = True
-    document = {**show.plan_json(result.plan, console.notes), "restored": result.restored, "verification": None}
-    document["python"] = dotted(before.platform.python)
-    if result.verification:
-        verification = results.presentable(result.verification, invocation.arguments.typed)
-        results.show_verification(console, verification, is_the_last_word=result.program is None)
-        document["verification"] = results.verification_json(verification)
-        document.update(results.error_json(verification.findings))
-    if result.program:
-        program_results.show(console, result.program)
-        document.update(program_results.as_json(result.program))
-    if result.restored and is_new:
-        console.insist("\nThe new environment was taken away again. --keep would have left it.")
-    elif result.restored and not result.plan.is_satisfied:
-        console.insist("\nThe earlier packages are back in place. --keep would have left the new ones.")
-    if result.kept:
-        show.kept_changes(console, result.plan, before, result.kept)
-    show.notice(console, result.plan)
-    has_failed = "error" in document or (result.verification and not result.verification.passed)
-    if not has_failed and (result.program or "venv" in invocation.arguments.given):
-        document["lock_command"] = program_results.show_how_to_lock(invocation, before, result.plan)
-    console.document(document)
-    return results.EXIT_FAULT if has_failed else 0

@@ -141,6 +141,12 @@ def _root_above(own: UvFile) -> UvFile | None:
     return None
 
 
+def workspace_root(folder: str) -> str:
+    """The folder that has the lock, the environment and the constraints of this project."""
+    own = UvFile(toml_at(os.path.join(folder, "pyproject.toml")).table("tool", "uv"), folder)
+    return (_root_above(own) or own).folder
+
+
 def nearest_settings(start: str) -> str | None:
     """The file in a folder, or above it, from which uv takes a project's settings."""
     here = pathlib.Path(start)

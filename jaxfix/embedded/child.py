@@ -1,0 +1,40 @@
+"""Run the command in a child, so that its signals, imports and output stay out of the caller's process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+from typing import Any, Iterator, Sequence
+
+from jaxfix.environment import kernel, owners
+from jaxfix.environment.kernel import Caller
+from jaxfix.system import process
+
+# Not `-m jaxfix`: that would import from the working folder, and may find another copy than this one.
+_RUN = (
+    "import sys; sys.path[:] = filter(None, [sys.argv.pop(1), *sys.path]); import jaxfix; del sys.path[0];"
+    "sys.stdout.reconfigure(encoding='utf-8'); sys.stderr.reconfigure(encoding='utf-8');"
+    "from jaxfix.cli import main; sys.exit(main())"
+)
+_ABOVE_THE_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+
+@contextlib.contextmanager
+def started(words: Sequence[str], caller: Caller, stale: str = "", **streams: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """It works on the caller's own environment unless the words name another.
+
+    If the block is interrupted, the child is told to stop, and is given time to put the environment back.
+    """
+    makes_its_own = any(word.partition("=")[0] == "--venv" for word in words)
+    own = None if makes_its_own else owners.extended_by(sys.prefix) or sys.executable
+    variables = process.environment(JAXFIX_PYTHON=own, JAXFIX_VENV=None, **{kernel.CALLER: caller, kernel.STALE: stale})
+    command = [sys.executable, "-c", _RUN, _ABOVE_THE_PACKAGE, *words]
+    child = subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, **streams)
+    try:
+        yield child
+    except BaseException:
+        child.terminate()
+        child.communicate()
+        raise

@@ -1,0 +1,88 @@
+"""Which packages this process has imported, and whether they are still the installed ones."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import importlib
+import inspect
+import logging
+import os
+import site
+import sys
+from typing import Any, Iterator, Mapping
+
+from jaxfix.base.text import numbers
+from jaxfix.environment import dists, kernel
+from jaxfix.model.environment import Dist
+from jaxfix.system.files import read_or_empty
+
+_imported: dict[str, str] = {}  # the version of each package, from when it was first seen to be loaded
+
+
+def stale() -> dict[str, str]:
+    """For each package that only a restart would renew, a few words on how it differs."""
+    now = installed()
+    modules = {inspect.getattr_static(module, "__file__", None): module for module in list(sys.modules.values())}
+    for dist in (dist for dist in _present() if dist.name not in _imported):
+        files = [path for path in dists.paths(dist) if path in modules]
+        if files:
+            is_shadowed = now[dist.name].partition(" ")[0] != dist.version
+            _imported[dist.name] = _as_loaded(dist, files, modules) or (dist.version if is_shadowed else now[dist.name])
+    differing = (name for name, version in _imported.items() if now.get(name) != version)
+    return {name: f"{name} {_imported[name]} is loaded, and {now.get(name, 'none')} is installed" for name in differing}
+
+
+def installed() -> dict[str, str]:
+    """What a new process would import."""
+    return kernel.versions_in_use({dist.name: dist for dist in reversed(_present())})
+
+
+def _present() -> list[Dist]:
+    return [dist for folder in _folders() for dist in dists.in_folder(folder)]
+
+
+def _folders() -> list[str]:
+    """With the user site, which is not on the path if it was made after Python started."""
+    path = list(map(os.path.abspath, filter(None, sys.path)))
+    if site.ENABLE_USER_SITE and site.USER_SITE and site.USER_SITE not in path:
+        path.insert(0, site.USER_SITE)
+    return path
+
+
+def _as_loaded(dist: Dist, files: list[str], modules: Mapping[Any, object]) -> str | None:
+    """For a package that was replaced before anyone looked, the version that its top module still gives."""
+    top = min(files, key=lambda path: (path.count(os.sep), not path.endswith("__init__.py")))
+    version = inspect.getattr_static(modules[top], "__version__", None)
+    if not isinstance(version, str) or numbers(version) == numbers(dist.version):
+        return None
+    now = logging.makeLogRecord({})  # it counts from about the start of the process
+    has_arrived_since = os.path.getctime(dist.entry) > now.created - now.relativeCreated / 1000
+    is_in_no_file = not any(version in read_or_empty(path) for path in files if path.endswith(".py"))
+    return version if has_arrived_since and is_in_no_file else None
+
+
+@contextlib.contextmanager
+def following_a_change() -> Iterator[None]:
+    """Note what is loaded before it, and afterwards make what it has added importable."""
+    stale()
+    before = _path_files()
+    try:
+        yield
+    finally:
+        if (
+            site.ENABLE_USER_SITE
+            and site.USER_SITE
+            and site.USER_SITE not in sys.path
+            and os.path.isdir(site.USER_SITE)
+        ):
+            ahead = (position for position, folder in enumerate(sys.path) if folder.endswith("-packages"))
+            sys.path.insert(next(ahead, len(sys.path)), site.USER_SITE)
+        for path in sorted(_path_files() - before):  # as those of an editable
+            site.addpackage(*os.path.split(path), None)
+        importlib.invalidate_caches()
+
+
+def _path_files() -> set[str]:
+    sites = (folder for folder in _folders() if folder.endswith("-packages"))
+    return {path for folder in sites for path in glob.glob(os.path.join(glob.escape(folder), "*.pth"))}

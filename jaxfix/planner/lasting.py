@@ -1,0 +1,162 @@
+"""Find where a plan differs from what the metadata alone would give: what it adds, and what it holds back."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterable, Iterator, Sequence
+
+from jaxfix.base.text import public
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.candidates.inputs import Inputs
+from jaxfix.compat import demands, extras
+from jaxfix.model import names
+from jaxfix.model.lasting import Lasting, Line
+from jaxfix.model.needs import Need
+from jaxfix.model.plan import Pin, Plan
+from jaxfix.model.releases import Release
+from jaxfix.model.remarks import Topic, Wordable, remark, sentences
+
+_AGAINST_A_NEWER_JAX = (Topic.NOT_THIS_OPTION, Topic.NEWEST_HAS_NO_BUILD)
+
+
+def of(plan: Plan, inputs: Inputs) -> Lasting:
+    """The plan must be for an empty environment, so that it has the newest of everything that can work."""
+    return _Comparison(plan, ReleaseFinder(inputs)).run()
+
+
+def for_all_platforms(here: Lasting, on_the_cpu: Lasting) -> Lasting:
+    """What the CPU build needs too holds everywhere, and the rest only for this kind of machine."""
+
+    def merged(own: Sequence[Line], general: Sequence[Line]) -> tuple[Line, ...]:
+        said = {line.requirement for line in general}
+        return (*general, *(line._replace(only_here=True) for line in own if line.requirement not in said))
+
+    return Lasting(merged(here.dependencies, on_the_cpu.dependencies), merged(here.limits, on_the_cpu.limits))
+
+
+class _Comparison:
+    """Follows the declared requirements through the releases of one plan."""
+
+    def __init__(self, plan: Plan, finder: ReleaseFinder) -> None:
+        self._plan, self._finder, self._versions = plan, finder, plan.versions
+        entries = [entry for entry in finder.inputs.request.entries if entry.requirement]
+        self._entries = [
+            entry for entry in entries if entry.requirement and names.applies(entry.requirement, finder.markers)
+        ]
+        own = ((entry, entry.requirement) for entry in self._entries if not entry.implied)
+        self._asked = [demands.need_from(wanted, installs=not entry.constraint) for entry, wanted in own if wanted]
+
+    def run(self) -> Lasting:
+        needs, dependencies = self._followed(self._asked), []
+        for root, why in self._further_roots():
+            brought = self._followed([root])
+            if _installed_by(brought) - _installed_by(needs):
+                needs += brought
+                dependencies.append(Line(f"{root.name}[{','.join(root.extras)}]".replace("[]", ""), why))
+        limits: list[Line] = []
+        held = {need.name for need in self._asked if need.spec}
+        for pin in sorted(self._plan.packages, key=lambda pin: not names.in_stack(pin.name)):
+            # Rather than keep a package that caps jax, a resolver may take an old release of it.
+            bounds = [need.spec for need in (self._asked if pin.name == "jax" else needs) if need.name == pin.name]
+            newer = [] if pin.place else self._newer(pin, bounds, held)
+            if newer:
+                held.add(pin.name)
+                limits.append(self._limit(pin, newer))
+        return Lasting(tuple(dependencies), tuple(limits))
+
+    def _followed(self, roots: Iterable[Need]) -> list[Need]:
+        needs, seen = list(roots), set()
+        for need in needs:
+            release = self._planned(need.name) if need.installs else None
+            if release and (need.name, need.extras) not in seen:
+                seen.add((need.name, need.extras))
+                needs += self._finder.declared(release, need.extras)
+        return needs
+
+    def _planned(self, name: str) -> Release | None:
+        if name not in self._versions:
+            return None
+        return next(iter(self._finder.admitted(name, frozenset([f"==={self._versions[name]}"]))), None)
+
+    def _further_roots(self) -> Iterator[tuple[Need, Wordable]]:
+        """The extra of jax that brings most of the build, since it will follow jax to a new release. Then the rest."""
+        label = self._plan.backend.title if self._plan.backend else ""
+        fitting = [(len(needs), root) for root, needs in self._extras_of_the_build() if all(map(self._is_met, needs))]
+        if fitting:
+            yield max(fitting, key=lambda each: each[0])[1], remark(Topic.BRINGS_THE_BUILD, build=label)
+        for pin in sorted(self._plan.packages, key=lambda pin: not names.is_jax(pin.name)):
+            is_for_libraries = pin.name == "scipy" and self._plan.reasons_on(Topic.SCIPY_ADDED)
+            why = is_for_libraries or self._taught(pin) or remark(Topic.NOBODY_DECLARES_IT)
+            yield _need(pin.name), why
+
+    def _extras_of_the_build(self) -> Iterator[tuple[Need, list[Need]]]:
+        jax = self._planned("jax")
+        if jax and self._plan.target.is_accelerated:
+            lines = " ".join(self._finder.requirements(jax, with_extras=True))
+            for extra in sorted(
+                set(re.findall(r"""extra *== *["']([^"']+)""", lines)), key=lambda each: (len(each), each)
+            ):
+                root = _need(f"jax[{extra}]")
+                if extras.read([root]).backends == {self._plan.backend}:
+                    yield root, self._followed([root])
+
+    def _is_met(self, need: Need) -> bool:
+        return need.name in self._versions and names.admits(need.spec, self._versions[need.name])
+
+    def _newer(self, pin: Pin, bounds: Sequence[str], held: set[str]) -> list[Release]:
+        """The releases that a resolver could take in its place, the nearest first."""
+        own, finder = names.version(public(pin.version)), self._finder
+        admitted = finder.admitted(pin.name, frozenset(bounds))
+        newer = [
+            each for each in admitted if names.version(public(each.version)) > own and finder.takes_this_python(each)
+        ]
+        is_within_reach = any(not self._is_held_back(each, held) for each in reversed(newer))
+        return newer[::-1] if is_within_reach else []
+
+    def _is_held_back(self, release: Release, held: set[str]) -> bool:
+        """Whether its own metadata keeps it out, once the packages that it needs are limited."""
+        if names.is_jax(release.name) or not self._finder.has_wheel(release):
+            return False
+        binding = (need for need in self._finder.declared(release) if need.name in held or names.is_jax(need.name))
+        return any(need.name in self._versions and not self._is_met(need) for need in binding)
+
+    def _limit(self, pin: Pin, newer: Sequence[Release]) -> Line:
+        spec = f"<={public(pin.version)}"
+        ceilings = re.findall(r"<=?[^,]+", pin.held_by.spec) if pin.held_by else []
+        if ceilings and not names.admits(ceilings[0], newer[0].version):
+            spec = ceilings[0]
+        builds = self._finder.admitted("jaxlib", frozenset([f">{public(pin.version)}"])) if pin.name == "jax" else newer
+        return Line(pin.name + spec, self._why(pin, newer[0]), only_here=not any(map(self._finder.usable, builds)))
+
+    def _why(self, pin: Pin, following: Release) -> Wordable:
+        jax = self._versions.get("jax", "")
+        objection = self._finder.objection_to(following)
+        if pin.name == "jax":
+            known = self._plan.reasons_on(*_AGAINST_A_NEWER_JAX)
+        elif names.is_jax(pin.name):
+            known = remark(Topic.GOES_WITH_JAX, jax=jax)
+        elif pin.held_by:
+            known = sentences(
+                remark(Topic.PIN_HELD, name=pin.name, version=pin.version, why=pin.held_by.why or pin.held_by)
+            )
+        elif any(not names.admits(need.spec, jax) for need in self._finder.patched(following)):
+            known = remark(Topic.LIBRARIES_HELD, names=pin.name, jax=jax)
+        else:
+            known = None
+        return known or self._taught(pin) or (objection and objection.why) or remark(Topic.NEWEST_THAT_FITS)
+
+    def _taught(self, pin: Pin) -> Wordable:
+        """The reason that came with a requirement of jaxfix's own, as after a failed smoke test."""
+        return next(
+            (each.why for each in self._entries if each.name == pin.name and each.why and not each.constraint), ""
+        )
+
+
+def _need(line: str) -> Need:
+    wanted = names.requirement(line)
+    assert wanted
+    return demands.need_from(wanted)
+
+
+def _installed_by(needs: Iterable[Need]) -> set[str]:
+    return {need.name for need in needs if need.installs}

@@ -1,0 +1,173 @@
+"""Return an environment to the versions that it had before jaxfix's last change, whole or not at all."""
+
+from __future__ import annotations
+
+import os
+from typing import Callable, Mapping, NamedTuple
+
+from jaxfix.base.text import listed, some_of
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.environment import history
+from jaxfix.environment.history import Change, Installed
+from jaxfix.model import names
+from jaxfix.model.environment import Environment
+from jaxfix.model.errors import BadInput, Refusal
+from jaxfix.model.plan import Action, Pin
+from jaxfix.model.releases import Release
+from jaxfix.model.request import Request
+from jaxfix.pip import installers
+from jaxfix.pip.runner import Pip
+from jaxfix.pip.with_pip import PipInstaller
+from jaxfix.rules.causes import Cause
+from jaxfix.system.files import remove_tree
+from jaxfix.system.urls import local_path
+from jaxfix.workflows import access, applying, changeset, legacy_wheels, own_packages, planning
+from jaxfix.workflows.changeset import ChangeSet
+from jaxfix.workflows.proposals import Proposal
+from jaxfix.workflows.task import Services, Task
+
+
+class Step(NamedTuple):
+    """What going back does to one package. None stands for its absence."""
+
+    name: str
+    now: str | None
+    then: str | None
+
+
+def undo(task: Task, services: Services, on_steps: Callable[[list[Step]], None]) -> list[Step]:
+    """`on_steps` hears of them before anything is fetched."""
+    with access.exclusive(task._replace(fetching=True), services) as task:
+        change, steps = look(task)
+        on_steps(steps)
+        if steps:
+            _carry_out(change, steps, task, services)
+            history.restore_records(task.environment.layout.purelib, change.before)
+        return steps
+
+
+def look(task: Task) -> tuple[Change, list[Step]]:
+    """Packages that the change did not touch stay as they are now."""
+    environment = task.environment
+    change = history.read(environment.layout.purelib)
+    if change is None:
+        raise BadInput(
+            f"jaxfix has no record of a change to {environment.location}.",
+            "For another environment, add --python PATH.",
+        )
+    now = history.state_of(environment)
+    differing = (name for name in now.differences(change.before) if name in change.changed)
+    steps = [
+        Step(name, _version(now.packages.get(name)), _version(change.before.packages.get(name))) for name in differing
+    ]
+    if Cause.PYTHON_DEP_DRIFT not in task.request.allow:
+        _spare_later_packages(change, steps, environment)
+    return change, steps
+
+
+def _version(package: Installed | None) -> str | None:
+    return package.version if package else None
+
+
+def _spare_later_packages(change: Change, steps: list[Step], environment: Environment) -> None:
+    """Those that another tool has installed since may rest on the change."""
+    going, broken = {step.name: step.then for step in steps if step.now}, []
+    for dist in environment.dists.values():
+        if dist.inherited or dist.name in going or _version(change.before.packages.get(dist.name)) == dist.version:
+            continue
+        for wanted in names.active(dist.requires, environment.platform.markers()):
+            name = names.normalise(wanted.name)
+            if name in going and not (going[name] and names.admits(str(wanted.specifier), going[name] or "")):
+                broken.append(f"{dist} needs {name}{wanted.specifier}")
+    if broken:
+        raise Refusal(
+            Cause.PYTHON_DEP_DRIFT,
+            f"Going back would break what was installed since: {some_of(broken, 5)}. Nothing was changed.",
+            f"Remove that with pip first, or add --allow {Cause.PYTHON_DEP_DRIFT}.",
+        )
+
+
+def _carry_out(change: Change, steps: list[Step], task: Task, services: Services) -> None:
+    wanted = {step.name: change.before.packages[step.name] for step in steps if step.then}
+    remove, present = tuple(step.name for step in steps if not step.then), history.state_of(task.environment).packages
+    for dist in task.environment.dists.values():  # removing a wheel takes the files of its twin too
+        if (
+            dist.name in present
+            and dist.name not in remove
+            and any(step.name in dist.shares_files_with for step in steps)
+        ):
+            wanted.setdefault(dist.name, present[dist.name])
+    if not wanted:
+        pip = Pip(task.environment, task.options, services.scratch, services.progress)
+        _apply(ChangeSet((), remove=remove), PipInstaller(pip), pip)
+        return
+    _require_the_same_indexes(change, wanted, task)
+    entries = (package.entry(name) for name, package in wanted.items() if not _is_gone(package))
+    task = task._replace(request=Request(tuple(entries), no_deps=True, force=True))
+    with planning.session(task, services) as session:
+        if (
+            any(names.has_cuda_tag(each.version) for each in wanted.values())
+            and session.repository.legacy_page.is_unread
+        ):
+            legacy_wheels.read_page(session.repository, services.progress)
+        proposal = session.proposer.blank()
+        plan = proposal.plan._replace(packages=_pins(wanted, proposal), remove=remove)
+        name = installers.choose(task.installer, task.environment)
+        installer = installers.create(name, proposal.pip, session.repository.save)
+        _apply(changeset.of_plan(proposal._replace(plan=plan)), installer, proposal.pip)
+
+
+def _require_the_same_indexes(change: Change, wanted: Mapping[str, Installed], task: Task) -> None:
+    """On another index, a private name may be a stranger's package."""
+    missing = sorted(set(change.hosts).difference(access.hosts_of(task.options.sources)))
+    at_risk = [name for name, package in wanted.items() if not package.origin and not names.in_stack(name)]
+    sources = task.options.sources
+    if missing and at_risk and not (sources.no_index or sources.offline):
+        raise BadInput(
+            f"The last change had an index at {listed(missing)}, from which {some_of(at_risk, 3)} may have come.",
+            "Name it again with -i or --extra-index-url, or give -c the project's file that does. "
+            "To use only a folder of wheels, add --no-index -f FOLDER.",
+        )
+
+
+def _is_gone(package: Installed) -> bool:
+    path = package.origin and local_path(package.origin["url"])
+    return bool(path) and not os.path.exists(path or "")
+
+
+def _pins(wanted: Mapping[str, Installed], proposal: Proposal) -> tuple[Pin, ...]:
+    finder = ReleaseFinder(proposal.inputs._replace(environment=proposal.inputs.environment.emptied()))
+    found = {name: _release(name, package, finder) for name, package in wanted.items()}
+    lost = [_described(name, wanted[name]) for name, release in found.items() if release is None]
+    if lost:
+        raise Refusal(
+            Cause.WHEEL_NOT_RESOLVABLE,
+            f"These earlier packages cannot be had: {listed(lost)}. Nothing was changed.",
+            "If another index or a folder has them, name it with --extra-index-url or -f.",
+        )
+    releases = filter(None, found.values())
+    return tuple(
+        Pin(each.name, each.version, Action.INSTALL, finder.files(each), place=each.place) for each in releases
+    )
+
+
+def _release(name: str, package: Installed, finder: ReleaseFinder) -> Release | None:
+    if _is_gone(package):
+        return None
+    offered = finder.admitted(name, frozenset([f"=={names.version(package.version)}"]))
+    exact = (release for release in offered if names.version(release.version) == names.version(package.version))
+    return next(filter(finder.usable, exact), None)
+
+
+def _described(name: str, package: Installed) -> str:
+    return f"{name} {package.version}" + (f" (from {package.origin['url']})" if package.origin else "")
+
+
+def _apply(changes: ChangeSet, installer: installers.Installer, pip: Pip) -> None:
+    applying.refuse_what_cannot_be_saved(changes, pip)
+    wheelhouse = applying.fetch(changes, installer, pip, use_cache=not pip.options.sources.no_cache)
+    own = own_packages.kept_at_hand(changes.names, pip.environment, pip.scratch)
+    with own, applying.applied(changes, wheelhouse, installer, pip) as transaction:
+        transaction.commit()
+    if wheelhouse.folder:
+        remove_tree(wheelhouse.folder)
