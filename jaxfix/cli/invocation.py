@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Mapping, NamedTuple
 
-from jaxfix.cli.arguments import Arguments
+from jaxfix.cli.arguments import CHANGING, Arguments
 from jaxfix.cli.console import Console
 from jaxfix.environment import kernel
 from jaxfix.model.machine import Machine
@@ -54,7 +54,7 @@ def _inspection(arguments: Arguments) -> Inspection:
     venv = given.one("venv")
     folder = venv and os.path.abspath(os.path.expanduser(venv))  # a bare name would be looked for on PATH
     inspection = Inspection(folder or given.one("python") or os.environ.get("PIP_PYTHON"))
-    if command in ("install", "detect"):
+    if command in (*CHANGING, "detect"):
         inspection.start(with_host=True)
     elif command in _PLANNING_COMMANDS:
         inspection.start(with_host="machine" not in given)

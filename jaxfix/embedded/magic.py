@@ -31,6 +31,7 @@ class CommandFailed(Exception):
 
 
 def load_ipython_extension(shell: Any) -> None:
+    """IPython calls this on `%load_ext jaxfix`."""
     shell.register_magic_function(Magic().jaxfix, "line", "jaxfix")
 
 

@@ -11,9 +11,11 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array
 
 from jaxfix.base.text import excerpt, one_line
+from jaxfix.export import toml
 from jaxfix.model import names
 from jaxfix.model.errors import BadInput
-from jaxfix.model.lasting import Line
+from jaxfix.model.lasting import Line, Reach
+from jaxfix.model.platforms import Platform
 from jaxfix.system.files import read_whole, write_atomically
 from jaxfix.wording.sentences import say
 
@@ -56,16 +58,16 @@ class Pyproject:
                 return
         array.append(_spelt(wanted))
 
-    def depend_on(self, lines: Iterable[Line], marker: str) -> None:
+    def depend_on(self, lines: Iterable[Line], platform: Platform) -> None:
         for line in lines:
-            self._add(_DEPENDENCIES, line, marker)
+            self._add(_DEPENDENCIES, line, platform)
 
-    def limit(self, lines: Iterable[Line], marker: str) -> None:
+    def limit(self, lines: Iterable[Line], platform: Platform) -> None:
         """A tighter limit takes the place of an earlier one of jaxfix's."""
         for line in lines:
-            subject = _subject(_with_marker(line, marker))
+            subject = _subject(_with_marker(line, platform))
             self._remove(_LIMITS, lambda earlier, subject=subject: _subject(earlier) == subject)
-            self._add(_LIMITS, line, marker)
+            self._add(_LIMITS, line, platform)
 
     def has_limits(self) -> bool:
         return f"# {_MARK}" in self._text.partition(_LIMITS[-1])[2]
@@ -74,8 +76,8 @@ class Pyproject:
         """Those of jaxfix's that hold on this platform."""
         self._remove(_LIMITS, lambda earlier: names.applies(earlier, markers))
 
-    def _add(self, keys: tuple[str, ...], line: Line, marker: str) -> None:
-        array, text = self._array(keys), _spelt(_with_marker(line, marker))
+    def _add(self, keys: tuple[str, ...], line: Line, platform: Platform) -> None:
+        array, text = self._array(keys), _spelt(_with_marker(line, platform))
         if text not in array:
             array.add_line(text, comment=_MARK + one_line(say(line.why)))
             array.multiline(True)
@@ -115,8 +117,10 @@ def _subject(wanted: Requirement) -> tuple[str, str]:
     return names.normalise(wanted.name), str(wanted.marker)
 
 
-def _with_marker(line: Line, marker: str) -> Requirement:
-    return Requirement(f"{line.requirement}; {marker}" if line.only_here else line.requirement)
+def _with_marker(line: Line, platform: Platform) -> Requirement:
+    if line.reach is Reach.EVERYWHERE:
+        return Requirement(line.requirement)
+    return Requirement(f"{line.requirement}; {toml.marker_for(platform, with_python=line.reach is Reach.PYTHON)}")
 
 
 def _spelt(wanted: Requirement) -> str:

@@ -33,7 +33,9 @@ def unread(links: Sequence[Link]) -> Release:
     sample = next((link for link in links if link.is_wheel), links[0])
     date = min((link.uploaded for link in links if link.uploaded), default="")[:10]
     files = Files(partial(_files, links))
-    return Release(sample.name, sample.version, sample.requires_python, (), sample.yanked, date, files)
+    # A copy of one wheel, in a folder or on a plain index, may not say which Pythons it is for.
+    stated = (link.requires_python for link in (sample, *links) if link.requires_python)
+    return Release(sample.name, sample.version, next(stated, ""), (), sample.yanked, date, files)
 
 
 def _files(links: Sequence[Link]) -> Iterator[File]:

@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+import enum
 from typing import NamedTuple
 
 from jaxfix.model.remarks import Wordable
+
+
+class Reach(enum.Enum):
+    """Where a line holds."""
+
+    EVERYWHERE = enum.auto()
+    PLATFORM = enum.auto()  # it is for the accelerator
+    PYTHON = enum.auto()  # on this platform, and for this Python, for which later releases have no wheel
 
 
 class Line(NamedTuple):
@@ -12,7 +21,7 @@ class Line(NamedTuple):
 
     requirement: str
     why: Wordable
-    only_here: bool = False  # it holds for this kind of machine alone
+    reach: Reach = Reach.EVERYWHERE
 
 
 class Lasting(NamedTuple):

@@ -13,7 +13,7 @@ from jaxfix.model.moves import Move
 from jaxfix.model.needs import Need
 from jaxfix.model.platforms import Platform
 from jaxfix.model.releases import File, Place
-from jaxfix.model.remarks import Remark, Topic, sentences
+from jaxfix.model.remarks import Remark, Topic
 from jaxfix.model.stack import Libs
 
 
@@ -140,9 +140,8 @@ class Plan(NamedTuple):
         """Whether it takes an sdist from an index."""
         return any(not file.is_wheel for pin in self.changes for file in pin.files[:1])
 
-    def reasons_on(self, *topics: Topic) -> Remark | None:
-        found = [reason for reason in self.reasons if reason.topic in topics]
-        return sentences(*found) if found else None
+    def last_reason_on(self, *topics: Topic) -> Remark | None:
+        return next((reason for reason in reversed(self.reasons) if reason.topic in topics), None)
 
     def count_of(self, topic: Topic) -> int:
         """How many of its warnings are on one topic."""

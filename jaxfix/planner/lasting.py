@@ -1,4 +1,8 @@
-"""Find where a plan differs from what the metadata alone would give: what it adds, and what it holds back."""
+"""Find where a plan differs from what the metadata alone would give: what it adds, and what it holds back.
+
+A limit on jax holds on every platform, even if it is for one GPU. uv gives the others the same jax if it can, and they
+then need all that goes with it.
+"""
 
 from __future__ import annotations
 
@@ -10,11 +14,12 @@ from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.candidates.inputs import Inputs
 from jaxfix.compat import demands, extras
 from jaxfix.model import names
-from jaxfix.model.lasting import Lasting, Line
+from jaxfix.model.lasting import Lasting, Line, Reach
 from jaxfix.model.needs import Need
 from jaxfix.model.plan import Pin, Plan
 from jaxfix.model.releases import Release
-from jaxfix.model.remarks import Topic, Wordable, remark, sentences
+from jaxfix.model.remarks import Topic, Wordable, remark
+from jaxfix.rules import rocm
 
 _AGAINST_A_NEWER_JAX = (Topic.NOT_THIS_OPTION, Topic.NEWEST_HAS_NO_BUILD)
 
@@ -22,16 +27,6 @@ _AGAINST_A_NEWER_JAX = (Topic.NOT_THIS_OPTION, Topic.NEWEST_HAS_NO_BUILD)
 def of(plan: Plan, inputs: Inputs) -> Lasting:
     """The plan must be for an empty environment, so that it has the newest of everything that can work."""
     return _Comparison(plan, ReleaseFinder(inputs)).run()
-
-
-def for_all_platforms(here: Lasting, on_the_cpu: Lasting) -> Lasting:
-    """What the CPU build needs too holds everywhere, and the rest only for this kind of machine."""
-
-    def merged(own: Sequence[Line], general: Sequence[Line]) -> tuple[Line, ...]:
-        said = {line.requirement for line in general}
-        return (*general, *(line._replace(only_here=True) for line in own if line.requirement not in said))
-
-    return Lasting(merged(here.dependencies, on_the_cpu.dependencies), merged(here.limits, on_the_cpu.limits))
 
 
 class _Comparison:
@@ -52,12 +47,14 @@ class _Comparison:
             brought = self._followed([root])
             if _installed_by(brought) - _installed_by(needs):
                 needs += brought
-                dependencies.append(Line(f"{root.name}[{','.join(root.extras)}]".replace("[]", ""), why))
+                dependencies.append(
+                    Line(f"{root.name}[{','.join(root.extras)}]".replace("[]", ""), why, _reach(root.name, root.extras))
+                )
         limits: list[Line] = []
         held = {need.name for need in self._asked if need.spec}
-        for pin in sorted(self._plan.packages, key=lambda pin: not names.in_stack(pin.name)):
-            # Rather than keep a package that caps jax, a resolver may take an old release of it.
-            bounds = [need.spec for need in (self._asked if pin.name == "jax" else needs) if need.name == pin.name]
+        for pin in sorted(self._plan.packages, key=lambda pin: (not _has_a_rule(pin), not names.in_stack(pin.name))):
+            # Rather than heed a package that caps it too, a resolver may take an old release of that package.
+            bounds = [need.spec for need in (self._asked if _has_a_rule(pin) else needs) if need.name == pin.name]
             newer = [] if pin.place else self._newer(pin, bounds, held)
             if newer:
                 held.add(pin.name)
@@ -85,7 +82,7 @@ class _Comparison:
         if fitting:
             yield max(fitting, key=lambda each: each[0])[1], remark(Topic.BRINGS_THE_BUILD, build=label)
         for pin in sorted(self._plan.packages, key=lambda pin: not names.is_jax(pin.name)):
-            is_for_libraries = pin.name == "scipy" and self._plan.reasons_on(Topic.SCIPY_ADDED)
+            is_for_libraries = pin.name == "scipy" and self._plan.last_reason_on(Topic.SCIPY_ADDED)
             why = is_for_libraries or self._taught(pin) or remark(Topic.NOBODY_DECLARES_IT)
             yield _need(pin.name), why
 
@@ -126,19 +123,19 @@ class _Comparison:
         if ceilings and not names.admits(ceilings[0], newer[0].version):
             spec = ceilings[0]
         builds = self._finder.admitted("jaxlib", frozenset([f">{public(pin.version)}"])) if pin.name == "jax" else newer
-        return Line(pin.name + spec, self._why(pin, newer[0]), only_here=not any(map(self._finder.usable, builds)))
+        reach = _reach(pin.name) if any(map(self._finder.usable, builds)) else Reach.PYTHON
+        return Line(pin.name + spec, self._why(pin, newer[0]), reach)
 
     def _why(self, pin: Pin, following: Release) -> Wordable:
         jax = self._versions.get("jax", "")
         objection = self._finder.objection_to(following)
+        known: Wordable | None
         if pin.name == "jax":
-            known = self._plan.reasons_on(*_AGAINST_A_NEWER_JAX)
+            known = self._plan.last_reason_on(*_AGAINST_A_NEWER_JAX)
         elif names.is_jax(pin.name):
             known = remark(Topic.GOES_WITH_JAX, jax=jax)
         elif pin.held_by:
-            known = sentences(
-                remark(Topic.PIN_HELD, name=pin.name, version=pin.version, why=pin.held_by.why or pin.held_by)
-            )
+            known = pin.held_by.why or None
         elif any(not names.admits(need.spec, jax) for need in self._finder.patched(following)):
             known = remark(Topic.LIBRARIES_HELD, names=pin.name, jax=jax)
         else:
@@ -150,6 +147,15 @@ class _Comparison:
         return next(
             (each.why for each in self._entries if each.name == pin.name and each.why and not each.constraint), ""
         )
+
+
+def _reach(name: str, wanted: Sequence[str] = ()) -> Reach:
+    is_of_the_build = wanted or names.backend_of(name) or names.is_nvidia(name) or name.startswith(rocm.METAPACKAGE)
+    return Reach.PLATFORM if is_of_the_build else Reach.EVERYWHERE
+
+
+def _has_a_rule(pin: Pin) -> bool:
+    return pin.name == "jax" or bool(pin.held_by and pin.held_by.why)
 
 
 def _need(line: str) -> Need:

@@ -20,6 +20,7 @@ from jaxfix.planner import advice, arrivals, changes, explain, projects, warning
 from jaxfix.planner.advice import NoPlan
 from jaxfix.planner.resolve import Unresolvable, read_ahead, resolve_alone
 from jaxfix.planner.terms import NeedsJax
+from jaxfix.rules.ecosystem import NEED_JAX_AND_DO_NOT_SAY_SO
 
 
 def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], None] = lambda: None) -> Plan:
@@ -52,7 +53,7 @@ def _broken_by(chosen: Plan, finder: ReleaseFinder) -> tuple[Need, ...]:
 def _first_found(finder: ReleaseFinder, always_jax: bool, at_a_dead_end: Callable[[], None]) -> Plan:
     inputs = finder.inputs
     read_ahead(finder)
-    if always_jax or any(names.is_jax(each.name) or names.is_foreign_plugin(each.name) for each in inputs.wanted):
+    if always_jax or any(_asks_for_jax(each.name, inputs) for each in inputs.wanted):
         return _with_the_date(finder, at_a_dead_end)
     try:
         alone = resolve_alone(finder, stops_at_jax=True)
@@ -85,6 +86,11 @@ def _first_found(finder: ReleaseFinder, always_jax: bool, at_a_dead_end: Callabl
     if inputs.request.cpu:
         return chosen
     return chosen._replace(reasons=tuple(each for each in chosen.reasons if each.topic is not Topic.CPU_ASKED_FOR))
+
+
+def _asks_for_jax(name: str, inputs: Inputs) -> bool:
+    lacks_it = name in NEED_JAX_AND_DO_NOT_SAY_SO and not inputs.environment.has_jax and not inputs.request.no_deps
+    return lacks_it or names.is_jax(name) or names.is_foreign_plugin(name)
 
 
 def _without_jax(resolution: Resolution, finder: ReleaseFinder) -> Plan:

@@ -29,6 +29,7 @@ KNOWN_LIBRARIES = {
     "tensorflow-probability": "tensorflow_probability",
     "tfp-nightly": "tensorflow_probability",
 }
+NEED_JAX_AND_DO_NOT_SAY_SO = ("dm-haiku", "jmp")
 
 # Modules that libraries import without declaring them, because jax or Python once brought them along.
 ONCE_CAME_ALONG = {

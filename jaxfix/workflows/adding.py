@@ -97,33 +97,24 @@ class _Syncs(Attempts):
         return result
 
     def _what_must_last(self, proposal: Proposal) -> Lasting:
-        """The limits are those of an upgrade from this plan. On other platforms, that is to the CPU build."""
+        """The limits are those of an upgrade from this plan."""
         if proposal.plan.backend is None:
             return Lasting()
         task = self._task._replace(imagined=self._task.environment.imagined(), always_jax=True)
         pins = (pin for pin in proposal.plan.packages if not pin.place and pin.version == public(pin.version))
         floors = tuple(Entry.implying(f"{pin.name}>={pin.version}")._replace(constraint=True) for pin in pins)
-
-        def of_the_best(task: Task, hints: Hints) -> Lasting:
-            with self._services.progress.hushed(), planning.session(task, self._services) as session:
-                return session.plan_and_try(lambda best: lasting.of(best.plan, best.inputs), hints, proposal.lessons)
-
-        here = of_the_best(task, Hints(floors))
-        if not proposal.plan.target.is_accelerated:
-            return here
-        try:
-            on_the_cpu = of_the_best(task._replace(request=task.request.on_the_cpu()), Hints(floors, is_a_guess=True))
-        except Refusal:  # the project itself requires the GPU
-            on_the_cpu = Lasting()
-        return lasting.for_all_platforms(here, on_the_cpu)
+        with self._services.progress.hushed(), planning.session(task, self._services) as session:
+            return session.plan_and_try(
+                lambda best: lasting.of(best.plan, best.inputs), Hints(floors), proposal.lessons
+            )
 
     def _write(self, lines: Lasting) -> None:
-        marker = toml.marker_for(self._task.environment.platform, with_python=False)
+        platform = self._task.environment.platform
         own = Pyproject(self._files.own)
-        own.depend_on(lines.dependencies, marker)
+        own.depend_on(lines.dependencies, platform)
         own.save()
         root = Pyproject(self._files.of_the_root)
-        root.limit(lines.limits, marker)
+        root.limit(lines.limits, platform)
         root.save()
 
     def _lock(self, plan: Plan) -> Plan:

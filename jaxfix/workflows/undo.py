@@ -103,7 +103,8 @@ def _carry_out(change: Change, steps: list[Step], task: Task, services: Services
         return
     _require_the_same_indexes(change, wanted, task)
     entries = (package.entry(name) for name, package in wanted.items() if not _is_gone(package))
-    task = task._replace(request=Request(tuple(entries), no_deps=True, force=True))
+    afresh = task.options._replace(sources=task.options.sources._replace(refresh=frozenset(wanted)))
+    task = task._replace(request=Request(tuple(entries), no_deps=True, force=True), options=afresh)
     with planning.session(task, services) as session:
         if (
             any(names.has_cuda_tag(each.version) for each in wanted.values())

@@ -9,6 +9,7 @@ import fake_driver
 import pytest
 import wheels
 from harness import Venv, jaxfix
+from notebook import notebook_fixture  # noqa: F401
 from test_as_typed import words_in_a_shell
 
 from jaxfix.pip.programs import find_uv
@@ -190,3 +191,44 @@ def test_with_persist_an_old_jaxlib_finds_pips_cuda_11_libraries_by_name(fresh, 
     assert venv.run("-c", look, *names.split()).strip() == str(venv.site / "nvidia/cuda_nvcc/bin/ptxas")
     venv.jaxfix("run", "--forget")
     assert subprocess.run([venv.python, "-c", look, *names.split()], capture_output=True).returncode
+
+
+HOSTED = (
+    *(
+        "ipykernel",
+        "jupyter",
+        "pandas",
+        "matplotlib",
+        "seaborn",
+        "plotly",
+        "scikit-learn",
+        "scikit-image",
+        "statsmodels",
+    ),
+    *("xarray", "dask[complete]", "transformers", "datasets", "wandb", "mlflow", "tensorboard", "optuna", "gymnasium"),
+    *("numba", "spacy", "boto3", "google-cloud-storage", "sphinx", "pytest"),
+)
+
+
+def test_a_hosted_image_takes_flax_in_a_running_kernel_and_nothing_that_it_had_changes(fresh, notebook, request):
+    """Like Colab's, it has torch and a JAX for CUDA 12, and later installs have broken the pins of earlier ones."""
+    venv = fresh(12, *HOSTED, "torch==2.6.0", "jax[cuda12]==0.5.3", request.config.rootpath)
+    venv.add(
+        "--no-deps", "nvidia-cublas-cu12==12.5.3.2", "nvidia-cudnn-cu12==9.3.0.75", "fsspec==2024.2.0", "sympy==1.14.0"
+    )
+    venv.add("--no-deps", "dopamine-rl==4.1.2", "thinc==8.2.5", "tf-keras==2.18.0")
+    clashes = subprocess.run([venv.python, "-m", "pip", "check"], capture_output=True, text=True).stdout
+    before = venv.versions()
+    assert (
+        len(before) > 300 and "torch 2.6.0 has requirement nvidia-cudnn" in clashes and "requirement numpy" in clashes
+    )
+
+    variables = {name: value for name, value in os.environ.items() if name != "JAXFIX_INSTALLER"}
+    kernel = notebook.start(venv, variables)
+    kernel.run("%load_ext jaxfix\nimport jax, pandas, torch")
+    cell = kernel.run("%jaxfix install flax")
+    print(cell.text)
+    assert before.items() <= venv.versions().items() and "Restart" not in cell.text
+    kernel.run("import flax.linen as nn\nnn.Dense(2).init(jax.random.key(0), jax.numpy.ones(3))")
+    kernel.run("%jaxfix undo")
+    assert venv.versions() == before

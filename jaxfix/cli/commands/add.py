@@ -19,7 +19,7 @@ from jaxfix.environment import owners, pythons
 from jaxfix.export.pyproject import Pyproject
 from jaxfix.model.declaration import TARGET_OPTIONS
 from jaxfix.model.errors import BadInput, Refusal
-from jaxfix.model.lasting import Lasting
+from jaxfix.model.lasting import Lasting, Reach
 from jaxfix.model.plan import Plan
 from jaxfix.model.remarks import sentences
 from jaxfix.model.request import Entry
@@ -168,7 +168,8 @@ def _add(invocation: Invocation, reading: Reading, files: UvFiles, is_new: bool)
         if lines:
             console.say("For pyproject.toml", Colour.BOLD)
         for line in lines:
-            console.say(f"  {line.requirement}{' (this platform only)' * line.only_here}: {say(line.why)}")
+            where = "" if line.reach is Reach.EVERYWHERE else " (on this platform)"
+            console.say(f"  {line.requirement}{where}: {say(line.why)}")
 
     options = install_options_of(given)
     try:

@@ -21,7 +21,11 @@ def main(invocation: Invocation) -> int:
     options = pip_options_of(reading.settings)
     options = options._replace(sources=options.sources._replace(routes=reading.routes))
     task = Task(
-        request_of(reading.settings), options, (), reading.environment, installer=installer_of(reading.settings)
+        request_of(reading.settings),
+        options,
+        (invocation.host(),),
+        reading.environment,
+        installer=installer_of(reading.settings),
     )
     cautions.about_its_owner(invocation, reading.environment.prefix)
     if "dry-run" in reading.settings:
