@@ -206,7 +206,7 @@ HOSTED = (
         "statsmodels",
     ),
     *("xarray", "dask[complete]", "transformers", "datasets", "wandb", "mlflow", "tensorboard", "optuna", "gymnasium"),
-    *("numba", "spacy", "boto3", "google-cloud-storage", "sphinx", "pytest"),
+    *("numba", "spacy", "boto3", "google-cloud-storage", "sphinx", "pytest", "streamlit", "nltk"),
 )
 
 
@@ -227,7 +227,6 @@ def test_a_hosted_image_takes_flax_in_a_running_kernel_and_nothing_that_it_had_c
     kernel = notebook.start(venv, variables)
     kernel.run("%load_ext jaxfix\nimport jax, pandas, torch")
     cell = kernel.run("%jaxfix install flax")
-    print(cell.text)
     assert before.items() <= venv.versions().items() and "Restart" not in cell.text
     kernel.run("import flax.linen as nn\nnn.Dense(2).init(jax.random.key(0), jax.numpy.ones(3))")
     kernel.run("%jaxfix undo")
