@@ -13,6 +13,7 @@ import pytest
 import recipes
 import wheels
 from harness import Venv
+from notebook import notebook_fixture  # noqa: F401
 from recipes import Command, Desk, environment, recipe_fixture, scene  # noqa: F401
 
 A100, V100, RTX_5090 = "8.0", "7.0", "12.0"
@@ -271,12 +272,47 @@ def test_conda(recipe, desk):
 
 @pytest.mark.registry
 @scene("docs/recipes.md#a-uv-project")
-def test_a_uv_project(recipe, lab):
-    lines = recipe.run(lab, through="jaxfix requirements").out
-    head = '[project]\nname = "mine"\nversion = "1"\nrequires-python = ">=3.8"\n'
-    (lab.folder / "pyproject.toml").write_text(lines.replace("[project]\n", head))
+def test_a_uv_project(recipe, lab, clone):
+    lab.plug_in(V100)
+    wheels.library(lab.rig.wheels, "nvidia-cudnn-cu12", "9.29.0.40")  # which a V100 cannot use
+    (lab.folder / "jaxfix").rename(lab.home / "jaxfix")
+    (lab.tools / "uvx").symlink_to(os.path.join(os.path.dirname(sys.executable), "uvx"))
+    (lab.folder / "pyproject.toml").write_text('[project]\nname = "mine"\nversion = "1"\nrequires-python = ">=3.8"\n')
+    lab.variables["PATH"] = str(lab.tools)
+    del lab.variables["VIRTUAL_ENV"]
+    recipe.run(lab, through="uv run")
+    assert lab.trained_on() == "gpu"
+    shown = re.search(r"```toml\n(.*?)```", (recipes.ROOT / "docs/recipes.md").read_text("utf-8"), re.S)[1]
+    written = (lab.folder / "pyproject.toml").read_text().replace(os.uname().machine, "x86_64")
+    assert [line for line in shown.splitlines() if line.rstrip("…") not in written] == []
     recipe.run(lab)
     assert has(Venv.at(lab.folder / ".venv"), {**ON_CUDA, "flax": "0.12.0"})
+
+
+@pytest.mark.registry
+@scene("docs/recipes.md#notebooks")
+def test_notebooks(recipe, lab, clone, notebook):
+    lab.call("jaxfix", "install", "--no-verify", "jax==0.5.3")
+    notebook.folder = lab.folder
+    kernel = notebook.start(lab.env, lab.variables)
+    assert "Passed" in kernel.run(recipe.take().text).text and has(lab.env, {"jax": "0.5.3", "flax": "0.12.0"})
+    kernel.run(
+        "import jax\nraise RuntimeError('CUDA driver version is insufficient for CUDA runtime version')", "RuntimeError"
+    )
+    assert "driver-too-old" in kernel.run(recipe.take().text).text
+    assert "Passed" in kernel.run(recipe.take().text).text and has(lab.env, {"jax": "0.8.0"})
+    assert lab.call("python", "-c", recipe.take().text).out == "0.8.0 cpu\n"
+
+
+@pytest.mark.registry
+@scene("docs/recipes.md#going-back")
+def test_going_back(recipe, lab):
+    lab.call("jaxfix", "install", "--no-verify", "jax==0.5.3")
+    before = lab.env.versions()
+    recipe.run(lab, through="jaxfix install")
+    assert has(lab.env, {"jax": "0.8.0"})
+    recipe.run(lab)
+    assert lab.env.versions() == before
 
 
 @pytest.mark.registry

@@ -386,3 +386,25 @@ def test_persist_keeps_the_warning_about_a_preloaded_library(venv, index, on):
     copy = {"name": "cudnn", "path": "/old/libcudnn.so.9", "version": "9.0.0", "found_by": "LD_PRELOAD"}
     on("570.86", "8.0", shadowing=[copy])
     assert "LD_PRELOAD puts /old/libcudnn.so.9" in venv.install("--persist").err
+
+
+def test_a_long_list_of_dependencies_is_not_cut_down_to_nothing(index, venv):
+    venv.install("jax")
+    parts = [f"part{number}" for number in range(22)]
+    for name in parts:
+        wheels.build(index.folder, name, "1")
+    venv.unpack(wheels.build(index.folder, "app", "1", parts))
+    assert "install: part0 1, part1 1," in venv.install("app").err
+
+
+def test_haiku_gets_the_jax_that_it_does_not_declare(index, venv):
+    wheels.build(index.folder, "dm-haiku", "99")
+    assert venv.jaxfix("plan", "--json", "dm-haiku").json["pins"]["jax"] == "0.8.0"
+
+
+def test_a_copy_of_one_wheel_in_a_folder_does_not_hide_which_pythons_a_release_is_for(index, venv, tmp_path):
+    wheels.build(index.folder, "store", "1")
+    wheels.build(tmp_path / "near", "store", "2", tag="cp399-none-any")
+    (index.folder / "store-2.tar.gz").write_text("it must not be built")
+    index.details["store-2.tar.gz"] = {"requires-python": ">=3.99"}
+    assert venv.jaxfix("plan", "--json", "jax", "store", "-f", tmp_path / "near").json["packages"]["store"] == "1"

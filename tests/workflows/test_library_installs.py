@@ -181,3 +181,15 @@ def test_an_error_is_about_jax_only_if_the_object_is_jaxs(shop):
     findings = shop.run("doctor", code=4).json["findings"]
     faults = {found["package"] for found in findings if found["severity"] == "fault"}
     assert faults == ({"theirs"} if sys.version_info >= (3, 10) else {"theirs", "own"})
+
+
+@pytest.mark.registry
+def test_an_install_with_nothing_to_do_tries_only_a_few_libraries_that_are_in_doubt(shop):
+    unknown = {f"lib{number}": 1 for number in range(6)}
+    for name in unknown:
+        shop.releases(name, "import jax")
+    shop.publish("optax", "0.2.4", "raise SystemExit('the table shows that it fits')")
+    shop.have(MIDDLE, optax="0.2.4", **unknown)
+    verification = shop.install().json["verification"]
+    assert list(tested(verification)) == ["lib0", "lib1", "lib2"] and not verification["findings"]
+    assert "lack of time" not in verification["unproven"] and "lib5" in verification["unproven"]
