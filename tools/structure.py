@@ -47,7 +47,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "workflows": (
         *_WITH_SYSTEM,
         *("compat", "candidates", "planner", "detection", "environment", "libraries", "pip", "index", "transaction"),
-        *("verifier", "doctor", "backends", "export"),
+        *("verifier", "doctor", "backends", "export", "request"),
     ),
     "cli": (
         *_WITH_SYSTEM,

@@ -39,15 +39,9 @@ def give(invocation: Invocation, reading: Reading) -> None:
             f"{active} is active, but jaxfix works on its own environment, {prefix}. "
             f"For the active one, add `{command_line('--python', active)}`."
         )
-    about_its_owner(invocation, prefix)
-
-
-def about_its_owner(invocation: Invocation, prefix: str) -> None:
     project = owners.project_of(prefix)
     if project:
-        invocation.console.note(
-            f"This environment belongs to the project in {project.folder}. {_UNDONE[project.manager]}"
-        )
+        console.note(f"This environment belongs to the project in {project.folder}. {_UNDONE[project.manager]}")
 
 
 def _mention_project_files(invocation: Invocation) -> None:

@@ -65,7 +65,7 @@ def _how_to_keep_it(invocation: Invocation, result: InstallResult, before: Envir
     if project and project.manager is not owners.Manager.UV and result.plan.backend:
         from jaxfix.export import other_managers
 
-        keys["lasting"] = text = other_managers.render(result.plan, project)
+        keys["lasting"] = text = other_managers.render(result.plan, project, before)
         invocation.console.say(f"To make this last, merge these lines into {project.manifest}, and lock again:")
         invocation.console.say_exactly(text)
     if result.program or "venv" in invocation.arguments.given:

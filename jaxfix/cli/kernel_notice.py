@@ -18,6 +18,7 @@ class KernelWatch:
     def __init__(self, invocation: Invocation, environment: Environment) -> None:
         self._console, self._before = invocation.console, environment
         self._applies = kernel.caller() is kernel.Caller.SHELL_ESCAPE and not environment.destination
+        self._versions = kernel.versions_in_use(environment.dists) if self._applies else {}
         mapped = kernel.mapped_files() if self._applies else set()
         self._loaded: set[str] = set()
         self._unloaded: set[str] = set()
@@ -38,14 +39,12 @@ class KernelWatch:
     def tell(self) -> None:
         if not self._applies:
             return
-        before, after = (kernel.versions_in_use(each.dists) for each in (self._before, survey.reread(self._before)))
+        before, after = self._versions, kernel.versions_in_use(survey.reread(self._before).dists)
         replaced = [dist for name, dist in self._before.dists.items() if before[name] != after.get(name)]
         surely = [dist.name for dist in replaced if ("jaxlib" if dist.name == "jax" else dist.name) in self._loaded]
         perhaps = [dist.name for dist in replaced if not self._cannot_be_loaded(dist)]
         if surely:
-            self._console.note(
-                f"Restart the kernel before you go on: it still has the earlier {some_of(surely, 6)} loaded."
-            )
+            self._console.note(kernel.restart_notice(surely))
         elif perhaps:
             self._console.note(f"Restart the kernel if it has imported any of these: {some_of(perhaps, 12)}.")
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from jaxfix.base.text import dotted, excerpt, listed, numbers
 from jaxfix.cli import inputs
-from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
 from jaxfix.environment import interpreter, pythons
 from jaxfix.model.environment import Destination
@@ -113,17 +112,15 @@ class Pythons:
         invocation = invocation.with_options({"installer": [installer]})
         reading = inputs.with_requirements(invocation)
         task = inputs.task(invocation, reading)
-        against = [
-            *reading.wrong_python,
-            *_against_the_pin_file(reading, task.request.code, task.destination.platform.python),
-        ]
+        # The project's own comes before that of the working folder.
+        folders = (*filter(os.path.isdir, task.request.code), *map(os.path.dirname, reading.files), "")
+        against = [*reading.wrong_python, *against_the_pin_file(folders, task.destination.platform.python)]
         self._wishes += against
         return Candidate(task._replace(imagined=task.imagined or task.environment.imagined()), python, not against)
 
 
-def _against_the_pin_file(reading: Reading, code: tuple[str, ...], python: tuple[int, ...]) -> Iterator[str]:
-    """The project's own comes before that of the working folder. It may also name one of pyenv's environments."""
-    folders = (*filter(os.path.isdir, code), *map(os.path.dirname, reading.files), "")
+def against_the_pin_file(folders: Sequence[str], python: tuple[int, ...]) -> Iterator[str]:
+    """That of the first folder which has one. It may also name one of pyenv's environments."""
     path = next(filter(os.path.isfile, (os.path.normpath(os.path.join(each, _PIN_FILE)) for each in folders)), None)
     text = decode_requirements(read_input(path, "file")) if path else ""
     versions = re.findall(r"(?m)^\s*(?:c?python[@-]?)?(3\.\d+)", text)

@@ -13,7 +13,6 @@ from jaxfix.environment.kernel import Caller
 from jaxfix.rules.causes import Cause
 
 Argument = Union[str, "os.PathLike[str]"]
-_FAULT = 4
 _ERRORS = {2: errors.BadInput, 3: errors.Refusal}
 
 
@@ -61,6 +60,6 @@ def _answer(command: str, arguments: Sequence[Argument]) -> dict[str, Any]:
         last_words = one_line(err.decode("utf-8", "replace"))[-300:]
         message = f"jaxfix ended with status {status}, and no answer. {last_words}"
         raise errors.JaxfixError(Cause.INTERRUPTED, message, "Run it again.") from None
-    if status not in (0, _FAULT):
+    if status not in (0, child.EXIT_FAULT):
         raise _ERRORS.get(status, errors.JaxfixError)(**document["error"])
     return document

@@ -16,6 +16,7 @@ from jaxfix.base.text import numbers
 from jaxfix.environment import dists, kernel
 from jaxfix.model.environment import Dist
 from jaxfix.system.files import read_or_empty
+from jaxfix.system.urls import local_path
 
 _imported: dict[str, str] = {}  # the version of each package, from when it was first seen to be loaded
 
@@ -25,12 +26,21 @@ def stale() -> dict[str, str]:
     now = installed()
     modules = {inspect.getattr_static(module, "__file__", None): module for module in list(sys.modules.values())}
     for dist in (dist for dist in _present() if dist.name not in _imported):
-        files = [path for path in dists.paths(dist) if path in modules]
+        files = _loaded_files_of(dist, modules)
         if files:
             is_shadowed = now[dist.name].partition(" ")[0] != dist.version
             _imported[dist.name] = _as_loaded(dist, files, modules) or (dist.version if is_shadowed else now[dist.name])
     differing = (name for name, version in _imported.items() if now.get(name) != version)
     return {name: f"{name} {_imported[name]} is loaded, and {now.get(name, 'none')} is installed" for name in differing}
+
+
+def _loaded_files_of(dist: Dist, modules: Mapping[Any, object]) -> list[str]:
+    origin = dists.origin(dist) or {}
+    source = origin.get("dir_info", {}).get("editable") and local_path(origin["url"])
+    if not source:
+        return [path for path in dists.paths(dist) if path in modules]
+    inside = (path for path in modules if isinstance(path, str) and path.startswith(os.path.join(source, "")))
+    return [path for path in inside if "-packages" not in path]  # the project's folder may hold the environment
 
 
 def installed() -> dict[str, str]:

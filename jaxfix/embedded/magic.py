@@ -12,11 +12,14 @@ import tempfile
 import traceback
 from typing import IO, Any, Sequence
 
-from jaxfix.base.text import excerpt, one_line, some_of
+from jaxfix.base.text import excerpt, one_line
 from jaxfix.embedded import child, loaded
+from jaxfix.environment import kernel
 from jaxfix.environment.kernel import Caller
+from jaxfix.model import names
+from jaxfix.rules.ecosystem import KNOWN_LIBRARIES
 
-_FAULT = 4
+_COMMENT = r"""\s#(\s.*|[^'"]*)$"""
 
 
 class CommandFailed(Exception):
@@ -44,9 +47,11 @@ class Magic:
     def jaxfix(self, line: str) -> None:
         """Run a jaxfix command on this kernel's environment, as in `%jaxfix install flax`. See `%jaxfix --help`."""
         try:
-            words = shlex.split(re.sub(r"\s#\s.*", "", line)) or ["--help"]
+            words = shlex.split(re.sub(_COMMENT, "", line)) or ["--help"]
         except ValueError as error:
             raise CommandFailed(f"%jaxfix cannot read this line: {str(error).lower()}.", _last_exception()) from None
+        if words[0] == "uninstall" and {"-y", "--yes"}.isdisjoint(words):
+            raise CommandFailed("A cell cannot answer pip's question, so add -y.", _last_exception())
         status = self._doctor(words) if words[0] == "doctor" else self._run(words)
         if status != 0:
             raise CommandFailed(f"%jaxfix {words[0]} failed with status {status}.", _last_exception())
@@ -59,26 +64,26 @@ class Magic:
             self._outdated = id(_last_exception())
         stale = sorted(loaded.stale())
         if stale:
-            _show(f"\nRestart the kernel before you go on: it still has the earlier {some_of(stale, 6)} loaded.\n")
+            _show(f"\n{kernel.restart_notice(stale)}\n")
         return status
 
     def _doctor(self, words: Sequence[str]) -> int:
         """To find a fault is no failure of doctor's."""
-        error, stale = _last_exception(), "; ".join(loaded.stale().values())
+        error, text = _last_exception(), ""
+        if error and id(error) != self._outdated and not any(word.startswith("--log") for word in words):
+            _show(f"The last exception was {excerpt(one_line(f'{type(error).__name__}: {error}'))}\n")
+            text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+            words = [*words, "--log", "-", "--here"]
+        stale = "; ".join(said for name, said in loaded.stale().items() if _bears_on(name, text))
         with tempfile.TemporaryFile() as log:
-            if (
-                error
-                and id(error) != self._outdated
-                and not stale
-                and not any(word.startswith("--log") for word in words)
-            ):
-                _show(f"The last exception was {excerpt(one_line(f'{type(error).__name__}: {error}'))}\n")
-                text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-                log.write(text.encode("utf-8", "replace"))
-                log.seek(0)
-                words = [*words, "--log", "-", "--here"]
+            log.write(text.encode("utf-8", "replace"))
+            log.seek(0)
             status = _relay(words, stale, log)
-        return 0 if status == _FAULT else status
+        return 0 if status == child.EXIT_FAULT else status
+
+
+def _bears_on(package: str, traceback_text: str) -> bool:
+    return names.in_stack(package) or package in KNOWN_LIBRARIES or package.replace("-", "_") in traceback_text
 
 
 def _last_exception() -> BaseException | None:

@@ -1,18 +1,20 @@
 """Remember what an environment held before jaxfix last changed it, for `jaxfix undo`.
 
 The record is one JSON file in site-packages. `before` has every package, each with its place as in PEP 610 if it came
-from one. `changed` names those that the command added, removed or replaced. `hosts` are those of the indexes that it
-was given, and `records` has the earlier text of jaxfix's other files there, or null for one that was absent:
+from one. `changed` names those that the command added, removed or replaced, and `code` has a digest of the modules of
+those that it took away. `hosts` are those of the indexes that it was given. `files` has the other files that it
+changed, by their path from site-packages, each with its earlier text and a digest of its later one. null means absent:
 
     {"format": 1, "before": {"jax": {"version": "0.5.3", "origin": null}}, "changed": ["flax", "jax"],
-     "hosts": ["mirror.example"], "records": {".jaxfix-target.json": null, ".jaxfix-relaxed.json": null}}
+     "code": {"jax": "9f86d081"}, "hosts": ["mirror.example"],
+     "files": {".jaxfix-target.json": {"before": null, "after": "60303ae2"}}}
 """
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
+import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from jaxfix.environment import dists, waivers
@@ -20,7 +22,9 @@ from jaxfix.model import declaration
 from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
 from jaxfix.model.request import Entry
-from jaxfix.system.files import read_or_empty, write_atomically
+from jaxfix.system import texts
+from jaxfix.system.files import csv_rows, read_whole, write_atomically
+from jaxfix.system.texts import NO_FILES, Texts
 from jaxfix.system.urls import as_url, local_path
 
 FORMAT = 1
@@ -43,43 +47,76 @@ class Installed(NamedTuple):
             return _of_a_folder(local_path(url) or url, bool(origin["dir_info"].get("editable")))
         if repository:
             url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
-        if "subdirectory" in origin:
-            url += f"#subdirectory={origin['subdirectory']}"
-        return Entry.of(f"{name} @ {url}")
+        fragment = [f"subdirectory={origin['subdirectory']}"] if "subdirectory" in origin else []
+        if "+file:" in url:  # an old pip takes this only without the name in front
+            return Entry("&".join([f"{url}#egg={name}", *fragment]))
+        return Entry.of("#".join([f"{name} @ {url}", *fragment]))
 
 
 class State(NamedTuple):
     """An environment at one moment."""
 
     packages: Mapping[str, Installed]
-    records: Mapping[str, str | None]
+    records: Mapping[str, str] = {}  # the text of each package's RECORD
+    files: Texts = NO_FILES
 
-    def differences(self, other: State) -> list[str]:
-        """The packages of another version or place. Installers word the same place in different ways."""
-        spelt = [
-            {name: (each.version, each.entry(name)) for name, each in state.packages.items()} for state in (self, other)
-        ]
-        return sorted(name for name in {*spelt[0], *spelt[1]} if spelt[0].get(name) != spelt[1].get(name))
+    def differences(self, packages: Mapping[str, Installed]) -> list[str]:
+        """Those of another version or place. Installers word the same place in different ways."""
+        own, other = (
+            {name: (each.version, each.entry(name)) for name, each in side.items()}
+            for side in (self.packages, packages)
+        )
+        return sorted(name for name in {*own, *other} if own.get(name) != other.get(name))
+
+    def code_of(self, name: str) -> str | None:
+        """A digest of a package's modules, which is the same for every build of one release."""
+        rows = (row for row in csv_rows(self.records.get(name, "")) if row[0].endswith(".py") and row[0][0] != ".")
+        return _digest("".join(sorted(f"{row[:2]}\n" for row in rows)) or None)
 
 
 class Change(NamedTuple):
     """The last thing that jaxfix did to an environment."""
 
-    before: State
+    before: Mapping[str, Installed]
     changed: Sequence[str]
+    code: Mapping[str, str | None]
     hosts: Sequence[str]
+    files: Texts  # as they were before
+    later_files: Mapping[str, str | None]  # a digest of each, as the change left it
+
+    def files_to_put_back(self) -> Texts:
+        """None at all if one has been edited since, because a project's files belong together."""
+        now = texts.read(self.files)
+        return self.files if all(_digest(now[path]) == self.later_files[path] for path in now) else {}
 
 
-def state_of(environment: Environment) -> State:
-    own = (dist for dist in environment.dists.values() if not dist.inherited)
-    records = {name: read_or_empty(os.path.join(environment.layout.purelib, name)) or None for name in _OTHER_RECORDS}
-    return State({dist.name: Installed(dist.version, dists.origin(dist)) for dist in own}, records)
+def state_of(environment: Environment, files: Texts = NO_FILES) -> State:
+    """`files` are those of a project. conda's builds may be patched, so their code is not noted."""
+    own = [dist for dist in environment.dists.values() if not dist.inherited]
+    return State(
+        {dist.name: Installed(dist.version, dists.origin(dist)) for dist in own},
+        {dist.name: read_whole(os.path.join(dist.info, "RECORD")) for dist in own if not dists.is_condas(dist)},
+        {**texts.read(os.path.join(environment.layout.purelib, name) for name in _OTHER_RECORDS), **files},
+    )
 
 
-def write(site: str, change: Change) -> None:
-    before = {name: {"version": each.version, "origin": each.origin} for name, each in change.before.packages.items()}
-    record = {"format": FORMAT, "before": before, "changed": change.changed, "hosts": change.hosts}
-    write_atomically(os.path.join(site, FILE_NAME), json.dumps({**record, "records": change.before.records}, indent=1))
+def note(before: State, after: Environment, hosts: Sequence[str]) -> None:
+    """Write the record, if any package has changed."""
+    changed, site = before.differences(state_of(after).packages), after.layout.purelib
+    if not changed:
+        return
+    now = texts.read(before.files)
+    # An environment may be shipped without its project, so a file with a login is not copied into it.
+    has_a_login = any(re.search(r"https?://[^/\s]*@", text or "") for text in before.files.values())
+    files = {
+        os.path.relpath(path, site): {"before": text, "after": _digest(now[path])}
+        for path, text in before.files.items()
+        if text != now[path] and (os.path.dirname(path) == site or not has_a_login)
+    }
+    packages = {name: {"version": each.version, "origin": each.origin} for name, each in before.packages.items()}
+    code = {name: before.code_of(name) for name in changed if name in before.packages}
+    record = {"format": FORMAT, "before": packages, "changed": changed, "code": code, "hosts": hosts, "files": files}
+    write_atomically(os.path.join(site, FILE_NAME), json.dumps(record, indent=1))
 
 
 def read(site: str) -> Change | None:
@@ -87,14 +124,21 @@ def read(site: str) -> Change | None:
     if not os.path.exists(path):
         return None
     try:
-        record = json.loads(read_or_empty(path))
+        record = json.loads(read_whole(path))
         if record["format"] != FORMAT:
             raise ValueError(f"format {record['format']} needs a later jaxfix")
         packages = {name: Installed(str(each["version"]), each["origin"]) for name, each in record["before"].items()}
         for name, each in packages.items():
             each.entry(name)
-        records = {name: record["records"][name] and str(record["records"][name]) for name in _OTHER_RECORDS}
-        return Change(State(packages, records), list(map(str, record["changed"])), list(map(str, record["hosts"])))
+        files = {os.path.normpath(os.path.join(site, name)): each for name, each in record["files"].items()}
+        return Change(
+            packages,
+            changed=list(map(str, record["changed"])),
+            code=dict(record["code"]),
+            hosts=list(map(str, record["hosts"])),
+            files={name: each["before"] and str(each["before"]) for name, each in files.items()},
+            later_files={name: each["after"] for name, each in files.items()},
+        )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput(
             f"The record of the last change, {path}, cannot be read ({error}).",
@@ -102,13 +146,10 @@ def read(site: str) -> Change | None:
         ) from None
 
 
-def restore_records(site: str, state: State) -> None:
-    for name, text in state.records.items():
-        if text:
-            write_atomically(os.path.join(site, name), text)
-        else:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(os.path.join(site, name))
+def _digest(text: str | None) -> str | None:
+    import hashlib  # an install with nothing to do starts sooner without it
+
+    return None if text is None else hashlib.sha256(text.encode("utf-8", "surrogateescape")).hexdigest()
 
 
 def _of_a_folder(folder: str, editable: bool) -> Entry:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterator, Mapping
+from typing import Iterator, Mapping, Sequence
 
 from jaxfix.base.enums import StrEnum
+from jaxfix.base.text import some_of
+from jaxfix.environment import dists
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.system.files import read_or_empty
@@ -30,12 +32,23 @@ def caller() -> Caller:
 
 
 def versions_in_use(installed: Mapping[str, Dist]) -> dict[str, str]:
-    """That of jax includes its build, since a loaded jax takes up no new plugin."""
-    versions = {name: dist.version for name, dist in installed.items()}
+    """Each with its place, if any. That of jax includes its build, since a loaded jax takes up no new plugin."""
+    versions = {name: dist.version + _place_of(dist) for name, dist in installed.items()}
     builds = sorted({backend.name for backend in map(names.backend_of, installed) if backend})
     if builds and "jax" in versions:
         versions["jax"] += f" for {', '.join(builds)}"
     return versions
+
+
+def _place_of(dist: Dist) -> str:
+    origin = dists.origin(dist)
+    if origin is None:
+        return ""
+    return f" from {origin['url']} {origin.get('vcs_info', {}).get('commit_id', '')}".rstrip()
+
+
+def restart_notice(packages: Sequence[str]) -> str:
+    return f"Restart the kernel before you go on: it still has the earlier {some_of(packages, 6)} loaded."
 
 
 def mapped_files() -> set[str]:

@@ -21,7 +21,7 @@ FILE_NAME = ".jaxfix-relaxed.json"
 
 
 def read(site: str) -> dict[str, dict[str, str | None]]:
-    """A damaged record counts as none. The pins are then limits again, and the refusal names --relax."""
+    """A damaged record counts as none. The pins are then old clashes like any other."""
     try:
         document = json.loads(read_or_empty(os.path.join(site, FILE_NAME)) or "0")
         if document["format"] == FORMAT:

@@ -11,20 +11,21 @@ from jaxfix.base.text import public
 from jaxfix.environment.owners import Manager, Project
 from jaxfix.export import toml
 from jaxfix.model import libraries, names
+from jaxfix.model.environment import Environment
 from jaxfix.model.plan import Pin, Plan
 from jaxfix.system.files import read_or_empty
 
 _PIXIS_ARCHITECTURES = {"x86_64": "64"}
 
 
-def render(plan: Plan, project: Project) -> str:
+def render(plan: Plan, project: Project, before: Environment) -> str:
     markers = plan.target.platform.markers()
     pins = [pin for pin in plan.packages if not pin.place]
     pins = [
         pin for pin in pins if pin.requested or names.in_stack(pin.name) or libraries.depends_on_jax(pin.dist, markers)
     ]
     if project.manager is Manager.PIXI:
-        return _for_pixi(pins, plan, "" if project.manifest.endswith("pixi.toml") else "tool.pixi.")
+        return _for_pixi(pins, plan, "" if project.manifest.endswith("pixi.toml") else "tool.pixi.", before)
     if project.manager is Manager.POETRY and not re.search(r"(?m)^\[project\]", read_or_empty(project.manifest)):
         tables = ((pin, {**_table(pin), "markers": _marker(pin, plan)}) for pin in pins)
         return "\n".join(
@@ -36,10 +37,15 @@ def render(plan: Plan, project: Project) -> str:
     return "\n".join(["[project]", *toml.array("dependencies", list(lines))])
 
 
-def _for_pixi(pins: list[Pin], plan: Plan, parent: str) -> str:
+def _for_pixi(pins: list[Pin], plan: Plan, parent: str, before: Environment) -> str:
+    """What conda supplies is solved first, and binds the rest."""
     arch = plan.target.platform.arch
     target = f"{parent}target.linux-{_PIXIS_ARCHITECTURES.get(arch, arch)}."
-    lines = []
+    condas = [pin for pin in pins if pin.name in before.dists and before.dists[pin.name].conda]
+    pins = [pin for pin in pins if pin not in condas]
+    lines = [f"{pin.name.replace('-', '_')} = {toml.value(f'=={pin.version}')}" for pin in condas]
+    if lines:
+        lines.insert(0, f"[{parent}dependencies]")
     for prefix, is_of_the_gpu in ((parent, False), (target, True)):
         chosen = [f"{pin.name} = {toml.value(_table(pin))}" for pin in pins if _is_of_the_gpu(pin) is is_of_the_gpu]
         lines += [f"[{prefix}pypi-dependencies]", *chosen] if chosen else []
@@ -62,6 +68,7 @@ def _is_of_the_gpu(pin: Pin) -> bool:
 
 def _marker(pin: Pin, plan: Plan) -> str:
     """These tools lock for every Python that the project admits, and an older one may not have this release."""
+    python = f"python_version >= '{plan.target.platform.markers()['python_version']}'"
     if _is_of_the_gpu(pin):
-        return toml.marker_for(plan.target.platform)
-    return f"python_version == '{plan.target.platform.markers()['python_version']}'"
+        return f"{python} and {toml.marker_for(plan.target.platform, with_python=False)}"
+    return python

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any, Callable, Iterable, Mapping
 
@@ -16,6 +17,7 @@ from jaxfix.model import names
 from jaxfix.model.errors import BadInput
 from jaxfix.model.lasting import Line, Reach
 from jaxfix.model.platforms import Platform
+from jaxfix.request.formats import uv_project
 from jaxfix.system.files import read_whole, write_atomically
 from jaxfix.wording.sentences import say
 
@@ -57,6 +59,10 @@ class Pyproject:
                     array[position] = _spelt(merged)
                 return
         array.append(_spelt(wanted))
+        try:
+            tomlkit.value(array.as_string())
+        except TOMLKitError:  # it has left out a comma before a comment
+            array.multiline(True)
 
     def depend_on(self, lines: Iterable[Line], platform: Platform) -> None:
         for line in lines:
@@ -65,9 +71,24 @@ class Pyproject:
     def limit(self, lines: Iterable[Line], platform: Platform) -> None:
         """A tighter limit takes the place of an earlier one of jaxfix's."""
         for line in lines:
+            self._refuse_to_hide_settings()
             subject = _subject(_with_marker(line, platform))
             self._remove(_LIMITS, lambda earlier, subject=subject: _subject(earlier) == subject)
             self._add(_LIMITS, line, platform)
+
+    def _refuse_to_hide_settings(self) -> None:
+        """uv stops looking for its settings at the first [tool.uv]."""
+        folder = os.path.dirname(self._path)
+        nearest = uv_project.nearest_settings(folder)
+        if nearest and os.path.dirname(nearest) != folder:
+            raise BadInput(
+                f"The limits need a [tool.uv] table in {self._path}, and uv would then no longer read {nearest}.",
+                "Copy those settings into a [tool.uv] table of the project's own, and run this again.",
+            )
+
+    def drop_the_build(self, markers: Mapping[str, str]) -> None:
+        """The dependencies that jaxfix added for this platform's accelerator."""
+        self._remove(_DEPENDENCIES, lambda earlier: earlier.marker and names.applies(earlier, markers))
 
     def has_limits(self) -> bool:
         return f"# {_MARK}" in self._text.partition(_LIMITS[-1])[2]
@@ -82,9 +103,12 @@ class Pyproject:
             array.add_line(text, comment=_MARK + one_line(say(line.why)))
             array.multiline(True)
 
-    def _remove(self, keys: tuple[str, ...], is_to_go: Callable[..., bool]) -> None:
-        if keys[-1] not in self._document.get(keys[0], {}).get(keys[1], {}):
-            return
+    def _remove(self, keys: tuple[str, ...], is_to_go: Callable[..., object]) -> None:
+        table: Any = self._document
+        for key in keys:
+            if key not in table:
+                return
+            table = table[key]
         array = self._array(keys)
         for text in re.findall(rf'(?m)"([^"\n]*)",?[ \t]*# {_MARK}', array.as_string()):
             wanted = names.requirement(text)

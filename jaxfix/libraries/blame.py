@@ -64,7 +64,9 @@ class Blamer:
         return next(filter(None, misfits), own)._replace(passed_through=tuple(dict.fromkeys(owners)))
 
     def _owners_of(self, raised: Raised) -> list[Dist]:
-        return list(filter(None, (self.owner_of(path) for path, _ in raised.frames)))
+        """jaxfix may be installed there too, and its probe is in every traceback."""
+        owners = filter(None, (self.owner_of(path) for path, _ in raised.frames))
+        return [dist for dist in owners if dist.name != "jaxfix"]
 
     def _built_for_another_numpy(self, library: Dist, raised: Raised) -> LibraryFailure | None:
         """A package that the library can do without is not its affair."""

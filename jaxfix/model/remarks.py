@@ -204,6 +204,8 @@ class Topic(Enum):
     GOES_WITH_JAX = auto()
     NEWEST_THAT_FITS = auto()
     IS_LOCKED = auto()
+    IS_OPTIONAL = auto()
+    CLASH_OF_A_DEPENDENCY = auto()
     PINS_MOVED = auto()
     PINS_OF_SOURCE_MOVED = auto()
     HASHES_DROPPED = auto()

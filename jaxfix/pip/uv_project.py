@@ -39,10 +39,12 @@ class Uv:
         steering = (f"--upgrade-package={line}" for line in moving)
         self._run(Operation.LOCK, "the project", ["lock", "--python", environment.executable, *steering])
 
-    def locked(self, environment: Environment) -> dict[str, str]:
-        """The releases that a sync would install here. Folders and URLs are left out."""
+    def locked(self, environment: Environment, everything: bool = False) -> dict[str, str]:
+        """What a sync would install here, or one of every extra, group and member. Folders and URLs are left out."""
         path = os.path.join(self._scratch.new_folder(), "requirements.txt")
         words = ["export", "--frozen", "--quiet", "--no-hashes", "--no-annotate", "--output-file", path]
+        if everything:
+            words += ["--all-extras", "--all-groups", "--all-packages"]
         self._run(Operation.READ, "uv.lock", words)
         pins = names.active(read_whole(path).splitlines(), environment.platform.markers())
         return {names.normalise(pin.name): clause.version for pin in pins for clause in pin.specifier}

@@ -24,15 +24,17 @@ from jaxfix.rules import rocm
 _AGAINST_A_NEWER_JAX = (Topic.NOT_THIS_OPTION, Topic.NEWEST_HAS_NO_BUILD)
 
 
-def of(plan: Plan, inputs: Inputs) -> Lasting:
-    """The plan must be for an empty environment, so that it has the newest of everything that can work."""
-    return _Comparison(plan, ReleaseFinder(inputs)).run()
+def of(now: Plan, inputs_now: Inputs, best: Plan, inputs_of_best: Inputs) -> Lasting:
+    """`now` is to be installed. `best` is for an empty environment, so it is what an upgrade should give."""
+    dependencies = _Comparison(now, ReleaseFinder(inputs_now)).dependencies(with_an_extra=True)
+    upgrade = _Comparison(best, ReleaseFinder(inputs_of_best), [_need(line.requirement) for line in dependencies])
+    return Lasting((*dependencies, *upgrade.dependencies(with_an_extra=False)), upgrade.limits())
 
 
 class _Comparison:
     """Follows the declared requirements through the releases of one plan."""
 
-    def __init__(self, plan: Plan, finder: ReleaseFinder) -> None:
+    def __init__(self, plan: Plan, finder: ReleaseFinder, more_roots: Sequence[Need] = ()) -> None:
         self._plan, self._finder, self._versions = plan, finder, plan.versions
         entries = [entry for entry in finder.inputs.request.entries if entry.requirement]
         self._entries = [
@@ -40,17 +42,22 @@ class _Comparison:
         ]
         own = ((entry, entry.requirement) for entry in self._entries if not entry.implied)
         self._asked = [demands.need_from(wanted, installs=not entry.constraint) for entry, wanted in own if wanted]
+        self._optional = [_need(entry.name) for entry in self._entries if entry.why == remark(Topic.IS_OPTIONAL)]
+        self._needs = self._followed([*self._asked, *more_roots])
 
-    def run(self) -> Lasting:
-        needs, dependencies = self._followed(self._asked), []
-        for root, why in self._further_roots():
+    def dependencies(self, with_an_extra: bool) -> list[Line]:
+        """The packages that nothing brings. From now on they count as brought."""
+        lines = []
+        for root, why in (*(self._extra() if with_an_extra else ()), *self._added_by_jaxfix()):
             brought = self._followed([root])
-            if _installed_by(brought) - _installed_by(needs):
-                needs += brought
-                dependencies.append(
-                    Line(f"{root.name}[{','.join(root.extras)}]".replace("[]", ""), why, _reach(root.name, root.extras))
-                )
-        limits: list[Line] = []
+            if _installed_by(brought) - _installed_by(self._needs):
+                self._needs += brought
+                requirement = f"{root.name}[{','.join(root.extras)}]".replace("[]", "")
+                lines.append(Line(requirement, why, _reach(root.name, root.extras)))
+        return lines
+
+    def limits(self) -> tuple[Line, ...]:
+        needs, limits = [*self._needs, *self._followed(self._optional)], []
         held = {need.name for need in self._asked if need.spec}
         for pin in sorted(self._plan.packages, key=lambda pin: (not _has_a_rule(pin), not names.in_stack(pin.name))):
             # Rather than heed a package that caps it too, a resolver may take an old release of that package.
@@ -59,7 +66,7 @@ class _Comparison:
             if newer:
                 held.add(pin.name)
                 limits.append(self._limit(pin, newer))
-        return Lasting(tuple(dependencies), tuple(limits))
+        return tuple(limits)
 
     def _followed(self, roots: Iterable[Need]) -> list[Need]:
         needs, seen = list(roots), set()
@@ -75,16 +82,21 @@ class _Comparison:
             return None
         return next(iter(self._finder.admitted(name, frozenset([f"==={self._versions[name]}"]))), None)
 
-    def _further_roots(self) -> Iterator[tuple[Need, Wordable]]:
-        """The extra of jax that brings most of the build, since it will follow jax to a new release. Then the rest."""
-        label = self._plan.backend.title if self._plan.backend else ""
+    def _extra(self) -> Iterator[tuple[Need, Wordable]]:
+        """That of jax which brings most of the build, since it will follow jax to a new release."""
         fitting = [(len(needs), root) for root, needs in self._extras_of_the_build() if all(map(self._is_met, needs))]
-        if fitting:
-            yield max(fitting, key=lambda each: each[0])[1], remark(Topic.BRINGS_THE_BUILD, build=label)
+        if fitting and self._plan.backend:
+            root = max(fitting, key=lambda each: each[0])[1]
+            yield root, remark(Topic.BRINGS_THE_BUILD, build=self._plan.backend.title)
+
+    def _added_by_jaxfix(self) -> Iterator[tuple[Need, Wordable]]:
+        """A plan also holds what only an extra of the project needs, and installed libraries that move with jax."""
+        optional = _installed_by(self._followed(self._optional))
         for pin in sorted(self._plan.packages, key=lambda pin: not names.is_jax(pin.name)):
-            is_for_libraries = pin.name == "scipy" and self._plan.last_reason_on(Topic.SCIPY_ADDED)
-            why = is_for_libraries or self._taught(pin) or remark(Topic.NOBODY_DECLARES_IT)
-            yield _need(pin.name), why
+            why = (pin.name == "scipy" and self._plan.last_reason_on(Topic.SCIPY_ADDED)) or self._taught(pin)
+            is_of_the_stack = names.in_stack(pin.name) or _reach(pin.name) is Reach.PLATFORM
+            if why or names.is_jax(pin.name) or (is_of_the_stack and pin.name not in optional):
+                yield _need(pin.name), why or remark(Topic.NOBODY_DECLARES_IT)
 
     def _extras_of_the_build(self) -> Iterator[tuple[Need, list[Need]]]:
         jax = self._planned("jax")
@@ -144,9 +156,8 @@ class _Comparison:
 
     def _taught(self, pin: Pin) -> Wordable:
         """The reason that came with a requirement of jaxfix's own, as after a failed smoke test."""
-        return next(
-            (each.why for each in self._entries if each.name == pin.name and each.why and not each.constraint), ""
-        )
+        own = (each for each in self._entries if each.name == pin.name and not each.constraint)
+        return next((each.why for each in own if each.why and each.why != remark(Topic.IS_OPTIONAL)), "")
 
 
 def _reach(name: str, wanted: Sequence[str] = ()) -> Reach:

@@ -9,7 +9,7 @@ from jaxfix.backends import vendor_of
 from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.candidates.inputs import Inputs
 from jaxfix.candidates.outcome import Choice, Outcome, Resolution, Told
-from jaxfix.compat import dependents, extras
+from jaxfix.compat import demands, dependents, extras
 from jaxfix.model import libraries, names
 from jaxfix.model.environment import Dist
 from jaxfix.model.errors import Refusal
@@ -30,7 +30,18 @@ def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], No
     `at_a_dead_end` is called before pins are moved or advice is worked out, which take time. It may raise.
     """
     finder = ReleaseFinder(projects.with_earlier_moves(inputs))
-    chosen = _first_found(finder, always_jax, at_a_dead_end)
+    try:
+        chosen = _first_found(finder, always_jax, at_a_dead_end)
+    except NoPlan:
+        forgiven = _without_old_clashes(finder)
+        environment = finder.inputs.environment._replace(dists={**finder.installed, **forgiven})
+        if forgiven:
+            with contextlib.suppress(Refusal):
+                chosen = plan(finder.inputs._replace(environment=environment, is_a_guess=True), always_jax)
+                needed = tuple(str(pin) for pin in chosen.packages if pin.name in forgiven)
+                warning = remark(Topic.CLASH_OF_A_DEPENDENCY, packages=needed or tuple(forgiven))
+                return chosen._replace(warnings=(*chosen.warnings, warning))
+        raise
     broken = _broken_by(chosen, finder)
     if not broken:
         return chosen
@@ -39,6 +50,20 @@ def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], No
         if len(_broken_by(sparing, finder)) < len(broken):
             return sparing
     return chosen
+
+
+def _without_old_clashes(finder: ReleaseFinder) -> dict[str, Dist]:
+    """The installed packages that have unmet requirements, each without those. One that was named keeps its own."""
+
+    def is_met(line: str) -> bool:
+        there = finder.installed.get(names.required_name(line))
+        active = names.active([line], finder.markers)
+        return all(there and names.admits(str(wanted.specifier), there.version) for wanted in active)
+
+    named = {entry.name for entry in finder.inputs.wanted}
+    others = (dist for dist in finder.installed.values() if demands.is_neighbour(dist) and dist.name not in named)
+    clashing = (dist for dist in others if not all(map(is_met, dist.requires)))
+    return {dist.name: dist._replace(requires=tuple(filter(is_met, dist.requires))) for dist in clashing}
 
 
 def _broken_by(chosen: Plan, finder: ReleaseFinder) -> tuple[Need, ...]:

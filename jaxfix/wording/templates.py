@@ -209,6 +209,8 @@ TEMPLATES = {
     Topic.GOES_WITH_JAX: "It must match jax {jax}.",
     Topic.NEWEST_THAT_FITS: "It is the newest release that fits the rest.",
     Topic.IS_LOCKED: "uv.lock has it",
+    Topic.IS_OPTIONAL: "an extra, a group or another member of the workspace needs it",
+    Topic.CLASH_OF_A_DEPENDENCY: "Some requirements of {packages} were unmet before, and cannot be met now.",
     Topic.BREAKS_MORE: "This also breaks the requirements of {packages}.",
     Topic.PINS_MOVED: "--relax moved your pins: {moves:, }.",
     Topic.PINS_OF_SOURCE_MOVED: "--relax moved pins of {source}: {moves:, }. No file was edited.",

@@ -12,15 +12,17 @@ from jaxfix.model.environment import Environment
 from jaxfix.model.errors import BadInput
 from jaxfix.model.options import Sources
 from jaxfix.rules.causes import Cause
+from jaxfix.system.texts import NO_FILES, Texts
 from jaxfix.transaction import journal, lock, recovery, rollback
 from jaxfix.workflows.task import Services, Task
 
 
 @contextlib.contextmanager
-def exclusive(task: Task, services: Services) -> Iterator[Task]:
+def exclusive(task: Task, services: Services, files: Texts = NO_FILES) -> Iterator[Task]:
     """Lock the environment and undo any install that was killed. The block gets the task with a fresh survey.
 
-    Whatever the block has changed by its end is recorded for `jaxfix undo`.
+    Whatever the block has changed by its end is recorded for `jaxfix undo`. `files` are the earlier texts of a
+    project's files that change with it.
     """
     environment, site = task.environment, task.environment.layout.purelib
     _check_that_it_may_be_changed(task)
@@ -29,9 +31,10 @@ def exclusive(task: Task, services: Services) -> Iterator[Task]:
     with lock.held(site, services.progress):
         if journal.pending(site) and Cause.INTERRUPTED_INSTALL not in task.request.allow:
             recovery.refuse_if_superseded(survey.reread(environment))
+        was_cut_off = journal.pending(site)
         rollback.recover(site, services.progress)
-        task = task._replace(environment=survey.reread_if_changed(environment))
-        before = history.state_of(task.environment)
+        task = task._replace(environment=survey.reread_if_changed(environment), was_restored=was_cut_off)
+        before = history.state_of(task.environment, files)
         try:
             yield task
         finally:
@@ -42,10 +45,8 @@ def _record_the_change(before: history.State, task: Task, services: Services) ->
     after, site = survey.reread_if_changed(task.environment), task.environment.layout.purelib
     if after is task.environment or journal.pending(site):
         return
-    changed = before.differences(history.state_of(after))
     try:
-        if changed:
-            history.write(site, history.Change(before, changed, hosts_of(task.options.sources)))
+        history.note(before, after, hosts_of(task.options.sources))
     except OSError as error:
         services.progress.note(f"This change could not be recorded ({error}), so `jaxfix undo` will not know of it.")
 

@@ -45,6 +45,7 @@ class Proposal(NamedTuple):
     pip: Pip
     lessons: Lessons
     code: Program | None = None
+    hints: Hints = Hints()
 
 
 class _MoreWasRead(Exception):
@@ -79,7 +80,7 @@ class Proposer:
         about_libraries = self._names.warnings(chosen, inputs) if self._has_libraries(chosen) else ()
         chosen = plan_warnings.added_to(chosen, self._code, about_libraries, self._task.options)
         chosen = chosen._replace(reasons=(*chosen.reasons, *hints.reasons))
-        return Proposal(chosen, inputs, self._repository, self._pip, lessons, self._code)
+        return Proposal(chosen, inputs, self._repository, self._pip, lessons, self._code, hints)
 
     def blank(self) -> Proposal:
         """One with no packages, for a caller that knows the versions already."""

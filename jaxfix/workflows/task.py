@@ -30,6 +30,7 @@ class Task(NamedTuple):
     known_places: dict[str, Release | None] | None = None  # what its paths and URLs hold, shared with other tasks
     may_compile: bool = True  # False where its Python was chosen for having the wheels
     is_new: bool = False  # this command made the environment, and takes it away if it fails
+    was_restored: bool = False  # an install that had been killed was taken back first
 
     @property
     def destination(self) -> Environment:

@@ -7,7 +7,7 @@ from typing import Callable, Mapping, NamedTuple
 
 from jaxfix.base.text import listed, some_of
 from jaxfix.candidates.finder import ReleaseFinder
-from jaxfix.environment import history
+from jaxfix.environment import history, survey
 from jaxfix.environment.history import Change, Installed
 from jaxfix.model import names
 from jaxfix.model.environment import Environment
@@ -19,8 +19,10 @@ from jaxfix.pip import installers
 from jaxfix.pip.runner import Pip
 from jaxfix.pip.with_pip import PipInstaller
 from jaxfix.rules.causes import Cause
+from jaxfix.system import texts
 from jaxfix.system.files import remove_tree
 from jaxfix.system.urls import local_path
+from jaxfix.transaction import journal
 from jaxfix.workflows import access, applying, changeset, legacy_wheels, own_packages, planning
 from jaxfix.workflows.changeset import ChangeSet
 from jaxfix.workflows.proposals import Proposal
@@ -36,17 +38,24 @@ class Step(NamedTuple):
 
 
 def undo(task: Task, services: Services, on_steps: Callable[[list[Step]], None]) -> list[Step]:
-    """`on_steps` hears of them before anything is fetched."""
-    with access.exclusive(task._replace(fetching=True), services) as task:
-        change, steps = look(task)
+    """`on_steps` hears of them before anything is fetched. An install that was killed counts as the last change."""
+    site, found = task.environment.layout.purelib, history.state_of(task.environment)
+    last = None if journal.pending(site) else history.read(site)
+    files = texts.read(last.files if last else ())
+    with access.exclusive(task._replace(fetching=True), services, files) as task:
+        if task.was_restored:
+            steps = _steps(found, history.state_of(task.environment).packages)
+            on_steps(steps)
+            return steps
+        change, steps = look(task, services)
         on_steps(steps)
         if steps:
             _carry_out(change, steps, task, services)
-            history.restore_records(task.environment.layout.purelib, change.before)
+            texts.put_back(change.files_to_put_back())
         return steps
 
 
-def look(task: Task) -> tuple[Change, list[Step]]:
+def look(task: Task, services: Services) -> tuple[Change, list[Step]]:
     """Packages that the change did not touch stay as they are now."""
     environment = task.environment
     change = history.read(environment.layout.purelib)
@@ -55,14 +64,20 @@ def look(task: Task) -> tuple[Change, list[Step]]:
             f"jaxfix has no record of a change to {environment.location}.",
             "For another environment, add --python PATH.",
         )
-    now = history.state_of(environment)
-    differing = (name for name in now.differences(change.before) if name in change.changed)
-    steps = [
-        Step(name, _version(now.packages.get(name)), _version(change.before.packages.get(name))) for name in differing
-    ]
+    every = _steps(history.state_of(environment), change.before)
+    steps = [step for step in every if step.name in change.changed]
     if Cause.PYTHON_DEP_DRIFT not in task.request.allow:
         _spare_later_packages(change, steps, environment)
+    others = [step.name for step in every if step.then and step not in steps]
+    if others:
+        services.progress.note(f"Something else has since changed or removed {some_of(others)}, and that stays so.")
+    if change.files and not change.files_to_put_back():
+        services.progress.note(f"{listed(map(os.path.basename, change.files))} may have changed since, and will stay.")
     return change, steps
+
+
+def _steps(now: history.State, then: Mapping[str, Installed]) -> list[Step]:
+    return [Step(name, _version(now.packages.get(name)), _version(then.get(name))) for name in now.differences(then)]
 
 
 def _version(package: Installed | None) -> str | None:
@@ -73,7 +88,7 @@ def _spare_later_packages(change: Change, steps: list[Step], environment: Enviro
     """Those that another tool has installed since may rest on the change."""
     going, broken = {step.name: step.then for step in steps if step.now}, []
     for dist in environment.dists.values():
-        if dist.inherited or dist.name in going or _version(change.before.packages.get(dist.name)) == dist.version:
+        if dist.inherited or dist.name in going or _version(change.before.get(dist.name)) == dist.version:
             continue
         for wanted in names.active(dist.requires, environment.platform.markers()):
             name = names.normalise(wanted.name)
@@ -88,7 +103,7 @@ def _spare_later_packages(change: Change, steps: list[Step], environment: Enviro
 
 
 def _carry_out(change: Change, steps: list[Step], task: Task, services: Services) -> None:
-    wanted = {step.name: change.before.packages[step.name] for step in steps if step.then}
+    wanted = {step.name: change.before[step.name] for step in steps if step.then}
     remove, present = tuple(step.name for step in steps if not step.then), history.state_of(task.environment).packages
     for dist in task.environment.dists.values():  # removing a wheel takes the files of its twin too
         if (
@@ -99,7 +114,7 @@ def _carry_out(change: Change, steps: list[Step], task: Task, services: Services
             wanted.setdefault(dist.name, present[dist.name])
     if not wanted:
         pip = Pip(task.environment, task.options, services.scratch, services.progress)
-        _apply(ChangeSet((), remove=remove), PipInstaller(pip), pip)
+        _apply(ChangeSet((), remove=remove), PipInstaller(pip), pip, change)
         return
     _require_the_same_indexes(change, wanted, task)
     entries = (package.entry(name) for name, package in wanted.items() if not _is_gone(package))
@@ -115,7 +130,7 @@ def _carry_out(change: Change, steps: list[Step], task: Task, services: Services
         plan = proposal.plan._replace(packages=_pins(wanted, proposal), remove=remove)
         name = installers.choose(task.installer, task.environment)
         installer = installers.create(name, proposal.pip, session.repository.save)
-        _apply(changeset.of_plan(proposal._replace(plan=plan)), installer, proposal.pip)
+        _apply(changeset.of_plan(proposal._replace(plan=plan)), installer, proposal.pip, change)
 
 
 def _require_the_same_indexes(change: Change, wanted: Mapping[str, Installed], task: Task) -> None:
@@ -164,11 +179,23 @@ def _described(name: str, package: Installed) -> str:
     return f"{name} {package.version}" + (f" (from {package.origin['url']})" if package.origin else "")
 
 
-def _apply(changes: ChangeSet, installer: installers.Installer, pip: Pip) -> None:
+def _apply(changes: ChangeSet, installer: installers.Installer, pip: Pip, change: Change) -> None:
     applying.refuse_what_cannot_be_saved(changes, pip)
     wheelhouse = applying.fetch(changes, installer, pip, use_cache=not pip.options.sources.no_cache)
     own = own_packages.kept_at_hand(changes.names, pip.environment, pip.scratch)
     with own, applying.applied(changes, wheelhouse, installer, pip) as transaction:
+        _require_the_same_code(change, history.state_of(survey.reread(pip.environment)))
         transaction.commit()
     if wheelhouse.folder:
         remove_tree(wheelhouse.folder)
+
+
+def _require_the_same_code(change: Change, now: history.State) -> None:
+    others = [name for name, digest in change.code.items() if digest and now.code_of(name) != digest]
+    if others:
+        described = listed(_described(name, change.before[name]) for name in others)
+        raise Refusal(
+            Cause.WHEEL_NOT_RESOLVABLE,
+            f"What is on offer as {described} is not the code that was installed. Nothing was changed.",
+            "Name the index or the folder that it came from, with -i or -f.",
+        )

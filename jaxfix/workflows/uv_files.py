@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Callable, Iterator, Mapping, NamedTuple
+from typing import Callable, Iterator, NamedTuple
 
-from jaxfix.system import calls
-from jaxfix.system.files import write_atomically
+from jaxfix.system import texts
+from jaxfix.system.texts import NO_FILES, Texts
 
 
 class UvFiles(NamedTuple):
@@ -15,6 +15,7 @@ class UvFiles(NamedTuple):
 
     folder: str
     root: str
+    earlier: Texts = NO_FILES  # before the command
 
     @property
     def own(self) -> str:
@@ -28,32 +29,14 @@ class UvFiles(NamedTuple):
     def lock(self) -> str:
         return os.path.join(self.root, "uv.lock")
 
-    def texts(self) -> dict[str, str | None]:
-        """None for a file that is absent."""
-        return {path: _text_at(path) for path in (self.own, self.of_the_root, self.lock)}
+    def texts(self) -> Texts:
+        return texts.read((self.own, self.of_the_root, self.lock))
 
     @contextlib.contextmanager
     def on_trial(self) -> Iterator[Callable[[], None]]:
-        """Put the files back as they are now, unless the block calls the function that it is given."""
-        before = self.texts()
+        """Put the files back as they were, unless the block calls the function that it is given."""
+        to_put_back = dict(self.earlier)
         try:
-            yield before.clear
+            yield to_put_back.clear
         finally:
-            put_back(before)
-
-
-def put_back(texts: Mapping[str, str | None]) -> None:
-    with calls.uninterrupted():
-        for path, text in texts.items():
-            if text is None and os.path.exists(path):
-                os.unlink(path)
-            elif text is not None and text != _text_at(path):
-                write_atomically(path, text)
-
-
-def _text_at(path: str) -> str | None:
-    """A file that cannot be read is an error: taken for empty, it would be put back so."""
-    if not os.path.exists(path):
-        return None
-    with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
-        return file.read()
+            texts.put_back(to_put_back)

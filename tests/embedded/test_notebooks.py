@@ -87,11 +87,16 @@ def test_a_new_plugin_needs_a_restart_though_no_loaded_file_changed(kernel, shop
 
 
 @pytest.mark.thorough
-def test_an_editable_can_be_imported_in_the_next_cell(kernel, tmp_path):
-    (tmp_path / "source").mkdir()
-    (tmp_path / "source/paper.py").write_text("")
-    wheels.project(tmp_path / "paper", "paper", "1", files={"paper.pth": str(tmp_path / "source")})
+def test_an_editable_can_be_imported_in_the_next_cell(kernel, shop, tmp_path):
+    (tmp_path / "paper/source").mkdir(parents=True)
+    (tmp_path / "paper/source/paper.py").write_text("")
+    wheels.project(tmp_path / "paper", "paper", "1", files={"paper.pth": str(tmp_path / "paper/source")})
     kernel.run(f"%load_ext jaxfix\n%jaxfix install --no-verify -e {tmp_path / 'paper'}\nimport paper")
+    wheels.build(shop.folder, "paper", "2")
+    assert "earlier paper loaded" in kernel.run("%jaxfix install --no-verify paper==2 #new").text
+    kernel.run("import jax\njax.shard_map", error="AttributeError")
+    assert "stale-kernel" not in kernel.run("%jaxfix doctor").text  # paper has no part in that
+    assert "add -y" in kernel.run("%jaxfix uninstall paper", error="CommandFailed").traceback
 
 
 def test_an_interrupted_cell_leaves_the_environment_as_it_was(kernel, shop):

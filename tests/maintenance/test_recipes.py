@@ -278,6 +278,8 @@ def test_a_uv_project(recipe, lab, clone):
     (lab.folder / "jaxfix").rename(lab.home / "jaxfix")
     (lab.tools / "uvx").symlink_to(os.path.join(os.path.dirname(sys.executable), "uvx"))
     (lab.folder / "pyproject.toml").write_text('[project]\nname = "mine"\nversion = "1"\nrequires-python = ">=3.8"\n')
+    for name in ("realpath", "dirname"):  # uvx's scripts use them
+        (lab.tools / name).symlink_to(shutil.which(name))
     lab.variables["PATH"] = str(lab.tools)
     del lab.variables["VIRTUAL_ENV"]
     recipe.run(lab, through="uv run")

@@ -110,7 +110,8 @@ def _nvidia_wheels(folder):
 
 def _jax_wheels(folder, version):
     source = Path(__file__).with_name("stand_in_jax.py").read_text()
-    yield wheels.build(folder, "jax", version, [f"jaxlib=={version}", "numpy"], {"jax/__init__.py": source})
+    extra = f'jax-cuda12-plugin[with-cuda]=={version}; extra == "cuda12"'
+    yield wheels.build(folder, "jax", version, [f"jaxlib=={version}", "numpy", extra], {"jax/__init__.py": source})
     yield wheels.build(folder, "jaxlib", version, ["numpy"])
     yield wheels.build(folder, "jax-cuda12-pjrt", version, files={"jax_plugins/xla_cuda12/__init__.py": "#\n"})
     versions = _VERSIONS_MODULE

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import wheels
-from harness import TARGET_RECORD, Venv, cases, wait_for
+from harness import RECORDS, Venv, cases, wait_for
 from library_world import BEFORE_NEW_UNSEEN, shop_fixture  # noqa: F401
 
 from jaxfix.pip.programs import find_uv
@@ -173,7 +173,7 @@ def test_after_sigkill_the_next_install_restores_a_destination_too(env, tmp_path
     env.install(option, "jax==0.5.3", "numpy<2", "tool==1.0", "--cuda", "12")
 
     def contents():
-        return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*") if path.name != TARGET_RECORD}
+        return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*") if path.name not in RECORDS}
 
     before = contents()
     process = paused(env, tmp_path, "deep.py", option)

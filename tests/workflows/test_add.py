@@ -175,6 +175,77 @@ def test_ctrl_c_during_the_test_puts_all_three_back(project, index, tmp_path):
     assert child.returncode == 130 and project.state() == before
 
 
+def test_the_build_that_is_recorded_is_that_of_the_locked_jax_until_another_is_declared(project, on):
+    project.write('["jax"]')
+    uv("lock", "--upgrade-package", "jax==0.5.3")
+    on("580.65", "8.0")  # for which an empty environment would get CUDA 13
+
+    def plugins():
+        return [name for name in project.venv.versions() if name.endswith("plugin")]
+
+    project.add("lib", "--no-verify")
+    assert plugins() == ["jax-cuda12-plugin"] and project.upgraded()["jax"] == "0.8.0"
+    assert plugins() == ["jax-cuda12-plugin"]
+    project.add("--cuda", "13", "--no-verify")
+    assert plugins() == ["jax-cuda13-plugin"] and "cuda12" not in project.file.read_text()
+    project.add("--cpu", "--no-verify")
+    assert plugins() == [] and project.dependencies == ["jax", "lib"]
+
+
+def test_the_users_own_line_for_another_build_is_not_overruled(project, on):
+    on("580.65", "8.0")
+    project.write('["jax[cuda12]"]')
+    assert project.add("--cuda", "13", "--no-verify", code=3).cause == "dual-cuda-plugins"
+
+
+@pytest.mark.parametrize("table", cases("project.optional-dependencies", thorough=["dependency-groups"]))
+def test_a_library_of_an_extra_has_its_say_and_is_not_installed(project, index, table):
+    wheels.build(index.folder, "checker", "1", ["jax<0.6", "scipy"])
+    wheels.build(index.folder, "checker", "2", ["jax"])
+    project.write(more=f'[{table}]\nlint = ["checker<2"]\n')
+    result = project.add("lib", "--no-verify")
+    assert result.json["packages"] == project.venv.versions() and "warning" not in result.err
+    assert result.json["pins"]["jax"] == "0.5.3" and project.dependencies == ["lib"]
+
+
+@pytest.mark.registry
+@pytest.mark.thorough
+def test_a_library_of_an_extra_gets_its_limit(working, shop):
+    shop.releases("lib", BEFORE_NEW)
+    working.write('["jax"]', '[project.optional-dependencies]\ntrain = ["lib"]\n')
+    working.add()
+    assert working.limits == [f"jax<={MIDDLE}"]
+
+
+def test_settings_above_the_project_are_not_hidden_by_a_new_table(project, on):
+    on("580.65", "7.0")
+    (project.folder.parent / "uv.toml").write_text("concurrent-downloads = 1\n")
+    assert "would then no longer read" in project.add("lib", "--no-verify", code=2).err
+
+
+def test_an_environment_that_uv_would_make_anew_is_not_worked_on(project):
+    uv("sync")
+    (project.folder / ".python-version").write_text("3.7\n")
+    assert "Run `uv sync`" in project.add("lib", code=2).err
+
+
+@pytest.mark.parametrize("login", cases("", thorough=["# https://me:hunter2@127.0.0.1/simple\n"]))
+def test_undo_takes_the_files_back_too(project, login):
+    project.write('[\n  "jax"\n  # "old",\n]', login)
+    uv("sync")
+    before, versions = project.state()[:2], project.venv.versions()
+    project.add("lib", "--no-verify")
+    after = project.state()[:2]
+    assert "hunter2" not in (project.venv.site / ".jaxfix-undo.json").read_text()
+    project.venv.jaxfix("undo")
+    assert project.venv.versions() == versions and project.state()[:2] == (after if login else before)
+    project.venv.jaxfix("undo")
+    assert project.state()[:2] == after
+    project.file.write_text(project.file.read_text() + "# mine\n")
+    project.venv.jaxfix("undo")
+    assert "# mine" in project.file.read_text() and project.lock.read_bytes() == after[1]
+
+
 def test_a_file_from_windows_keeps_its_mark_and_its_line_ends(project, on):
     on("580.65", "7.0")
     project.file.write_bytes(b"\xef\xbb\xbf" + project.file.read_bytes().replace(b"\n", b"\r\n"))

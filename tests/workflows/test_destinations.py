@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 import wheels
-from harness import TARGET_RECORD, cases, jaxfix
+from harness import RECORDS, cases, jaxfix
 from library_world import BEFORE_NEW_UNSEEN, MIDDLE, NEW, shop_fixture  # noqa: F401
 
 
@@ -42,7 +42,7 @@ def tree(top):
         contents = path.is_file() and path.suffix != ".pyc" and path.read_bytes()
         if path.name == "RECORD":
             contents = sorted(row for row in contents.splitlines() if b"/REQUESTED," not in row)
-        if path.name not in ("REQUESTED", TARGET_RECORD):
+        if path.name not in ("REQUESTED", *RECORDS):
             found[str(path.relative_to(top))] = path.stat().st_mode, contents
     return found
 

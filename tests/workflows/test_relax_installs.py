@@ -191,11 +191,12 @@ def test_what_an_installed_torch_requires_is_no_pin_to_move(index, venv, on):
     assert "torch" in venv.install("jax==0.8.0", "--relax", code=3).json["error"]["message"]
 
 
-@pytest.mark.parametrize(("record", "code"), [("relaxed.json", 0), ("README.md", 3)])
-def test_the_stored_record_of_format_1_and_a_damaged_one(project, venv, record, code):
+@pytest.mark.parametrize(("record", "is_read"), [("relaxed.json", True), ("README.md", False)])
+def test_the_stored_record_of_format_1_and_a_damaged_one(project, venv, record, is_read):
     venv.pip("install", "--no-deps", project, "jax==0.6.0", "tool")
     shutil.copy(SAMPLES / record, venv.site / ".jaxfix-relaxed.json")
-    assert "--relax" in venv.install(code=code).err
+    said = venv.install().err
+    assert ("--relax" in said) is is_read and ("already clashed" in said) is not is_read
 
 
 def test_a_file_of_pins_for_a_relaxed_project_leaves_the_project_out(project, venv):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import wheels
-from harness import TARGET_RECORD, Venv, jaxfix
+from harness import RECORDS, Venv, jaxfix
 
 from jaxfix.cli import console
 from jaxfix.model.environment import Dist, Environment
@@ -120,7 +120,7 @@ def test_a_large_install_gets_its_bytecode_and_pip_can_remove_it(index, venv, op
     found = [path for name in ("big", "small") for path in (venv.site / name).rglob("*.pyc")]
     assert {path.name.partition(".")[0] for path in found} == compiled
     venv.pip("uninstall", "-y", "big", "small")
-    assert set(venv.site.iterdir()) == {*before, venv.site / TARGET_RECORD}
+    assert set(venv.site.iterdir()) == {*before, *(venv.site / name for name in RECORDS)}
 
 
 def test_a_wheel_in_a_folder_is_copied_without_pip(index, tmp_path):

@@ -8,7 +8,8 @@ from pathlib import Path
 import loopback
 import pytest
 import wheels
-from harness import TARGET_RECORD, UNDO_RECORD, cases
+from harness import TARGET_RECORD, UNDO_RECORD, cases, wait_for
+from other_tools import commit
 
 SAMPLE = Path(__file__).parent.parent / "samples" / "undo.json"
 
@@ -114,20 +115,54 @@ def test_a_private_name_is_not_asked_of_another_index(index, venv, tmp_path):
     assert venv.versions()["secret-sauce"] == "1"
 
 
+def test_other_code_under_the_same_name_and_version_will_not_do(index, venv, tmp_path):
+    wheels.build(index.folder, "sauce", "1", files={"sauce/__init__.py": "a stranger's"})
+    venv.install("jax")
+    venv.unpack(wheels.build(tmp_path / "private", "sauce", "1"))
+    venv.install(wheels.build(tmp_path / "later", "sauce", "2"))
+    before = venv.bytes()
+    assert "sauce 1 is not the code" in undo(venv, code=3).err and venv.bytes() == before
+    undo(venv, "-f", tmp_path / "private")
+    assert venv.versions()["sauce"] == "1"
+
+
+def test_after_a_killed_install_it_takes_back_that_one_alone(index, venv, tmp_path):
+    venv.install("jax==0.5.3")
+    before, begun = venv.versions(), tmp_path / "begun"
+    child = venv.start(
+        "install", "-U", "--no-verify", "--prove", f"""python -c 'open("{begun}", "w"); import time; time.sleep(99)'"""
+    )
+    wait_for(begun.exists)
+    child.kill()
+    child.communicate()
+    assert undo(venv).json["changes"]["jax"] == {"from": "0.8.0", "to": "0.5.3"} and venv.versions() == before
+
+
+@pytest.mark.thorough
+def test_a_repository_and_an_editable_come_back_from_their_places(index, venv, tmp_path):
+    commit(wheels.project(tmp_path / "a", "a", "1"))
+    for name in "ab":
+        wheels.build(index.folder, name, "2")
+    venv.install("jax", f"git+{(tmp_path / 'a').as_uri()}@main", "-e", wheels.project(tmp_path / "b", "b", "1"))
+    before = venv.pip("freeze")
+    venv.install("a==2", "b==2")
+    undo(venv)
+    assert venv.pip("freeze") == before
+
+
 def test_the_sample_of_format_1_is_read(index, venv):
     assert "no record of a change" in undo(venv, code=2).err
     venv.unpack(*index.folder.glob("jax-0.8.0*"), *index.folder.glob("jaxlib-0.8.0*"), *index.folder.glob("scipy*"))
     shutil.copy(SAMPLE, venv.site / UNDO_RECORD)
     undo(venv)
     assert venv.versions() == {"jax": "0.5.3", "jaxlib": "0.5.3"}
-    assert json.loads((venv.site / TARGET_RECORD).read_text())["options"] == {"cpu": ["1"]}
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(7))
 def test_a_damaged_record_is_refused_by_name(venv, seed):
     chance, record = random.Random(seed), json.loads(SAMPLE.read_text())
     record[list(record)[seed % len(record)]] = chance.choice([None, 2, True])
-    (venv.site / UNDO_RECORD).write_text(json.dumps(record)[: None if seed < 5 else 40])
+    (venv.site / UNDO_RECORD).write_text(json.dumps(record)[: None if seed < 6 else 40])
     assert UNDO_RECORD in undo(venv, code=2).err
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Iterator
+from typing import Iterator, Mapping
 
 from packaging.requirements import Requirement
 
 from jaxfix.base.text import excerpt
-from jaxfix.cli import inputs, install_report, show
+from jaxfix.cli import inputs, install_report, new_venv, show
 from jaxfix.cli.console import Colour
 from jaxfix.cli.inputs import Reading
 from jaxfix.cli.invocation import Invocation
@@ -21,6 +21,7 @@ from jaxfix.model.declaration import TARGET_OPTIONS
 from jaxfix.model.errors import BadInput, Refusal
 from jaxfix.model.lasting import Lasting, Reach
 from jaxfix.model.plan import Plan
+from jaxfix.model.platforms import Platform
 from jaxfix.model.remarks import sentences
 from jaxfix.model.request import Entry
 from jaxfix.model.stack import Libs
@@ -52,15 +53,15 @@ def main(invocation: Invocation) -> int:
     _refuse_other_options(invocation, path)
     with contextlib.ExitStack() as stack:
         stack.enter_context(lock.held(files.root, invocation.console))
+        files = files._replace(earlier=files.texts())
         keepers = [stack.enter_context(files.on_trial())]
-        _record(wanted, files)
         is_new = pythons.is_to_be_made(path)
         if is_new:
             invocation.console.step(f"Making {os.path.relpath(path)}")
             keepers.append(stack.enter_context(pythons.on_trial(path, uv.make_environment)))
-        there, reading = _read(invocation.at(path), files)
+        there, reading = _read(invocation.at(path), files, wanted)
         watch = KernelWatch(there, reading.environment)
-        result, lasting = _add(there, reading, files, is_new)
+        result, lasting = _add(there, reading, files, is_new, always_jax=not wanted)
         if not result.restored:
             calls.ignore_stop_signals()
             for keep in keepers:
@@ -104,7 +105,7 @@ def _requirements(invocation: Invocation) -> list[Entry]:
             f"`jaxfix add` takes names and versions, and {excerpt(entry.text)} is a place.",
             "Record it with `uv add --frozen`, and then run `jaxfix add`.",
         )
-    return wanted or [Entry.of("jax")]
+    return wanted
 
 
 def _refuse_other_options(invocation: Invocation, path: str) -> None:
@@ -118,12 +119,31 @@ def _refuse_other_options(invocation: Invocation, path: str) -> None:
         raise BadInput(f"`jaxfix add` works on the project's environment, {path}.", "Leave out --python.")
 
 
-def _record(wanted: list[Entry], files: UvFiles) -> None:
-    pyproject = Pyproject(files.own)
+def _record(wanted: list[Entry], files: UvFiles, given: Settings, markers: Mapping[str, str]) -> None:
+    """A new target takes the place of the build that jaxfix chose before."""
+    own = Pyproject(files.own)
+    if any(name in given for name in (*TARGET_OPTIONS, "machine", "libs")) or intent_of(wanted).accelerators:
+        own.drop_the_build(markers)
     for entry in wanted:
         for requirement in _for_every_platform(entry):
-            pyproject.request(requirement)
-    pyproject.save()
+            own.request(requirement)
+    own.save()
+    if "upgrade" in given:
+        root = Pyproject(files.of_the_root)
+        root.drop_limits(markers)
+        root.save()
+
+
+def _python_of(invocation: Invocation, files: UvFiles) -> Platform:
+    """uv would make the environment anew if its Python were gone, or not the one that the project asks for."""
+    try:
+        platform = invocation.inspection.interpreter().platform
+        problem = next(new_venv.against_the_pin_file((files.folder, files.root), platform.python), None)
+    except BadInput as error:
+        problem = str(error.message).rstrip(".")
+    if problem:
+        raise BadInput(f"The project's environment is out of date: {problem}.", "Run `uv sync`, or delete .venv.")
+    return platform
 
 
 def _for_every_platform(entry: Entry) -> Iterator[Requirement]:
@@ -137,8 +157,9 @@ def _for_every_platform(entry: Entry) -> Iterator[Requirement]:
     yield Requirement(f"{entry.requirement}; sys_platform == 'linux'")
 
 
-def _read(invocation: Invocation, files: UvFiles) -> tuple[Invocation, Reading]:
-    """All that `uv sync` installs. The +cuda wheels are on no index, where uv could find them."""
+def _read(invocation: Invocation, files: UvFiles, wanted: list[Entry]) -> tuple[Invocation, Reading]:
+    """Record the request, and read all that `uv sync` installs. The +cuda wheels are on no index for uv to find."""
+    _record(wanted, files, invocation.arguments.typed, _python_of(invocation, files).markers())
     given = {name: values for name, values in invocation.arguments.given.values.items() if name in _OPTIONS}
     own = {"requirement": [files.own], "installer": ["uv"], "legacy-index": ["none"], "no-user": ["1"]}
     with _reading(files.folder) as document:
@@ -147,16 +168,16 @@ def _read(invocation: Invocation, files: UvFiles) -> tuple[Invocation, Reading]:
     own["group"] = [f"{files.own}:{group}" for group in groups if group in chosen or chosen == ["all"]]
     arguments = invocation.arguments._replace(words=(), given=Settings({**given, **own}))
     invocation = invocation._replace(arguments=arguments)
-    if "upgrade" in given:
-        root = Pyproject(files.of_the_root)
-        root.drop_limits(invocation.inspection.interpreter().platform.markers())
-        root.save()
-    return invocation, inputs.with_requirements(invocation)
+    with invocation.console.hushed():  # its notes are about -r
+        return invocation, inputs.with_requirements(invocation)
 
 
-def _add(invocation: Invocation, reading: Reading, files: UvFiles, is_new: bool) -> tuple[InstallResult, Lasting]:
+def _add(
+    invocation: Invocation, reading: Reading, files: UvFiles, is_new: bool, always_jax: bool
+) -> tuple[InstallResult, Lasting]:
     console, given = invocation.console, invocation.arguments.given
-    task = inputs.task(invocation, reading)._replace(is_new=is_new)
+    task = inputs.task(invocation, reading)._replace(is_new=is_new, always_jax=always_jax)
+    task = task._replace(request=task.request._replace(eager=True))  # so that -U reaches a jax that no line names
     if not task.request.libs and not intent_of(task.request.wanted).libs:  # a colleague may have no toolkit
         task = task._replace(request=task.request._replace(libs=Libs.PIP))
     host, printer = reading.environment.seen_on(invocation.host()), show.PlanPrinter(console)

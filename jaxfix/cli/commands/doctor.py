@@ -34,8 +34,8 @@ def main(invocation: Invocation) -> int:
     stale = kernel.evidence_that_it_is_stale()
     findings: tuple[Finding, ...]
     details: dict[str, object] = {}
-    if stale:  # whatever has failed there may have failed for that alone
-        findings = (finding(Cause.STALE_KERNEL, stale),)
+    if stale:  # whatever has failed there may have failed for that alone, but a file may be from anywhere
+        findings = (finding(Cause.STALE_KERNEL, stale), *(from_log if log != "-" else ()))
     elif log is None or "here" in given or "code" in invocation.arguments.typed:
         findings, details = _examine(invocation, from_log)
     else:

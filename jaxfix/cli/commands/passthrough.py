@@ -25,8 +25,12 @@ def main(invocation: Invocation) -> int:
 
 
 def _uninstall(invocation: Invocation) -> int:
+    from jaxfix.cli.kernel_notice import KernelWatch
     from jaxfix.workflows.uninstall import uninstall  # the other commands should start at once
 
     reading = inputs.with_requirements(invocation)
     task = Task(request_of(reading.settings), pip_options_of(reading.settings), (), reading.environment)
-    return uninstall(task, invocation.arguments.pip_words, inputs.services(invocation))
+    watch = KernelWatch(invocation, reading.environment)
+    status = uninstall(task, invocation.arguments.pip_words, inputs.services(invocation))
+    watch.tell()
+    return status

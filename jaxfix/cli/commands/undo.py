@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxfix.cli import cautions, inputs
+from jaxfix.cli import inputs
 from jaxfix.cli.console import Colour, Console
 from jaxfix.cli.invocation import Invocation
 from jaxfix.cli.kernel_notice import KernelWatch
@@ -27,9 +27,8 @@ def main(invocation: Invocation) -> int:
         reading.environment,
         installer=installer_of(reading.settings),
     )
-    cautions.about_its_owner(invocation, reading.environment.prefix)
     if "dry-run" in reading.settings:
-        steps = undo.look(task)[1]
+        steps = undo.look(task, inputs.services(invocation))[1]
         _show(console, steps)
     else:
         watch = KernelWatch(invocation, reading.environment)
@@ -37,7 +36,6 @@ def main(invocation: Invocation) -> int:
         console.output_is_incidental = True
         if steps:
             console.say("The earlier versions are back. `jaxfix verify` tests them.", Colour.GREEN)
-            console.say("A second `jaxfix undo` would make the change again.")
         watch.tell()
     changes = {step.name: {"from": step.now, "to": step.then} for step in steps}
     console.document({"changes": changes, "warnings": console.notes})
