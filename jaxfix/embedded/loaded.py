@@ -14,6 +14,7 @@ from typing import Any, Iterator, Mapping
 
 from jaxfix.base.text import numbers
 from jaxfix.environment import dists, kernel
+from jaxfix.model import names
 from jaxfix.model.environment import Dist
 from jaxfix.system.files import read_or_empty
 from jaxfix.system.urls import local_path
@@ -53,11 +54,13 @@ def _present() -> list[Dist]:
 
 
 def _folders() -> list[str]:
-    """With the user site, which is not on the path if it was made after Python started."""
-    path = list(map(os.path.abspath, filter(None, sys.path)))
-    if site.ENABLE_USER_SITE and site.USER_SITE and site.USER_SITE not in path:
-        path.insert(0, site.USER_SITE)
-    return path
+    return [*_new_user_site(), *map(os.path.abspath, filter(None, sys.path))]
+
+
+def _new_user_site() -> list[str]:
+    """One that was made after Python started is not on the path."""
+    folder = site.ENABLE_USER_SITE and site.USER_SITE
+    return [folder] if folder and folder not in sys.path and os.path.isdir(folder) else []
 
 
 def _as_loaded(dist: Dist, files: list[str], modules: Mapping[Any, object]) -> str | None:
@@ -68,8 +71,10 @@ def _as_loaded(dist: Dist, files: list[str], modules: Mapping[Any, object]) -> s
         return None
     now = logging.makeLogRecord({})  # it counts from about the start of the process
     has_arrived_since = os.path.getctime(dist.entry) > now.created - now.relativeCreated / 1000
-    is_in_no_file = not any(version in read_or_empty(path) for path in files if path.endswith(".py"))
-    return version if has_arrived_since and is_in_no_file else None
+    # Some packages give another version than their metadata does. Those of the stack never do.
+    sources = (read_or_empty(path) for path in files if path.endswith(".py") and not names.in_stack(dist.name))
+    is_its_own_word = any(f'"{version}"' in source.replace("'", '"') for source in sources)
+    return version if has_arrived_since and not is_its_own_word else None
 
 
 @contextlib.contextmanager
@@ -80,14 +85,9 @@ def following_a_change() -> Iterator[None]:
     try:
         yield
     finally:
-        if (
-            site.ENABLE_USER_SITE
-            and site.USER_SITE
-            and site.USER_SITE not in sys.path
-            and os.path.isdir(site.USER_SITE)
-        ):
-            ahead = (position for position, folder in enumerate(sys.path) if folder.endswith("-packages"))
-            sys.path.insert(next(ahead, len(sys.path)), site.USER_SITE)
+        sites = (position for position, folder in enumerate(sys.path) if folder.endswith("-packages"))
+        first = next(sites, len(sys.path))
+        sys.path[first:first] = _new_user_site()
         for path in sorted(_path_files() - before):  # as those of an editable
             site.addpackage(*os.path.split(path), None)
         importlib.invalidate_caches()

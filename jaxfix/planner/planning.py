@@ -33,14 +33,9 @@ def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], No
     try:
         chosen = _first_found(finder, always_jax, at_a_dead_end)
     except NoPlan:
-        forgiven = _without_old_clashes(finder)
-        environment = finder.inputs.environment._replace(dists={**finder.installed, **forgiven})
-        if forgiven:
-            with contextlib.suppress(Refusal):
-                chosen = plan(finder.inputs._replace(environment=environment, is_a_guess=True), always_jax)
-                needed = tuple(str(pin) for pin in chosen.packages if pin.name in forgiven)
-                warning = remark(Topic.CLASH_OF_A_DEPENDENCY, packages=needed or tuple(forgiven))
-                return chosen._replace(warnings=(*chosen.warnings, warning))
+        despite = _despite_old_clashes(finder, always_jax)
+        if despite:
+            return despite
         raise
     broken = _broken_by(chosen, finder)
     if not broken:
@@ -52,13 +47,29 @@ def plan(inputs: Inputs, always_jax: bool = True, at_a_dead_end: Callable[[], No
     return chosen
 
 
+def _despite_old_clashes(finder: ReleaseFinder, always_jax: bool) -> Plan | None:
+    """For a request that needs an installed package whose own requirements were unmet, and cannot be met."""
+    forgiven = _without_old_clashes(finder)
+    if not forgiven:
+        return None
+    environment = finder.inputs.environment._replace(dists={**finder.installed, **forgiven})
+    try:
+        chosen = plan(finder.inputs._replace(environment=environment, is_a_guess=True), always_jax)
+    except Refusal:
+        return None
+    needed = tuple(str(pin) for pin in chosen.packages if pin.name in forgiven)
+    warning = remark(Topic.CLASH_OF_A_DEPENDENCY, packages=needed)
+    return chosen._replace(warnings=(*chosen.warnings, warning)) if needed else None
+
+
 def _without_old_clashes(finder: ReleaseFinder) -> dict[str, Dist]:
     """The installed packages that have unmet requirements, each without those. One that was named keeps its own."""
 
     def is_met(line: str) -> bool:
-        there = finder.installed.get(names.required_name(line))
-        active = names.active([line], finder.markers)
-        return all(there and names.admits(str(wanted.specifier), there.version) for wanted in active)
+        name, active = names.required_name(line), names.active([line], finder.markers)
+        if name not in finder.installed:  # a part of the stack may yet come, and must then suit it
+            return not active or demands.concerns_the_stack(line)
+        return all(names.admits(str(wanted.specifier), finder.installed[name].version) for wanted in active)
 
     named = {entry.name for entry in finder.inputs.wanted}
     others = (dist for dist in finder.installed.values() if demands.is_neighbour(dist) and dist.name not in named)

@@ -1,5 +1,6 @@
 """%jaxfix and `!python -m jaxfix`, in a real ipykernel."""
 
+import os
 import re
 import sys
 
@@ -106,3 +107,33 @@ def test_an_interrupted_cell_leaves_the_environment_as_it_was(kernel, shop):
     cell = kernel.run(line, error="KeyboardInterrupt", interrupt_at="Running the program")
     assert shop.venv.bytes() == before and "\r  Running the program" in cell.text
     assert "cannot read this line" in kernel.run("%jaxfix install 'flax", error="CommandFailed").traceback
+
+
+@pytest.mark.thorough
+def test_a_user_site_that_the_install_makes_serves_the_next_cell(shop, notebook, tmp_path):
+    shop.releases("plain", "version = 1", "version = 2", requires=())
+    settings = shop.venv.root / "pyvenv.cfg"
+    settings.write_text(settings.read_text().replace("site-packages = false", "site-packages = true"))
+    lend_the_test_tools(shop.venv)
+    kernel = notebook.start(shop.venv, {**os.environ, "PYTHONUSERBASE": str(tmp_path / "user")})
+    assert (
+        RESTART
+        not in kernel.run("%load_ext jaxfix\n%jaxfix install --user --no-verify jax plain==1\nimport plain").text
+    )
+    assert (
+        RESTART in kernel.run("%jaxfix install --user --no-verify jax plain==2").text
+        and "plain" not in shop.venv.versions()
+    )
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(not (3, 10) <= sys.version_info < (3, 13), reason="needs jax 0.4.30 and a later one")
+def test_with_real_wheels_an_upgrade_under_a_running_jax_is_not_left_to_fail_in_the_next_cell(venv, notebook):
+    venv.install("jax==0.4.30")
+    lend_the_test_tools(venv)
+    kernel = notebook.start(venv)
+    kernel.run("import jax\njax.numpy.ones(3)")
+    assert f"{RESTART} before you go on" in " ".join(kernel.run("!python -m jaxfix install -U").text.split())
+    assert "jax 0.4.30 is loaded" in kernel.run("%load_ext jaxfix\n%jaxfix doctor").text
+    kernel.restart()
+    assert "No fault found" in kernel.run("import jax\n%load_ext jaxfix\n%jaxfix doctor").text
