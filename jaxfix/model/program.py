@@ -51,12 +51,13 @@ class Stop(NamedTuple):
     trail: Trail
     is_in_an_import: bool
 
-    def comes_before(self, trail: Trail) -> bool:
-        """Going by the first line at which the two part. Lines of different files have no order."""
-        for (path, line), (other_path, other_line) in zip(self.trail, trail):
-            if (path, line) != (other_path, other_line):
-                return path == other_path and line < other_line
-        return False
+
+def comes_before(trail: Trail, other: Trail) -> bool:
+    """Going by the first line at which the two part. Lines of different files have no order."""
+    for (path, line), (other_path, other_line) in zip(trail, other):
+        if (path, line) != (other_path, other_line):
+            return path == other_path and line < other_line
+    return False
 
 
 class Run(NamedTuple):
@@ -73,7 +74,7 @@ class Run(NamedTuple):
         """Whether an import fails that the earlier run had got through."""
         assert earlier.drift
         imports = (stop for stop in self.stops if stop.is_in_an_import and stop not in earlier.stops)
-        return any(stop.comes_before(earlier.drift.trail) for stop in imports)
+        return any(comes_before(stop.trail, earlier.drift.trail) for stop in imports)
 
     def gets_past(self, earlier: Run) -> bool:
         """Whether the drift of an earlier run is behind it. To fail sooner in another way is no cure."""
@@ -87,7 +88,7 @@ class Run(NamedTuple):
             return bool(drift.module) or any(stop.is_in_an_import for stop in earlier.stops)
         if any(stop.is_in_an_import and stop.trail == drift.trail for stop in self.stops):
             return False
-        return not any(stop.comes_before(drift.trail) for stop in self.stops if stop not in earlier.stops)
+        return not any(comes_before(stop.trail, drift.trail) for stop in self.stops if stop not in earlier.stops)
 
 
 class Proof(NamedTuple):

@@ -21,7 +21,7 @@ from jaxfix.model.environment import Dist
 from jaxfix.model.libraries import Hints, Lessons
 from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Plan
-from jaxfix.model.program import Drift, Outcome, Run
+from jaxfix.model.program import Drift, Outcome, Run, comes_before
 from jaxfix.model.releases import Release
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Entry
@@ -121,7 +121,7 @@ class Mender:
                     break
                 if current.drift is None:
                     return current
-                if not any(map(current.drift.is_same_as, self._met)):
+                if not any(map(current.drift.is_same_as, self._met)) and not self._is_behind(current):
                     self._met.append(current.drift)
                     self.furthest = current
                 current = next(filter(None, self._cures(current, current.drift)), None)
@@ -149,9 +149,16 @@ class Mender:
             yield self._with_a_newer(current, suspect)
             yield self._with_an_older(current, suspect)
 
-    def _as_its_own(self, current: Try) -> Try:
+    def _is_behind(self, current: Try) -> bool:
+        """Whether the packages of an earlier date fail on a line that the first plan got past."""
+        drift, first = current.drift, self._first.drift
+        return bool(current.hints.day and drift and first and comes_before(drift.trail, first.trail))
+
+    def _as_its_own(self, current: Try) -> Try | None:
         """The install then stays, for the user to go on from."""
         assert current.run
+        if self._is_behind(current):
+            return None
         self._verdict = _Verdict.LEFT_TO_THE_USER
         return current._replace(run=current.run._replace(drift=None))
 

@@ -2,11 +2,13 @@
 
 import json
 import pickle
+import signal
 import subprocess
 import sys
 import textwrap
 
 import pytest
+from harness import wait_for
 from library_world import BEFORE_NEW, MIDDLE, NEW, shop_fixture  # noqa: F401
 from notebook import lend_the_test_tools
 
@@ -79,3 +81,14 @@ def test_each_exit_status_has_its_error(index, venv, monkeypatch):
             *there, "lib", "-i", index.url.replace("://", "://me:secret@").replace("127.0.0.1:", "127.0.0.1:1/")
         )
     assert type(broken.value) is jaxfix.JaxfixError and "secret" not in str(broken.value)
+
+
+def test_a_caller_that_is_interrupted_waits_until_the_environment_is_back(index, venv, tmp_path):
+    before, begun = venv.bytes(), tmp_path / "begun"
+    waits = f"""python -c 'open("{begun}", "w"); import time; time.sleep(99)'"""
+    code = "import jaxfix, sys; jaxfix.install(*sys.argv[1:])"
+    words = [sys.executable, "-c", code, "--python", venv.python, "--no-verify", "jax", "--prove", waits]
+    caller = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
+    wait_for(begun.exists)
+    caller.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in caller.communicate()[1] and venv.bytes() == before

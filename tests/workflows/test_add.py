@@ -160,6 +160,10 @@ def test_a_failure_in_a_new_project_leaves_nothing_behind(project):
     before = project.file.read_bytes()
     project.add("lib", code=4)
     assert os.listdir(project.folder) == ["pyproject.toml"] and project.file.read_bytes() == before
+    uv("sync")
+    synced = project.state()
+    project.add("lib", code=4)  # an install would stay, since it replaces nothing
+    assert project.state() == synced
 
 
 def test_ctrl_c_during_the_test_puts_all_three_back(project, index, tmp_path):

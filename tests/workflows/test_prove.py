@@ -156,6 +156,9 @@ def test_a_release_that_lacks_a_later_name_is_too_far_back(bench):
     bench.write("import arena\ngetattr(arena, 'reset')\narena.step(1, seed=2)", year=2021)
     bench.prove("arena")
     assert bench.version("arena") == "3"
+    program = bench.prove("arena!=3", "-U", code=4).json["program"]
+    assert [edit[:10] for edit in program["edits"] if edit.startswith("train.py")] == ["train.py:3"]
+    assert "keyword argument" in program["output"]
 
 
 def test_no_try_breaks_an_installed_package(bench):
