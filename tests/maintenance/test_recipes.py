@@ -13,7 +13,7 @@ import pytest
 import recipes
 import wheels
 from harness import Venv
-from notebook import notebook_fixture  # noqa: F401
+from notebook import lend_the_test_tools, notebook_fixture  # noqa: F401
 from recipes import Command, Desk, environment, recipe_fixture, scene  # noqa: F401
 
 A100, V100, RTX_5090 = "8.0", "7.0", "12.0"
@@ -295,6 +295,7 @@ def test_a_uv_project(recipe, lab, clone):
 @scene("docs/recipes.md#notebooks")
 def test_notebooks(recipe, lab, clone, notebook):
     lab.call("jaxfix", "install", "--no-verify", "jax==0.5.3")
+    lend_the_test_tools(lab.env)
     notebook.folder = lab.folder
     kernel = notebook.start(lab.env, lab.variables)
     assert "Passed" in kernel.run(recipe.take().text).text and has(lab.env, {"jax": "0.5.3", "flax": "0.12.0"})
