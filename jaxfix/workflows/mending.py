@@ -97,7 +97,8 @@ class Mender:
         drift = self.furthest.drift
         if found and self._verdict is not _Verdict.LEFT_TO_THE_USER:
             return
-        for met in self._met[-1:] if found else self._met:
+        earlier = [] if found else [met for met in self._met[:-1] if not met.module]  # a package mends an import
+        for met in (*earlier, *self._met[-1:]):
             yield remark(Topic.LINE_FAILS, place=met.place or "the command", error=met.error)
         if drift and drift.is_of_python:
             yield remark(Topic.OLDER_PYTHON_MAY_DO)

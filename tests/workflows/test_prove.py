@@ -130,6 +130,14 @@ def test_an_older_release_gets_the_known_package_that_it_imports(bench):
 
 
 @pytest.mark.thorough
+def test_an_import_that_a_package_mends_is_no_line_to_edit(bench):
+    bench.publish("six", [""])
+    bench.publish("arena", [NEW_STEP])
+    bench.write("__import__('six')\n" + CALLS_WITH_SEED)
+    assert [edit[:10] for edit in bench.prove("arena", code=4).json["program"]["edits"]] == ["train.py:3"]
+
+
+@pytest.mark.thorough
 def test_the_failure_of_a_release_that_was_only_tried_is_no_line_to_edit(bench):
     bench.publish("arena", ["raise ImportError('_x.so: undefined symbol: y')", NEW_STEP])
     bench.write(CALLS_WITH_SEED)
