@@ -86,7 +86,8 @@ def test_each_exit_status_has_its_error(index, venv, monkeypatch):
 def test_a_caller_that_is_interrupted_waits_until_the_environment_is_back(index, venv, tmp_path):
     before, begun = venv.bytes(), tmp_path / "begun"
     waits = f"""python -c 'open("{begun}", "w"); import time; time.sleep(99)'"""
-    code = "import jaxfix, sys; jaxfix.install(*sys.argv[1:])"
+    # A job in the background inherits an ignored SIGINT.
+    code = "import jaxfix, signal, sys; signal.signal(2, signal.default_int_handler); jaxfix.install(*sys.argv[1:])"
     words = [sys.executable, "-c", code, "--python", venv.python, "--no-verify", "jax", "--prove", waits]
     caller = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
     wait_for(begun.exists)
