@@ -63,18 +63,19 @@ def _despite_old_clashes(finder: ReleaseFinder, always_jax: bool) -> Plan | None
 
 
 def _without_old_clashes(finder: ReleaseFinder) -> dict[str, Dist]:
-    """The installed packages that have unmet requirements, each without those. One that was named keeps its own."""
+    """The installed packages that clash with another, each as if it asked for the version that is there."""
 
-    def is_met(line: str) -> bool:
-        name, active = names.required_name(line), names.active([line], finder.markers)
-        if name not in finder.installed:  # a part of the stack may yet come, and must then suit it
-            return not active or demands.concerns_the_stack(line)
-        return all(names.admits(str(wanted.specifier), finder.installed[name].version) for wanted in active)
+    def forgiven(line: str) -> str:
+        there = finder.installed.get(names.required_name(line))
+        for wanted in names.active([line], finder.markers):
+            if there and not names.admits(str(wanted.specifier), there.version):
+                return f"{there.name}[{','.join(sorted(wanted.extras))}]==={there.version}".replace("[]", "")
+        return line
 
-    named = {entry.name for entry in finder.inputs.wanted}
+    named = {entry.name for entry in finder.inputs.wanted}  # those are to be mended
     others = (dist for dist in finder.installed.values() if demands.is_neighbour(dist) and dist.name not in named)
-    clashing = (dist for dist in others if not all(map(is_met, dist.requires)))
-    return {dist.name: dist._replace(requires=tuple(filter(is_met, dist.requires))) for dist in clashing}
+    changed = (dist._replace(requires=tuple(map(forgiven, dist.requires))) for dist in others)
+    return {dist.name: dist for dist in changed if dist != finder.installed[dist.name]}
 
 
 def _broken_by(chosen: Plan, finder: ReleaseFinder) -> tuple[Need, ...]:

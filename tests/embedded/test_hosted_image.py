@@ -67,7 +67,7 @@ def test_a_package_that_clashed_before_never_changes_a_plan(seed):
 
 
 def test_a_dependency_with_a_clash_that_nothing_can_mend_is_no_reason_to_refuse():
-    offered, old = [*jax("0.6.0"), release("lib 1", "jax", "old")], dist("old 1", "numpy<1", "gone")
+    offered, old = [*jax("0.6.0"), release("lib 1", "jax", "old")], dist("old 1", "numpy<1")
     there = {"installed": [*as_installed(jax("0.6.0")), dist("numpy 2.3.0"), old], "online": True}
     chosen = tiny_index.plan(offered, "lib", **there)
     assert tiny_index.changes(chosen) == ["lib 1"] and "old 1" in str(chosen.warnings)

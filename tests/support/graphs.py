@@ -265,7 +265,12 @@ def faults(graph, answer):
         return []
     chosen = _after(graph, answer)
     needs = _in_force(graph, chosen)
-    found = [f"{need} is not met" for need in _unmet(needs, chosen)]
+    unmet = list(map(str, _unmet(needs, chosen)))
+    if unmet and not solve(graph):  # then a clash among the installed packages may stay
+        earlier = (need for release in graph.installed.values() for need in _unmet(release.needs(""), graph.installed))
+        clashes = {str(need) for need in earlier if need.name in graph.installed and need.name not in answer}
+        unmet = [need for need in unmet if need not in clashes]
+    found = [f"{need} is not met" for need in unmet]
     for name, version in answer.items():
         release = chosen.get(name)
         if release not in graph.releases or release.version != version:
