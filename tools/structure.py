@@ -29,7 +29,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "index": (*_WITH_SYSTEM, "environment", "pip"),
     "transaction": (*_WITH_SYSTEM, "environment"),
     "verifier": (*_WITH_SYSTEM, "compat", "wording", "detection", "environment", "libraries", "probes"),
-    "doctor": (*_WITH_SYSTEM, "compat", "wording", "libraries", "transaction"),
+    "doctor": (*_WITH_SYSTEM, "compat", "wording", "detection", "libraries", "transaction"),
     "backends": (
         *_WITH_SYSTEM,
         "compat",

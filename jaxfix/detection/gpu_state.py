@@ -9,7 +9,7 @@ from jaxfix.detection.evidence import Evidence, KernelReport, LibraryReport
 from jaxfix.detection.parsers import SmiError
 from jaxfix.model.machine import GpuState, Machine
 from jaxfix.rules.causes import Cause
-from jaxfix.rules.cuda_errors import CUDA_ERRORS, INSUFFICIENT_DRIVER, NO_DEVICE
+from jaxfix.rules.cuda_errors import INSUFFICIENT_DRIVER, NO_DEVICE, error_of
 
 _NVML_VERSION_MISMATCH = 18
 
@@ -57,7 +57,8 @@ def _mismatch(evidence: Evidence) -> str | None:
             f"the kernel module is {evidence.kernel.module}, "
             f"but {evidence.libcuda.path} is {evidence.libcuda_version} (cuInit error {code})"
         )
-    if code in CUDA_ERRORS and CUDA_ERRORS[code].cause is Cause.DRIVER_LIBRARY_MISMATCH:
+    error = error_of(code)
+    if error and error.cause is Cause.DRIVER_LIBRARY_MISMATCH:
         return _init_failure_with_versions(evidence)
     if evidence.nvml.init_code == _NVML_VERSION_MISMATCH or evidence.smi.error is SmiError.VERSION_MISMATCH:
         clauses = ["NVML reports a driver/library version mismatch"]
@@ -137,8 +138,9 @@ def _init_failure(libcuda: LibraryReport) -> str:
     failure = f"cuInit returned error {libcuda.init_code}"
     if libcuda.init_error_name:
         failure += f" ({libcuda.init_error_name})"
-    if libcuda.init_code in CUDA_ERRORS:
-        failure += f": {CUDA_ERRORS[libcuda.init_code].meaning}"
+    error = error_of(libcuda.init_code)
+    if error:
+        failure += f": {error.meaning}"
     return failure
 
 

@@ -122,11 +122,11 @@ def _from_check(check: Check, cause: Cause) -> Finding:
 
 def _from_text(result: Verification, errors: Sequence[str]) -> list[Finding]:
     """With nothing wrong in sight, the error text is the best evidence, except against libraries that just loaded."""
-    from jaxfix.doctor.logs import explain_text  # its rules take long to load
+    from jaxfix.doctor.log.explain import explain_text  # its rules take long to load
 
-    cleared: tuple[Cause, ...] = ()
+    cleared: tuple[Cause, ...] = (Cause.NATIVE_CRASH,)  # which says less than the failed check does
     if any(check.kind is CheckKind.LOAD for check in result.checks):
-        cleared = (*_LIBRARIES, Cause.CPU_ONLY_JAXLIB)
+        cleared += (*_LIBRARIES, Cause.CPU_ONLY_JAXLIB)
     read = explain_text("\n".join((result.log, *errors)))
     return [found for found in read if found.is_fault and found.cause not in cleared]
 

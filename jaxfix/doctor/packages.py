@@ -30,7 +30,7 @@ def look(installation: Installation) -> Iterator[Finding]:
         place = site if environment.destination else environment.executable
         yield finding(Cause.JAX_NOT_INSTALLED, f"{place} has no {listed(absent, 'or')}")
         return
-    yield from _pairing(environment)
+    yield from pairing(environment)
     yield from _files(installation)
 
 
@@ -58,7 +58,7 @@ def _accepted_jaxlibs(jax: Dist, environment: Environment) -> str:
     return releases.accepted_jaxlibs(jax.version)
 
 
-def _pairing(environment: Environment) -> Iterator[Finding]:
+def pairing(environment: Environment) -> Iterator[Finding]:
     dists = environment.dists
     jax, jaxlib = dists["jax"], dists["jaxlib"]
     halves = [dist for dist in dists.values() if names.plugin_backend(dist.name)]  # plugins and their pjrts
@@ -77,7 +77,7 @@ def _pairing(environment: Environment) -> Iterator[Finding]:
         if numbers(half.version) != numbers(jaxlib.version):  # as jaxlib compares them
             yield finding(Cause.VERSION_SKEW, f"{half} does not match {jaxlib}")
         for name in names.halves_of(half.name):
-            if name not in dists and not half.conda:
+            if name not in dists and not half.conda and environment.is_real:  # a pasted list may be a part
                 yield finding(Cause.VERSION_SKEW, f"{half} is installed without {name}")
     condas = [dist for dist in (jax, jaxlib) if dist.conda]
     if len(condas) == 1:

@@ -9,7 +9,7 @@ from typing import Iterator, Sequence
 
 from jaxfix.base.text import numbers, one_line
 from jaxfix.environment import dists
-from jaxfix.libraries import blame, program, program_reader, reader, tracebacks
+from jaxfix.libraries import blame, messages, program, program_reader, reader, tracebacks
 from jaxfix.libraries.blame import Blamer, Raised
 from jaxfix.libraries.surface import Surface
 from jaxfix.model.environment import Dist, Environment
@@ -18,27 +18,15 @@ from jaxfix.model.program import Drift, Stop, Trail
 from jaxfix.rules.imports import GONE_FROM_PYTHON, STRICTER_PYTHON
 from jaxfix.system.files import read_or_empty
 
-_NO_MODULE = r"No module named '?([\w.]+)'?"
-_NO_NAME = (
-    r"module '([\w.]+)' has no attribute '?(\w+)",
-    r"(?=cannot import name '\w+' from '([\w.]+)')cannot import name '(\w+)'",
-    r"`?(np|numpy|jax[\w.]*)\.(\w+)`? (?:was|has been|is) (?:deprecated|removed)",
-)
 _OF_THE_FILE = r" \([^()]*\.py\)"
-_NO_ATTRIBUTE = r"(?:type object )?'([\w.]+)' (?:object )?has no attribute '(\w+)'"
-_OTHER_SIGNATURE = (
-    r"(?:(\w+)\.)?([\w<>]+)\(\) (?:got (?:an unexpected keyword argument|multiple values for|some positional-only)"
-    r"|missing \d+ required|takes (?:from |at most |exactly )?\d+)"
-)
 _OTHER_RESULT = r"(?:too many|not enough) values to unpack"
 _BINARY = r"undefined symbol: |Descriptors cannot (?:not )?be created directly"
-_WAS_TAKEN_AWAY = r"(?i)\b(?:(?:was|been|is|are|were) (?:removed|deprecated)|no longer (?:supp|avail|accept|exist))"
-_WANTS_ANOTHER = r"(?i)\b(?:requires?|incompatible|upgrade)\b.*\d+\.\d"
 _NO_MODULE_TO_RUN = r"python[\w.]*: (No module named \w+)$"
 _NEVER_OF_VERSIONS = (
     *("AssertionError", "KeyboardInterrupt", "SystemExit", "MemoryError"),
     *("OSError", "FileNotFoundError", "PermissionError", "IsADirectoryError", "NotADirectoryError"),
 )
+_OF_A_NAME = ("AttributeError", "ImportError", "ModuleNotFoundError")
 _ONLY_RUN_OTHERS = ("pytest", "pluggy", "absl-py", "click", "typer", "hydra-core", "fire")
 _MAX_ERROR = 200
 
@@ -85,16 +73,12 @@ class DriftFinder:
             return _blaming(drift, [numpy])._replace(needs_numpy_1=numbers(numpy.version) >= (2,))
         if re.match(STRICTER_PYTHON, first_line):
             return drift if self._is_an_import(raised) else drift._replace(suspects=())
-        name = _missing_name(raised.kind, first_line)
-        if name:
-            return self._of_a_name(drift._replace(subject=str(name)), name)
-        match = re.match(_NO_ATTRIBUTE, first_line)
-        if match:
-            return self._of_a_definition(drift._replace(subject=match[2]), match[1], raised)
-        match = re.match(_OTHER_SIGNATURE, first_line)
-        if match:
-            argument = "".join(re.findall(r"'(\w+)'", first_line)[:1])
-            return self._of_a_definition(drift._replace(subject=argument or match[2]), match[1] or match[2], raised)
+        lack = messages.lack_in(f"{raised.kind}: {first_line}") or messages.Lack()
+        if lack.name and not lack.is_partial and raised.kind in _OF_A_NAME:
+            return self._of_a_name(drift._replace(subject=str(lack.name)), lack.name)
+        if lack.member or lack.function:
+            subject = lack.member or lack.keyword or lack.argument or lack.function
+            return self._of_a_definition(drift._replace(subject=subject), lack.owner or lack.function, raised)
         if re.match(_OTHER_RESULT, first_line) and raised.frames:
             called = re.findall(r"=.*?\.(\w+)\(", _line(*raised.frames[-1]))
             definers = self._definers(called[0], raised) if called else []
@@ -144,10 +128,10 @@ class DriftFinder:
             return False
         if re.search("Deprecation|FutureWarning", raised.kind):  # many test suites make errors of these
             return True
-        if re.search(_BINARY, raised.message) or re.search(_WAS_TAKEN_AWAY, raised.message):
+        if re.search(_BINARY, raised.message) or re.search(messages.WAS_TAKEN_AWAY, raised.message):
             return True
         words = set(re.findall(r"[a-z][\w-]*", raised.message.lower()))
-        if re.search(_WANTS_ANOTHER, raised.message) and words & {"version", *self._environment.dists}:
+        if re.search(messages.WANTS_ANOTHER, raised.message) and words & {"version", *self._environment.dists}:
             return True
         lacks_a_file = "cannot open shared object file" in raised.message
         is_a_mismatch = raised.kind in blame.MISMATCHES or "Version" in raised.kind
@@ -203,17 +187,6 @@ def _in_files(frames: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
 
 def _blaming(drift: Drift, first: Sequence[Dist]) -> Drift:
     return drift._replace(suspects=tuple(dict.fromkeys((*first, *drift.suspects))))
-
-
-def _missing_name(kind: str, message: str) -> Name | None:
-    if kind not in ("AttributeError", "ImportError", "ModuleNotFoundError") or "partially initialized" in message:
-        return None
-    match = re.match(_NO_MODULE, message)
-    if match:
-        return Name(match[1])
-    for match in filter(None, (re.match(pattern, message) for pattern in _NO_NAME)):
-        return Name("numpy" if match[1] == "np" else match[1], (match[2],))
-    return None
 
 
 def _line(path: str, number: int) -> str:

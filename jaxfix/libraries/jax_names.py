@@ -50,10 +50,9 @@ class JaxNames:
             removed_in = self.releases[position]
         return Gap(self._up_to_the_gap(name, position), self.releases[first], self.releases[last], removed_in)
 
-    def gap_in_unknown_jax(self, name: Name) -> Gap | None:
-        """For an error from a jax of unknown version. A name that has gone is likelier missed for that reason."""
-        lacking = (release for release in reversed(self.releases) if not self.has(name, release))
-        return self.gap(name, next(lacking, self.releases[-1]))
+    def defines(self, word: str) -> bool:
+        """Whether some module of some release has a class or a function of this name."""
+        return any(word in names_of_one for names_of_one in self._modules.values())
 
     def before(self, release: str) -> str:
         return self.releases[max(0, self._position(release) - 1)]

@@ -1,34 +1,76 @@
-"""Read the name that is missing from jax out of Python's error, whether it was raised here or stands in a log."""
+"""Read what is missing out of Python's error, whether it was raised here or stands in a log."""
 
 from __future__ import annotations
 
 import re
+from typing import Iterator, NamedTuple
 
 from jaxfix.model.libraries import Name
+from jaxfix.rules import diagnoses
+from jaxfix.rules.imports import ALIASES
 
-_DOTTED = r"jax(?:\.\w{1,80}){0,8}"
-_QUOTE = "['\"`]"
-_FORMS = (
-    r"(?<!initialized\s)(?<!initialized)"  # that is a circular import, or a damaged jax
-    rf"module {_QUOTE}(?P<owner>{_DOTTED}){_QUOTE} has no attribute {_QUOTE}(?P<attribute>\w{{1,80}}){_QUOTE}",
-    rf"cannot import name {_QUOTE}(?P<name>\w{{1,80}}){_QUOTE} from {_QUOTE}(?P<source>{_DOTTED}){_QUOTE}",
-    rf"No module named {_QUOTE}(?P<module>jax(?:\.\w{{1,80}}){{1,8}}){_QUOTE}",
-    # jax's own words for a name that it has removed. A mere warning of that is no AttributeError.
-    r"AttributeError: (?:[^\n]{0,40}?\W)??(?P<removed>jax(?:\.\w{1,80}){1,8})[^\n]{0,80}?(?:deprecated|removed)",
-)
-MISSING_NAME = "|".join(form.replace(" ", r"\s{0,40}") for form in _FORMS)
+# How a package says by itself that versions are the trouble.
+WAS_TAKEN_AWAY = r"(?i)\b(?:(?:was|been|is|are|were) (?:removed|deprecated)|no longer (?:supp|avail|accept|exist))"
+WANTS_ANOTHER = r"(?i)\b(?:requires?|incompatible|upgrade)\b.*\d+\.\d"
 
 
-def name_in(match: re.Match[str]) -> Name:
-    """The name in a match of MISSING_NAME."""
-    if match["module"]:
-        return Name(match["module"])
-    if match["source"]:
-        return Name(match["source"], (match["name"],))
-    dotted = match["removed"] or f"{match['owner']}.{match['attribute']}"
-    return Name("jax", tuple(dotted.split(".")[1:]))
+class Lack(NamedTuple):
+    """Something that a piece of code asked for, and that was not there. One of the first three is set."""
+
+    name: Name | None = None
+    member: str = ""  # of the class `owner`
+    function: str = ""  # which has another signature, and may be a method of `owner`
+    owner: str = ""
+    argument: str = ""  # that the call lacks, or gives twice
+    keyword: str = ""  # that the function does not take
+    path: str = ""  # of the module that lacks the name
+    is_partial: bool = False  # that module was still being imported
+    no_package: str = ""  # the module that is a single file or a bare folder, where a package was expected
+    was_removed: bool = False  # the package says so itself
+    removed_in: str = ""
+
+
+def tolerant(pattern: str) -> str:
+    """In a pattern of diagnoses.toml, a space stands for a line break too, and one quote for any.
+
+    Read byte by byte, a curly quote of UTF-16 has a space after it.
+    """
+    return pattern.replace(" ", r"\s{0,40}").replace("'", "(?:['\"`] ?)")
+
+
+def lacks_in(text: str) -> Iterator[tuple[Lack, re.Match[str]]]:
+    for form in diagnoses.document()["lack"]:
+        if form["hint"] in text:
+            yield from ((_lack_of(match), match) for match in re.finditer(tolerant(form["pattern"]), text, re.ASCII))
+
+
+def _lack_of(match: re.Match[str]) -> Lack:
+    parts = match.groupdict("")
+    name = None
+    if parts.get("removed"):
+        top, *attributes = parts["removed"].split(".")
+        module, *within = ALIASES.get(top, top).split(".")
+        name = Name(module, (*within, *attributes))
+    elif parts.get("module"):
+        name = Name(parts["module"], tuple(filter(None, [parts.get("attribute")])))
+    return Lack(
+        name,
+        **{field: parts.get(field, "") for field in ("member", "function", "owner", "argument", "keyword", "path")},
+        is_partial=bool(parts.get("partial")),
+        no_package=parts["module"] if parts.get("bare") else parts.get("flat", ""),
+        was_removed=bool(parts.get("removed")),
+        removed_in=parts.get("version", ""),
+    )
+
+
+def lack_in(error: str) -> Lack | None:
+    """`error` begins with the exception's class."""
+    return next((lack for lack, _ in lacks_in(error)), None)
 
 
 def missing_name(error: str) -> Name | None:
-    match = re.search(MISSING_NAME, error, re.ASCII)
-    return match and name_in(match)
+    """One that is missing from jax. A module that is half imported lacks any name."""
+    lack = lack_in(error)
+    if lack and lack.name and not lack.is_partial and str(lack.name).startswith("jax."):
+        return lack.name
+    return None

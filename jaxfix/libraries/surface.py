@@ -25,6 +25,7 @@ class _Module(NamedTuple):
     bound: frozenset[str] = frozenset()
     stars: tuple[str, ...] = ()  # the modules that it takes every name of
     makes_names: bool = True  # in ways that cannot be read
+    exported: frozenset[str] | None = None  # its __all__, where that is one plain list
 
 
 class Surface:
@@ -89,6 +90,8 @@ class Surface:
         queue, is_in_doubt = [module], False
         for each in queue:
             code, stub = self._parse(self._sources.get(each)), self._parse(self._stubs.get(each))
+            if each != module and code.exported is not None and attribute not in code.exported:
+                continue  # `import *` does not take it
             if attribute in code.bound or attribute in stub.bound:
                 return True
             best = stub if each in self._stubs else code
@@ -130,7 +133,16 @@ def _read(source: bytes, package: str) -> _Module:
             bound.add(node.id)
         elif makes_names and isinstance(node, ast.Constant) and isinstance(node.value, str):
             bound.add(node.value)  # as in a table of lazy or deprecated names
-    return _Module(frozenset(bound), tuple(stars), makes_names)
+    return _Module(frozenset(bound), tuple(stars), makes_names, _exported(tree, source))
+
+
+def _exported(tree: ast.AST, source: bytes) -> frozenset[str] | None:
+    assignments = (node for node in ast.iter_child_nodes(tree) if isinstance(node, ast.Assign))
+    value = next((node.value for node in assignments if getattr(node.targets[0], "id", "") == "__all__"), None)
+    if source.count(b"__all__") != 1 or not isinstance(value, (ast.List, ast.Tuple)):
+        return None
+    listed = [each.value for each in value.elts if isinstance(each, ast.Constant)]
+    return frozenset(map(str, listed)) if len(listed) == len(value.elts) else None
 
 
 def _at_the_top(tree: ast.AST) -> Iterator[ast.AST]:

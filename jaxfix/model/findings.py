@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterable, NamedTuple
 
 from jaxfix.base.enums import StrEnum
-from jaxfix.rules.causes import CAUSES, Cause
+from jaxfix.rules.causes import Cause, explanations
 from jaxfix.rules.remedies import Command
 
 
@@ -39,13 +39,16 @@ class Finding(NamedTuple):
     def lies_outside_packages(self) -> bool:
         """Whether other packages would be no help."""
         if self.outside_packages is None:
-            return CAUSES[self.cause].outside_packages
+            return explanations()[self.cause].outside_packages
         return self.outside_packages
 
 
 def finding(cause: Cause, evidence: str, severity: Severity = Severity.FAULT, remedy: str | None = None) -> Finding:
     """A finding in its cause's usual words."""
-    return Finding(cause, CAUSES[cause].summary, evidence, remedy or CAUSES[cause].remedy, severity)
+    usual = explanations()[cause]
+    if remedy:
+        return Finding(cause, usual.summary, evidence, remedy, severity)
+    return Finding(cause, usual.summary, evidence, usual.remedy, severity, command=usual.advice.command())
 
 
 def first_fault(findings: Iterable[Finding]) -> Finding | None:

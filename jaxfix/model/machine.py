@@ -9,7 +9,7 @@ from jaxfix.base.text import Numbers, numbers
 from jaxfix.model.accelerators import Amd, Tpu
 from jaxfix.model.backend import Accelerator
 from jaxfix.rules import cuda, cuda_errors, gpus
-from jaxfix.rules.causes import CAUSES, Cause
+from jaxfix.rules.causes import Cause, explanations
 
 LIBCUDA = "libcuda"  # as a value of Machine.sources, and so part of the machine file's format
 _FIRST_L4T_FOR_THOR = (38,)
@@ -196,20 +196,20 @@ class Machine(NamedTuple):
     @property
     def driver_fault(self) -> DriverFault | None:
         """What keeps NVIDIA hardware from being used. None if it works, or if there is none."""
-        error = None
-        if self.gpu_state is GpuState.STUB:
-            error = cuda_errors.CUDA_ERRORS[cuda_errors.STUB_LIBRARY]
+        state, code = self.gpu_state, self.cuda_error
         # "No device" on a machine whose GPU is within this process's reach means that the driver has lost it.
-        elif self.gpu_state is GpuState.NOT_READY and self.cuda_error != cuda_errors.NO_DEVICE:
-            error = cuda_errors.CUDA_ERRORS.get(self.cuda_error or 0)
-        elif self.gpu_state is GpuState.MISMATCH and self.cuda_error == cuda_errors.COMPAT_NOT_SUPPORTED:
-            error = cuda_errors.CUDA_ERRORS[self.cuda_error]
+        is_telling = state is GpuState.NOT_READY and code != cuda_errors.NO_DEVICE
+        error = None
+        if state is GpuState.STUB:
+            error = cuda_errors.error_of(cuda_errors.STUB_LIBRARY)
+        elif is_telling or (state is GpuState.MISMATCH and code == cuda_errors.COMPAT_NOT_SUPPORTED):
+            error = cuda_errors.error_of(code)
         if error:
-            return DriverFault(error.cause, error.remedy or CAUSES[error.cause].remedy)
+            return DriverFault(error.cause, error.remedy)
         cause = _CAUSE_OF_STATE.get(self.gpu_state)
         if cause is None:
             return None
-        return DriverFault(cause, CAUSES[cause].remedy)
+        return DriverFault(cause, explanations()[cause].remedy)
 
     @property
     def is_jetson_without_wheels(self) -> bool:

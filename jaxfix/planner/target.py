@@ -14,7 +14,7 @@ from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Target
 from jaxfix.model.platforms import Platform
 from jaxfix.model.remarks import Topic, remark
-from jaxfix.rules.causes import CAUSES, Cause
+from jaxfix.rules.causes import Cause, explanations
 
 
 def targets(finder: ReleaseFinder) -> Iterator[Target]:
@@ -47,7 +47,7 @@ def _situation(inputs: Inputs, platform: Platform, demands: Demands) -> Situatio
     blank = Target(platform, persisted=inputs.request.persist or inputs.environment.persisted, warnings=own.warnings)
     situation = Situation(inputs, demands, own, theirs, blank)
     if platform.arch == "x86_64" and any(machine.avx is False for machine in inputs.machines):
-        blank = situation.refuse(blank, Cause.CPU_NO_AVX, remark(Topic.NO_AVX), CAUSES[Cause.CPU_NO_AVX].remedy)
+        blank = situation.refuse(blank, Cause.CPU_NO_AVX, remark(Topic.NO_AVX), explanations()[Cause.CPU_NO_AVX].remedy)
     return situation._replace(blank=blank)
 
 

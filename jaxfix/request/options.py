@@ -20,7 +20,7 @@ from jaxfix.request.entries import folder_of
 from jaxfix.request.gpu_names import parse_gpu
 from jaxfix.request.settings import BY_NAME, Settings, variable_for
 from jaxfix.request.table import LISTS, PIP_OPTIONS, Handling, Option
-from jaxfix.rules.causes import CAUSES, Cause
+from jaxfix.rules.causes import Cause, explanations
 from jaxfix.system.urls import as_url
 
 _NUMBERS = {"timeout": r"(?:\d{0,9}\.)?\d{1,9}", "retries": r"\d{1,9}", "resume-retries": r"\d{1,9}"}
@@ -306,7 +306,7 @@ def _driver(typed: str | None) -> str | None:
 
 
 def _cause(word: str) -> Cause:
-    known = [cause.value for cause in CAUSES]
+    known = [cause.value for cause in explanations()]
     if word.lower() in known:
         return Cause(word.lower())
     import difflib

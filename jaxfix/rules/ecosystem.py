@@ -36,5 +36,7 @@ ONCE_CAME_ALONG = {
     module: SMALL_AND_WELL_KNOWN[module]
     for module in ("scipy", "absl", "typing_extensions", "pkg_resources", "distutils", "six")
 }
+# What jax's arrays once had, from JAX's changelog. Any other name that an array lacks is a slip of the program's.
+FORMER_MEMBERS_OF_ARRAYS = ("broadcast", "broadcast_in_dim", "device_buffer", "device_buffers", "split", "tile")
 OLDEST_JAX_WITH_A_JAXLIB = (0, 4, 13)  # the earlier jaxlibs have left the index
 FIRST_JAX_WITHOUT_SCIPY = (0, 12, 2)

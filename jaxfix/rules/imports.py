@@ -41,6 +41,18 @@ UNDER_ANOTHER_NAME = {
     "skimage": "scikit-image",
     "sklearn": "scikit-learn",
 }
+# These often stand in a traceback beside jax, and each is the project of its own name.
+OFTEN_BESIDE_JAX = (
+    "arviz", "brax", "diffusers", "etils", "gym", "gymnasium", "h5py", "huggingface_hub", "jaxlib", "keras", "libtpu",
+    "matplotlib", "ml_dtypes", "msgpack", "mujoco", "numba", "opt_einsum", "pandas", "pymc", "pytensor", "tensorflow",
+    "tensorflow_datasets", "tensorstore", "torch", "transformers", "triton", "typeguard", "xarray",
+)  # fmt: skip
+# The names under which everybody imports these, and those that jax's own code gives to parts of jaxlib.
+ALIASES = {
+    "eqx": "equinox", "hk": "haiku", "jnp": "jax.numpy", "lax": "jax.lax", "nnx": "flax.nnx", "np": "numpy",
+    "ocp": "orbax.checkpoint", "onp": "numpy", "tf": "tensorflow", "tfp": "tensorflow_probability", "ts": "tensorstore",
+    **dict.fromkeys(("_jax", "_xla", "xc", "xe", "xla_client", "xla_extension"), "jaxlib"),
+}  # fmt: skip
 
 # NumPy served these through a `__getattr__` that still names them, so its source does not show that they are gone.
 # The value is the first release without them, from NumPy's release notes.
@@ -56,5 +68,7 @@ GONE_FROM_PYTHON = {
 }
 # The errors with which a later Python turns down what an earlier one took. Both came with 3.11.
 STRICTER_PYTHON = r"mutable default <class '(?!list'|dict'|set')|Population must be a sequence"
+# And those with which an earlier Python turns down the syntax and the annotations of a later one.
+NEEDS_A_NEWER_PYTHON = r"^SyntaxError|'(?:type|ABCMeta)' object is not subscriptable|operand type\(s\) for \|"
 # Modules of the standard library that may have no file in it.
 BUILT_IN = frozenset({"__main__", "msvcrt", "nt", "posix", "winreg", "winsound"})

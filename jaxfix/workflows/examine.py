@@ -124,6 +124,6 @@ def _smoke_test(installation: Installation, scope: Scope, require_gpu: bool) -> 
 
 def merged(seen: Sequence[Finding], from_log: Sequence[Finding]) -> tuple[Finding, ...]:
     """Faults first. What was seen here outranks what a log says of the same cause."""
-    causes = {found.cause for found in seen}
-    findings = [*seen, *(found for found in from_log if found.cause not in causes)]
+    faults = {(found.cause, package) for found in seen if found.is_fault for package in (found.package, None)}
+    findings = [*seen, *(found for found in from_log if (found.cause, found.package) not in faults)]
     return tuple(sorted(findings, key=lambda found: not found.is_fault))

@@ -85,6 +85,20 @@ class ReleaseNames:
             self._edges[name, str(lacking)] = gone_unseen(name) or self._search(name, lacking, finder, as_of)
         return self._edges[name, str(lacking)]
 
+    def edge_of_an_unknown_release(self, name: Name, project: str, finder: ReleaseFinder) -> Edge | None:
+        """For a log that does not say which release lacks the name."""
+
+        def trial(release: Release) -> Fit:
+            return Fit.TOO_NEW if self.of_release(release, finder).has(name) else Fit.FITS
+
+        offered = finder.offered(project)
+        lacking = newest_fitting(offered, trial)
+        if lacking is None or gone_unseen(name):
+            return gone_unseen(name)
+        if lacking is offered[0]:
+            return self.edge(name, Dist(project, lacking.version), finder)
+        return Edge(project, ">=", offered[offered.index(lacking) - 1].version)
+
     def lacks(self, name: Name, dist: Dist, finder: ReleaseFinder) -> bool:
         """Whether its files leave no doubt of it. Where they do, they cannot show which release has the name."""
         if dist.name == "jax":

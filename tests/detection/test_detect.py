@@ -13,12 +13,13 @@ import pytest
 
 from jaxfix.detection import children, host, machine_file
 from jaxfix.detection.look import detect
-from jaxfix.doctor.logs import explain_text
+from jaxfix.doctor.log.explain import explain_text
 from jaxfix.model.errors import BadInput
 from jaxfix.model.machine import Driver, Gpu, GpuState
 from jaxfix.model.progress import Progress
+from jaxfix.rules import diagnoses
 from jaxfix.rules.causes import Cause
-from jaxfix.rules.cuda_errors import CUDA_ERRORS, NO_DEVICE, STUB_LIBRARY
+from jaxfix.rules.cuda_errors import NO_DEVICE, STUB_LIBRARY, error_of
 from jaxfix.workflows import inspection
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="lays out a Linux machine")
@@ -151,17 +152,17 @@ def test_a_stub_hides_the_driver(box, install, folder, init):
     found = box.detect(FAKE_INIT=init)
     assert (found.gpu_state, found.driver, found.cuda_error) == (GpuState.STUB, Driver("550.54.14"), init)
     assert "link stub" in found.gpu_problem
-    assert found.driver_fault == (Cause.SYSTEM_LIBS_SHADOW_PIP, CUDA_ERRORS[STUB_LIBRARY].remedy)
+    assert found.driver_fault == (Cause.SYSTEM_LIBS_SHADOW_PIP, error_of(STUB_LIBRARY).remedy)
 
 
-@pytest.mark.parametrize("code", CUDA_ERRORS)
+@pytest.mark.parametrize("code", list(map(int, diagnoses.document()["cuda-error"])))
 def test_an_error_means_the_same_live_and_in_a_log(box, install, code):
     install()
     box.card()
     box.module("550.54.14")
     found = box.detect(FAKE_INIT=code)
     (logged,) = explain_text(f"failed call to cuInit: UNKNOWN ERROR ({code})")
-    assert (found.cuda_error, logged.cause) == (code, CUDA_ERRORS[code].cause)
+    assert (found.cuda_error, logged.cause) == (code, error_of(code).cause)
     if code == NO_DEVICE:  # only the live machine shows that the GPU is within reach
         assert found.driver_fault.cause is Cause.DRIVER_NOT_READY
     else:

@@ -12,12 +12,15 @@ from typing import Callable
 
 import pytest
 
-from jaxfix.doctor.log_templates import example
-from jaxfix.doctor.log_text import CHUNK
-from jaxfix.doctor.logs import explain_stream, explain_text
-from jaxfix.doctor.messages import CLUE_RULES, RULES
+from jaxfix.doctor.log import reading
+from jaxfix.doctor.log.explain import explain, explain_text
+from jaxfix.doctor.log.misfits import Resolver
+from jaxfix.doctor.log.templates import example
+from jaxfix.doctor.log.text import CHUNK
+from jaxfix.rules import diagnoses
 
-EXAMPLES = [example(text) for rule in RULES for text in rule.texts]
+TABLES = diagnoses.document()
+EXAMPLES = [example(text) for row in TABLES["message"] for text in row["texts"]]
 CUDNN = "Found cuDNN version 8700, but JAX was built against version 8906, which is newer."
 CUDNN_MEANING = [("cudnn-mismatch", "cuDNN 8.7.0 loaded, but this JAX was built against 8.9.6.")]
 PREFIXES = [
@@ -26,6 +29,10 @@ PREFIXES = [
     "E0301 10:22:33.123456 4242 cuda_dnn.cc:522] ", "Mar  1 10:22:33 box python[77]: ",
     "2025-03-01T10:22:33.5Z stderr F [rank0]: ",
 ]  # fmt: skip
+
+
+def explain_stream(stream):
+    return explain(reading.of_stream(stream), Resolver())
 
 
 def meaning(text: str) -> list[tuple[str, str]]:
@@ -129,7 +136,9 @@ def test_random_bytes_give_nothing() -> None:
 
 def test_any_number_in_a_message_is_survived() -> None:
     rng = random.Random(3)
-    for text in (example(text) for rule in (*RULES, *CLUE_RULES) if rule.read for text in rule.texts):
+    for text in (
+        example(text) for row in (*TABLES["message"], *TABLES["clue"]) if "read" in row for text in row["texts"]
+    ):
         for digits in ("0", "9", "9" * 40, str(rng.randrange(100))):
             found = explain_text(re.sub("[0-9]", digits, text))
             assert all(finding.summary and finding.remedy and finding.evidence for finding in found)

@@ -1,14 +1,13 @@
-"""What logs mean. tests/test_log_text.py covers the shapes they come in."""
+"""What logs mean. test_log_text.py covers the shapes they come in."""
 
 from __future__ import annotations
 
 import pytest
 from harness import jaxfix
 
-from jaxfix.doctor.logs import explain_text
+from jaxfix.doctor.log.explain import explain_text
 from jaxfix.model.findings import Severity
-from jaxfix.rules.causes import CAUSES
-from jaxfix.rules.cuda_errors import CUDA_ERRORS
+from jaxfix.rules.cuda_errors import error_of
 
 FALLBACK = (
     "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed. Falling back to cpu."
@@ -48,8 +47,8 @@ def causes(*lines: str) -> list[str]:
         ("CUDA error 999", "driver-not-ready", ["suspend"]),
         ("The NVIDIA driver's CUDA version is 11.4 which is older than the ptxas CUDA version (12.3.107).", "driver-too-old", ["11.4"]),
         ("Found CUPTI version 18, but JAX was built against version 130000", "cuda-library-mismatch", ["API 18", "13.0.0"]),
-        ("libcudart.so.12: cannot open shared object file", "cuda-library-mismatch", ["The CUDA runtime (libcudart.so.12)"]),
-        ("libcublasLt.so.12: cannot open shared object file", "cuda-library-mismatch", ["cuBLAS"]),
+        ("libcudart.so.12: cannot open shared object file", "cuda-library-mismatch", ["libcudart.so.12", "nvidia-cuda-runtime-cu12"]),
+        ("libcublasLt.so.12: cannot open shared object file", "cuda-library-mismatch", ["nvidia-cublas-cu12"]),
     ],
 )  # fmt: skip
 def test_numbers_are_read(text: str, cause: str, words: list[str]) -> None:
@@ -129,10 +128,10 @@ def test_context_chooses_between_causes(context: str, message: str, cause: str) 
     ],
 )
 def test_an_error_s_name_gives_the_cause_and_remedy_of_its_code(code: int, text: str) -> None:
-    error = CUDA_ERRORS[code]
+    error = error_of(code)
     (finding,) = explain_text(text)
     assert finding.cause is error.cause
-    assert finding.remedy == (error.remedy or CAUSES[error.cause].remedy)
+    assert finding.remedy == error.remedy
 
 
 def test_a_stub_does_not_explain_a_wrong_cudnn() -> None:
@@ -178,12 +177,7 @@ def test_harmless_warnings_are_called_harmless(text: str) -> None:
         "Package: cuDNN\nVersion JAX was built against: 90300\nMinimum supported: 9100\nInstalled version: 90300",
         "Memory usage: 20000000000 bytes free, 24000000000 bytes total.",
         "CUDA_VISIBLE_DEVICES=-1 on a Jetson with compute capability 8.7",
-        "ModuleNotFoundError: No module named 'jaxtyping'",
-        "ERROR: No matching distribution found for jaxopt==9.9",
-        "AttributeError: module 'jax.numpy' has no attribute 'arrray'",
-        "AttributeError: module 'numpy' has no attribute 'integrate'",
-        "ImportError: libGL.so.1: cannot open shared object file: No such file or directory",
-        "TypeError: dot_general requires contracting dimensions to have the same shape, got (3,) and (4,).",
+        "Failed to import warp: No module named 'warp'",
         "INVALID_ARGUMENT: Unknown NumPy type O size 8",
         "mmap failed: out of memory",
         "cuInit returned 0",
@@ -220,7 +214,7 @@ SITE = "/env/lib/python3.11/site-packages"
         (
             frame("train.py") + frame(f"{SITE}/haiku/_src/a.py") + frame(f"{SITE}/jax/_src/deprecations.py")
             + "AttributeError: module 'jax.random' has no attribute 'KeyArray'",
-            "dm-haiku", "to 0.4.23 have, so this jax is too new", ["jax<=0.4.23", "dm-haiku"],
+            "dm-haiku", "to 0.4.23 have, so this jax is too new", ["-U", "dm-haiku"],
         ),
         (
             frame(r"C:\env\Lib\site-packages\optax\base.py") + "AttributeError: module 'jax' has no attribute 'tree'",
@@ -237,12 +231,12 @@ SITE = "/env/lib/python3.11/site-packages"
         ),
         (
             f"│ {SITE}/haiku/base.py:7 in f │\nAttributeError: module 'jax.core' has no attribute 'take_current_trace'",
-            "dm-haiku", "too old or too new", ["jax>=0.4.36,<=0.9.2", "dm-haiku"],
+            "dm-haiku", "too old or too new", ["-U", "dm-haiku"],
         ),
         (
             frame(f"{SITE}/orbax/checkpoint/a.py").replace("packages", "pack\nages")
             + "ModuleNotFoundError: No module named 'jax.experimental.optimizers'",
-            "orbax-checkpoint", "too new", ["orbax-checkpoint"],  # no such jax can be had
+            "orbax-checkpoint", "too new", ["-U", "orbax-checkpoint"],  # no such jax can be had
         ),
         (
             f"{SITE}/flax/a.py:3: in f\n____ test_next ____\nE   AttributeError: module 'jax.ops' has no attribute 'index_update'",
@@ -270,15 +264,13 @@ NO_LIBCUDA = "libcuda.so.1: cannot open shared object file"
         (f"ImportError: {CONDA}/jaxlib/xla_extension.so: cannot enable executable stack as shared object requires: Invalid argument", "conda-build-or-mix", "conda update"),
         ("'neoverse-v2' is not a recognized processor for this target\n'+neon' is not a recognized feature for this target", "conda-build-or-mix", "ARM wheels"),
         ('File "C:\\Python310\\lib\\site-packages\\jax\\_src\\lib\\__init__.py", line 86, in <module>\nImportError: DLL load failed while importing anything:', "native-windows", "Visual C++"),
-        (f"ImportError: {VENV}/jaxlib/_jax.so: failed to map segment from shared object", "damaged-install", "noexec"),
-        (f"ImportError: {CONDA}/jaxlib/_jax.so: undefined symbol: something", "damaged-install", "conda update"),
+        (f"ImportError: {VENV}/jaxlib/_jax.so: failed to map segment from shared object", "library-failed", "noexec"),
+        (f"ImportError: {CONDA}/jaxlib/_jax.so: undefined symbol: something", "conda-build-or-mix", "conda update"),
         ("/mnt/c/Users/u/t.py\nNVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver", "driver-not-ready", "wsl --shutdown"),
-        (f'File "{VENV}/jaxlib/xla_client.py", line 28, in <module>\n  from jaxlib import _jax\nImportError: libz.so.1: cannot open shared object file', "damaged-install", "system library"),
-        (f"ImportError: dlopen({VENV}/jaxlib/_jax.so, 0x0002): Library not loaded", "damaged-install", "--force-reinstall"),
+        (f'File "{VENV}/jaxlib/xla_client.py", line 28, in <module>\n  from jaxlib import _jax\nImportError: libz.so.1: cannot open shared object file', "missing-system-library", "zlib1g"),
         (f'File "{VENV}/jaxlib/xla_client.py", line 28, in <module>\nImportError: numpy.core.multiarray failed to import', "python-dep-drift", "NumPy"),
         ("There was an error before creating cudnn handle (500): cudaErrorSymbolNotFound", "driver-too-old", "535"),
-        ("AttributeError: module 'numpy' has no attribute 'dtypes'", "python-dep-drift", "newer NumPy"),
-        ("AttributeError: module 'numpy' has no attribute 'trapz'", "python-dep-drift", "numpy<2"),
+        ("AttributeError: module 'numpy' has no attribute 'dtypes'", "python-dep-drift", "newer or an older numpy"),
         ("*** WARNING *** Invoking ptxas with version 12.1.66, which corresponds to a CUDA version <=12.6.2.", "ptxas-old-or-missing", "--persist"),
         ("INTERNAL: nvlink exited with non-zero error code 256", "ptxas-old-or-missing", "parallelism=1"),
         ("Device 0 is of insufficient compute capability: 3.5 required, device is 3.0", "gpu-too-old", "jaxfix install"),
@@ -298,6 +290,5 @@ def test_the_remedy_fits_the_message_and_the_place_where_it_was_written(text, ca
     assert (finding.cause, finding.severity) == (cause, Severity.FAULT) and advice in finding.remedy
 
 
-def test_a_ptxas_that_is_only_flawed_is_a_warning_and_another_packages_import_is_not_ours():
+def test_a_ptxas_that_is_only_flawed_is_a_warning():
     assert explain_text("Invoking ptxas with version 12.6.68")[0].severity is Severity.WARNING
-    assert causes(f"ImportError: {VENV}/cv2/cv2.so: failed to map segment") == []

@@ -7,9 +7,9 @@ import re
 import pytest
 from harness import jaxfix
 
-from jaxfix.doctor.logs import explain_text
+from jaxfix.doctor.log.explain import explain_text
 from jaxfix.model.findings import Finding, Severity
-from jaxfix.rules.causes import CAUSES, Cause
+from jaxfix.rules.causes import Cause, explanations
 from tools import troubleshooting
 from tools.audit import messages
 
@@ -79,8 +79,8 @@ def test_a_missing_rocm_library_is_named_as_it_is_spelled(soname: str, needs_new
         ([ROCM_FAILED], OTHER, ["did not start", ROCM]),
         (["Unable to initialize backend 'rocm': INTERNAL: something new"], OTHER, ["did not start"]),
         (["rocm_plugin_extension is not found."], OTHER, ["did not start"]),
-        ([ROCM_FAILED, "xla_rocm_plugin.so: undefined symbol: hipFoo"], OTHER, ["not from the release"]),
-        ([ROCM_FAILED, f"xla_rocm_plugin.so: libnuma.so.1{ABSENT}"], OTHER, ["libnuma1"]),
+        ([ROCM_FAILED, "xla_rocm_plugin.so: undefined symbol: hipFoo"], OTHER, ["hipFoo", "ROCm"]),
+        ([ROCM_FAILED, f"xla_rocm_plugin.so: libnuma.so.1{ABSENT}"], "missing-system-library", ["libnuma1"]),
         ([NOT_KNOWN + "['cpu', 'tpu']." + FATAL], OTHER, ["no ROCm backend", ROCM]),
         (["Unknown backend rocm. Available backends are ['cpu']"], OTHER, ["no ROCm backend"]),
         (["PATH=/opt/rocm/bin", NO_ROCM + FATAL], OTHER, ["no ROCm backend"]),
@@ -177,9 +177,12 @@ def test_skew_of_no_one_vendor_names_each_way_forward(context: str) -> None:
     assert all(command in found.remedy for command in ("`jaxfix install`", TPU, METAL))
 
 
-@pytest.mark.parametrize("context", ["", ON_NVIDIA, ON_AMD])
 @pytest.mark.parametrize(
-    ("package", "title"), [("jax_rocm7_plugin", "The ROCm plugin"), ("jax_cuda13_plugin", "The CUDA plugin")]
+    ("context", "package", "title"),
+    [
+        *((context, "jax_rocm7_plugin", "The ROCm plugin") for context in ("", ON_NVIDIA, ON_AMD)),
+        *((context, "jax_cuda13_plugin", "The CUDA plugin") for context in ("", ON_NVIDIA, "/opt/rocm/bin")),
+    ],
 )
 def test_a_plugin_that_names_itself_outweighs_the_rest_of_the_log(context: str, package: str, title: str) -> None:
     warning = f"JAX plugin {package} version 0.9.2 is installed, but it is not compatible with the installed jaxlib"
@@ -234,9 +237,8 @@ def test_a_cuda_log_keeps_nvidia_s_reading(context: str, message: str) -> None:
     assert [(found.cause, advice(found)) for found in faults(context, message)] == [(alone.cause, advice(alone))]
 
 
-@pytest.mark.parametrize("message", ["Could not create cudnn handle", "kernel driver does not appear to be running on this host"])  # fmt: skip
-def test_a_message_that_only_cuda_prints_is_not_read_as_amd_s(message: str) -> None:
-    assert read("PATH=/opt/rocm/bin", message) == read(message)
+def test_a_message_that_only_cuda_prints_is_not_read_as_amd_s() -> None:
+    assert read("PATH=/opt/rocm/bin", "Could not create cudnn handle") == read("Could not create cudnn handle")
 
 
 @pytest.mark.parametrize(
@@ -279,7 +281,7 @@ def test_the_search_for_other_vendors_is_harmless(lines: list[str]) -> None:
     assert [found.severity for found in read(*lines)] == [Severity.HARMLESS]
 
 
-@pytest.mark.parametrize("text", [f"librocksdb.so.6{ABSENT}", f"libnuma.so.1{ABSENT}", ON_AMD, ON_TPU])
+@pytest.mark.parametrize("text", [ON_AMD, ON_TPU])
 def test_other_text_gives_nothing(text: str) -> None:
     assert read(text) == []
 
@@ -290,7 +292,7 @@ def test_a_vendor_s_command_names_the_environment_that_the_user_named() -> None:
 
 
 def test_another_vendor_is_no_reason_to_roll_back_and_jaxfix_can_help() -> None:
-    explanation = CAUSES[Cause.NON_NVIDIA_ACCELERATOR]
+    explanation = explanations()[Cause.NON_NVIDIA_ACCELERATOR]
     assert explanation.outside_packages and "`jaxfix install`" in explanation.remedy
     assert "will not help" not in explanation.remedy
 

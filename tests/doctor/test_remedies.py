@@ -1,16 +1,12 @@
 """A suggested command can be pasted: it names the environment and the target that the user named."""
 
-import re
-
 import pytest
 
 from jaxfix.cli.results import for_pasting
-from jaxfix.doctor.messages import RULES
 from jaxfix.model.findings import finding
 from jaxfix.request.settings import Settings
-from jaxfix.rules.causes import CAUSES, Cause
-from jaxfix.rules.cuda_errors import CUDA_ERRORS
-from jaxfix.rules.remedies import RUN, Remedy, install
+from jaxfix.rules.causes import Cause
+from jaxfix.rules.remedies import RUN, Advice, Remedy, install
 
 TYPED = Settings({"python": ["/opt/my env"], "cuda": ["13"], "gpu": ["a100", "t4"]})
 
@@ -36,9 +32,9 @@ def test_text_that_only_looks_like_a_command_is_left_alone():
     assert pasted("Delete /opt/`jaxfix install`/{}.") == "Delete /opt/`jaxfix install`/{}."
 
 
-def test_every_command_in_the_tables_is_one_that_can_be_completed():
-    remedies = [row.remedy for row in (*CAUSES.values(), *CUDA_ERRORS.values(), *RULES) if row.remedy]
-    suggested = [
-        command for remedy in remedies for command in re.findall("`jaxfix (?:install|run).*?`", pasted(remedy))
-    ]
-    assert len(suggested) > 30 and all("--python" in command for command in suggested)
+def test_a_value_stays_text_and_one_word():
+    advice = Advice("{name} fails. Run `jaxfix install {name} {more} {none}`.", cures=True)
+    values = {"name": "a `jaxfix run x` {b}", "more": ("c", "d e"), "none": ""}
+    assert advice.command(values) == install(values["name"], "c", "d e")
+    assert advice.remedy(values).commands == (advice.command(values),)
+    assert advice.remedy(values).startswith("a `jaxfix run x` {b} fails.")

@@ -1,6 +1,7 @@
 """Each of the audit's comparisons can pass and can fail. The measurements are made up, and nothing is downloaded."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -437,14 +438,15 @@ def test_a_pattern_must_be_in_one_wheel_or_cite_a_report():
     texts = [("jax", messages.text_of([("a.py", python), ("b.so", binary), ("c.txt", b"only a document")]))]
     found = ["is of insufficient compute capability", "handler registration for {*:x} failed"]
     absent = ["has insufficient compute capability", "handler registration failed", "only a document", "{a|b}"]
-    result = messages.look_up([*found, *absent], texts)
-    assert result == {**dict.fromkeys(found, "jax"), **dict.fromkeys(absent)}
-    assert len(list(compare.messages(result, dict.fromkeys(absent[1:], "a report")))) == 1
-    assert len(list(compare.messages(result, dict.fromkeys([*absent, "gone"], "a report")))) == 1
+    named = {**dict.fromkeys([*found, *absent], "jax"), "registration for": "pip", "anything": "jax-ml/jax#1"}
+    result = messages.look_up(named, texts)
+    assert result == {**dict.fromkeys(found, True), **dict.fromkeys([*absent, "registration for"], False)}
+    assert len(list(compare.messages(result))) == 5
 
 
-def test_each_cited_report_is_for_a_pattern_that_doctor_has():
-    assert messages.cited() and set(messages.cited()) <= set(internals.patterns())
+def test_each_pattern_names_a_wheel_of_the_audit_or_a_report():
+    others = set(messages.sources().values()) - {messages.THIS_SYSTEM, *messages.SOURCES}
+    assert others and all(re.fullmatch(messages.REPORT, source) for source in others)
 
 
 def test_the_monolith_must_install_and_behave():

@@ -118,14 +118,11 @@ def _vendors(work: pathlib.Path) -> Report:
 
 
 def _messages(work: pathlib.Path) -> Report:
-    found, reports = messages.measure(work), messages.cited()
-    sources = [source for source in found.values() if source]
-    own = sum(source.startswith(("jax", "pip")) for source in sources)
-    cited = sum(pattern in reports for pattern, source in found.items() if not source)
-    figure = (
-        f"Of {len(found)} patterns, {own} are in jax or pip, {len(sources) - own} in others, and {cited} cite a report."
-    )
-    return Report([figure], list(compare.messages(found, reports)))
+    found, named = messages.measure(work), messages.sources()
+    own = sum(named[pattern].startswith(("jax", "pip")) for pattern in found)
+    others, cited = len(found) - own, len(named) - len(found)
+    figure = f"Of {len(named)} patterns, {own} are in jax or pip, {others} in others, and {cited} cite a report."
+    return Report([figure], list(compare.messages(found)))
 
 
 def _show(part: str, report: Report) -> None:

@@ -338,12 +338,8 @@ def unproved(outcomes: Mapping[str, Sequence[Outcome]]) -> Iterator[str]:
                 yield f"{name}: the planner refuses the allowed set too, so its refusal may have another cause"
 
 
-def messages(found: Mapping[str, str | None], reports: Mapping[str, str]) -> Iterator[str]:
-    for pattern, source in found.items():
-        if source is None and pattern not in reports:
-            yield f"No wheel holds this pattern, and it cites no report: {pattern}"
-    for pattern in reports.keys() - found.keys():
-        yield f"A report is cited for a pattern that doctor does not have: {pattern}"
+def messages(found: Mapping[str, bool]) -> Iterator[str]:
+    yield from (f"Its source does not hold this pattern: {pattern}" for pattern in found if not found[pattern])
 
 
 def monolith(result: Data) -> Iterator[str]:

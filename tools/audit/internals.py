@@ -7,7 +7,7 @@ import pathlib
 from typing import NamedTuple
 
 import jaxfix
-from jaxfix.doctor import log_templates, log_text, messages
+from jaxfix.doctor.log import templates, text
 from jaxfix.index import store
 
 PACKAGE_FOLDER = pathlib.Path(jaxfix.__file__).parent
@@ -31,15 +31,10 @@ def published(package: str) -> list[Published]:
     ]
 
 
-def patterns() -> list[str]:
-    """Every message that doctor knows."""
-    return [text for rule in messages.RULES for text in rule.texts]
-
-
 def fixed_words(pattern: str) -> tuple[bytes, ...]:
-    return log_templates.as_in_the_source(pattern)
+    return templates.as_in_the_source(pattern)
 
 
-def as_matched(text: str) -> bytes:
+def as_matched(string: str) -> bytes:
     """Text in the form in which it holds the fixed words of a pattern."""
-    return log_text.squeeze(text).replace(b"'", b"")
+    return text.squeeze(string).replace(b"'", b"")

@@ -1,6 +1,6 @@
 """Look up each of doctor's patterns in the programs that are supposed to print it.
 
-A pattern is found if one wheel holds all of its fixed words. Any other must cite a report in reported_messages.tsv.
+jaxfix/rules/diagnoses.toml gives each pattern's source. That is a report, or a wheel that must hold its fixed words.
 """
 
 from __future__ import annotations
@@ -16,12 +16,14 @@ import sysconfig
 import tokenize
 import warnings
 import zipfile
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Mapping
 
+from jaxfix.rules import diagnoses
 from tools.audit import internals
 from tools.audit.common import run, scratch
 
-REPORTS = pathlib.Path(__file__).with_name("reported_messages.tsv")
+REPORT = r"[\w.-]+/[\w.-]+#\d+"  # a thread on GitHub, which may be about another package than JAX
+THIS_SYSTEM = "Python and glibc"
 _SHORTEST_PHRASE = 6  # anything shorter is found everywhere
 _PRINTABLE = re.compile(rb"[\t\n\x20-\x7e]{6,}")
 _PLATFORMS = ("manylinux2010", "manylinux2014", "manylinux_2_25", "manylinux_2_27", "manylinux_2_28", "manylinux1")
@@ -55,10 +57,9 @@ def phrases(text: str) -> list[bytes]:
     return [phrase for phrase in internals.fixed_words(text) if len(phrase) >= _SHORTEST_PHRASE]
 
 
-def cited() -> dict[str, str]:
-    """The report for each pattern that has one."""
-    lines = (line for line in REPORTS.read_text(encoding="utf-8").splitlines() if not line.startswith("#"))
-    return {text: source for source, text in (line.split("\t") for line in lines)}
+def sources() -> dict[str, str]:
+    """The source that each pattern names."""
+    return {text: source for row in diagnoses.document()["message"] for text, source in row["texts"].items()}
 
 
 def _literals(source: bytes) -> Iterator[str]:
@@ -110,7 +111,7 @@ def _files_of_this_system() -> Iterator[tuple[str, bytes]]:
 
 
 def _texts(work: pathlib.Path) -> Iterator[tuple[str, bytes]]:
-    yield "Python and glibc", text_of(_files_of_this_system())
+    yield THIS_SYSTEM, text_of(_files_of_this_system())
     for name, source in SOURCES.items():
         path = work / "messages" / re.sub(r"\W+", "_", " ".join(source))
         if not path.exists():
@@ -122,15 +123,15 @@ def _texts(work: pathlib.Path) -> Iterator[tuple[str, bytes]]:
         yield name, path.read_bytes()
 
 
-def look_up(patterns: Iterable[str], texts: Iterable[tuple[str, bytes]]) -> dict[str, str | None]:
-    """For each pattern, the first source that holds it."""
-    found: dict[str, str | None] = dict.fromkeys(patterns)
+def look_up(named: Mapping[str, str], texts: Iterable[tuple[str, bytes]]) -> dict[str, bool]:
+    """For each pattern that cites no report, whether the source that it names holds it."""
+    found = {pattern: False for pattern, source in named.items() if not re.fullmatch(REPORT, source)}
     for name, text in texts:
         for pattern in found:
-            if not found[pattern] and phrases(pattern) and all(phrase in text for phrase in phrases(pattern)):
-                found[pattern] = name
+            if named[pattern] == name:
+                found[pattern] = bool(phrases(pattern)) and all(phrase in text for phrase in phrases(pattern))
     return found
 
 
-def measure(work: pathlib.Path) -> dict[str, str | None]:
-    return look_up(internals.patterns(), _texts(work))
+def measure(work: pathlib.Path) -> dict[str, bool]:
+    return look_up(sources(), _texts(work))

@@ -9,7 +9,7 @@ from jaxfix.cli.help import COMMAND_PAGES
 from jaxfix.cli.invocation import Invocation
 from jaxfix.model.errors import BadInput
 from jaxfix.request.table import COMMAND_OPTIONS, OWN_OPTIONS, PIP_OPTIONS, Handling
-from jaxfix.rules.causes import CAUSES
+from jaxfix.rules.causes import explanations
 
 _SHELLS = ("bash", "zsh", "fish")
 _TAKING_ALL_OPTIONS = ("install", "plan", "requirements", "download")
@@ -18,7 +18,7 @@ _VALUES = {
     "libs": "auto pip local",
     "installer": "pip uv",
     "format": "requirements constraints uv pylock",
-    "allow": " ".join(CAUSES),
+    "allow": " ".join(explanations()),
 }
 # Where nothing matches, the shell offers files.
 _BASH = """\

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import errno
+import os
 import sys
+from typing import TYPE_CHECKING
 
 from jaxfix.base.text import excerpt
-from jaxfix.cli import results, show
+from jaxfix.cli import inputs, results, show
 from jaxfix.cli.commands.verify import installation_of
 from jaxfix.cli.console import Colour
 from jaxfix.cli.invocation import Invocation
 from jaxfix.doctor import privacy
-from jaxfix.environment import kernel
+from jaxfix.environment import interpreter, kernel
+from jaxfix.model.environment import Destination
 from jaxfix.model.errors import BadInput
 from jaxfix.model.findings import Finding, finding, first_fault
 from jaxfix.model.installation import Installation
-from jaxfix.request.options import code_of
+from jaxfix.request.options import code_of, pip_options_of
 from jaxfix.rules.causes import Cause
 from jaxfix.workflows import examine
+
+if TYPE_CHECKING:
+    from jaxfix.doctor.log.reading import Log
 
 _NOTHING_KNOWN = (
     "Nothing in this log is known to jaxfix. `jaxfix doctor`, run where it failed, looks at the install itself."
@@ -25,45 +31,89 @@ _NOTHING_KNOWN = (
 
 
 def main(invocation: Invocation) -> int:
-    given, console = invocation.arguments.given, invocation.console
+    given = invocation.arguments.given
     invocation.arguments.take_no_words()
-    log = given.one("log")
-    from_log: list[Finding] = []
-    if log is not None:
-        from_log = list(results.for_pasting(_explain_log(log), invocation.arguments.typed))
+    path, looks = given.one("log"), "here" in given or "code" in invocation.arguments.typed
     stale = kernel.evidence_that_it_is_stale()
+    from_log: list[Finding] = []
+    if path is not None and not (stale and path == "-"):  # whatever failed there may have failed for that alone
+        invocation, from_log, is_from_here = _explain_log(invocation, _read_log(path))
+        looks = looks or is_from_here
     findings: tuple[Finding, ...]
     details: dict[str, object] = {}
-    if stale:  # whatever has failed there may have failed for that alone, but a file may be from anywhere
-        findings = (finding(Cause.STALE_KERNEL, stale), *(from_log if log != "-" else ()))
-    elif log is None or "here" in given or "code" in invocation.arguments.typed:
+    if stale:
+        findings = (finding(Cause.STALE_KERNEL, stale), *from_log)
+    elif path is None or looks:
         findings, details = _examine(invocation, from_log)
     else:
-        findings = examine.merged((), from_log)
+        findings = tuple(from_log)
         if not findings:
-            console.insist(_NOTHING_KNOWN)
-    results.show_findings(console, findings)
-    console.document({"findings": results.findings_json(findings), **details, **results.error_json(findings)})
+            invocation.console.insist(_NOTHING_KNOWN)
+    results.show_findings(invocation.console, findings)
+    invocation.console.document(
+        {"findings": results.findings_json(findings), **details, **results.error_json(findings)}
+    )
     if first_fault(findings):
         return results.EXIT_FAULT
     return 0
 
 
-def _explain_log(path: str) -> list[Finding]:
-    from jaxfix.doctor.logs import explain_stream  # its rules take long to load
+def _read_log(path: str) -> Log:
+    from jaxfix.doctor.log import reading  # its rules take long to load
 
     try:
         if path == "-" and sys.stdin is None:
             raise OSError(errno.EBADF, "standard input is closed")
         if path == "-":
-            return explain_stream(sys.stdin.buffer)
+            return reading.of_stream(sys.stdin.buffer)
         with open(path, "rb") as file:
-            return explain_stream(file)
+            return reading.of_stream(file)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise BadInput(
             f"Cannot read the log {excerpt(path)}: {reason}.", "Name a file, or pipe the text to --log -."
         ) from None
+
+
+def _explain_log(invocation: Invocation, log: Log) -> tuple[Invocation, list[Finding], bool]:
+    """The same command for the log's environment if that is on this machine, the findings, and whether it is."""
+    from jaxfix.doctor.log import origin
+    from jaxfix.workflows import log_diagnosis
+
+    python = origin.python_of(log)
+    theirs = python and not invocation.inspection.python_was_named and _at(invocation, python)
+    is_from_here = bool(theirs) or (python is not None and _works_on(invocation, python))
+    invocation = theirs or invocation
+    reading = inputs.without_requirements(invocation if is_from_here else _at_own_python(invocation))
+    options, services = pip_options_of(reading.settings), inputs.services(invocation)
+    found = log_diagnosis.diagnose(log, reading.environment, is_from_here, options, services)
+    if is_from_here:
+        invocation.console.say(privacy.scrub(f"The log is from {reading.environment.prefix}, so that is examined too."))
+    return invocation, list(results.for_pasting(found, invocation.arguments.typed)), is_from_here
+
+
+def _works_on(invocation: Invocation, python: str) -> bool:
+    """Environments share an interpreter through links, so only its folder tells them apart."""
+    try:
+        chosen = interpreter.choose_python(
+            invocation.arguments.given.one("venv") or invocation.arguments.given.one("python")
+        )
+    except BadInput:
+        return False
+    return os.path.samefile(os.path.dirname(chosen), os.path.dirname(python))
+
+
+def _at(invocation: Invocation, python: str) -> Invocation:
+    """Its commands name that Python, unless it is the one that they would take anyway."""
+    if _works_on(invocation, python):
+        return invocation
+    typed = invocation.arguments.typed.replacing({"python": [python]})
+    return invocation.at(python)._replace(arguments=invocation.arguments._replace(typed=typed))
+
+
+def _at_own_python(invocation: Invocation) -> Invocation:
+    """For pip's settings. The options may name an environment of the log's machine."""
+    return invocation.at(sys.executable).with_options({name: [] for name in Destination._fields})
 
 
 def _examine(invocation: Invocation, from_log: list[Finding]) -> tuple[tuple[Finding, ...], dict[str, object]]:

@@ -1,15 +1,15 @@
 """Read the numbers in a message: they often say more than its words do.
 
-A reader takes the values that a template captured, in order. Returning None rejects the match.
+A message in diagnoses.toml names its reader, which takes the row's meaning and the values that the text captured.
+Returning None rejects the match.
 """
 
 from __future__ import annotations
 
 from jaxfix.base.text import dotted, numbers, size
-from jaxfix.doctor.messages.rule import Clue, Rank, Rule
-from jaxfix.rules import builds, cuda, gpus
+from jaxfix.doctor.log.rules import Clue, Rank, Rule
+from jaxfix.rules import builds, cuda, diagnoses, gpus
 from jaxfix.rules.causes import Cause
-from jaxfix.rules.cuda_errors import CUDA_ERRORS, NO_DEVICE, STUB_LIBRARY
 
 # Each library's name as it begins a sentence.
 _TITLES = {
@@ -20,23 +20,7 @@ _TITLES = {
     "nvrtc": "NVRTC",
     "nvshmem": "NVSHMEM",
 }
-_NCCL_PLUGINS = ("-net", "-tuner", "-profiler", "-env", "-gin")
 _BLACKWELL = (10, 0)
-
-# How surely a bare error code in a log names its cause, where that is not Rank.LIKELY.
-_RANK_OF_CODE = {
-    3: Rank.GUESS,
-    STUB_LIBRARY: Rank.CERTAIN,
-    209: Rank.GUESS,
-    500: Rank.GUESS,
-    802: Rank.CERTAIN,
-    803: Rank.CERTAIN,
-    804: Rank.CERTAIN,
-}
-_WHEN_OF_CODE = {
-    NO_DEVICE: {Clue.GPUS_HIDDEN: Cause.ENV_HIDES_GPU},
-    209: {Clue.JETSON: Cause.AARCH64_WHEEL_GAP, Clue.NEW_GPU: Cause.GPU_TOO_NEW},
-}
 
 
 def _shown_version(library: str, packed: str) -> str:
@@ -54,6 +38,7 @@ def _library_fault(rule: Rule, library: str, summary: str, rank: Rank | None = N
 
 def older_library(rule: Rule, library: str, found: str, built: str) -> Rule:
     has, wants = _shown_version(library, found), _shown_version(library, built)
+    rule = rule._replace(loaded=(library, cuda.decode_version(library, int(found))))
     return _library_fault(rule, library, f"{_TITLES[library]} {has} loaded, but this JAX was built against {wants}.")
 
 
@@ -62,6 +47,7 @@ def outdated_library(rule: Rule, library: str, built: str, floor: str, found: st
         return missing_library(rule, library)
     has, needs = _shown_version(library, found), _shown_version(library, floor)
     summary = f"{_TITLES[library]} {has} loaded, but this JAX needs {needs} or later."
+    rule = rule._replace(loaded=(library, cuda.decode_version(library, int(found))))
     built_release = cuda.decode_version(library, int(built))[:2]
     found_release = cuda.decode_version(library, int(found))[:2]
     # jax 0.6.1 was built against a cuBLAS newer than its own wheels allowed.
@@ -87,20 +73,9 @@ def missing_library(rule: Rule, library: str) -> Rule:
     return _library_fault(rule, library, summary)
 
 
-def missing_file(rule: Rule, library: str, part: str, suffix: str) -> Rule | None:
-    """The loader names a file, such as libcudnn_ops.so.9: library "cudnn", part "-ops" and suffix ".9"."""
-    if library == "cuda" or part in _NCCL_PLUGINS:  # the driver has rules of its own, and the plugins are optional
-        return None
-    subject = _TITLES[library]
-    suffix = suffix.rstrip(".")
-    if suffix and library != "nvjitlink":  # its file has capitals, which matching has lost
-        subject += f" (lib{library}.so{suffix})"
-    return _library_fault(rule, library, f"{subject} could not be loaded.")
-
-
 def loaded_cudnn(rule: Rule, found: str, built: str) -> Rule:
     wants = numbers(built)
-    return rule.saying(
+    return rule._replace(loaded=("cudnn", numbers(found))).saying(
         f"cuDNN {found} loaded, but this JAX was built against {built} and needs a cuDNN {wants[0]} from "
         f"{dotted(wants[:2])} on."
     )
@@ -157,15 +132,15 @@ def xla_lacks_gpu(rule: Rule, target: str) -> Rule | None:
     return rule.saying(f"This JAX does not know compute capability {capability}, which needs jax {first_jax} or later.")
 
 
-def kind_of_gpu(capability: str) -> Clue | None:
+def kind_of_gpu(clue: Clue, capability: str) -> Clue | None:
     if numbers(capability) >= _BLACKWELL:
-        return Clue.NEW_GPU
+        return clue
     if capability in gpus.UNSERVED_JETSONS:
         return Clue.JETSON
     return None
 
 
-def free_memory(rule: Rule, free: str, total: str) -> Rule | Clue:
+def free_memory(rule: Rule, free: str, total: str) -> Rule | None:
     """XLA prints this after any cuDNN failure, and preallocation leaves only 10 to 25% free on a sound GPU."""
     summary = f"Only {size(int(free))} of the GPU's {size(int(total))} was free."
     if int(free) < max(200e6, int(total) / 100):
@@ -173,7 +148,7 @@ def free_memory(rule: Rule, free: str, total: str) -> Rule | Clue:
     if int(free) < 600e6:
         likely = rule.saying(summary, rank=Rank.LIKELY)
         return likely._replace(follows=frozenset({Cause.CUDNN_MISMATCH, Cause.DRIVER_TOO_OLD}))
-    return Clue.AMPLE_MEMORY
+    return None
 
 
 def allocation(rule: Rule, count: str) -> Rule:
@@ -196,41 +171,30 @@ def driver_behind_ptxas(rule: Rule, driver: str, ptxas: str) -> Rule:
     return rule.saying(f"The driver (CUDA {driver}) is behind ptxas ({ptxas}), which only slows compilation.")
 
 
-def driver_halves(rule: Rule, kernel: str, library: str) -> Rule:
-    return rule.saying(f"The NVIDIA kernel module is version {kernel}, but libcuda is {library}.")
-
-
 def cuda_error(rule: Rule, digits: str) -> Rule | None:
-    code = int(digits)
-    if code not in CUDA_ERRORS:
+    row = diagnoses.document()["cuda-error"].get(str(int(digits)))
+    if row is None:
         return None
-    rank = _RANK_OF_CODE.get(code, Rank.LIKELY)
-    refined = rule.for_cuda_error(code).saying(f"CUDA error {digits}: {CUDA_ERRORS[code].meaning}.", rank=rank)
-    if rank is Rank.CERTAIN:
-        return refined._replace(follows=frozenset())
-    return refined._replace(when=_WHEN_OF_CODE.get(code, {}))
+    summary = f"CUDA error {digits}: {row['meaning']}."
+    refined = rule.worded(row)._replace(summary=summary, when=row.get("when", {}))
+    return refined if refined.rank is Rank.CERTAIN else refined._replace(follows=rule.follows)
 
 
-def old_jaxlib(rule: Rule, found: str, needed: str) -> Rule:
-    return rule.saying(f"jaxlib is {found}, but this jax needs {needed} or later.")
+def unequal_versions(rule: Rule, package: str, plugin: str, jaxlib: str) -> Rule:
+    """The message names the plugin, which is surer than anything else in the log."""
+    versions = f"is {plugin} but jaxlib is {jaxlib}, and the two must be equal."
+    if "rocm" in package:
+        return rule.worded("rocm-plugin-skew").saying(f"The ROCm plugin {versions}")
+    if "cuda" in package:
+        return rule._replace(vendor=Clue.NVIDIA).saying(f"The CUDA plugin {versions}")
+    return rule.saying(f"The plugin {versions}")
 
 
-def new_jaxlib(rule: Rule, jaxlib: str, jax: str) -> Rule:
-    return rule.saying(f"jaxlib {jaxlib} is newer than jax {jax}.")
-
-
-def jaxlib_attribute(rule: Rule, _module: str, name: str) -> Rule | None:
-    """A CPU build lacks the GPU and TPU entry points by design."""
-    if name.startswith(("gpuallocatorconfig", "get-tpu-client", "get-gpu-client")):
-        return None
-    return rule
-
-
-def cpu_forced(advice: str) -> Clue | None:
+def cpu_forced(clue: Clue, advice: str) -> Clue | None:
     """JAX's own errors suggest JAX_PLATFORMS=cpu, which does not mean that it was set."""
     if advice:
         return None
-    return Clue.CPU_FORCED
+    return clue
 
 
 def cpu_instruction(rule: Rule, ending: str) -> Rule | None:
@@ -238,7 +202,3 @@ def cpu_instruction(rule: Rule, ending: str) -> Rule | None:
     if ending in ("", "coredumped"):
         return rule
     return None
-
-
-def glibc(rule: Rule, version: str) -> Rule:
-    return rule.saying(f"A library needs glibc {version}, which is newer than this system's.")

@@ -7,7 +7,22 @@ import re
 import string
 from typing import BinaryIO, Iterable, Iterator, NamedTuple
 
+from jaxfix.base.text import one_line
+
 CHUNK = 2**19
+_OVERLAP = 2**14  # read again with the next chunk, for a message that lies across the join
+_UNFINISHED = 2**10  # a match this near the end may be cut short, so it waits for the next chunk
+_MAX_QUOTE = 240
+_FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\]{1,255}){1,40}[/\\]")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+# Its backslashes are no escapes, though a folder such as numpy makes them look so.
+_WINDOWS_PATH = re.compile(
+    r"""(?<!\w)(?:[A-Za-z]:|~|\.{1,3}|[Ll]ib(?=\\{1,2}site))(\\\\?)(?:[^\\\n"':]{1,255}\1){1,40}"""
+)
+# IPython shows the source around the line that failed. A message in it has not been printed.
+_NEIGHBOURING_CODE = re.compile(
+    r"(?m)(?:^ {0,8}\d{1,6}(?: .*)?\n){0,12}^(-{0,8}> {0,4}\d{1,6} .*\n)(?: {0,8}\d{1,6}(?: .*)?\n){0,12}"
+)
 
 _ESCAPES = {
     "\\u001b": "\x1b", "\\x1b": "\x1b", "\\033": "\x1b", "\\n": "\n", "\\r": "\n", "\\t": " ", '\\"': '"', "\\'": "'",
@@ -49,6 +64,28 @@ class Span(NamedTuple):
     end: int
 
 
+class Window:
+    """A stretch of the log, in the forms that the searches need."""
+
+    def __init__(self, raw: str, is_last: bool = True) -> None:
+        self.text = clean(raw)
+        self.whole_lines = self.text if is_last else self.text.rpartition("\n")[0]
+        self.squeezed = squeeze(self.text)
+        self.limit = len(self.squeezed)  # where a match must end
+        if not is_last:
+            self.limit -= len(squeeze(self.text[-_UNFINISHED:]))
+
+
+def windows(pieces: Iterable[str]) -> Iterator[Window]:
+    raw = ""
+    for piece in pieces:
+        if len(raw) > 2 * _OVERLAP:
+            yield Window(raw, is_last=False)
+            raw = raw[-_OVERLAP:]
+        raw += piece
+    yield Window(raw)
+
+
 def chunks(stream: BinaryIO) -> Iterator[str]:
     """The text of a stream, a bounded piece at a time. The bytes of a legacy code page survive, for its quotes."""
     return codecs.iterdecode(iter(lambda: stream.read(CHUNK), b""), "utf-8", "surrogateescape")
@@ -58,6 +95,7 @@ def clean(text: str) -> str:
     """The text without escapes, colours and the prefixes that a job runner puts on every line."""
     text = text.replace("\0", "")  # which leaves the ASCII of UTF-16 and UTF-32, and messages need no more
     if "\\" in text:
+        text = _WINDOWS_PATH.sub(lambda path: path[0].replace(path[1], "/"), text)
         for escape, character in _ESCAPES.items():
             text = text.replace(escape, character)
         text = _CODE_POINT.sub(lambda match: chr(int(match[1], 16)), text)
@@ -72,7 +110,19 @@ def clean(text: str) -> str:
         text = _TERMINAL_CODE.sub("", text)
     if "[" in text:
         text = _PASTED_COLOUR.sub("", text)
-    return _PREFIX.sub("\n", "\n" + text.replace("\r", "\n"))
+    text = _PREFIX.sub("\n", "\n" + text.replace("\r\n", "\n").replace("\r", "\n"))
+    return _NEIGHBOURING_CODE.sub(r"\1", text) if "-> " in text else text
+
+
+def for_quoting(passage: str) -> str:
+    """One short line, without its folders: they are where user and host names stand."""
+    quote = " ".join(passage.split())  # first, or `one_line` would show some kinds of space as "?"
+    quote = _FOLDERS.sub(".../", one_line(_LONE_SURROGATE.sub("?", quote)))
+    if quote.count("(") == quote.count(")") + 1:
+        quote += ")"
+    if len(quote) > _MAX_QUOTE:
+        return quote[: _MAX_QUOTE - len("...")] + "..."
+    return quote
 
 
 def squeeze(text: str) -> bytes:

@@ -19,7 +19,7 @@ import re
 from functools import lru_cache
 from typing import FrozenSet, NamedTuple, Tuple
 
-from jaxfix.doctor.log_text import squeeze
+from jaxfix.doctor.log.text import squeeze
 
 _VALUES = {
     "n": r"[0-9]{1,15}",
@@ -27,7 +27,6 @@ _VALUES = {
     "cc": r"[0-9]{1,2}\.[0-9]",
     "sm": r"1[0-9]{2}|[2-9][0-9]",
     "gfx": r"1[0-9]{3}|[6-9][0-9][0-9a-f]",
-    "so": r"[.0-9]{0,12}",
     "name": r"[a-z0-9.+-]{0,60}",
     "lib": r"cudart|cudnn|cuda|cublaslt|cublas|cufft|cusolver|cusparse|cupti|nvjitlink|nvrtc|nccl|nvshmem",
 }

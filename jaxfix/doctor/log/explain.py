@@ -1,0 +1,172 @@
+"""Reason from a parsed log to its findings: one for each cause, the likeliest root first."""
+
+from __future__ import annotations
+
+from typing import Iterator, Sequence
+
+from jaxfix.doctor.log import listed, reading, vendors, verdicts
+from jaxfix.doctor.log.lacks import LackExplainer
+from jaxfix.doctor.log.loader import LoadExplainer, LoadFailure
+from jaxfix.doctor.log.misfits import Resolver
+from jaxfix.doctor.log.owners import Owners
+from jaxfix.doctor.log.reading import Chain, Log
+from jaxfix.doctor.log.rules import Rank, Rule, Sighting
+from jaxfix.doctor.log.scan import Key, Scanner
+from jaxfix.doctor.log.text import Window, squeeze
+from jaxfix.libraries.messages import Lack
+from jaxfix.libraries.tracebacks import Frame, Printed
+from jaxfix.model.findings import Finding, Severity
+from jaxfix.rules.causes import Cause, explanations
+
+_MAX_SYMPTOMS, _MAX_FINDINGS = 8, 8
+_SEVERITIES = {Rank.WARNING: Severity.WARNING, Rank.HARMLESS: Severity.HARMLESS}
+
+
+def explain_text(text: str) -> list[Finding]:
+    """From the text alone, with no index to ask."""
+    return explain(reading.of_text(text), Resolver())
+
+
+def explain(log: Log, resolver: Resolver, of_versions: Sequence[Sighting] = ()) -> list[Finding]:
+    """Empty if nothing is known. `of_versions` is what is wrong with the packages that the log lists."""
+    sightings = [listed.beside_pips_copy(seen, log.facts) for seen in _Reasoner(log, resolver).sightings()]
+    sightings += listed.unmet(log.facts)
+    clues = vendors.with_one_vendor(log.clues, [*sightings, *log.sightings.values()])
+    sightings = [vendors.in_light_of(clues, seen) for seen in sightings]
+    ranked = _without_overlaps(_surest_first([*sightings, *of_versions]))
+    return [_finding(*group) for group in _grouped_by_root(ranked)[:_MAX_FINDINGS]]
+
+
+class _Reasoner:
+    """Gives a meaning to each chain of exceptions, and then to what stands outside them."""
+
+    def __init__(self, log: Log, resolver: Resolver) -> None:
+        self._log, self._resolver = log, resolver
+        self._owners = Owners(log.facts.versions, log.facts.projects)
+        self._lacks = LackExplainer(log.facts, self._owners, resolver)
+        self._loader = LoadExplainer(log.facts, self._owners)
+        self._known, self._failures = dict(log.sightings), dict(log.failures)  # what no chain has taken yet
+
+    def sightings(self) -> list[Sighting]:
+        found = [seen for chain in self._log.chains for seen in self._of_chain(chain)]
+        loose = (self._of_failure(failure, quote) for failure, quote in self._failures.items() if self._counts(failure))
+        return [*found, *self._known.values(), *filter(None, loose)]
+
+    def _of_chain(self, chain: Chain) -> list[Sighting]:
+        """The first exception with a sure meaning decides. A fallback that fails in its turn is only a symptom."""
+        failures = [self._failures_in(printed) for printed in chain]
+        known = [[self._known.pop(key) for key in _messages_in(printed) if key in self._known] for printed in chain]
+        lacks = [failure for of_one in failures for failure, _ in of_one if isinstance(failure, Lack)]
+        found: list[Sighting] = []
+        for position, printed in enumerate(chain):
+            explained = (self._of_failure(*each, printed.frames, lacks) for each in failures[position])
+            here = [seen._replace(was_raised=True) for seen in (*known[position], *filter(None, explained))]
+            sure = min(here, key=lambda seen: seen.rule.rank, default=None)
+            found += here
+            if sure and sure.rule.rank <= Rank.LIKELY:
+                later = tuple(map(verdicts.quote_of, chain[position + 1 :]))
+                return [seen._replace(symptoms=later) if seen is sure else seen for seen in found]
+        if found or any(map(_messages_in, chain)):
+            return found
+        return list(self._verdict(chain))
+
+    def _verdict(self, chain: Chain) -> Iterator[Sighting]:
+        """An earlier exception that says nothing was handled, so only the last can be called the program's own."""
+        judged = (verdicts.of_versions(printed, self._owners, self._resolver) for printed in chain)
+        seen = next(filter(None, judged), None)
+        is_in_a_message = any(f"{chain[-1].kind}:" in each.quote for each in self._log.sightings.values())
+        if seen is None and chain is self._log.chains[-1] and not is_in_a_message:
+            seen = verdicts.as_the_programs_own(chain[-1], self._owners)
+        yield from filter(None, [seen])
+
+    def _failures_in(self, printed: Printed) -> list[tuple[Lack | LoadFailure, str]]:
+        found = reading.failures_in(f"{printed.kind}: {printed.message}")
+        for failure, _ in found:
+            self._failures.pop(failure, None)
+        return found
+
+    def _counts(self, failure: Lack | LoadFailure) -> bool:
+        """Outside an exception, a package that is absent is one that somebody could do without."""
+        if not isinstance(failure, Lack) or not failure.name or failure.name.attributes:
+            return True
+        return self._owners.of_module(failure.name.module).is_jax
+
+    def _of_failure(
+        self, failure: Lack | LoadFailure, quote: str, frames: Sequence[Frame] = (), also: Sequence[Lack] = ()
+    ) -> Sighting | None:
+        if isinstance(failure, LoadFailure):
+            return self._loader.explain(failure, quote, frames)
+        return self._lacks.explain(failure, quote, frames, also)
+
+
+def _messages_in(printed: Printed) -> list[Key]:
+    """The lines after an exception's first may be other output, so only a sure message counts there."""
+    scanner = Scanner()
+    scanner.read(Window(f"{printed.kind}: {printed.message}"))
+    first_line = len(squeeze(f"{printed.kind}: {printed.message}".partition("\n")[0]))
+    return [key for key, seen in scanner.sightings.items() if seen.start < first_line or seen.rule.rank <= Rank.VAGUE]
+
+
+def _surest_first(sightings: list[Sighting]) -> list[Sighting]:
+    """What ended the program, if nothing explains it. Then by rank, roots before their symptoms, and by place."""
+    rules = [seen.rule for seen in sightings]
+
+    def decides(seen: Sighting) -> bool:
+        is_sure = seen.rule.rank <= Rank.LIKELY or seen.rule.cause is Cause.NOT_AN_INSTALL_FAULT
+        surer = (other for other in rules if other.rank <= seen.rule.rank and other.cause != seen.rule.cause)
+        return seen.was_raised and is_sure and not any(other.explains(seen.rule) for other in surer)
+
+    def order(seen: Sighting) -> tuple[int, ...]:
+        return not decides(seen), seen.rule.rank, _has_root(seen.rule, rules), seen.chunk, seen.start, -seen.end
+
+    return sorted(sightings, key=order)
+
+
+def _has_root(rule: Rule, others: list[Rule]) -> bool:
+    """Whether an equally sure message explains this one. It then goes first, wherever it stands in the log."""
+    for other in others:
+        is_rival = other.rank == rule.rank and other.cause != rule.cause
+        if is_rival and other.explains(rule) and not rule.explains(other):
+            return True
+    return False
+
+
+def _without_overlaps(ranked: list[Sighting]) -> list[Sighting]:
+    """Of two readings of the same words, the surer one stands."""
+    kept = []
+    for position, sighting in enumerate(ranked):
+        if not any(sighting.overlaps(surer) for surer in ranked[:position]):
+            kept.append(sighting)
+    return kept
+
+
+def _grouped_by_root(ranked: list[Sighting]) -> list[list[Sighting]]:
+    """One group for each root cause, and for each library. Its first sighting shows it, and the rest are symptoms."""
+    groups: list[list[Sighting]] = []
+    for seen in ranked:
+        same = (group for group in groups if (group[0].rule.cause, group[0].package) == (seen.rule.cause, seen.package))
+        explaining = (group for group in groups if group[0].rule.explains(seen.rule))
+        group = next(same, None) or next(explaining, None)
+        if group:
+            group.append(seen)
+        else:
+            groups.append([seen])
+    return groups
+
+
+def _finding(root: Sighting, *others: Sighting) -> Finding:
+    rule, usual = root.rule, explanations()[root.rule.cause]
+    quotes = list(dict.fromkeys(quote for seen in (root, *others) for quote in (seen.quote, *seen.symptoms)))
+    # A quote that is part of another adds nothing.
+    whole = [quote for quote in quotes[1:] if not any(quote in other for other in quotes if other != quote)]
+    advice = rule.advice or usual.advice
+    return Finding(
+        cause=rule.cause,
+        summary=(rule.summary or usual.summary).format_map(root.values),
+        evidence=root.quote,
+        remedy=advice.remedy(root.values),
+        severity=_SEVERITIES.get(rule.rank, Severity.FAULT),
+        symptoms=tuple(whole[:_MAX_SYMPTOMS]),
+        package=root.package,
+        command=advice.command(root.values),
+    )

@@ -1,0 +1,235 @@
+"""Explain a name, a module or an argument that is missing, by who asked for it and who should have had it."""
+
+from __future__ import annotations
+
+import builtins
+import posixpath
+import re
+from typing import Sequence
+
+from jaxfix.base.text import dotted, numbers, public
+from jaxfix.doctor.drift import releases_with
+from jaxfix.doctor.log import misfits
+from jaxfix.doctor.log.facts import Facts
+from jaxfix.doctor.log.misfits import Misfit, Resolver
+from jaxfix.doctor.log.owners import JAX, PROGRAM, PYTHON, SOME_CODE, Call, Owners, Package, caller_of
+from jaxfix.doctor.log.rules import Sighting, rule_of
+from jaxfix.libraries import jax_names
+from jaxfix.libraries.messages import Lack
+from jaxfix.libraries.tracebacks import Frame
+from jaxfix.model.libraries import Gap, Name
+from jaxfix.rules import imports
+from jaxfix.rules.causes import Cause
+from jaxfix.rules.ecosystem import FORMER_MEMBERS_OF_ARRAYS, OLDEST_JAX_WITH_A_JAXLIB
+
+_ONLY_PASSES_IT_ON = r"__getattr__|getattr|_load|load_module|exec_module|import_module"
+_PASSES_ON_ARGUMENTS = r"\(.*\*\w*(?:args|kw)"
+_ARRAY = r"(?:\w*(?:Array|ArrayImpl|Tracer)|ndarray)"
+_PLAIN_VALUES = ("NoneType", "function", "method", "module", "generator", "FrozenDict")
+_JAX_MODULE = r"/(jax/(?:\w+/)*\w+?)(?:/__init__)?\.py$"
+
+
+class LackExplainer:
+    """Reads the lacks of one log. Each method gives None for what is the program's own affair."""
+
+    def __init__(self, facts: Facts, owners: Owners, resolver: Resolver) -> None:
+        self._facts, self._owners, self._resolver = facts, owners, resolver
+
+    def explain(self, lack: Lack, quote: str, frames: Sequence[Frame], also: Sequence[Lack] = ()) -> Sighting | None:
+        """`also` was missing in the same run."""
+        calls = [call for call in self._owners.calls(frames) if not _only_passes_it_on(call.frame)]
+        if lack.name:
+            return self._of_a_name(lack, lack.name, quote, calls, also)
+        if lack.member:
+            return self._of_a_member(lack, quote, calls)
+        return self._of_a_signature(lack, quote, calls)
+
+    def _of_a_name(
+        self, lack: Lack, name: Name, quote: str, calls: Sequence[Call], also: Sequence[Lack]
+    ) -> Sighting | None:
+        provider, asker = self._owners.of_module(str(name)), caller_of(None, calls)
+        holder = self._owners.of_path(lack.path) if lack.path else None
+        if PYTHON in (provider, holder):
+            return self._of_python(name, quote, asker)
+        if provider.project and _is_hidden(lack, provider, holder, calls):
+            return self._about_its_files("shadowed", name, provider, quote)
+        if name in (Name(provider.module), Name(name.top)) or name.top == "nvidia":
+            return self._of_an_absent_package(provider, quote, asker)
+        if not provider.project and PROGRAM in (asker, holder) and not (holder and holder.is_installed):
+            return None
+        if lack.is_partial or (asker == provider and not lack.was_removed):
+            return self._about_its_files("half-imported", name, provider, quote)
+        if provider.is_jax and (asker.is_jax or asker == SOME_CODE) and provider != JAX:
+            return _halves_differ(str(name), provider, quote)
+        user = caller_of(provider, calls)
+        if provider == JAX:
+            return self._of_jax(lack, name, quote, user, [call.frame for call in calls], also)
+        bound = f"<{lack.removed_in}" if lack.removed_in else ""
+        if provider.project and not bound:
+            bound = self._resolver.bound(provider.project, name)
+        return self._advise(Misfit(user, provider, bound), _about(user, name, provider, bound), quote)
+
+    def _about_its_files(self, wording: str, name: Name, provider: Package, quote: str) -> Sighting:
+        values = {"name": str(name), "module": provider.module, "provider": str(provider)}
+        return Sighting(rule_of(wording), quote, {**values, "again": provider.installed_again(self._facts.versions)})
+
+    def _of_jax(
+        self, lack: Lack, name: Name, quote: str, user: Package, frames: Sequence[Frame], also: Sequence[Lack]
+    ) -> Sighting | None:
+        table = jax_names.bundled()
+        others = [each.name for each in also if each.name and each.name.top == "jax"]
+        possible = self._releases_that_lack([name, *others], frames)
+        gap = table.gap(name, possible[-1]) if possible else None
+        if gap:
+            verdict, bound = _verdict(gap, is_surely_gone=lack.was_removed or _all_after(gap, possible))
+            having = releases_with(gap, table.releases[-1])
+            summary = f"{user} uses {gap.name}, which {having}, so this jax is {verdict} for it."
+            is_out_of_reach = numbers(gap.last) < OLDEST_JAX_WITH_A_JAXLIB
+            return self._advise(Misfit(user, JAX, bound, is_out_of_reach), summary, quote)
+        if possible and not user.is_installed and not lack.was_removed:
+            return Sighting(rule_of("slip"), quote, {"name": str(name), "provider": "jax"})
+        if possible or lack.was_removed:
+            bound = f"<{lack.removed_in}" if lack.removed_in else ""
+            return self._advise(Misfit(user, JAX, bound), _about(user, name, JAX, bound), quote)
+        is_a_part = table.has(Name(str(name)), table.releases[-1])  # which jax itself imports, unless that breaks off
+        wording = "half-imported" if is_a_part or name.module != "jax" else "shadowed"
+        return self._about_its_files(wording, name, JAX, quote)
+
+    def _releases_that_lack(self, missing: Sequence[Name], frames: Sequence[Frame]) -> list[str]:
+        """Those that the log's jax can be: it lacks all these names, and has the files of the traceback."""
+        table, stated = jax_names.bundled(), self._facts.versions.get("jax")
+        possible = [release for release in table.releases if not table.has(missing[0], release)]
+        if stated and not table.has(missing[0], stated):
+            return [public(stated)]
+        files = (re.search(_JAX_MODULE, frame.path) for frame in frames)
+        signs = [(name, False) for name in missing[1:]] + [
+            (Name(each[1].replace("/", ".")), True) for each in files if each
+        ]
+        for name, is_there in signs:
+            possible = [release for release in possible if table.has(name, release) == is_there] or possible
+        return possible
+
+    def _of_python(self, name: Name, quote: str, user: Package) -> Sighting | None:
+        gone = imports.GONE_FROM_PYTHON.get(str(name)) or imports.GONE_FROM_PYTHON.get(name.top)
+        if name.top in imports.SMALL_AND_WELL_KNOWN:
+            return self._of_an_absent_package(Package(name.top, imports.SMALL_AND_WELL_KNOWN[name.top]), quote, user)
+        if not gone and not user.is_installed:
+            return None
+        summary = f"{user} uses {name}, which went with Python {dotted(gone)}." if gone else ""
+        return for_another_python(user, summary or f"{user} uses {name}, which this Python lacks.", quote, bool(gone))
+
+    def _of_an_absent_package(self, absent: Package, quote: str, user: Package) -> Sighting:
+        if absent.project in ("jax", "jaxlib"):
+            return Sighting(rule_of("jax-is-absent"), quote)
+        if absent.is_jax:
+            return _halves_differ(absent.module, absent, quote)
+        if absent.module.startswith("nvidia"):
+            return Sighting(rule_of("nvidia-is-absent"), quote)
+        requirement = imports.SMALL_AND_WELL_KNOWN.get(absent.module, absent.project)
+        rule = rule_of("absent-package" if requirement else "absent-unknown-package")
+        if user.is_installed:
+            rule = rule._replace(cause=Cause.DAMAGED_INSTALL if user.is_jax else Cause.PYTHON_DEP_DRIFT)
+        words = ("jax", requirement) if user.is_jax else requirement
+        return Sighting(rule, quote, {"asker": str(user), "module": absent.module, "words": words})
+
+    def _of_a_member(self, lack: Lack, quote: str, calls: Sequence[Call]) -> Sighting | None:
+        """Code that is handed the wrong kind of value says the same, so a value's class counts for little."""
+        module, _, kind = lack.owner.rpartition(".")
+        if hasattr(builtins, kind) or kind in _PLAIN_VALUES:
+            return None
+        if re.fullmatch(_ARRAY, kind):
+            provider = JAX if lack.member in FORMER_MEMBERS_OF_ARRAYS else None
+        elif module:
+            provider = self._owners.of_module(module)
+        else:
+            provider = JAX if jax_names.bundled().defines(kind) and _may_mean_jaxs(calls) else None
+        if provider is None or not provider.project:
+            return None
+        return self._without_a_bound(f"{kind}.{lack.member}", provider, quote, calls)
+
+    def _of_a_signature(self, lack: Lack, quote: str, calls: Sequence[Call]) -> Sighting | None:
+        """Python names the function, but not its package. It blames the caller, unless a wrapper stands between."""
+        word = lack.owner if lack.function.startswith("__") and lack.owner else lack.function
+        caller, frame = calls[0] if calls else Call(SOME_CODE, Frame(""))
+        provider = self._provider_of(word, caller, frame.code)
+        user = caller_of(provider, calls)
+        is_a_wrapper = re.search(_PASSES_ON_ARGUMENTS, frame.code)  # it may well be calling the program's own function
+        if not lack.keyword and (not user.is_installed or not provider or caller == provider):
+            return None
+        if not provider and (user == PROGRAM or is_a_wrapper):
+            return None
+        function = ".".join(filter(None, (lack.owner, lack.function)))
+        what = f"the argument {lack.keyword} of {function}()" if lack.keyword else f"a form of {function}()"
+        return self._without_a_bound(what, provider, quote, calls)
+
+    def _provider_of(self, function: str, caller: Package, code: str) -> Package | None:
+        written = re.search(rf"(?<![\w.])(\w+)(?:\.\w+)*\.{re.escape(function)}\(", code)
+        named = written and self._owners.of_module(imports.ALIASES.get(written[1], written[1]))
+        if named and named.project:
+            return named
+        may_be_jaxs = caller != PROGRAM and not function.startswith("__")
+        return JAX if may_be_jaxs and jax_names.bundled().defines(function) else None
+
+    def _without_a_bound(self, what: str, provider: Package | None, quote: str, calls: Sequence[Call]) -> Sighting:
+        user = caller_of(provider, calls)
+        if provider and provider.is_jax and provider != JAX:
+            if user.is_jax or user == SOME_CODE:
+                return _halves_differ(what, provider, quote)
+            provider = JAX
+        summary = f"{user} uses {what}, which the installed {provider or 'release of its package'} does not have."
+        return self._advise(Misfit(user, provider), summary, quote)
+
+    def _advise(self, misfit: Misfit, summary: str, quote: str) -> Sighting:
+        return misfits.advise(misfit, summary, quote, self._resolver)
+
+
+def _halves_differ(name: str, provider: Package, quote: str) -> Sighting:
+    return Sighting(rule_of("halves-differ"), quote, {"name": name, "provider": str(provider)})
+
+
+def for_another_python(user: Package, summary: str, quote: str, is_too_new: bool) -> Sighting:
+    values = {"story": summary, "asker": str(user) if user.is_installed else "the code", "user": user.project}
+    values["python"] = "an older" if is_too_new else "a newer"
+    rule = rule_of({"wording": "other-python" if user.project else "other-python-alone", "summary": "{story}"})
+    return Sighting(rule, quote, values, str(user) if user.is_installed else None)
+
+
+def _only_passes_it_on(frame: Frame) -> bool:
+    """A module's __getattr__ raises the error on behalf of whoever asked."""
+    return bool(re.fullmatch(_ONLY_PASSES_IT_ON, frame.function)) or "deprecation" in posixpath.basename(frame.path)
+
+
+def _is_hidden(lack: Lack, provider: Package, holder: Package | None, calls: Sequence[Call]) -> bool:
+    """Whether a file or a folder of the program's has the package's name."""
+    own = [frame.path for package, frame in calls if package == PROGRAM] + [lack.path] * (holder == PROGRAM)
+    return lack.no_package == provider.module or any(
+        posixpath.basename(path) == f"{provider.module}.py" for path in own
+    )
+
+
+def _may_mean_jaxs(calls: Sequence[Call]) -> bool:
+    """Many programs have a Config of their own."""
+    return caller_of(None, calls) != PROGRAM or "jax" in calls[0].frame.code
+
+
+def _all_after(gap: Gap, possible: Sequence[str]) -> bool:
+    return numbers(possible[0]) > numbers(gap.last)
+
+
+def _verdict(gap: Gap, is_surely_gone: bool) -> tuple[str, str]:
+    """What is wrong with the jax of the log, and the releases that have the name."""
+    if not gap.jax_is_too_new:
+        return "too old", f">={gap.first}"
+    if is_surely_gone or numbers(gap.first) <= OLDEST_JAX_WITH_A_JAXLIB:
+        return "too new", f"<={gap.last}"
+    return "too old or too new", f">={gap.first},<={gap.last}"
+
+
+def _about(user: Package, name: Name, provider: Package, bound: str) -> str:
+    version = bound.lstrip("<>=")
+    if bound.startswith(">"):
+        return f"{user} uses {name}, which {provider} {version} and later have, so this {provider} is too old for it."
+    if bound:
+        having = f"{version} still has" if bound.startswith("<=") else f"removed in {version}"
+        return f"{user} uses {name}, which {provider} {having}, so this {provider} is too new for it."
+    return f"{user} uses {name}, which the installed {provider} lacks."

@@ -1,0 +1,103 @@
+"""Whose code a path or a module in a log is."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Mapping, NamedTuple, Sequence
+
+from jaxfix.libraries.tracebacks import Frame
+from jaxfix.model import names
+from jaxfix.rules import imports
+from jaxfix.rules.ecosystem import KNOWN_LIBRARIES
+
+_INSTALLED = r"(?:site|dist)-packages/+(?:[^/]+\.egg/)?([A-Za-z_]\w{0,80})(?:/+(\w{1,80})(?=/))?"
+_CUT_SHORT = r"(?:^|\.\.\./|…/)(\w+)/(\w+)|/(\w+)/(_src)/"  # by the reporter, or it is a clone's
+_OF_PYTHON = r"^<frozen|(?i:/lib(?:64)?/(?:python3[.\w]*/|importlib/))(?!(?:site|dist)-packages)|\.pyx$"
+_NAMESPACES = ("google", "jax_plugins", "nvidia", "orbax")
+_PLUGIN = r"jax_plugins\.xla_(cuda|rocm)(\d+)|jax_(cuda|rocm)(\d+)_(?:plugin|pjrt)"
+_PROJECTS = {
+    **{module: names.normalise(module) for module in imports.OFTEN_BESIDE_JAX},
+    **{module: names.required_name(line) for module, line in imports.SMALL_AND_WELL_KNOWN.items()},
+    **{module: project for module, project in imports.UNDER_ANOTHER_NAME.items() if module not in _NAMESPACES},
+    **{module: project for project, module in reversed(list(KNOWN_LIBRARIES.items()))},
+    "google.protobuf": "protobuf",
+    "orbax": "orbax-checkpoint",
+}
+
+
+class Package(NamedTuple):
+    """Code with one owner. The project is empty where it would be a guess, since a guess must not be installed."""
+
+    module: str
+    project: str = ""
+
+    def __str__(self) -> str:
+        return self.project or self.module
+
+    @property
+    def is_jax(self) -> bool:
+        return names.is_jax(self.project)
+
+    @property
+    def is_installed(self) -> bool:
+        return self not in (PROGRAM, SOME_CODE, PYTHON)
+
+    def installed_again(self, versions: Mapping[str, str]) -> tuple[str, ...]:
+        """The words of an install that replaces its files. Any install does so for the damaged files of the stack."""
+        if not self.project or names.in_stack(self.project):
+            return ()
+        pin = f"=={versions[self.project]}" if self.project in versions else ""
+        return "--force-reinstall", "--no-deps", self.project + pin
+
+
+class Call(NamedTuple):
+    """A frame, and whose code it is."""
+
+    package: Package
+    frame: Frame
+
+
+PROGRAM, PYTHON, JAX = Package("The program"), Package("Python"), Package("jax", "jax")
+SOME_CODE = Package("Some code")  # where the log has no traceback
+
+
+class Owners:
+    """Knows the usual projects, those that the log lists, and those of an environment that could be read."""
+
+    def __init__(self, listed: Mapping[str, str], installed: Mapping[str, str]) -> None:
+        self._listed, self._projects = listed, {**_PROJECTS, **installed}
+
+    def of_module(self, dotted: str) -> Package:
+        top, second, *_ = f"{dotted}.".split(".")
+        module = f"{top}.{second}" if top in _NAMESPACES and second else top
+        plugin = re.fullmatch(_PLUGIN, module)
+        if plugin:
+            return Package(module, "jax-{}{}-plugin".format(*filter(None, plugin.groups())))
+        if module in self._projects:
+            return Package(module, self._projects[module])
+        if top in getattr(sys, "stdlib_module_names", ()):
+            return PYTHON
+        return Package(module, names.normalise(module) if names.normalise(module) in self._listed else "")
+
+    def of_path(self, path: str) -> Package:
+        installed = re.findall(_INSTALLED, path)
+        if installed:
+            return self.of_module(".".join(installed[-1]))
+        if re.search(_OF_PYTHON, path):
+            return PYTHON
+        for match in re.finditer(_CUT_SHORT, path):
+            package = self.of_module(".".join(filter(None, match.groups())))
+            if package.project:
+                return package
+        return PROGRAM
+
+    def calls(self, frames: Sequence[Frame]) -> list[Call]:
+        """The innermost comes first, and Python's own are left out."""
+        owned = (Call(self.of_path(frame.path), frame) for frame in reversed(frames))
+        return [call for call in owned if call.package != PYTHON]
+
+
+def caller_of(provider: Package | None, calls: Sequence[Call]) -> Package:
+    """The innermost code that is not the provider's own."""
+    return next((call.package for call in calls if call.package != provider), SOME_CODE)

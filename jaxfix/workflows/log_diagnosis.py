@@ -1,0 +1,55 @@
+"""Explain a log with all that is at hand: its text, the packages that it lists, and its environment if that is here."""
+
+from __future__ import annotations
+
+from jaxfix import backends
+from jaxfix.doctor.log import explain, listed
+from jaxfix.doctor.log.reading import Log
+from jaxfix.environment import dists
+from jaxfix.index import store
+from jaxfix.model.environment import Dist, Environment
+from jaxfix.model.findings import Finding
+from jaxfix.model.installation import Installation
+from jaxfix.model.machine import Machine
+from jaxfix.model.options import PipOptions
+from jaxfix.model.platforms import Platform
+from jaxfix.model.request import Request
+from jaxfix.workflows.log_resolver import LogResolver
+from jaxfix.workflows.task import Services, Task
+
+
+def diagnose(log: Log, own: Environment, is_the_logs: bool, options: PipOptions, services: Services) -> list[Finding]:
+    """`own` is the environment that jaxfix works on. If the log is from there, that knows the versions best."""
+    if is_the_logs:
+        versions = {dist.name: dist.version for dist in own.dists.values()}
+        facts = log.facts._replace(versions=versions, python=own.platform.python, projects=_projects_in(own))
+        log = log._replace(facts=facts)
+    platform = Platform(own.platform.python)
+    if log.facts.python:
+        platform = platform.with_python(log.facts.python[1])
+    resolver = LogResolver(
+        Task(Request(), options, (Machine(),), own, Environment(platform)), services, log.facts.versions
+    )
+    if is_the_logs:  # it is about to be examined for real
+        return explain.explain(log, resolver)
+    environment = Environment(
+        platform, {name: _as_installed(name, version) for name, version in log.facts.versions.items()}
+    )
+    installation = Installation(environment, Machine(), (log.facts.machine,), gpu_declared=True)
+    return explain.explain(log, resolver, listed.check(log, installation, backends.look(installation), resolver))
+
+
+def _as_installed(name: str, version: str) -> Dist:
+    """The bundled index knows what the stack requires."""
+    release = store.bundled().get(name, version)
+    return Dist(name, version, release.requires if release else ())
+
+
+def _projects_in(environment: Environment) -> dict[str, str]:
+    """The project of each top-level package."""
+    return {
+        path.partition("/")[0]: dist.name
+        for dist in environment.dists.values()
+        for path in dists.recorded(dist)
+        if path.count("/") == 1 and path.endswith("/__init__.py")
+    }

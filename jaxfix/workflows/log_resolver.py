@@ -1,0 +1,88 @@
+"""Ask the planner, and the index where only it can tell, which versions would mend what a log shows."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Mapping
+
+from jaxfix.base.text import public
+from jaxfix.candidates.finder import ReleaseFinder
+from jaxfix.doctor.log.misfits import Misfit, Resolver
+from jaxfix.libraries import measured
+from jaxfix.model.environment import Dist
+from jaxfix.model.errors import JaxfixError, Refusal
+from jaxfix.model.libraries import Hints, Lessons, Name
+from jaxfix.model.plan import Plan
+from jaxfix.model.request import Entry, Request, Selection
+from jaxfix.workflows import planning
+from jaxfix.workflows.release_names import ReleaseNames
+from jaxfix.workflows.task import Services, Task
+
+_MAX_SEARCHES = 2
+_SECONDS_FOR_AN_ANSWER = 5.0
+# A log may be anybody's, so nothing that it names is ever built. The build for a GPU is chosen where it is installed.
+_BLANK = Request(cpu=True, wheels=Selection(yes=frozenset({":all:"})))
+
+
+class LogResolver(Resolver):
+    """Plans offline, for an empty environment of the log's Python. `versions` are those that are known of it."""
+
+    def __init__(self, task: Task, services: Services, versions: Mapping[str, str]) -> None:
+        self._task, self._services, self._versions = task._replace(request=_BLANK), services, versions
+        self._bounds: dict[Name, str] = {}
+
+    def bound(self, project: str, name: Name) -> str:
+        if name not in self._bounds and len(self._bounds) < _MAX_SEARCHES:
+            self._bounds[name] = ""
+            with contextlib.suppress(JaxfixError):  # a compute node often has no index, and the advice does without
+                self._bounds[name] = self._search(project, name)
+        return self._bounds.get(name, "")
+
+    def _search(self, project: str, name: Name) -> str:
+        sources = self._task.options.sources._replace(timeout=_SECONDS_FOR_AN_ANSWER, retries=0, legacy_index="none")
+        task = self._task._replace(
+            request=_BLANK._replace(entries=(Entry.of(project),)), options=self._task.options._replace(sources=sources)
+        )
+        with self._services.progress.hushed(), planning.session(task, self._services) as session:
+            finder, reader = (
+                ReleaseFinder(session.proposer.blank().inputs),
+                ReleaseNames(session.repository, session.progress),
+            )
+            stated = Dist(project, self._versions.get(project, ""))
+            if stated.version and reader.lacks(name, stated, finder):  # or else a kernel has loaded another
+                edge = reader.edge(name, stated, finder)
+            else:
+                edge = reader.edge_of_an_unknown_release(name, project, finder)
+        return edge.spec if edge else ""
+
+    def nearest(self, misfit: Misfit) -> Mapping[str, str]:
+        """As --relax does it. Where the table knows that the two do not fit, the library moves before jax."""
+        user, provider = misfit.user.project, misfit.provider.project if misfit.provider else ""
+        table = measured.bundled()
+        if provider not in self._versions or (user and user not in self._versions):
+            return {}
+        is_measured = provider == "jax" and self._versions.get(user) in table.unfit(user, self._versions["jax"])
+        if not is_measured and not misfit.bound:
+            return {}
+        held = [name for name in self._versions if name in (provider, user, "jax") or name in table.libraries]
+        pins = [f"{name}=={public(self._versions[name])}" for name in held]
+        hints = Hints() if is_measured else Hints().plus(Entry.implying(provider + misfit.bound))
+        chosen = self._offline(pins, hints, relax=True)
+        moves = {move.name: move.to for move in (chosen.relaxed if chosen else ()) if move.to}
+        return moves if moves.keys() & {user, provider} else {}
+
+    def plan(self, *requirements: str) -> Mapping[str, str] | None:
+        chosen = self._offline(list(requirements), Hints())
+        return chosen and chosen.versions
+
+    def _offline(self, requirements: list[str], hints: Hints, relax: bool = False) -> Plan | None:
+        options = self._task.options
+        task = self._task._replace(
+            request=_BLANK._replace(entries=tuple(map(Entry.of, requirements)), relax=relax),
+            options=options._replace(sources=options.sources._replace(offline=True, find_links=(), named_links=())),
+        )
+        with contextlib.suppress(Refusal), self._services.progress.hushed(), planning.session(
+            task, self._services
+        ) as session:
+            return session.proposer.propose(Lessons(), hints._replace(is_a_guess=True)).plan
+        return None
