@@ -84,7 +84,7 @@ class FactFinder:
         python = None if self._facts.python else re.search(_PYTHON, text)
         if python:
             self._facts = self._facts._replace(python=numbers(".".join(filter(None, python.groups()))))
-        if not self._facts.machine.gpus and ("NVIDIA" in text or "device info" in text):
+        if not self._facts.machine.gpus and ("Driver Version" in text or "device info" in text):
             self._facts = self._facts._replace(machine=_machine_in(text) or self._facts.machine)
         for value in re.findall(_LIBRARY_PATH, text)[-1:] if "LD_" in text else ():
             self._facts = self._facts._replace(library_path=tuple(filter(None, value.split(":"))))

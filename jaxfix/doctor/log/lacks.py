@@ -55,7 +55,7 @@ class LackExplainer:
             return self._about_its_files("shadowed", name, provider, quote)
         if name in (Name(provider.module), Name(name.top)) or name.top == "nvidia":
             return self._of_an_absent_package(provider, quote, asker)
-        if not provider.project and PROGRAM in (asker, holder) and not (holder and holder.is_installed):
+        if not provider.project and not asker.is_installed and (holder or asker) == PROGRAM:
             return None
         if lack.is_partial or (asker == provider and not lack.was_removed):
             return self._about_its_files("half-imported", name, provider, quote)

@@ -28,7 +28,7 @@ _ESCAPES = {
     "\\u001b": "\x1b", "\\x1b": "\x1b", "\\033": "\x1b", "\\n": "\n", "\\r": "\n", "\\t": " ", '\\"': '"', "\\'": "'",
 }  # fmt: skip
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
-_NEXT_STRING = re.compile(r'",[ \r\n]{0,40}"')  # a notebook holds each line of output as one string of a list
+_NEXT_STRING = re.compile(r'"(?:,|: \[)[ \r\n]{0,40}"')  # a notebook holds each line as one string of a list
 _ENTITIES = {"&#39;": "'", "&#x27;": "'", "&quot;": '"', "&lt;": "<", "&gt;": ">", "&nbsp;": " "}
 # Curly quotes, and what a UTF-8 decoder makes of those of Windows-1252 and of UTF-16.
 _CURLY = ("\u2018\u2019\u201c\u201d", "\udc91\udc92\udc93\udc94", "\x18\x19\x1c\x1d")
@@ -48,7 +48,7 @@ _PREFIXES = (
     r"(?:[Rr]ank )?[A-Za-z][\w-]{0,30}(?:(?<=\d): | {1,20}\| )",  # pdsh, docker compose
     r"(?:[Rr]ank )?\d{1,5}: ",  # srun --label
 )
-_PREFIX = re.compile(rf"\n(?=[^\n]{{4}})(?:[ :]{{0,8}}(?:{'|'.join(_PREFIXES)})){{1,5}}", re.ASCII)
+_PREFIX = re.compile(rf"\n(?=[^\n]{{4}})(?:[ :]{{0,8}}(?:{'|'.join(_PREFIXES)})){{1,5}}(?:: ?)?", re.ASCII)
 
 # Spaces go, since a wrap can add or take one anywhere. So does punctuation that no message depends on.
 _KEPT = (string.ascii_letters + string.digits + "./=+~<-_'\"`").encode()

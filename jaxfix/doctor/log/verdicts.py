@@ -21,7 +21,7 @@ _OF_THE_RUNTIME = ("XlaRuntimeError", "JaxRuntimeError", "RuntimeError", "OSErro
 _STATUS = r"(?i)(?:INTERNAL|UNKNOWN|FAILED.PRECONDITION|UNAVAILABLE|ABORTED|NOT.FOUND|RESOURCE.EXHAUSTED)\b|jaxlib/"
 _OF_A_DEVICE = r"(?i)\b(?:cuda|cudnn|gpus?|tpus?|rocm|backend|driver|plugin)\b"
 _STARTS_A_PROGRAM = r"__main__\.py$|_launcher\.py$"
-_OF_VALUES = r"(?i)\b(?:shapes?|broadcast\w*|dimensions?|dtypes?|tracers?|traced|pytree|hashable|axis|axes|nan)\b"
+_OF_VALUES = r"(?i)\b(?:shapes?|broadcast\w*|dimensions?|dtypes?|\w*tracers?|traced|pytree|hashable|axis|axes|nan)\b"
 
 
 def quote_of(printed: Printed) -> str:

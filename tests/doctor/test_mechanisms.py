@@ -1,0 +1,253 @@
+"""Errors that no pattern knows, explained from who asked, who lacked, and what the log states."""
+
+import json
+import random
+import re
+
+import pytest
+
+from jaxfix.doctor.log import reading
+from jaxfix.doctor.log.explain import explain_text
+from jaxfix.doctor.log.templates import example
+from jaxfix.libraries import tracebacks
+from jaxfix.rules import diagnoses
+
+SITE, CONDA = "/env/lib/python3.11/site-packages", "/opt/miniconda3/envs/e/lib/python3.11/site-packages"
+DURING = "\nDuring handling of the above exception, another exception occurred:\n\n"
+ABSENT = ": cannot open shared object file: No such file or directory"
+ON_TPU, ON_NVIDIA = "[TpuDevice(id=0)]\n", "[CudaDevice(id=0)]\n"
+DRIFT, OWN = "python-dep-drift", "not-an-install-fault"
+
+
+def raised(error, *frames):
+    """A frame is a path, or a path with its function and its code. One with a folder is in site-packages."""
+    lines = ["Traceback (most recent call last):"]
+    for frame in frames:
+        path, function, code = (frame, "f", "go()") if isinstance(frame, str) else frame
+        path = f"{SITE}/{path}" if "/" in path and not path.startswith("/") else path
+        lines += [f'  File "{path}", line 7, in {function}', f"    {code}"]
+    return "\n".join([*lines, error, ""])
+
+
+def first(text):
+    found = explain_text(text)[0]
+    return found.cause, f"{found.summary} {found.remedy}"
+
+
+def assert_says(text, cause, words, never=()):
+    found, advice = first(text)
+    assert (found, [word for word in words if word not in advice], [word for word in never if word in advice]) == (cause, [], []), advice  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "text, cause, words",
+    [
+        (raised("AttributeError: module 'tensorstore' has no attribute 'q'", "orbax/checkpoint/a.py"), DRIFT, ["orbax-checkpoint uses tensorstore.q", "-U orbax-checkpoint tensorstore"]),
+        (raised("ImportError: cannot import name 'q' from 'rare.sub' (x)", "flax/a.py"), DRIFT, ["flax uses rare.sub.q", "install -U flax`"]),
+        (raised("TypeError: jit() got an unexpected keyword argument 'q'", "flax/a.py", ("jax/_src/u.py", "w", "return fun(*args, **kwargs)")), DRIFT, ["flax uses the argument q of jit()", "installed jax"]),
+        (raised("TypeError: asarray() got an unexpected keyword argument 'copy'", ("jax/_src/a.py", "f", "np.asarray(x, copy=c)")), DRIFT, ["installed numpy", "`jaxfix install`"]),
+        (raised("TypeError: clip() got an unexpected keyword argument 'a_max'", ("t.py", "f", "jnp.clip(x, a_max=1)")), DRIFT, ["The program", "slip"]),
+        (raised("AttributeError: 'Config' object has no attribute 'q'", "haiku/a.py"), DRIFT, ["dm-haiku uses Config.q"]),
+        (raised("AttributeError: 'ArrayImpl' object has no attribute 'device_buffer'", "t.py"), DRIFT, ["device_buffer"]),
+        (raised("AttributeError: `np.NINF` was removed in the NumPy 2.0 release.", "chex/a.py", ("numpy/__init__.py", "__getattr__", "raise E(")), DRIFT, ["chex uses numpy.NINF", "'numpy<2.0'"]),
+        (raised("AttributeError: module 'jaxlib._jax' has no attribute 'Q'", "jax/_src/a.py"), "version-skew", ["jaxlib._jax.Q"]),
+        (raised("ModuleNotFoundError: No module named 'jaxlib.xla_extension'", "chex/a.py"), DRIFT, ["chex uses jaxlib.xla_extension"]),
+        (raised("ModuleNotFoundError: No module named 'jax_cuda13_plugin'", "jax_plugins/xla_cuda13/a.py"), "version-skew", ["jax-cuda13-plugin"]),
+        (raised("ModuleNotFoundError: No module named 'pkg_resources'", "optax/a.py"), DRIFT, ["optax imports pkg_resources", "'setuptools<82'"]),
+        (raised("ModuleNotFoundError: No module named 'haiku'", "t.py"), "missing-package", ["`jaxfix install dm-haiku`"]),
+        (raised("ModuleNotFoundError: No module named 'nvidia.cudnn'", "jax/_src/a.py"), "nvidia-wheel-file-collision", []),
+        (raised("AttributeError: module 'collections' has no attribute 'Mapping'", "flax/a.py"), DRIFT, ["Python 3.10", "an older Python"]),
+        (raised("TypeError: 'type' object is not subscriptable", "t.py", ("optax/a.py", "<module>", "x: list[int]")), DRIFT, ["optax", "a newer Python"]),
+        (raised("ValueError: whatever", "t.py", ("distrax/a.py", "<module>", "go()"), "chex/b.py"), DRIFT, ["distrax fails as it is imported", "chex"]),
+        (raised("NotImplementedError: This API has been removed.", "diffrax/a.py", "jax/_src/b.py"), DRIFT, ["diffrax uses something that jax has given up"]),
+        (raised("ImportError: this requires jax>=0.4.30, sorry", "t.py", "numpyro/a.py"), DRIFT, ["'jax>=0.4.30' numpyro"]),
+        ("flax 0.10.4 requires jax>=0.4.27, but you have jax 0.4.23 which is incompatible.", DRIFT, ["flax requires jax>=0.4.27", "install flax jax"]),
+    ],
+)  # fmt: skip
+def test_whatever_is_missing_between_two_packages_names_both(text, cause, words):
+    assert_says(text, cause, words)
+
+
+def test_a_module_of_no_known_project_is_never_installed_by_its_name():
+    for text in (raised("ModuleNotFoundError: No module named 'rare'", "t.py"), raised("AttributeError: module 'rare' has no attribute 'q'", "odd/a.py")):  # fmt: skip
+        (found,) = explain_text(text)
+        assert "rare" in found.summary and not re.search(
+            r"`[^`]*(rare|odd)[^`]*`", "".join(map(str, found.remedy.commands))
+        )
+    listed = "jax 0.4.30\nrare 1.2\n" + raised("AttributeError: module 'rare' has no attribute 'q'", "flax/a.py")
+    assert explain_text(listed)[0].command.words == ("-U", "flax", "rare")
+
+
+@pytest.mark.parametrize(
+    "text, cause, word",
+    [
+        ("AttributeError: module 'jax' has no attribute 'version'", "damaged-install", "Restart"),
+        ("AttributeError: partially initialized module 'jax' has no attribute 'version' (most likely", "damaged-install", "Restart"),
+        (raised("AttributeError: module 'jax' has no attribute 'core'", "chex/a.py"), "damaged-install", "Restart"),
+        (raised("ImportError: cannot import name 'q' from 'flax.core'", "flax/a.py"), "damaged-install", "--force-reinstall --no-deps flax"),
+        ("AttributeError: module 'jax' has no attribute 'devices'", "stale-jax-shadows", "jax.py"),
+        (raised("AttributeError: partially initialized module 'flax' has no attribute 'linen'", "/my/flax.py"), "stale-jax-shadows", "flax.py"),
+        ("ModuleNotFoundError: No module named 'jax.numpy'; 'jax' is not a package", "stale-jax-shadows", "jax.py"),
+        ("ImportError: cannot import name 'adam' from 'optax' (unknown location)", "stale-jax-shadows", "optax/"),
+    ],
+)  # fmt: skip
+def test_a_name_that_a_package_lacks_of_its_own_is_no_drift(text, cause, word):
+    assert_says(text, cause, [word])
+
+
+def test_the_root_of_a_chain_decides_and_a_fallback_gets_no_command_of_its_own():
+    new = raised("ImportError: cannot import name 'shard_map' from 'jax'", "flax/a.py")
+    old = raised("ModuleNotFoundError: No module named 'jax.linear_util'", "flax/a.py")
+    assert len(explain_text(new + old)) == 1 and "too old" in first(new)[1] and "too new" in first(old)[1]
+    for root, fallback, verdict in ((new, old, "too old"), (old, new, "too new")):
+        (found,) = explain_text(root + DURING + fallback)
+        assert verdict in found.summary and found.symptoms == (fallback.splitlines()[-1],)
+    handled = raised("KeyError: 'cached'", "t.py")
+    assert first(handled + DURING + old) == first(old)
+    assert [found.cause for found in explain_text(raised(f"OSError: libdw.so.1{ABSENT}") + DURING + old)] == ["missing-system-library"]  # fmt: skip
+
+
+def test_the_jax_of_the_log_settles_which_way_a_name_is_missing():
+    error = raised("AttributeError: module 'jax.core' has no attribute 'take_current_trace'", "t.py")
+    assert "too old or too new" in first(error)[1]
+    assert "is too old for" in first("jax:    0.4.30\n" + error)[1] and "is too new for" in first("jax==0.10.2\n" + error)[1]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "text, cause, words, never",
+    [
+        (f"Failed to open {SITE}/jax_plugins/xla_rocm7/xla_rocm_plugin.so: libelf.so.1{ABSENT}", "missing-system-library", ["jax-rocm7-plugin needs libelf.so.1", "apt install libelf1"], ["CUDA"]),
+        (raised(f"ImportError: libnever.so.3{ABSENT}", "cv2/a.py"), "missing-system-library", ["opencv-python needs libnever.so.3", "apt-file search libnever.so.3"], []),
+        (f"librocnew.so.2{ABSENT}", "non-nvidia-accelerator", ["librocnew.so.2", "ROCm"], []),
+        (f"jax-cuda13-plugin 0.8.0\nlibcudnn_new.so.9{ABSENT}", "cudnn-mismatch", ["nvidia-cudnn-cu13"], []),
+        (raised(f"ImportError: libcudnn.so.8{ABSENT}", "torch/__init__.py"), "framework-pins-nvidia-wheels", ["install jax torch"], []),
+        (f"{SITE}/torch/lib/libcublas.so.12: version `libcublas.so.12' not found (required by {SITE}/jaxlib/a.so)", "framework-pins-nvidia-wheels", ["That copy is torch's"], []),
+        ("LD_LIBRARY_PATH=/opt/mpi:/usr/local/cuda-12.1/lib64\nlibcusparse.so.12: undefined symbol: __nvJitLinkComplete_12_4, version libnvJitLink.so.12", "system-libs-shadow-pip", ["__nvJitLinkComplete_12_4", "nvidia-nvjitlink-cu12", "loader to /usr/local/cuda-12.1/lib64"], []),
+        (f"ImportError: /usr/lib64/libstdc++.so.6: version `GLIBCXX_3.4.29' not found (required by {CONDA}/scipy/a.so)", "system-libs-shadow-pip", ["load order", "/usr/lib64", "imported earlier", "import scipy"], ["glibc", "container"]),
+        (f"ImportError: /opt/miniconda3/lib/libstdc++.so.6: version `GLIBCXX_3.4.30' not found (required by {CONDA}/jaxlib/a.so)", "conda-build-or-mix", ["libstdcxx-ng"], ["load order"]),
+        (f"ImportError: /lib64/libstdc++.so.6: version `CXXABI_1.3.9' not found (required by {SITE}/jaxlib/a.so)", "glibc-too-old", ["newer GCC"], []),
+        (f"ImportError: /lib64/libm.so.6: version `GLIBC_2.27' not found (required by {CONDA}/jaxlib/a.so)", "glibc-too-old", ["GLIBC_2.27"], ["imported earlier"]),
+        (f"ImportError: {SITE}/jaxlib/a.so: undefined symbol: _PyThreadState_New", "damaged-install", ["another Python"], []),
+        (f"ImportError: {SITE}/mujoco/a.so: undefined symbol: mj_new", DRIFT, ["mujoco needs mj_new", "--force-reinstall --no-deps mujoco"], []),
+        ("nvidia-cublas-cu12  12.4.2.65\nFound cuBLAS version 120205, but JAX was built against version 120304", "system-libs-shadow-pip", ["12.2.5 loaded", "12.4.2.65"], []),
+        ("nvidia-cublas-cu12  12.2.5.6\nFound cuBLAS version 120205, but JAX was built against version 120304", "cuda-library-mismatch", [], []),
+    ],
+)  # fmt: skip
+def test_a_library_that_does_not_load_is_named_with_its_supplier_and_the_wrong_copy(text, cause, words, never):
+    assert_says(text, cause, words, never)
+
+
+def messages():
+    tables = diagnoses.document()
+    return [*(example(text) for row in tables["message"] for text in row["texts"]), *(row["example"] for row in tables["load"])]  # fmt: skip
+
+
+def test_a_tpus_log_never_gets_advice_for_cuda():
+    for message in messages():
+        for text in (message, f"RuntimeError: {message}"):
+            found = explain_text(ON_TPU + text)
+            if not re.search("CudaDevice|CUDA_ERROR_OUT_OF_MEMORY|DLL", text):  # those show another machine
+                advice = " ".join(each.remedy for each in found)
+                assert not re.search(r"nvidia-smi|NVIDIA driver|--cuda|--libs|cuDNN|ptxas|CUDA_VISIBLE", advice), text
+
+
+@pytest.mark.parametrize("cuda", [ON_NVIDIA, "Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0\n", "| NVIDIA-SMI 550.54  Driver Version: 550.54  CUDA Version: 12.4 |\n"])  # fmt: skip
+@pytest.mark.parametrize("tpu", ["Failed to get global TPU topology", "TPU initialization failed: no device"])
+def test_a_tpus_warning_in_a_cuda_log_is_noise(cuda, tpu):
+    assert [found.cause for found in explain_text(cuda + tpu) if found.is_fault] == [found.cause for found in explain_text(cuda)]  # fmt: skip
+    assert_says(cuda + raised(f"RuntimeError: {tpu}", "t.py"), *(["cudnn-mismatch", []] if "CuDNN" in cuda else ["env-hides-gpu", ["unset JAX_PLATFORMS"]]))  # fmt: skip
+
+
+def test_memory_is_blamed_only_where_the_text_speaks_of_it():
+    of_memory = r"(?i)memory|alloc|OOM|shm"
+    for message in messages():
+        for found in explain_text(message) if not re.search(of_memory, message) else ():
+            assert found.cause != "gpu-memory-exhausted" and "memory" not in found.summary + found.remedy, message
+    table = (
+        "| Driver Version: 550.54  CUDA Version: 12.4 |\n|   0  Tesla T4   Off | 00:04.0 Off |\n| {}MiB / 15360MiB |\n"
+    )
+    for used, cause in ((15300, "gpu-memory-exhausted"), (11500, "cuda-library-mismatch")):
+        assert first(table.format(used) + "failed to create cublas handle")[0] == cause
+
+
+@pytest.mark.parametrize(
+    "text, is_sure",
+    [
+        (raised("jax.errors.TracerBoolConversionError: Attempted boolean conversion", "t.py", "jax/_src/core.py"), True),
+        (raised("TypeError: add got incompatible shapes for broadcasting: (2,), (3,).", "t.py", "flax/a.py", "jax/_src/b.py"), True),
+        (raised("NameError: name 'jnp' is not defined", "t.py"), True),
+        (raised("AttributeError: module 'jax.numpy' has no attribute 'arrray'", "t.py"), True),
+        (raised("FileNotFoundError: [Errno 2] No such file: 'data'", "t.py", ("flax/a.py", "<module>", "open(x)")), False),
+        (raised("AttributeError: 'NoneType' object has no attribute 'x'", "t.py", "flax/a.py"), False),
+        (raised("AttributeError: 'DynamicJaxprTracer' object has no attribute 'items'", "t.py", "optax/a.py"), True),
+        (raised("AttributeError: module 'mine' has no attribute 'q'", "t.py"), False),
+        (raised("TypeError: step() missing 1 required positional argument: 'x'", "t.py", ("jax/_src/u.py", "w", "f(*args)")), False),
+        (raised("TypeError: Net.__call__() got an unexpected keyword argument 'q'", "t.py", ("flax/a.py", "w", "fun(self, *args, **kwargs)")), False),
+        (raised("TypeError: zeros() missing 1 required positional argument: 'shape'", ("t.py", "f", "jnp.zeros()")), True),
+        ("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory allocating 80000000000 bytes.", True),
+    ],
+)  # fmt: skip
+def test_an_error_that_is_no_install_fault_is_called_so(text, is_sure):
+    (found,) = explain_text(text)
+    assert (found.cause, found.is_fault, "no install fault" in found.summary) == (OWN, False, is_sure)
+
+
+@pytest.mark.parametrize("error", ["XlaRuntimeError: INTERNAL: something new", "RuntimeError: the GPU went away", "ImportError: no"])  # fmt: skip
+def test_an_unknown_failure_of_a_device_or_an_import_is_not_cleared(error):
+    assert explain_text(error) == []
+
+
+def test_what_ended_the_program_comes_before_what_it_logged():
+    chatter = f"Could not load dynamic library 'libcudart.so.11.0'; dlerror: libcudart.so.11.0{ABSENT}\n"
+    assert first(chatter + raised("AttributeError: module 'jax' has no attribute 'tree_map'", "t.py"))[0] == DRIFT
+    assert first(chatter + raised("TypeError: incompatible shapes", "t.py", "jax/_src/a.py"))[0] == OWN
+    assert first(chatter + raised("AssertionError", "t.py"))[0] == "cuda-library-mismatch"
+
+
+def python(path, code):
+    return f'  File "{path}", line 7, in f\n    {code}\n'
+
+
+FORMATS = {
+    "python": python,
+    "without its indents": lambda path, code: re.sub(r"(?m)^ +", "", python(path, code)),
+    "windows": lambda path, code: python("C:" + path.replace("lib/python3.11", "Lib").replace("/", "\\"), code),
+    "ipython 8": lambda path, code: f"File {path}:7, in f(x)\n      6 'jax requires jaxlib to be installed'\n----> 7 {code}\n      8\n\n",
+    "ipython 7": lambda path, code: f"{path} in f(x)\n      6 y\n----> 7 {code}\n\n",
+    "colab": lambda path, code: f"[{path}](https://localhost:8080/#) in f(x)\n----> 7 {code}\n\n",
+    "pytest": lambda path, code: f"{path}:7: in f\n    {code}\n",
+    "rich": lambda path, code: f"│ {path}:7 in f      │\n│   6 y │\n│ ❱ 7 {code}   │\n",
+}  # fmt: skip
+WRAPPINGS = [
+    lambda text: text,
+    lambda text: text.replace("\n", "\r\n"),
+    lambda text: "".join(f"[rank3]: {line}\n" for line in text.splitlines()),
+    lambda text: "".join(f"2026-01-02T03:04:05.6Z {line}\n" for line in text.splitlines()),
+    lambda text: json.dumps({"traceback": text.splitlines()}, indent=1),
+]
+
+
+@pytest.mark.parametrize("shown", FORMATS.values(), ids=list(FORMATS))
+def test_a_traceback_reads_the_same_in_any_format(shown):
+    rng = random.Random(1)
+    for wrapping in WRAPPINGS * 4:
+        packages = rng.sample(["numpyro", "rlax", "tensorflow_probability", "flax", "blackjax"], 3)
+        frames = "".join(shown(f"{SITE}/{name}/a.py", "jax.jit(f, q=1)") for name in packages)
+        text = wrapping(f"{frames}TypeError: jit() got an unexpected keyword argument 'q'\n")
+        (((_, _, read, _),),) = reading.of_text(text).chains
+        assert [(frame.line, frame.code) for frame in read] == [(7, "jax.jit(f, q=1)")] * 3, text
+        (found,) = explain_text(text)
+        assert found.package == packages[-1].replace("_", "-")
+
+
+def test_no_mixture_of_lines_is_an_error():
+    lines = [line for row in (*diagnoses.document()["lack"], *diagnoses.document()["load"]) for line in row["example"].split(": ", 1)]  # fmt: skip
+    lines += [row["example"] for row in diagnoses.document()["lack"]] + ["jax 0.4.1", "jax 99.9", "{x} {0} {", DURING, ON_TPU, "E: x"]  # fmt: skip
+    lines += [shown(f"{root}/{name}/a{{}}.py", "a.b(") for shown in FORMATS.values() for root in (SITE, CONDA) for name in ("jax", "jaxlib", "x")]  # fmt: skip
+    causes = set()
+    for seed in range(300):
+        text = "\n".join(random.Random(seed).choices(lines, k=8))
+        found = explain_text(text)
+        assert all(each.summary and each.remedy and each.evidence for each in found) and all(tracebacks.chains(text))
+        causes.update(each.cause for each in found)
+    assert len(causes) > 8
