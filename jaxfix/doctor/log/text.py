@@ -48,7 +48,7 @@ _PREFIXES = (
     r"(?:[Rr]ank )?[A-Za-z][\w-]{0,30}(?:(?<=\d): | {1,20}\| )",  # pdsh, docker compose
     r"(?:[Rr]ank )?\d{1,5}: ",  # srun --label
 )
-_PREFIX = re.compile(rf"\n(?=[^\n]{{4}})(?:[ :]{{0,8}}(?:{'|'.join(_PREFIXES)})){{1,5}}(?:: ?)?", re.ASCII)
+_PREFIX = re.compile(rf"\n(?=[^\n]{{4}})(?:[ :]{{0,8}}(?:{'|'.join(_PREFIXES)})){{1,5}}:? ?", re.ASCII)
 
 # Spaces go, since a wrap can add or take one anywhere. So does punctuation that no message depends on.
 _KEPT = (string.ascii_letters + string.digits + "./=+~<-_'\"`").encode()
