@@ -7,7 +7,6 @@ from functools import partial
 from typing import Callable
 
 from jaxfix.base.text import public
-from jaxfix.environment import survey
 from jaxfix.export.pyproject import Pyproject
 from jaxfix.model.backend import CPU_BACKEND
 from jaxfix.model.lasting import Lasting
@@ -21,7 +20,7 @@ from jaxfix.pip.uv_project import Uv
 from jaxfix.planner import lasting
 from jaxfix.planner.advice import NoPlan
 from jaxfix.system import texts
-from jaxfix.workflows import access, last_target, own_packages, planning, uv_lock, uv_sync
+from jaxfix.workflows import access, last_target, planning, uv_lock, uv_sync
 from jaxfix.workflows.attempts import Attempts, InstallResult, Stake, only_libraries_failed
 from jaxfix.workflows.proposals import Proposal
 from jaxfix.workflows.proving import Prover
@@ -47,6 +46,8 @@ def add(
 class _Syncs(Attempts):
     """Tries each plan by way of the project's files."""
 
+    _keeps_only_on_request = True
+
     def __init__(
         self, task: Task, options: InstallOptions, prover: Prover, files: UvFiles, services: Services, on_plan: OnPlan
     ) -> None:
@@ -70,7 +71,7 @@ class _Syncs(Attempts):
                     return result
         return session.plan_and_try(partial(self.attempt, stake=Stake.LAST), Hints())
 
-    def attempt(self, proposal: Proposal, stake: Stake) -> InstallResult:
+    def _carry_out(self, proposal: Proposal, stake: Stake) -> InstallResult:
         environment, progress = self._task.environment, self._services.progress
         self.require_the_gpu(proposal.plan)
         texts.put_back(self._with_the_request)
@@ -81,18 +82,8 @@ class _Syncs(Attempts):
         self._on_plan(proposal.plan, self._task, self.written)
         progress.step("Syncing the environment")
         footprint = uv_sync.footprint_of(self._uv, environment, proposal.plan.remove)
-        changed = footprint.versions.keys()
-        self._prover.look_before(proposal.plan, changed)
-        own = own_packages.kept_at_hand(changed, environment, self._services.scratch)
-        with own, uv_sync.synced(self._uv, footprint, environment, progress) as transaction:
-            synced = self._prover.with_corrections(proposal.plan, survey.reread(environment))
-            result = self._judge(proposal, synced, changed, stake)
-            if result.kept and not self._options.keep:
-                result = result._replace(restored=True, kept=None)
-            if not result.restored:
-                self._prefer_the_first_plan(result.verification, proposal)
-                transaction.commit()
-        return result
+        change = uv_sync.synced(self._uv, footprint, environment, progress)
+        return self._try(proposal, change, footprint.versions.keys(), stake)
 
     def _what_must_last(self, now: Proposal) -> Lasting:
         """The limits are those of an upgrade from this plan, to the same kind of build."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from typing import AbstractSet, Callable, NamedTuple
+from typing import TYPE_CHECKING, AbstractSet, Callable, ContextManager, NamedTuple
 
 from jaxfix.base.text import numbers
 from jaxfix.environment import persisted, survey, waivers
@@ -27,6 +27,9 @@ from jaxfix.workflows.proposals import Proposal
 from jaxfix.workflows.proving import Prover
 from jaxfix.workflows.setbacks import LibrariesFailed
 from jaxfix.workflows.task import Task
+
+if TYPE_CHECKING:  # an install with nothing to do starts sooner without it
+    from jaxfix.transaction.change import Transaction
 
 _MAX_RETRIES = 3
 _OF_A_TOOLKIT = (
@@ -89,6 +92,8 @@ class Attempts:
     that this command made is the exception. It goes whole if all fails, so the next plan only installs what differs.
     """
 
+    _keeps_only_on_request = False  # a change that failed its test
+
     def __init__(self, task: Task, options: InstallOptions, prover: Prover, run_program: RunProgram | None) -> None:
         self._task, self._options, self._prover, self._run_program = task, options, prover, run_program
         self._wheelhouse = Wheelhouse()
@@ -96,8 +101,7 @@ class Attempts:
 
     def attempt(self, proposal: Proposal, stake: Stake) -> InstallResult:
         with persisted.on_trial(self._task.environment.layout.purelib) as corrections:
-            to_do = _less_what_is_there(proposal.plan, self._task) if self._task.is_new else proposal.plan
-            result = self._leave(proposal, stake) if to_do.is_satisfied else self._change(proposal, to_do, stake)
+            result = self._carry_out(proposal, stake)
             if not result.restored:
                 corrections.keep_the_new()
         self._retries = 0
@@ -114,6 +118,10 @@ class Attempts:
         if self._wheelhouse.folder:
             remove_tree(self._wheelhouse.folder)
 
+    def _carry_out(self, proposal: Proposal, stake: Stake) -> InstallResult:
+        to_do = _less_what_is_there(proposal.plan, self._task) if self._task.is_new else proposal.plan
+        return self._leave(proposal, stake) if to_do.is_satisfied else self._change(proposal, to_do, stake)
+
     def _leave(self, proposal: Proposal, stake: Stake) -> InstallResult:
         environment = self._prover.with_corrections(proposal.plan, survey.reread_if_changed(self._task.environment))
         result = self._judge(proposal, environment, frozenset(), stake)
@@ -124,7 +132,7 @@ class Attempts:
         return result
 
     def _change(self, proposal: Proposal, to_do: Plan, stake: Stake) -> InstallResult:
-        from jaxfix.workflows import applying, changeset, own_packages
+        from jaxfix.workflows import applying, changeset
 
         plan, pip, task = proposal.plan, proposal.pip, self._task
         installer = installers.create(task.installer, pip, proposal.repository.save)
@@ -133,20 +141,35 @@ class Attempts:
         if changes.to_fetch and changes.to_fetch != self._wheelhouse.packages:
             self._wheelhouse = applying.fetch(changes, installer, pip, use_cache=not task.options.sources.no_cache)
         wheelhouse = self._wheelhouse if changes.to_fetch else Wheelhouse()
-        self._prover.look_before(plan, changes.names)
-        own = own_packages.kept_at_hand(changes.names, task.environment, pip.scratch)
-        with own, applying.applied(changes, wheelhouse, installer, pip) as transaction:
-            environment = self._prover.with_corrections(plan, survey.reread(task.environment))
-            result = self._judge(proposal, environment, changes.names, stake)
+        change = applying.applied(changes, wheelhouse, installer, pip)
+        result = self._try(proposal, change, changes.names, stake, lingers=task.is_new and not _loses_something(plan))
+        if result.verification and not result.verification.passed and _is_unasked(plan):
+            notice = remark(Topic.CPU_WOULD_DO, kind=plan.target.accelerator.label)
+            result = result._replace(plan=plan._replace(target=plan.target._replace(notice=notice)))
+        return result
+
+    def _try(
+        self,
+        proposal: Proposal,
+        change: ContextManager[Transaction],
+        changed: AbstractSet[str],
+        stake: Stake,
+        lingers: bool = False,
+    ) -> InstallResult:
+        """Make a change, judge it, and keep or undo it. One that `lingers` is left for the next plan to build on."""
+        from jaxfix.workflows import own_packages
+
+        before = self._task.environment
+        self._prover.look_before(proposal.plan, changed)
+        with own_packages.kept_at_hand(changed, before, proposal.pip.scratch), change as transaction:
+            environment = self._prover.with_corrections(proposal.plan, survey.reread(before))
+            result = self._judge(proposal, environment, changed, stake)
             if not result.restored:
                 self._prefer_the_first_plan(result.verification, proposal)
                 transaction.commit()
                 _remember_moved_pins(proposal, environment)
-            elif task.is_new and not _loses_something(plan):
+            elif lingers:
                 transaction.commit(is_final=False)
-        if result.verification and not result.verification.passed and _is_unasked(plan):
-            notice = remark(Topic.CPU_WOULD_DO, kind=plan.target.accelerator.label)
-            result = result._replace(plan=plan._replace(target=plan.target._replace(notice=notice)))
         return result
 
     def _judge(
@@ -160,7 +183,8 @@ class Attempts:
         self._try_pips_libraries(tested, proposal)
         self._try_other_versions(tested, environment, proposal)
         if tested and not tested.passed:
-            kept = None if is_rehearsal else reason_to_keep(tested, plan, task.environment, self._options, task.is_new)
+            may_stay = not is_rehearsal and (self._options.keep or not self._keeps_only_on_request)
+            kept = reason_to_keep(tested, plan, task.environment, self._options, task.is_new) if may_stay else None
             return InstallResult(plan, tested, restored=not kept, kept=kept)
         if self._run_program is None:
             return InstallResult(plan, tested)

@@ -62,7 +62,7 @@ class _FixFinder:
 
     def lesson_from(self, failure: LibraryFailure) -> Lessons:
         if failure.missing_module in ONCE_CAME_ALONG:
-            return Lessons((Entry.implying(ONCE_CAME_ALONG[failure.missing_module]),))
+            return Lessons((Entry.implying(ONCE_CAME_ALONG[failure.missing_module], remark(Topic.NOBODY_DECLARES_IT)),))
         if failure.trouble is libraries.Trouble.DISTURBED and not failure.needs_numpy_1:
             held = self._as_they_were(failure)
             if held:

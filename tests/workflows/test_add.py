@@ -88,6 +88,26 @@ def test_the_limit_that_binds_is_recorded_with_its_reason_and_outlasts_an_upgrad
     assert working.state() == before
 
 
+@pytest.mark.registry
+def test_a_package_that_a_library_imports_without_saying_so_becomes_a_dependency(working, shop):
+    wheels.build(shop.folder, "six", "1")
+    shop.releases("lib", "import jax, six")
+    assert working.add("lib").json["verification"]["passed"] and working.dependencies == ["lib", "six"]
+
+
+@pytest.mark.registry
+@pytest.mark.thorough
+def test_the_search_without_the_locked_versions_has_tries_of_its_own(working, shop):
+    small = {"six": "six", "absl": "absl-py", "typing_extensions": "typing-extensions"}
+    for module, name in small.items():
+        wheels.build(shop.folder, name, "1", files={f"{module}.py": ""})
+    shop.releases("lib", f"import jax, {', '.join(small)}\nraise ValueError")  # this one uses up the tries
+    working.write('["lib"]')
+    uv("lock")
+    shop.publish("lib", "2", "import jax, six")
+    assert working.add().json["verification"]["passed"] and working.venv.versions()["lib"] == "2"
+
+
 def test_a_gpus_limits_hold_for_linux_alone_so_that_a_mac_still_syncs(project, on, index):
     on("580.65", "7.0")
     for wheel in [*index.folder.glob("nvidia*"), *index.folder.glob("jax_cuda*")]:
@@ -166,17 +186,31 @@ def test_a_failure_in_a_new_project_leaves_nothing_behind(project):
     assert project.state() == synced
 
 
-def test_ctrl_c_during_the_test_puts_all_three_back(project, index, tmp_path):
-    waits = f"open({str(tmp_path / 'begun')!r}, 'w'); import time; time.sleep(300)"
+def stopped_during_the_test(project, index, tmp_path, number):
+    """The state before, and the exit status."""
+    waits = f"import os, time\nparent = os.getppid()\nopen({str(tmp_path / 'begun')!r}, 'w')\n"
+    waits += "while os.getppid() == parent: time.sleep(0.05)"
     wheels.jax(index.folder, "0.8.0", files={"jax/__init__.py": waits})
     project.write('["jax==0.5.3"]')
     uv("sync")
     before = project.state()
     child = subprocess.Popen([sys.executable, "-m", "jaxfix", "add", "-q", "jax>0.6"], stderr=subprocess.PIPE)
     wait_for((tmp_path / "begun").exists)
-    child.send_signal(signal.SIGINT)
+    child.send_signal(number)
     child.communicate()
-    assert child.returncode == 130 and project.state() == before
+    return before, child.returncode
+
+
+def test_ctrl_c_during_the_test_puts_all_three_back(project, index, tmp_path):
+    assert stopped_during_the_test(project, index, tmp_path, signal.SIGINT) == (project.state(), 130)
+
+
+@pytest.mark.thorough
+def test_after_a_kill_the_same_command_finishes_the_change(project, index, tmp_path):
+    stopped_during_the_test(project, index, tmp_path, signal.SIGKILL)
+    assert project.dependencies == ["jax>0.6"]
+    assert "cut off" in project.add("jax>0.6", "--no-verify").err and not project.venv.leftovers()
+    uv("sync", "--locked", "--check")
 
 
 def test_the_build_that_is_recorded_is_that_of_the_locked_jax_until_another_is_declared(project, on):
