@@ -136,7 +136,7 @@ class Hints(NamedTuple):
     @property
     def reasons(self) -> list[Remark]:
         dated = [remark(Topic.AS_OF_THE_PROJECT, day=self.day)] if self.day else []
-        added = (each for each in self.requirements if not each.constraint and each.why != remark(Topic.IS_OPTIONAL))
+        added = (each for each in self.requirements if not each.constraint and not each.optional)
         return [
             *dated,
             *(remark(Topic.ADDED_FOR_THE_CODE, requirement=each.text, why=each.why) for each in added),

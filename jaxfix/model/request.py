@@ -40,6 +40,8 @@ class Entry(NamedTuple):
     moved: bool = False  # --relax gave it its version
     overrides: bool = False  # it is a constraint that replaces what others ask of the project
     fixed: bool = False  # it stands for a path or a URL, and names the release that was found there
+    optional: bool = False  # only an extra, a group or another member of the workspace needs it
+    preferred: bool = False  # it is a constraint that keeps a locked version, for as long as that can work
     why: Wordable = ""  # for an implied one
 
     @classmethod

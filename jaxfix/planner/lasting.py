@@ -42,7 +42,7 @@ class _Comparison:
         ]
         own = ((entry, entry.requirement) for entry in self._entries if not entry.implied)
         self._asked = [demands.need_from(wanted, installs=not entry.constraint) for entry, wanted in own if wanted]
-        self._optional = [_need(entry.name) for entry in self._entries if entry.why == remark(Topic.IS_OPTIONAL)]
+        self._optional = [_need(entry.name) for entry in self._entries if entry.optional]
         self._needs = self._followed([*self._asked, *more_roots])
 
     def dependencies(self, with_an_extra: bool) -> list[Line]:
@@ -157,7 +157,7 @@ class _Comparison:
     def _taught(self, pin: Pin) -> Wordable:
         """The reason that came with a requirement of jaxfix's own, as after a failed smoke test."""
         own = (each for each in self._entries if each.name == pin.name and not each.constraint)
-        return next((each.why for each in own if each.why and each.why != remark(Topic.IS_OPTIONAL)), "")
+        return next((each.why for each in own if each.why and not each.optional), "")
 
 
 def _reach(name: str, wanted: Sequence[str] = ()) -> Reach:

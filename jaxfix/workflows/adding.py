@@ -14,7 +14,6 @@ from jaxfix.model.libraries import Hints
 from jaxfix.model.machine import Machine
 from jaxfix.model.options import InstallOptions
 from jaxfix.model.plan import Plan
-from jaxfix.model.remarks import Topic, remark
 from jaxfix.model.request import Entry
 from jaxfix.pip.uv_project import Uv
 from jaxfix.planner import lasting
@@ -95,7 +94,7 @@ class _Syncs(Attempts):
         pins = (pin for pin in now.plan.packages if not pin.place and pin.version == public(pin.version))
         lines = (f"jax[{now.plan.backend.name}]", *(f"{pin.name}>={pin.version}" for pin in pins))
         bounds = (Entry.implying(line)._replace(constraint=True) for line in lines)
-        optional = (each for each in now.hints.requirements if each.why != remark(Topic.IS_LOCKED))
+        optional = (each for each in now.hints.requirements if not each.preferred)
         with self._services.progress.hushed(), planning.session(task, self._services) as session:
             best = session.plan_and_try(lambda proposal: proposal, Hints((*bounds, *optional)), now.lessons)
             return lasting.of(now.plan, now.inputs, best.plan, best.inputs)

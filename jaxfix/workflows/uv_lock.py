@@ -28,7 +28,7 @@ def as_constraints(uv: Uv, path: str, environment: Environment) -> tuple[Entry, 
         with contextlib.suppress(ToolFailed):  # it lacks a new member, or has extras that exclude each other
             locked = uv.locked(environment, everything)
     entries = (Entry.implying(f"{name}=={version}", remark(Topic.IS_LOCKED)) for name, version in locked.items())
-    return tuple(entry._replace(constraint=True) for entry in entries)
+    return tuple(entry._replace(constraint=True, preferred=True) for entry in entries)
 
 
 def optional_libraries(uv: Uv, path: str, environment: Environment) -> tuple[Entry, ...]:
@@ -40,7 +40,7 @@ def optional_libraries(uv: Uv, path: str, environment: Environment) -> tuple[Ent
         return ()
     packages = toml_at(path).tables("package")
     users = sorted({each.text("name") for each in packages if each.text("name") in optional and _uses_jax(each)})
-    entries = [Entry.implying(name, remark(Topic.IS_OPTIONAL)) for name in users]
+    entries = [Entry.implying(name, remark(Topic.IS_OPTIONAL))._replace(optional=True) for name in users]
     bounds = (line for package in packages for line in _bounds_of(package, environment))
     theirs = (line for line in bounds if names.required_name(line) in (*users, "jax", "jaxlib", *names.NUMERIC))
     return (*entries, *(Entry.of(line, constraint=True) for line in dict.fromkeys(theirs)))
