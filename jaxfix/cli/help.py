@@ -93,6 +93,7 @@ If any of them cannot be had, nothing is touched.
 
   --dry-run           only say what would change
   --allow python-dep-drift   even if that breaks a package installed since
+  --no-binary NAME    trust the index's source of this package, and build it
 {_PYTHON_OR_FOLDER}{_JSON}
 Example: jaxfix undo
 """,

@@ -141,6 +141,15 @@ def _parse_record(text: str) -> Mapping[str, int | None]:
     return files
 
 
+def hashes(dist: Dist) -> dict[str, str]:
+    return hashes_in(read_whole(os.path.join(dist.info, "RECORD")))
+
+
+def hashes_in(record: str) -> dict[str, str]:
+    """What the text of a RECORD gives for each file."""
+    return {row[0]: "".join(row[1:2]) for row in csv_rows(record)}
+
+
 def paths(dist: Dist) -> list[str]:
     return [os.path.normpath(os.path.join(dist.site, path)) for path in recorded(dist)]
 

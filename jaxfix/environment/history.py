@@ -15,7 +15,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
 from jaxfix.environment import dists, waivers
 from jaxfix.model import declaration
@@ -24,7 +24,7 @@ from jaxfix.model.errors import BadInput
 from jaxfix.model.request import Entry
 from jaxfix.system import texts
 from jaxfix.system.files import csv_rows, read_whole, write_atomically
-from jaxfix.system.texts import NO_FILES, Texts
+from jaxfix.system.texts import Texts
 from jaxfix.system.urls import as_url, local_path
 
 FORMAT = 1
@@ -57,21 +57,8 @@ class State(NamedTuple):
     """An environment at one moment."""
 
     packages: Mapping[str, Installed]
-    records: Mapping[str, str] = {}  # the text of each package's RECORD
-    files: Texts = NO_FILES
-
-    def differences(self, packages: Mapping[str, Installed]) -> list[str]:
-        """Those of another version or place. Installers word the same place in different ways."""
-        own, other = (
-            {name: (each.version, each.entry(name)) for name, each in side.items()}
-            for side in (self.packages, packages)
-        )
-        return sorted(name for name in {*own, *other} if own.get(name) != other.get(name))
-
-    def code_of(self, name: str) -> str | None:
-        """A digest of a package's modules, which is the same for every build of one release."""
-        rows = (row for row in csv_rows(self.records.get(name, "")) if row[0].endswith(".py") and row[0][0] != ".")
-        return _digest("".join(sorted(f"{row[:2]}\n" for row in rows)) or None)
+    records: Mapping[str, str]  # the text of each package's RECORD
+    files: Texts
 
 
 class Change(NamedTuple):
@@ -90,19 +77,37 @@ class Change(NamedTuple):
         return self.files if all(_digest(now[path]) == self.later_files[path] for path in now) else {}
 
 
-def state_of(environment: Environment, files: Texts = NO_FILES) -> State:
+def packages_of(environment: Environment) -> dict[str, Installed]:
+    own = (dist for dist in environment.dists.values() if not dist.inherited)
+    return {dist.name: Installed(dist.version, dists.origin(dist)) for dist in own}
+
+
+def differences(one: Mapping[str, Installed], other: Mapping[str, Installed]) -> list[str]:
+    """The packages of another version or place. Installers word the same place in different ways."""
+    ours, theirs = ({name: (each.version, each.entry(name)) for name, each in side.items()} for side in (one, other))
+    return sorted(name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name))
+
+
+def code_in(rows: Iterable[Sequence[str]]) -> str | None:
+    """A digest of the modules in the rows of a RECORD, which is the same for every build of one release."""
+    modules = (list(row[:2]) for row in rows if row[0].endswith(".py") and row[0][0] != ".")
+    return _digest("".join(sorted(f"{module}\n" for module in modules)) or None)
+
+
+def state_of(environment: Environment, files: Texts) -> State:
     """`files` are those of a project. conda's builds may be patched, so their code is not noted."""
-    own = [dist for dist in environment.dists.values() if not dist.inherited]
+    packages = packages_of(environment)
+    own = (dist for dist in environment.dists.values() if dist.name in packages and not dists.is_condas(dist))
     return State(
-        {dist.name: Installed(dist.version, dists.origin(dist)) for dist in own},
-        {dist.name: read_whole(os.path.join(dist.info, "RECORD")) for dist in own if not dists.is_condas(dist)},
+        packages,
+        {dist.name: read_whole(os.path.join(dist.info, "RECORD")) for dist in own},
         {**texts.read(os.path.join(environment.layout.purelib, name) for name in _OTHER_RECORDS), **files},
     )
 
 
 def note(before: State, after: Environment, hosts: Sequence[str]) -> None:
     """Write the record, if any package has changed."""
-    changed, site = before.differences(state_of(after).packages), after.layout.purelib
+    changed, site = differences(before.packages, packages_of(after)), after.layout.purelib
     if not changed:
         return
     now = texts.read(before.files)
@@ -114,7 +119,7 @@ def note(before: State, after: Environment, hosts: Sequence[str]) -> None:
         if text != now[path] and (os.path.dirname(path) == site or not has_a_login)
     }
     packages = {name: {"version": each.version, "origin": each.origin} for name, each in before.packages.items()}
-    code = {name: before.code_of(name) for name in changed if name in before.packages}
+    code = {name: code_in(csv_rows(before.records.get(name, ""))) for name in changed if name in before.packages}
     record = {"format": FORMAT, "before": packages, "changed": changed, "code": code, "hosts": hosts, "files": files}
     write_atomically(os.path.join(site, FILE_NAME), json.dumps(record, indent=1))
 

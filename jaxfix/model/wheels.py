@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Mapping, NamedTuple
 
 from jaxfix.model import names
@@ -50,6 +51,13 @@ class WheelContents(NamedTuple):
     paths: tuple[str, ...]  # where its files will go
     size: int  # unpacked
     version: str = ""  # by its metadata, with which the name of a file need not agree
+    hashes: Mapping[str, str] = {}  # of each file, by its name in the wheel, as its RECORD has them
+
+    @property
+    def rows_in_the_site(self) -> list[tuple[str, str]]:
+        """The path and hash of each file that goes to site-packages, as the installed RECORD will have them."""
+        rows = ((re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", name), value) for name, value in self.hashes.items())
+        return [row for row in rows if not row[0].partition("/")[0].endswith(".data")]
 
 
 class Wheelhouse(NamedTuple):

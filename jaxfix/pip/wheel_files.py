@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import zipfile
-from typing import Iterator
 
 from jaxfix.environment import dists
 from jaxfix.model.environment import Layout
@@ -16,21 +15,31 @@ _MAX_METADATA_BYTES = 32 * 2**20
 
 def metadata(wheel: zipfile.ZipFile) -> dict[str, list[str]]:
     """The fields of a wheel's METADATA. ValueError means that it has none."""
-    for name in wheel.namelist():
-        if re.fullmatch(r"[^/]+\.dist-info/METADATA", name):
-            with wheel.open(name) as file:
-                return dists.parse_headers(file.read(_MAX_METADATA_BYTES).decode("utf-8", "replace").splitlines())
-    raise ValueError("no METADATA")
+    text = _text_in(wheel, "METADATA")
+    if text is None:
+        raise ValueError("no METADATA")
+    return dists.parse_headers(text.splitlines())
+
+
+def _text_in(wheel: zipfile.ZipFile, name: str) -> str | None:
+    """One file of its .dist-info."""
+    for member in wheel.namelist():
+        if re.fullmatch(rf"[^/]+\.dist-info/{re.escape(name)}", member):
+            with wheel.open(member) as file:
+                return file.read(_MAX_METADATA_BYTES).decode("utf-8", "replace")
+    return None
 
 
 def contents(path: str, project: str, layout: Layout) -> WheelContents:
     with zipfile.ZipFile(path) as wheel:
         members = [member for member in wheel.infolist() if not member.is_dir()]
-        scripts = [os.path.join(layout.scripts, name) for name in _scripts(wheel)]
-        fields = metadata(wheel)
+        scripts = dists.entry_point_scripts(_text_in(wheel, "entry_points.txt") or "")
+        fields, recorded = metadata(wheel), dists.hashes_in(_text_in(wheel, "RECORD") or "")
     size = sum(member.file_size for member in members)
     paths = [destination(member.filename, project, layout) for member in members]
-    return WheelContents((*paths, *scripts), size, version=fields.get("version", [""])[0])
+    paths += (os.path.join(layout.scripts, name) for name in scripts)
+    hashes = {member.filename: recorded.get(member.filename, "") for member in members}
+    return WheelContents(tuple(paths), size, fields.get("version", [""])[0], hashes)
 
 
 def destination(member: str, project: str, layout: Layout) -> str:
@@ -41,9 +50,3 @@ def destination(member: str, project: str, layout: Layout) -> str:
     scheme, _, rest = rest.partition("/")
     folders = {"purelib": layout.purelib, "platlib": layout.platlib, "scripts": layout.scripts, "data": layout.data}
     return os.path.normpath(os.path.join(folders.get(scheme, os.path.join(layout.headers, project)), rest))
-
-
-def _scripts(wheel: zipfile.ZipFile) -> Iterator[str]:
-    for member in wheel.namelist():
-        if re.fullmatch(r"[^/]*\.dist-info/entry_points\.txt", member):
-            yield from dists.entry_point_scripts(wheel.read(member).decode("utf-8", "replace"))

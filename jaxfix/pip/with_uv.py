@@ -140,7 +140,8 @@ def _refuse_other_versions(packages: Sequence[PinnedPackage], staged: dict[str, 
 
 def _contents(staged: Dist, members: Sequence[str], layout: Layout) -> WheelContents:
     paths = (wheel_files.destination(member, staged.name, layout) for member in members)
-    return WheelContents(tuple(paths), sum(filter(None, dists.recorded(staged).values())), staged.version)
+    size = sum(filter(None, dists.recorded(staged).values()))
+    return WheelContents(tuple(paths), size, staged.version, dict(zip(members, dists.hashes(staged).values())))
 
 
 def _first_places_of_data(members: Sequence[str], layout: Layout) -> list[str]:

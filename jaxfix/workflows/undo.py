@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import Callable, Mapping, NamedTuple
+from typing import Callable, Iterable, Mapping, NamedTuple
 
 from jaxfix.base.text import listed, some_of
 from jaxfix.candidates.finder import ReleaseFinder
-from jaxfix.environment import history, survey
+from jaxfix.environment import dists, history, survey
 from jaxfix.environment.history import Change, Installed
 from jaxfix.model import names
 from jaxfix.model.environment import Environment
@@ -39,12 +39,12 @@ class Step(NamedTuple):
 
 def undo(task: Task, services: Services, on_steps: Callable[[list[Step]], None]) -> list[Step]:
     """`on_steps` hears of them before anything is fetched. An install that was killed counts as the last change."""
-    site, found = task.environment.layout.purelib, history.state_of(task.environment)
+    site, found = task.environment.layout.purelib, history.packages_of(task.environment)
     last = None if journal.pending(site) else history.read(site)
     files = texts.read(last.files if last else ())
     with access.exclusive(task._replace(fetching=True), services, files) as task:
         if task.was_restored:
-            steps = _steps(found, history.state_of(task.environment).packages)
+            steps = _steps(found, history.packages_of(task.environment))
             on_steps(steps)
             return steps
         change, steps = look(task, services)
@@ -64,7 +64,7 @@ def look(task: Task, services: Services) -> tuple[Change, list[Step]]:
             f"jaxfix has no record of a change to {environment.location}.",
             "For another environment, add --python PATH.",
         )
-    every = _steps(history.state_of(environment), change.before)
+    every = _steps(history.packages_of(environment), change.before)
     steps = [step for step in every if step.name in change.changed]
     if Cause.PYTHON_DEP_DRIFT not in task.request.allow:
         _spare_later_packages(change, steps, environment)
@@ -76,8 +76,8 @@ def look(task: Task, services: Services) -> tuple[Change, list[Step]]:
     return change, steps
 
 
-def _steps(now: history.State, then: Mapping[str, Installed]) -> list[Step]:
-    return [Step(name, _version(now.packages.get(name)), _version(then.get(name))) for name in now.differences(then)]
+def _steps(now: Mapping[str, Installed], then: Mapping[str, Installed]) -> list[Step]:
+    return [Step(name, _version(now.get(name)), _version(then.get(name))) for name in history.differences(now, then)]
 
 
 def _version(package: Installed | None) -> str | None:
@@ -104,7 +104,7 @@ def _spare_later_packages(change: Change, steps: list[Step], environment: Enviro
 
 def _carry_out(change: Change, steps: list[Step], task: Task, services: Services) -> None:
     wanted = {step.name: change.before[step.name] for step in steps if step.then}
-    remove, present = tuple(step.name for step in steps if not step.then), history.state_of(task.environment).packages
+    remove, present = tuple(step.name for step in steps if not step.then), history.packages_of(task.environment)
     for dist in task.environment.dists.values():  # removing a wheel takes the files of its twin too
         if (
             dist.name in present
@@ -119,7 +119,8 @@ def _carry_out(change: Change, steps: list[Step], task: Task, services: Services
     _require_the_same_indexes(change, wanted, task)
     entries = (package.entry(name) for name, package in wanted.items() if not _is_gone(package))
     afresh = task.options._replace(sources=task.options.sources._replace(refresh=frozenset(wanted)))
-    task = task._replace(request=Request(tuple(entries), no_deps=True, force=True), options=afresh)
+    request = Request(tuple(entries), no_deps=True, force=True, wheels=task.request.wheels)
+    task = task._replace(request=request, options=afresh)
     with planning.session(task, services) as session:
         if (
             any(names.has_cuda_tag(each.version) for each in wanted.values())
@@ -161,10 +162,24 @@ def _pins(wanted: Mapping[str, Installed], proposal: Proposal) -> tuple[Pin, ...
             f"These earlier packages cannot be had: {listed(lost)}. Nothing was changed.",
             "If another index or a folder has them, name it with --extra-index-url or -f.",
         )
-    releases = filter(None, found.values())
+    releases = list(filter(None, found.values()))
+    _refuse_unknown_source(releases, finder)
     return tuple(
         Pin(each.name, each.version, Action.INSTALL, finder.files(each), place=each.place) for each in releases
     )
+
+
+def _refuse_unknown_source(releases: Iterable[Release], finder: ReleaseFinder) -> None:
+    """Its build would run before its code could be compared. The names of the stack can be no stranger's."""
+    sdists = (each.name for each in releases if not (each.place or finder.has_wheel(each) or names.in_stack(each.name)))
+    unasked = [name for name in sdists if finder.inputs.request.wheels.of(name) is not False]
+    if unasked:
+        raise Refusal(
+            Cause.WHEEL_NOT_RESOLVABLE,
+            f"Only source is on offer for {listed(unasked)}. Its build would run before jaxfix could tell whether it is "
+            "the code that was installed. Nothing was changed.",
+            f"If you trust it, add --no-binary {','.join(unasked)}. Or name a folder that has the wheel, with -f.",
+        )
 
 
 def _release(name: str, package: Installed, finder: ReleaseFinder) -> Release | None:
@@ -182,16 +197,19 @@ def _described(name: str, package: Installed) -> str:
 def _apply(changes: ChangeSet, installer: installers.Installer, pip: Pip, change: Change) -> None:
     applying.refuse_what_cannot_be_saved(changes, pip)
     wheelhouse = applying.fetch(changes, installer, pip, use_cache=not pip.options.sources.no_cache)
+    # Before they are unpacked, since any Python that then starts would run their .pth files.
+    _require_the_same_code(change, {name: wheel.rows_in_the_site for name, wheel in wheelhouse.contents.items()})
     own = own_packages.kept_at_hand(changes.names, pip.environment, pip.scratch)
     with own, applying.applied(changes, wheelhouse, installer, pip) as transaction:
-        _require_the_same_code(change, history.state_of(survey.reread(pip.environment)))
+        now, built = survey.reread(pip.environment).dists, (*changes.to_build, *changes.unlisted)
+        _require_the_same_code(change, {name: dists.hashes(now[name]).items() for name in built})
         transaction.commit()
     if wheelhouse.folder:
         remove_tree(wheelhouse.folder)
 
 
-def _require_the_same_code(change: Change, now: history.State) -> None:
-    others = [name for name, digest in change.code.items() if digest and now.code_of(name) != digest]
+def _require_the_same_code(change: Change, records: Mapping[str, Iterable[tuple[str, str]]]) -> None:
+    others = [name for name, rows in records.items() if change.code.get(name) not in (None, history.code_in(rows))]
     if others:
         described = listed(_described(name, change.before[name]) for name in others)
         raise Refusal(

@@ -126,6 +126,36 @@ def test_other_code_under_the_same_name_and_version_will_not_do(index, venv, tmp
     assert venv.versions()["sauce"] == "1"
 
 
+def test_a_strangers_source_is_not_built_and_the_users_own_only_on_request(index, venv, tmp_path):
+    ran, source = tmp_path / "ran", wheels.project(tmp_path / "sauce-1", "sauce", "1", files={"sauce/other.py": ""})
+    (source / "backend.py").write_text(f"open({str(ran)!r}, 'w')\n" + (source / "backend.py").read_text())
+    stranger = shutil.make_archive(str(index.folder / "sauce-1"), "gztar", tmp_path, "sauce-1")
+    venv.install("jax")
+    venv.unpack(wheels.build(tmp_path / "private", "sauce", "1"))
+    venv.install(wheels.build(tmp_path / "later", "sauce", "2"))
+    refused = undo(venv, code=3)
+    assert not ran.exists() and "--no-binary sauce" in refused.err and venv.versions()["sauce"] == "2"
+    Path(stranger).unlink()
+    loopback.sdist(index.folder, "sauce", "1")
+    undo(venv, "--no-binary", "sauce")
+    assert venv.versions()["sauce"] == "1"
+
+
+@pytest.mark.parametrize("installer", cases("pip", thorough=["uv"]))
+def test_a_strangers_wheel_is_not_unpacked_where_python_would_start_it(index, venv, tmp_path, installer):
+    ran = tmp_path / "ran"
+    wheels.build(index.folder, "sauce", "1", files={"sauce.pth": f"import os; open({str(ran)!r}, 'w')"})
+    spread = {"sauce/a.py": "", "sauce-1.data/purelib/sauce/b.py": "", "sauce-1.data/scripts/c.py": "#!python\n"}
+    private = wheels.build(tmp_path / "private", "sauce", "1", files=spread)
+    wheels.build(index.folder, "paper", "2")
+    venv.pip("install", "sauce==1", "--no-index", "-f", private.parent)
+    venv.install("jax", wheels.project(tmp_path / "paper", "paper", "1"))  # to put this back, pip starts once more
+    venv.install(wheels.build(tmp_path / "later", "sauce", "2"), "paper==2")
+    assert "sauce 1 is not the code" in undo(venv, "--installer", installer, code=3).err and not ran.exists()
+    undo(venv, "--installer", installer, "-f", private.parent)
+    assert venv.versions()["sauce"] == "1"
+
+
 def test_after_a_killed_install_it_takes_back_that_one_alone(index, venv, tmp_path):
     venv.install("jax==0.5.3")
     before, begun = venv.versions(), tmp_path / "begun"
