@@ -81,9 +81,12 @@ class Console(Progress):
                 label = _painted(label, colour)
             elif colour and self._may_colour():
                 text = _painted(text, colour)
+        self._put(stream, label + text)
+
+    def _put(self, stream: Stream, line: str) -> None:
         with self._guard:
             self._clear_bar()
-            stream.write(f"{label}{text}\n")
+            stream.write(f"{line}\n")
 
     def _may_colour(self) -> bool:
         return self.colour and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -95,9 +98,7 @@ class Console(Progress):
     def say_exactly(self, text: str) -> None:
         """Lines to be copied, which must not be broken."""
         if self.verbosity >= 0:
-            with self._guard:
-                self._clear_bar()
-                self._out.write(f"{printable(text)}\n")
+            self._put(self._out, printable(text))
 
     def insist(self, text: str, colour: Colour | None = None) -> None:
         """Say something that -q does not hide."""
@@ -106,9 +107,7 @@ class Console(Progress):
     def quote(self, lines: Iterable[str]) -> None:
         """Another program's output, in its own lines."""
         for line in lines:
-            with self._guard:
-                self._clear_bar()
-                self._out.write(f"  | {printable(re.sub(ANSI_CODE, '', line))}\n")
+            self._put(self._out, f"  | {printable(re.sub(ANSI_CODE, '', line))}")
 
     def report(self, text: Wordable) -> None:
         self._step_began = self._step_logged = time.monotonic()

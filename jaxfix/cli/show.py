@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from jaxfix.base.text import listed, size, some_of
 from jaxfix.cli.console import Colour, Console
@@ -139,9 +139,7 @@ class PlanPrinter:
         if self._is_brief and console.verbosity <= 0:
             actions["install"] = _briefly(actions["install"], plan)
             actions["keep"] = _briefly_kept(actions["keep"])
-        for label, items in actions.items():
-            if items:
-                console.say(f"  {label}: {', '.join(items)}")
+        action_lines(console, actions)
         if plan.changes:
             console.say(f"  download: {_download_text(plan)}")
         if plan.reasons:
@@ -150,6 +148,12 @@ class PlanPrinter:
             console.say(f"  - {say(reason)}")
         for warning in plan.warnings:
             console.warn(warning)
+
+
+def action_lines(console: Console, actions: Mapping[str, Sequence[str]]) -> None:
+    for label, items in actions.items():
+        if items:
+            console.say(f"  {label}: {', '.join(items)}")
 
 
 def kept_changes(console: Console, plan: Plan, before: Environment, why: Remark) -> None:

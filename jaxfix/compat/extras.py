@@ -112,7 +112,10 @@ def _with_rocm(intent: Intent, extra: str) -> Intent:
     return intent.with_backend(Backend(Accelerator.ROCM))
 
 
+def named_in(requires: Iterable[str]) -> set[str]:
+    """The extras under which a package's metadata has a requirement, as it spells them."""
+    return {name for line in requires for name in re.findall(r"""extra *== *["']([^"']+)""", line)}
+
+
 def brings_anything(requires: Iterable[str], extra: str) -> bool:
-    """Whether a package's metadata has a requirement under this extra."""
-    named = (name for line in requires for name in re.findall(r"""extra *== *["']([^"']+)""", line))
-    return extra in map(names.normalise, named)
+    return extra in map(names.normalise, named_in(requires))

@@ -10,6 +10,7 @@ from typing import Any, Sequence, Union
 from jaxfix.base.text import one_line
 from jaxfix.embedded import child, errors, loaded, records
 from jaxfix.environment.kernel import Caller
+from jaxfix.model.errors import EXIT_FAULT
 from jaxfix.rules.causes import Cause
 
 Argument = Union[str, "os.PathLike[str]"]
@@ -60,6 +61,6 @@ def _answer(command: str, arguments: Sequence[Argument]) -> dict[str, Any]:
         last_words = one_line(err.decode("utf-8", "replace"))[-300:]
         message = f"jaxfix ended with status {status}, and no answer. {last_words}"
         raise errors.JaxfixError(Cause.INTERRUPTED, message, "Run it again.") from None
-    if status not in (0, child.EXIT_FAULT):
+    if status not in (0, EXIT_FAULT):
         raise _ERRORS.get(status, errors.JaxfixError)(**document["error"])
     return document

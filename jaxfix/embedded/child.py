@@ -12,7 +12,6 @@ from jaxfix.environment import kernel, owners
 from jaxfix.environment.kernel import Caller
 from jaxfix.system import process
 
-EXIT_FAULT = 4  # the command has done its work, and what it tested has failed
 # Not `-m jaxfix`: that would import from the working folder, and may find another copy than this one.
 _RUN = (
     "import sys; sys.path[:] = filter(None, [sys.argv.pop(1), *sys.path]); import jaxfix; del sys.path[0];"

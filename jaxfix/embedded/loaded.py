@@ -24,9 +24,10 @@ _imported: dict[str, str] = {}  # the version of each package, from when it was 
 
 def stale() -> dict[str, str]:
     """For each package that only a restart would renew, a few words on how it differs."""
-    now = installed()
+    present = _present()
+    now = _in_use(present)
     modules = {inspect.getattr_static(module, "__file__", None): module for module in list(sys.modules.values())}
-    for dist in (dist for dist in _present() if dist.name not in _imported):
+    for dist in (dist for dist in present if dist.name not in _imported):
         files = _loaded_files_of(dist, modules)
         if files:
             is_shadowed = now[dist.name].partition(" ")[0] != dist.version
@@ -46,7 +47,11 @@ def _loaded_files_of(dist: Dist, modules: Mapping[Any, object]) -> list[str]:
 
 def installed() -> dict[str, str]:
     """What a new process would import."""
-    return kernel.versions_in_use({dist.name: dist for dist in reversed(_present())})
+    return _in_use(_present())
+
+
+def _in_use(present: list[Dist]) -> dict[str, str]:
+    return kernel.versions_in_use({dist.name: dist for dist in reversed(present)})
 
 
 def _present() -> list[Dist]:

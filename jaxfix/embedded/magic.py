@@ -17,6 +17,7 @@ from jaxfix.embedded import child, loaded
 from jaxfix.environment import kernel
 from jaxfix.environment.kernel import Caller
 from jaxfix.model import names
+from jaxfix.model.errors import EXIT_FAULT
 from jaxfix.rules.ecosystem import KNOWN_LIBRARIES
 
 _COMMENT = r"""\s#(\s.*|[^'"]*)$"""
@@ -79,7 +80,7 @@ class Magic:
             log.write(text.encode("utf-8", "replace"))
             log.seek(0)
             status = _relay(words, stale, log)
-        return 0 if status == child.EXIT_FAULT else status
+        return 0 if status == EXIT_FAULT else status
 
 
 def _bears_on(package: str, traceback_text: str) -> bool:

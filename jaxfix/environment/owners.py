@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterator, NamedTuple
+from typing import NamedTuple
 
 from jaxfix.base.enums import StrEnum
-from jaxfix.system.files import read_or_empty
+from jaxfix.system.files import read_or_empty, upwards
 
 
 class Manager(StrEnum):
@@ -63,7 +63,7 @@ def environment_in_use(own: str) -> str | None:
     """For a jaxfix in a tool's environment. As with uv, conda's base comes last, since it is active unasked."""
     active = other_active_environment(own)
     is_base = active == os.environ.get("CONDA_PREFIX") and os.environ.get("CONDA_DEFAULT_ENV") == "base"
-    nearest = next((path for path in map(environment_of, upwards()) if _setting(path, "home")), None)
+    nearest = next((path for path in map(environment_of, upwards(os.getcwd())) if _setting(path, "home")), None)
     return extended_by(own) or (nearest if is_base else active) or nearest or active
 
 
@@ -71,14 +71,6 @@ def environment_of(folder: str) -> str:
     """Where uv keeps that of a project."""
     is_a_project = os.path.isfile(os.path.join(folder, "pyproject.toml"))
     return os.path.join(folder, (is_a_project and os.environ.get("UV_PROJECT_ENVIRONMENT")) or ".venv")
-
-
-def upwards(start: str = os.curdir) -> Iterator[str]:
-    """A folder, and each above it."""
-    folder, below = os.path.abspath(start), None
-    while folder != below:
-        yield folder
-        folder, below = os.path.dirname(folder), folder
 
 
 def manager_of(folder: str) -> Manager | None:
@@ -98,7 +90,7 @@ def project_of(prefix: str) -> Project | None:
     if of_pixi:
         return Project(of_pixi[1], Manager.PIXI)
     kept_apart = re.search(r"[/\\](?:py(poetry)[/\\](?:Cache[/\\])?virtualenvs|(pdm)[/\\]venvs)[/\\]", real)
-    for folder in (os.path.dirname(os.path.abspath(prefix)), *upwards()):
+    for folder in (os.path.dirname(os.path.abspath(prefix)), *upwards(os.getcwd())):
         is_its_own = os.path.realpath(environment_of(folder)) == real
         manager = manager_of(folder) if is_its_own or kept_apart else None
         if is_its_own and not manager and _setting(prefix, "uv"):

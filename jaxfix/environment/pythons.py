@@ -10,12 +10,12 @@ from itertools import filterfalse
 from typing import Callable, Iterator
 
 from jaxfix.base.text import one_line
-from jaxfix.environment import interpreter, owners
+from jaxfix.environment import interpreter
 from jaxfix.environment.interpreter import Interpreter
 from jaxfix.model.errors import BadInput, JaxfixError
 from jaxfix.rules.causes import Cause
 from jaxfix.system import calls, process
-from jaxfix.system.files import list_folder, read_or_empty, remove_tree, which
+from jaxfix.system.files import list_folder, read_or_empty, remove_tree, upwards, which
 
 _PROGRAM = re.compile(r"python(3(\.\d+)?)?(\.exe)?")
 
@@ -91,7 +91,7 @@ def make(path: str, python: str, with_pip: bool = True) -> None:
 def on_trial(path: str, fill: Callable[[str], None]) -> Iterator[Callable[[], None]]:
     """Make an environment, and take it away again unless the block calls the function that it is given."""
     path, kept = os.path.abspath(path), []
-    made = list(filterfalse(os.path.lexists, owners.upwards(path)))
+    made = list(filterfalse(os.path.lexists, upwards(path)))
     os.makedirs(path, exist_ok=True)
     with _reserved(path):
         if not is_to_be_made(path):

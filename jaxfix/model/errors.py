@@ -9,6 +9,8 @@ from jaxfix.model.moves import Move
 from jaxfix.model.remarks import Remark, Wordable
 from jaxfix.rules.causes import Cause
 
+EXIT_FAULT = 4  # the command has done its work, and what it tested has failed
+
 
 class Change(StrEnum):
     """What a suggestion alters. The values are part of the JSON output."""

@@ -101,10 +101,8 @@ class _Comparison:
     def _extras_of_the_build(self) -> Iterator[tuple[Need, list[Need]]]:
         jax = self._planned("jax")
         if jax and self._plan.target.is_accelerated:
-            lines = " ".join(self._finder.requirements(jax, with_extras=True))
-            for extra in sorted(
-                set(re.findall(r"""extra *== *["']([^"']+)""", lines)), key=lambda each: (len(each), each)
-            ):
+            named = extras.named_in(self._finder.requirements(jax, with_extras=True))
+            for extra in sorted(named, key=lambda each: (len(each), each)):
                 root = _need(f"jax[{extra}]")
                 if extras.read([root]).backends == {self._plan.backend}:
                     yield root, self._followed([root])

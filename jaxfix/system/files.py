@@ -9,6 +9,7 @@ import json
 import os
 import re
 from functools import lru_cache
+from typing import Iterator
 
 from jaxfix.model.errors import BadInput
 
@@ -112,6 +113,14 @@ def list_folder(path: str) -> list[str]:
         return sorted(os.listdir(path))
     except (OSError, ValueError):
         return []
+
+
+def upwards(path: str) -> Iterator[str]:
+    """An absolute path and every folder above it."""
+    below = None
+    while path != below:
+        yield path
+        path, below = os.path.dirname(path), path
 
 
 def nearest_existing(path: str) -> str:

@@ -9,7 +9,7 @@ from typing import AbstractSet, Iterable, Iterator, Mapping, NamedTuple, Sequenc
 
 from jaxfix.environment import develop
 from jaxfix.model.environment import Dist, Layout
-from jaxfix.system.files import list_folder
+from jaxfix.system.files import list_folder, upwards
 from jaxfix.transaction import journal, removal, tree
 from jaxfix.transaction.journal import Journal
 from jaxfix.transaction.removal import Removal
@@ -77,7 +77,7 @@ def _journal(
         entries = list(_entries_holding(path, roots))
         touched.update(entries)
         if not entries:
-            outside.update(tree.upwards(path))
+            outside.update(upwards(path))
     before = tree.watched(roots, touched) | set(filter(os.path.lexists, outside))
     before.update(path for folder in outside if _is_cache(folder) for path in tree.walk(folder))
 
@@ -94,7 +94,7 @@ def _journal(
         touched=sorted(touched | set(filter(_is_cache, outside))),
         before=sorted(before),
         folders=folders,
-        creates=sorted(created | set(filterfalse(os.path.lexists, chain(outside, *map(tree.upwards, roots))))),
+        creates=sorted(created | set(filterfalse(os.path.lexists, chain(outside, *map(upwards, roots))))),
         saved=journal.places_for(sorted(saved), layout.purelib),
         precautions=[],
         listed=[],

@@ -12,8 +12,7 @@ from jaxfix.model.errors import JaxfixError
 from jaxfix.model.progress import Progress
 from jaxfix.rules.causes import Cause
 from jaxfix.system import calls
-from jaxfix.system.files import read_or_empty
-from jaxfix.transaction import tree
+from jaxfix.system.files import read_or_empty, upwards
 
 FILENAME = ".jaxfix-lock"
 _PATIENCE = 1800
@@ -22,7 +21,7 @@ _PATIENCE = 1800
 @contextlib.contextmanager
 def held(site: str, progress: Progress) -> Iterator[None]:
     """The folder is made if need be, and taken away again if the block fails and leaves it empty."""
-    made = list(filterfalse(os.path.lexists, tree.upwards(site)))
+    made = list(filterfalse(os.path.lexists, upwards(site)))
     release = _wait_for(site, progress)
     try:
         yield

@@ -7,7 +7,7 @@ import re
 from typing import Iterator
 
 from jaxfix.environment import develop
-from jaxfix.system.files import csv_rows, list_folder, read_whole
+from jaxfix.system.files import csv_rows, list_folder, read_whole, upwards
 from jaxfix.transaction import moves, tree
 from jaxfix.transaction.journal import Journal
 
@@ -54,7 +54,7 @@ class Ownership:
         """Whether the journal shows that nothing stood here. An editable may write where nobody had looked."""
         if path in self._before or path in self._record.saved:
             return False
-        return path in self._creates or any(map(self._shows_all_below, tree.upwards(path)))
+        return path in self._creates or any(map(self._shows_all_below, upwards(path)))
 
     def _shows_all_below(self, folder: str) -> bool:
         is_new_entry = os.path.dirname(folder) in self._record.roots and folder not in self._before
@@ -67,7 +67,7 @@ class Ownership:
     def _claimed_by(self, entry: str) -> set[str]:
         """A record, the files that it lists, and the folders above them."""
         files = set(map(self._resolve, _listed_in(entry, scripts=self._record.roots[-1])))
-        folders = {above for folder in set(map(os.path.dirname, files)) for above in tree.upwards(folder)}
+        folders = {above for folder in set(map(os.path.dirname, files)) for above in upwards(folder)}
         return {*tree.walk(entry), *files, *folders}
 
     def is_scrap(self, path: str) -> bool:

@@ -12,7 +12,7 @@ from typing import Collection, Iterable, Iterator, NamedTuple, Sequence
 
 from jaxfix.environment import develop, dists
 from jaxfix.model.environment import Dist, Layout
-from jaxfix.system.files import list_folder, nearest_existing, read_whole
+from jaxfix.system.files import list_folder, nearest_existing, read_whole, upwards
 from jaxfix.transaction import rights, tree
 
 _MODULE_ENDING = r"\.py[co]?|(\.(abi3|cp|pypy)[\w-]*)?\.(so|pyd)"
@@ -48,8 +48,8 @@ def plan(layout: Layout, leaving: Sequence[Dist]) -> Removal:
 
     folders = set(filter(tree.is_folder, named))
     files = named - folders
-    folders.update(above for folder in set(map(os.path.dirname, named)) for above in tree.upwards(folder))
-    kept = {above for root in (layout.scripts, *layout.sites) for above in tree.upwards(root)}
+    folders.update(above for folder in set(map(os.path.dirname, named)) for above in upwards(folder))
+    kept = {above for root in (layout.scripts, *layout.sites) for above in upwards(root)}
     return Removal(
         files=frozenset(map(resolve, files)),
         folders=frozenset(folder for folder in folders - kept if folder.startswith(inside)),

@@ -15,6 +15,7 @@ from jaxfix.model.progress import Progress
 from jaxfix.model.remarks import Wordable
 from jaxfix.rules.causes import Cause
 from jaxfix.system import calls
+from jaxfix.system.files import upwards
 from jaxfix.transaction import journal, lock, moves, tree
 from jaxfix.transaction.journal import Journal
 from jaxfix.transaction.ownership import Ownership
@@ -94,7 +95,7 @@ class _Restore:
             with self._noting_failure(path):
                 self._restore_path_file(path, root)
         self._remove_what_is_new()
-        above_the_site = set(tree.upwards(record.site))  # no install removes these, so their modes are the user's
+        above_the_site = set(upwards(record.site))  # no install removes these, so their modes are the user's
         folders = sorted(set(record.folders) - above_the_site)
         for path in folders:
             with self._noting_failure(path):

@@ -62,13 +62,6 @@ def walk(top: str) -> Iterator[str]:
             yield from (os.path.join(folder, name) for name in folders + files)
 
 
-def upwards(path: str) -> Iterator[str]:
-    """A path and every folder above it."""
-    while path != os.path.dirname(path):
-        yield path
-        path = os.path.dirname(path)
-
-
 def recorded_at(site: str, row: str, scripts: str) -> str:
     """Where a file of a RECORD is. With --target, pip moves the modules two folders up, and leaves the rows stale."""
     if os.path.dirname(scripts) == site and row.startswith("../../"):

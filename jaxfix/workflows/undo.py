@@ -176,8 +176,8 @@ def _refuse_unknown_source(releases: Iterable[Release], finder: ReleaseFinder) -
     if unasked:
         raise Refusal(
             Cause.WHEEL_NOT_RESOLVABLE,
-            f"Only source is on offer for {listed(unasked)}. Its build would run before jaxfix could tell whether it is "
-            "the code that was installed. Nothing was changed.",
+            f"Only source is on offer for {listed(unasked)}. Its build would run before jaxfix could tell whether "
+            "it is the code that was installed. Nothing was changed.",
             f"If you trust it, add --no-binary {','.join(unasked)}. Or name a folder that has the wheel, with -f.",
         )
 

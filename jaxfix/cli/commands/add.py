@@ -28,10 +28,11 @@ from jaxfix.model.stack import Libs
 from jaxfix.pip.uv_project import Uv
 from jaxfix.request import entries
 from jaxfix.request.formats import uv_project
-from jaxfix.request.formats.documents import Malformed, Table, toml_at
+from jaxfix.request.formats.documents import Malformed, reported, toml_at
 from jaxfix.request.options import install_options_of
 from jaxfix.request.settings import Settings
 from jaxfix.system import calls
+from jaxfix.system.files import upwards
 from jaxfix.transaction import lock
 from jaxfix.wording.sentences import say
 from jaxfix.workflows.adding import add
@@ -73,7 +74,7 @@ def main(invocation: Invocation) -> int:
 def _files_here() -> UvFiles:
     marks = ("pyproject.toml", "pixi.toml")
     folder = next(
-        (each for each in owners.upwards() if any(os.path.isfile(os.path.join(each, mark)) for mark in marks)), None
+        (each for each in upwards(os.getcwd()) if any(os.path.isfile(os.path.join(each, mark)) for mark in marks)), None
     )
     if folder is None:
         raise BadInput("There is no pyproject.toml here or above.", "Run `uv init` first, or use `jaxfix install`.")
@@ -83,19 +84,12 @@ def _files_here() -> UvFiles:
             f"`jaxfix add` is for uv projects, and the one in {folder} is managed by {manager}.",
             f"Give the same to `{manager} run jaxfix install`. It ends with the lines that make the install last.",
         )
-    with _reading(folder) as document:
+    path = os.path.join(folder, "pyproject.toml")
+    with reported(path):
+        document = toml_at(path)
         if "project" not in document or "dependencies" in document.table("project").texts("dynamic"):
             raise Malformed("it has no list of dependencies under [project]", "Add one, or use `jaxfix install -e .`")
         return UvFiles(folder, uv_project.workspace_root(folder))
-
-
-@contextlib.contextmanager
-def _reading(folder: str) -> Iterator[Table]:
-    path = os.path.join(folder, "pyproject.toml")
-    try:
-        yield toml_at(path)
-    except Malformed as problem:
-        raise BadInput(f"{path}: {problem.what}.", problem.remedy) from None
 
 
 def _requirements(invocation: Invocation) -> list[Entry]:
@@ -162,7 +156,8 @@ def _read(invocation: Invocation, files: UvFiles, wanted: list[Entry]) -> tuple[
     _record(wanted, files, invocation.arguments.typed, _python_of(invocation, files).markers())
     given = {name: values for name, values in invocation.arguments.given.values.items() if name in _OPTIONS}
     own = {"requirement": [files.own], "installer": ["uv"], "legacy-index": ["none"], "no-user": ["1"]}
-    with _reading(files.folder) as document:
+    with reported(files.own):
+        document = toml_at(files.own)
         groups, settings = list(document.table("dependency-groups")), document.table("tool", "uv")
         chosen = settings.one_or_more("default-groups") if "default-groups" in settings else ["dev"]
     own["group"] = [f"{files.own}:{group}" for group in groups if group in chosen or chosen == ["all"]]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 
+from jaxfix.cli.arguments import options_of
 from jaxfix.cli.help import COMMAND_PAGES
 from jaxfix.cli.invocation import Invocation
 from jaxfix.model.errors import BadInput
-from jaxfix.request.table import COMMAND_OPTIONS, OWN_OPTIONS, PIP_OPTIONS, Handling
+from jaxfix.request.table import Handling
 from jaxfix.rules.causes import explanations
 
 _SHELLS = ("bash", "zsh", "fish")
@@ -52,24 +53,23 @@ def main(invocation: Invocation) -> int:
     return 0
 
 
-def _options_of(command: str) -> list[str]:
+def _offered_for(command: str) -> list[str]:
     """A command that takes pip's arguments offers them all, and any other those of its help page."""
-    every = (*PIP_OPTIONS, *OWN_OPTIONS, *COMMAND_OPTIONS.get(command, ()))
-    useful = [option.name for option in every if option.handling not in (Handling.REFUSED, Handling.IGNORED)]
+    useful = [each.name for each in options_of(command) if each.handling not in (Handling.REFUSED, Handling.IGNORED)]
     shown = {"help", *re.findall(r"--([\w-]+)", COMMAND_PAGES[command])}
     return sorted({name for name in useful if command in _TAKING_ALL_OPTIONS or name in shown})
 
 
 def _for_bash() -> str:
     values = (f'        --{name}) offered="{words}" ;;' for name, words in _VALUES.items())
-    options = (f'            {each}) offered="--{" --".join(_options_of(each))}" ;;' for each in COMMAND_PAGES)
+    options = (f'            {each}) offered="--{" --".join(_offered_for(each))}" ;;' for each in COMMAND_PAGES)
     return _BASH.format(commands=" ".join(COMMAND_PAGES), values="\n".join(values), options="\n".join(options))
 
 
 def _for_fish() -> str:
     lines = [f"complete -c jaxfix -f -n __fish_use_subcommand -a '{' '.join(COMMAND_PAGES)}'"]
     for command in COMMAND_PAGES:
-        for name in _options_of(command):
+        for name in _offered_for(command):
             values = f" -x -a '{_VALUES[name]}'" if name in _VALUES else ""
             lines.append(f"complete -c jaxfix -n '__fish_seen_subcommand_from {command}' -l {name}{values}")
     return "\n".join(lines) + "\n"

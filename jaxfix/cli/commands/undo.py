@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxfix.cli import inputs
+from jaxfix.cli import inputs, show
 from jaxfix.cli.console import Colour, Console
 from jaxfix.cli.invocation import Invocation
 from jaxfix.cli.kernel_notice import KernelWatch
@@ -52,6 +52,4 @@ def _show(console: Console, steps: list[Step]) -> None:
         "remove": [f"{step.name} {step.now}" for step in steps if not step.then],
     }
     console.say("Going back", Colour.BOLD)
-    for label, items in actions.items():
-        if items:
-            console.say(f"  {label}: {', '.join(items)}")
+    show.action_lines(console, actions)

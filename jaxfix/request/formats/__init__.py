@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-from typing import Iterator, Sequence
+from typing import Sequence
 
-from jaxfix.model.errors import BadInput
 from jaxfix.request.formats import (
     conda,
     documents,
@@ -18,11 +16,11 @@ from jaxfix.request.formats import (
     uv_settings,
 )
 from jaxfix.request.formats.contents import Contents
-from jaxfix.request.formats.documents import Malformed
+from jaxfix.request.formats.documents import Malformed, reported
 
 
 def read(text: str, is_toml: bool, contents: Contents) -> None:
-    with _reported(contents):
+    with reported(contents.location):
         if is_toml:
             _read_toml(documents.load_toml(text), contents)
         else:
@@ -30,18 +28,18 @@ def read(text: str, is_toml: bool, contents: Contents) -> None:
 
 
 def read_group(text: str, name: str, contents: Contents) -> None:
-    with _reported(contents):
+    with reported(contents.location):
         groups.read(documents.load_toml(text), name, contents)
 
 
 def read_script(text: str, any_python: bool, contents: Contents) -> None:
-    with _reported(contents):
+    with reported(contents.location):
         script.read(text, any_python, contents)
 
 
 def read_project(extras: Sequence[str], was_named: bool, contents: Contents) -> None:
     """For a folder, whose requirements its build will tell. One that another project brings has no say in the rest."""
-    with _reported(contents):
+    with reported(contents.location):
         document = documents.toml_at(contents.location)
         if was_named:
             pyproject.read_settings(document, contents)
@@ -50,24 +48,16 @@ def read_project(extras: Sequence[str], was_named: bool, contents: Contents) -> 
 
 
 def read_uv_settings(contents: Contents) -> None:
-    with _reported(contents):
+    with reported(contents.location):
         uv_settings.read(uv_settings.in_file(contents.location), contents)
 
 
 def read_uv_variables(contents: Contents) -> dict[str, str]:
     """Give the indexes that they name, as in UV_INDEX=lab=URL."""
-    with _reported(contents):
+    with reported(contents.location):
         file = uv_settings.from_variables()
         uv_settings.read(file, contents)
         return {index.text("name"): index.text("url") for index in file.table.tables("index") if "name" in index}
-
-
-@contextlib.contextmanager
-def _reported(contents: Contents) -> Iterator[None]:
-    try:
-        yield
-    except Malformed as problem:
-        raise BadInput(f"{contents.location}: {problem.what}.", problem.remedy) from None
 
 
 def _read_toml(document: documents.Table, contents: Contents) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
@@ -17,6 +18,15 @@ class Malformed(Exception):
 
     def __init__(self, what: str, remedy: str = "Mend the file, or write it again with the tool that made it.") -> None:
         self.what, self.remedy = what, remedy
+
+
+@contextlib.contextmanager
+def reported(location: str) -> Iterator[None]:
+    """Turn what the block finds malformed into an error that names the file."""
+    try:
+        yield
+    except Malformed as problem:
+        raise BadInput(f"{location}: {problem.what}.", problem.remedy) from None
 
 
 _TOO_DEEP = Malformed(
@@ -108,10 +118,8 @@ def toml_at(path: str) -> Table:
     """For a file that need not exist, beside or above the one that was named."""
     if not os.path.isfile(path):
         return Table({})
-    try:
+    with reported(path):
         return load_toml(decode_requirements(read_input(path, "project file")))
-    except Malformed as problem:
-        raise BadInput(f"{path}: {problem.what}.", problem.remedy) from None
 
 
 def load_yaml(text: str) -> Table:
