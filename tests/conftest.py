@@ -10,7 +10,13 @@ import loopback
 import pytest
 import wheels
 from cuda_rig import Rig
-from harness import Venv, machine
+from harness import Venv, keep_to_the_loopback, machine
+
+# These tell of an active environment, a notebook, or the repository whose hook runs the tests.
+_OF_THE_CALLER = (
+    *("VIRTUAL_ENV", "CONDA_PREFIX", "JPY_PARENT_PID", "MPLBACKEND"),
+    *("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"),
+)
 
 
 def pytest_sessionstart(session):
@@ -37,20 +43,14 @@ def isolated(request, tmp_path_factory, monkeypatch):
     """No test sees the developer's settings, and only those marked so reach pip's real index."""
     real = request.node.get_closest_marker("registry") or request.node.get_closest_marker("heavy")
     for name in list(os.environ):
-        if name.startswith(("JAXFIX_", "JAX_", "XLA_", "CUDA_")) or (not real and name.startswith(("PIP_", "UV_"))):
+        if name.startswith(("JAXFIX_", "JAX_", "XLA_", "CUDA_")) or name in _OF_THE_CALLER:
             monkeypatch.delenv(name)
     cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("JAXFIX_CACHE_DIR", str(cache / "jaxfix"))
     monkeypatch.setenv("JAXFIX_LEGACY_INDEX", "none")
     if not real:
-        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+        keep_to_the_loopback(monkeypatch, cache)
         monkeypatch.setenv("PIP_INDEX_URL", (cache / "no-index").as_uri())
-        monkeypatch.setenv("PIP_CACHE_DIR", str(cache / "pip"))
-        monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
-        monkeypatch.setenv("UV_CACHE_DIR", str(cache / "uv"))
-        # Nothing here uses TLS, and reading the certificates takes a tenth of a second in every run.
-        monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
-        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(cache))
 
 
 @pytest.fixture

@@ -8,8 +8,6 @@ from harness import Venv, jaxfix
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch, index):
-    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
-        monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
 
 

@@ -18,13 +18,6 @@ needs_uv = pytest.mark.skipif(not shutil.which("uv"), reason="no uv")
 DEAD = "127.0.0.1:9"
 
 
-@pytest.fixture(autouse=True)
-def no_proxies(monkeypatch):
-    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
-        monkeypatch.delenv(name.upper(), raising=False)
-
-
 def get(url, **options):
     settings = Settings({"retries": ["0"], **{name.replace("_", "-"): [value] for name, value in options.items()}})
     with Web(sources_of(settings), Progress()) as web:

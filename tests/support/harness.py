@@ -167,6 +167,19 @@ class Venv:
         return found
 
 
+def keep_to_the_loopback(monkeypatch, folder):
+    """Take away the indexes, proxies and settings that pip, uv and jaxfix would find on this machine."""
+    for name in list(os.environ):
+        if name.startswith(("PIP_", "UV_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    variables = {"PIP_CONFIG_FILE": os.devnull, "XDG_CONFIG_HOME": folder / "config", "UV_PYTHON_DOWNLOADS": "never"}
+    variables.update(PIP_CACHE_DIR=folder / "pip", UV_CACHE_DIR=folder / "uv", PIP_DISABLE_PIP_VERSION_CHECK=1)
+    # Nothing here uses TLS, and reading the certificates takes a tenth of a second in every run.
+    variables.update(SSL_CERT_FILE=os.devnull, REQUESTS_CA_BUNDLE=folder)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+
+
 def reset_sighup():
     """Under nohup a child would inherit an ignored SIGHUP, which jaxfix respects."""
     signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -4,13 +4,13 @@ The stand-ins have the version numbers of real releases, and have `tree_map` and
 real, so a test that takes the `shop` fixture needs the `registry` marker.
 """
 
-import os
 import textwrap
 from pathlib import Path
 
 import loopback
 import pytest
 import wheels
+from harness import keep_to_the_loopback
 
 OLD, MIDDLE, NEW = "0.4.25", "0.5.3", "0.8.0"
 _OWN_PARTS = {
@@ -91,12 +91,8 @@ tested.__test__ = False
 @pytest.fixture(name="shop")
 def shop_fixture(venv, tmp_path, real_jax, on, monkeypatch):
     shop = Shop(venv, tmp_path / "index", real_jax.site / "numpy")
-    for name in list(os.environ):
-        if name.startswith(("PIP_", "UV_")):
-            monkeypatch.delenv(name)
-    variables = {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": shop.server.url, "PIP_RETRIES": 0}
-    variables.update(PIP_CACHE_DIR=tmp_path / "pip", UV_CACHE_DIR=tmp_path / "uv", OPENBLAS_NUM_THREADS=1)
-    variables.update(SSL_CERT_FILE=os.devnull, REQUESTS_CA_BUNDLE=tmp_path)
+    keep_to_the_loopback(monkeypatch, tmp_path)
+    variables = {"PIP_INDEX_URL": shop.server.url, "PIP_RETRIES": 0, "OPENBLAS_NUM_THREADS": 1}
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
     yield shop

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sysconfig
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Notebook:
         specs = KernelSpecManager(kernel_dirs=[str(spec.parent.parent)])
         self._manager = KernelManager(kernel_name="own", kernel_spec_manager=specs)
         own = {"PATH": f"{env.root / 'bin'}{os.pathsep}{variables['PATH']}", "IPYTHONDIR": str(self.folder / "ipython")}
+        own["SHELL"] = shutil.which("sh")  # IPython runs ! and %pip in it
         self._manager.start_kernel(env={**variables, **own}, cwd=str(self.folder))
         self._client = self._manager.client()
         self._client.start_channels()
@@ -58,8 +60,9 @@ class Notebook:
 
         def hear(message):
             if message["msg_type"] == "stream":
+                earlier = "".join(pieces)
                 pieces.append(message["content"]["text"])
-                if interrupt_at and interrupt_at in pieces[-1]:
+                if interrupt_at and interrupt_at in pieces[-1] and interrupt_at not in earlier:  # only once
                     self._manager.interrupt_kernel()
 
         reply = self._client.execute_interactive(code, output_hook=hear, timeout=1500, stop_on_error=False)["content"]

@@ -169,7 +169,6 @@ class Desk:
         own = ("PYENV", "CONDA", "MAMBA", "XDG_", "VIRTUAL_ENV", "PYTHON", "PYTEST", "PIPX")
         self.variables = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         self.variables.update(PATH=str(self.tools), UV_PYTHON_DOWNLOADS="never", PYTHONUTF8="1")
-        self.variables["SHELL"] = shutil.which("sh")  # for IPython's %pip, as this PATH has none
 
     def activate(self, env, variable="VIRTUAL_ENV"):
         self.env = env

@@ -101,7 +101,7 @@ def test_the_search_without_the_locked_versions_has_tries_of_its_own(working, sh
     small = {"six": "six", "absl": "absl-py", "typing_extensions": "typing-extensions"}
     for module, name in small.items():
         wheels.build(shop.folder, name, "1", files={f"{module}.py": ""})
-    shop.releases("lib", f"import jax, {', '.join(small)}\nraise ValueError")  # this one uses up the tries
+    shop.releases("lib", f"import jax, {', '.join(small)}\ngetattr(jax, 'x')")  # it uses up the tries
     working.write('["lib"]')
     uv("lock")
     shop.publish("lib", "2", "import jax, six")
@@ -352,7 +352,6 @@ def test_from_a_throwaway_environment_it_works_on_the_projects(way, once, reques
     (project.folder / "source").mkdir()
     base = {"CONDA_PREFIX": str(Venv(tmp_path / "base").root), "CONDA_DEFAULT_ENV": "base"}
     variables = {**os.environ, **base, "PIPX_HOME": str(tmp_path / "pipx"), "PIP_EXTRA_INDEX_URL": index.url}
-    variables.pop("VIRTUAL_ENV", None)
     words = [*command, "install", "--no-verify", "lib"]
     done = subprocess.run(words, cwd=project.folder / "source", env=variables, capture_output=True, text=True)
     assert done.returncode == 0 and "lib" in project.venv.versions(), done.stderr

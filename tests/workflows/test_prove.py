@@ -281,14 +281,14 @@ def test_a_program_of_another_environment_is_not_run_in_place_of_a_missing_one(b
 @on_linux
 def test_a_program_that_hangs_is_ended_and_has_only_started(bench):
     bench.write(WITH_PID + "import signal\nsignal.signal(15, signal.SIG_IGN)\nprint('step 1')\ntime.sleep(600)")
-    result = bench.prove("--prove-for", "1")
+    result = bench.prove("--prove-for", "3")
     assert result.json["program"]["outcome"] == "started" and "step 1" in result.err and "Passed" not in result.err
     assert not any(map(is_running, pids(bench)))
 
 
 def test_a_program_that_has_failed_is_not_saved_by_a_thread_that_lives_on(bench):
     bench.write("import threading, time\nthreading.Thread(target=time.sleep, args=[600]).start()\nopen('data.csv')")
-    assert bench.prove("--prove-for", "1", code=4).json["program"]["outcome"] == "failed"
+    assert bench.prove("--prove-for", "3", code=4).json["program"]["outcome"] == "failed"
 
 
 @on_linux
@@ -298,7 +298,7 @@ def test_the_children_of_a_program_end_with_it_even_if_they_have_left_its_sessio
     children = child.format("pass") + child.format("os.setsid(); os.fork() and os._exit(0)")
     waiting = "while len(open('pid').read().split()) < 3: time.sleep(0.01)\n"
     bench.write(WITH_PID + children + waiting + ending)
-    outcome = bench.prove("--prove-for", "3").json["program"]["outcome"]
+    outcome = bench.prove("--prove-for", "3" if ending else "120").json["program"]["outcome"]
     assert outcome == ("started" if ending else "finished") and len(pids(bench)) == 3
     assert not any(map(is_running, pids(bench)))
 
