@@ -10,7 +10,7 @@ from jaxfix.cli.invocation import Invocation
 from jaxfix.cli.kernel_notice import KernelWatch
 from jaxfix.environment import owners
 from jaxfix.model.environment import Environment
-from jaxfix.model.errors import BadInput
+from jaxfix.model.errors import EXIT_FAULT, BadInput
 from jaxfix.model.machine import Machine
 from jaxfix.workflows.attempts import InstallResult
 
@@ -56,7 +56,7 @@ def report(
     if watch:
         watch.tell()
     console.document({**show.plan_json(result.plan, console.notes), **document})
-    return results.EXIT_FAULT if has_failed else 0
+    return EXIT_FAULT if has_failed else 0
 
 
 def _how_to_keep_it(invocation: Invocation, result: InstallResult, before: Environment) -> dict[str, object]:

@@ -7,7 +7,6 @@ from typing import Iterable, Sequence
 from jaxfix.base.text import some_of
 from jaxfix.cli.console import Colour, Console
 from jaxfix.doctor import privacy
-from jaxfix.model import errors
 from jaxfix.model.backend import Accelerator
 from jaxfix.model.environment import Destination
 from jaxfix.model.findings import Finding, Severity, first_fault
@@ -16,7 +15,6 @@ from jaxfix.request.options import request_of
 from jaxfix.request.settings import Settings
 from jaxfix.rules.remedies import Command, Remedy
 
-EXIT_FAULT = errors.EXIT_FAULT
 _LIBRARIES_SHOWN = 16
 _COLOURS = {Severity.FAULT: Colour.RED, Severity.WARNING: Colour.YELLOW}
 _TARGET_OPTIONS = ("machine", "cuda", "driver", "gpu", "rocm")

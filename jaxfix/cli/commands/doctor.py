@@ -15,7 +15,7 @@ from jaxfix.cli.invocation import Invocation
 from jaxfix.doctor import privacy
 from jaxfix.environment import interpreter, kernel
 from jaxfix.model.environment import Destination
-from jaxfix.model.errors import BadInput
+from jaxfix.model.errors import EXIT_FAULT, BadInput
 from jaxfix.model.findings import Finding, finding, first_fault
 from jaxfix.model.installation import Installation
 from jaxfix.request.options import code_of, pip_options_of
@@ -54,7 +54,7 @@ def main(invocation: Invocation) -> int:
         {"findings": results.findings_json(findings), **details, **results.error_json(findings)}
     )
     if first_fault(findings):
-        return results.EXIT_FAULT
+        return EXIT_FAULT
     return 0
 
 

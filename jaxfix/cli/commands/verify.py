@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jaxfix.cli import inputs, results, targets
 from jaxfix.cli.invocation import Invocation
+from jaxfix.model.errors import EXIT_FAULT
 from jaxfix.model.installation import Installation
 from jaxfix.request.options import request_of
 from jaxfix.workflows import examine
@@ -23,7 +24,7 @@ def main(invocation: Invocation) -> int:
     console.document({**results.verification_json(result), **results.error_json(result.findings)})
     if result.passed:
         return 0
-    return results.EXIT_FAULT
+    return EXIT_FAULT
 
 
 def installation_of(invocation: Invocation, with_the_last_target: bool = True) -> Installation:
