@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Sequence
 
 from jaxfix.base.text import excerpt
 from jaxfix.cli import inputs, results, show
@@ -13,7 +13,7 @@ from jaxfix.cli.commands.verify import installation_of
 from jaxfix.cli.console import Colour
 from jaxfix.cli.invocation import Invocation
 from jaxfix.doctor import privacy
-from jaxfix.environment import interpreter, kernel
+from jaxfix.environment import kernel
 from jaxfix.model.environment import Destination
 from jaxfix.model.errors import EXIT_FAULT, BadInput
 from jaxfix.model.findings import Finding, finding, first_fault
@@ -31,28 +31,25 @@ _NOTHING_KNOWN = (
 
 
 def main(invocation: Invocation) -> int:
-    given = invocation.arguments.given
+    given, console = invocation.arguments.given, invocation.console
     invocation.arguments.take_no_words()
-    path, looks = given.one("log"), "here" in given or "code" in invocation.arguments.typed
-    stale = kernel.evidence_that_it_is_stale()
-    from_log: list[Finding] = []
-    if path is not None and not (stale and path == "-"):  # whatever failed there may have failed for that alone
-        invocation, from_log, is_from_here = _explain_log(invocation, _read_log(path))
-        looks = looks or is_from_here
+    path, stale = given.one("log"), kernel.evidence_that_it_is_stale()
+    log = None if path is None else _read_log(path)
     findings: tuple[Finding, ...]
     details: dict[str, object] = {}
-    if stale:
-        findings = (finding(Cause.STALE_KERNEL, stale), *from_log)
-    elif path is None or looks:
-        findings, details = _examine(invocation, from_log)
+    if stale:  # whatever has failed there may have failed for that alone, but a file may be from anywhere
+        findings = (finding(Cause.STALE_KERNEL, stale), *(_explain(invocation, log) if log and path != "-" else ()))
+    elif log is None:
+        findings, details = _examine(invocation, ())
     else:
-        findings = tuple(from_log)
-        if not findings:
-            invocation.console.insist(_NOTHING_KNOWN)
-    results.show_findings(invocation.console, findings)
-    invocation.console.document(
-        {"findings": results.findings_json(findings), **details, **results.error_json(findings)}
-    )
+        at_home = _in_its_environment(invocation, log)
+        findings = _explain(at_home or invocation, log, is_from_here=at_home is not None)
+        if at_home or "here" in given or "code" in invocation.arguments.typed:
+            findings, details = _examine(at_home or invocation, findings)
+        elif not findings:
+            console.insist(_NOTHING_KNOWN)
+    results.show_findings(console, findings)
+    console.document({"findings": results.findings_json(findings), **details, **results.error_json(findings)})
     if first_fault(findings):
         return EXIT_FAULT
     return 0
@@ -75,48 +72,43 @@ def _read_log(path: str) -> Log:
         ) from None
 
 
-def _explain_log(invocation: Invocation, log: Log) -> tuple[Invocation, list[Finding], bool]:
-    """The same command for the log's environment if that is on this machine, the findings, and whether it is."""
-    from jaxfix.doctor.log import origin
+def _explain(invocation: Invocation, log: Log, is_from_here: bool = False) -> tuple[Finding, ...]:
     from jaxfix.workflows import log_diagnosis
 
-    python = origin.python_of(log)
-    theirs = python and not invocation.inspection.python_was_named and _at(invocation, python)
-    is_from_here = bool(theirs) or (python is not None and _works_on(invocation, python))
-    invocation = theirs or invocation
-    reading = inputs.without_requirements(invocation if is_from_here else _at_own_python(invocation))
+    # Otherwise only pip's settings are wanted, and the options may name an environment of the log's machine.
+    own = invocation.at(sys.executable).with_options({name: [] for name in Destination._fields})
+    reading = inputs.without_requirements(invocation if is_from_here else own)
     options, services = pip_options_of(reading.settings), inputs.services(invocation)
     found = log_diagnosis.diagnose(log, reading.environment, is_from_here, options, services)
-    if is_from_here:
-        invocation.console.say(privacy.scrub(f"The log is from {reading.environment.prefix}, so that is examined too."))
-    return invocation, list(results.for_pasting(found, invocation.arguments.typed)), is_from_here
+    return results.for_pasting(found, invocation.arguments.typed)
+
+
+def _in_its_environment(invocation: Invocation, log: Log) -> Invocation | None:
+    """The same command for the environment that wrote the log, if that is here and the user has named no other."""
+    from jaxfix.doctor.log import origin
+
+    python = origin.python_of(log)
+    if python is None:
+        return None
+    if not _works_on(invocation, python):
+        if invocation.inspection.python_was_named:
+            return None
+        arguments = invocation.arguments._replace(typed=invocation.arguments.typed.replacing({"python": [python]}))
+        invocation = invocation.at(python)._replace(arguments=arguments)
+    invocation.console.say(privacy.scrub(f"The log is from {python}, so that environment is examined too."))
+    return invocation
 
 
 def _works_on(invocation: Invocation, python: str) -> bool:
     """Environments share an interpreter through links, so only its folder tells them apart."""
     try:
-        chosen = interpreter.choose_python(
-            invocation.arguments.given.one("venv") or invocation.arguments.given.one("python")
-        )
+        chosen = invocation.inspection.interpreter().executable
     except BadInput:
         return False
     return os.path.samefile(os.path.dirname(chosen), os.path.dirname(python))
 
 
-def _at(invocation: Invocation, python: str) -> Invocation:
-    """Its commands name that Python, unless it is the one that they would take anyway."""
-    if _works_on(invocation, python):
-        return invocation
-    typed = invocation.arguments.typed.replacing({"python": [python]})
-    return invocation.at(python)._replace(arguments=invocation.arguments._replace(typed=typed))
-
-
-def _at_own_python(invocation: Invocation) -> Invocation:
-    """For pip's settings. The options may name an environment of the log's machine."""
-    return invocation.at(sys.executable).with_options({name: [] for name in Destination._fields})
-
-
-def _examine(invocation: Invocation, from_log: list[Finding]) -> tuple[tuple[Finding, ...], dict[str, object]]:
+def _examine(invocation: Invocation, from_log: Sequence[Finding]) -> tuple[tuple[Finding, ...], dict[str, object]]:
     """All the findings, and what the JSON document says of this installation."""
     installation = installation_of(invocation)
     seen, result = examine.examine(installation, "require-gpu" in invocation.arguments.given)

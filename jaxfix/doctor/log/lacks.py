@@ -7,9 +7,9 @@ import posixpath
 import re
 from typing import Sequence
 
-from jaxfix.base.text import dotted, numbers, public
+from jaxfix.base.text import dotted, numbers
 from jaxfix.doctor.drift import releases_with
-from jaxfix.doctor.log import misfits
+from jaxfix.doctor.log import misfits, which_jax
 from jaxfix.doctor.log.facts import Facts
 from jaxfix.doctor.log.misfits import Misfit, Resolver
 from jaxfix.doctor.log.owners import JAX, PROGRAM, PYTHON, SOME_CODE, Call, Owners, Package, caller_of
@@ -17,7 +17,7 @@ from jaxfix.doctor.log.rules import Sighting, rule_of
 from jaxfix.libraries import jax_names
 from jaxfix.libraries.messages import Lack
 from jaxfix.libraries.tracebacks import Frame
-from jaxfix.model.libraries import Gap, Name
+from jaxfix.model.libraries import Name
 from jaxfix.rules import imports
 from jaxfix.rules.causes import Cause
 from jaxfix.rules.ecosystem import FORMER_MEMBERS_OF_ARRAYS, OLDEST_JAX_WITH_A_JAXLIB
@@ -26,7 +26,6 @@ _ONLY_PASSES_IT_ON = r"__getattr__|getattr|_load|load_module|exec_module|import_
 _PASSES_ON_ARGUMENTS = r"\(.*\*\w*(?:args|kw)"
 _ARRAY = r"(?:\w*(?:Array|ArrayImpl|Tracer)|ndarray)"
 _PLAIN_VALUES = ("NoneType", "function", "method", "module", "generator", "FrozenDict")
-_JAX_MODULE = r"/(jax/(?:\w+/)*\w+?)(?:/__init__)?\.py$"
 
 
 class LackExplainer:
@@ -78,10 +77,10 @@ class LackExplainer:
     ) -> Sighting | None:
         table = jax_names.bundled()
         others = [each.name for each in also if each.name and each.name.top == "jax"]
-        possible = self._releases_that_lack([name, *others], frames)
+        possible = which_jax.possible(name, others, frames, self._facts.versions.get("jax"))
         gap = table.gap(name, possible[-1]) if possible else None
         if gap:
-            verdict, bound = _verdict(gap, is_surely_gone=lack.was_removed or _all_after(gap, possible))
+            verdict, bound = which_jax.verdict(gap, possible[0], lack.was_removed)
             having = releases_with(gap, table.releases[-1])
             summary = f"{user} uses {gap.name}, which {having}, so this jax is {verdict} for it."
             is_out_of_reach = numbers(gap.last) < OLDEST_JAX_WITH_A_JAXLIB
@@ -95,28 +94,14 @@ class LackExplainer:
         wording = "half-imported" if is_a_part or name.module != "jax" else "shadowed"
         return self._about_its_files(wording, name, JAX, quote)
 
-    def _releases_that_lack(self, missing: Sequence[Name], frames: Sequence[Frame]) -> list[str]:
-        """Those that the log's jax can be: it lacks all these names, and has the files of the traceback."""
-        table, stated = jax_names.bundled(), self._facts.versions.get("jax")
-        possible = [release for release in table.releases if not table.has(missing[0], release)]
-        if stated and not table.has(missing[0], stated):
-            return [public(stated)]
-        files = (re.search(_JAX_MODULE, frame.path) for frame in frames)
-        signs = [(name, False) for name in missing[1:]] + [
-            (Name(each[1].replace("/", ".")), True) for each in files if each
-        ]
-        for name, is_there in signs:
-            possible = [release for release in possible if table.has(name, release) == is_there] or possible
-        return possible
-
     def _of_python(self, name: Name, quote: str, user: Package) -> Sighting | None:
         gone = imports.GONE_FROM_PYTHON.get(str(name)) or imports.GONE_FROM_PYTHON.get(name.top)
         if name.top in imports.SMALL_AND_WELL_KNOWN:
             return self._of_an_absent_package(Package(name.top, imports.SMALL_AND_WELL_KNOWN[name.top]), quote, user)
         if not gone and not user.is_installed:
             return None
-        summary = f"{user} uses {name}, which went with Python {dotted(gone)}." if gone else ""
-        return for_another_python(user, summary or f"{user} uses {name}, which this Python lacks.", quote, bool(gone))
+        fate = f"went with Python {dotted(gone)}" if gone else "this Python lacks"
+        return for_another_python(user, f"{user} uses {name}, which {fate}.", quote, is_too_new=bool(gone))
 
     def _of_an_absent_package(self, absent: Package, quote: str, user: Package) -> Sighting:
         if absent.project in ("jax", "jaxlib"):
@@ -201,28 +186,15 @@ def _only_passes_it_on(frame: Frame) -> bool:
 
 def _is_hidden(lack: Lack, provider: Package, holder: Package | None, calls: Sequence[Call]) -> bool:
     """Whether a file or a folder of the program's has the package's name."""
-    own = [frame.path for package, frame in calls if package == PROGRAM] + [lack.path] * (holder == PROGRAM)
-    return lack.no_package == provider.module or any(
-        posixpath.basename(path) == f"{provider.module}.py" for path in own
-    )
+    own = [frame.path for package, frame in calls if package == PROGRAM]
+    if holder == PROGRAM:
+        own.append(lack.path)
+    return lack.no_package == provider.module or f"{provider.module}.py" in map(posixpath.basename, own)
 
 
 def _may_mean_jaxs(calls: Sequence[Call]) -> bool:
     """Many programs have a Config of their own."""
     return caller_of(None, calls) != PROGRAM or "jax" in calls[0].frame.code
-
-
-def _all_after(gap: Gap, possible: Sequence[str]) -> bool:
-    return numbers(possible[0]) > numbers(gap.last)
-
-
-def _verdict(gap: Gap, is_surely_gone: bool) -> tuple[str, str]:
-    """What is wrong with the jax of the log, and the releases that have the name."""
-    if not gap.jax_is_too_new:
-        return "too old", f">={gap.first}"
-    if is_surely_gone or numbers(gap.first) <= OLDEST_JAX_WITH_A_JAXLIB:
-        return "too new", f"<={gap.last}"
-    return "too old or too new", f">={gap.first},<={gap.last}"
 
 
 def _about(user: Package, name: Name, provider: Package, bound: str) -> str:

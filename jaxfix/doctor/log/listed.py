@@ -39,7 +39,9 @@ def _of_libraries(log: Log, resolver: Resolver) -> Iterator[Sighting]:
     owners = Owners(versions, log.facts.projects)
     frames = [frame for chain in log.chains for printed in chain for frame in printed.frames]
     involved = {call.package.project for call in owners.calls(frames)}
-    for name in sorted(versions.keys() & KNOWN_LIBRARIES.keys()) if numbers(jax) >= OLDEST_JAX_WITH_A_JAXLIB else ():
+    if numbers(jax) < OLDEST_JAX_WITH_A_JAXLIB:  # the table begins there
+        return
+    for name in sorted(versions.keys() & KNOWN_LIBRARIES.keys()):
         if versions[name] in table.unfit(name, jax):
             span = next(span for span in table.libraries[name] if span.version == versions[name])
             summary = f"{name} {span.version} works with jax {span.oldest} to {span.newest}, and this jax is {jax}."
@@ -52,11 +54,7 @@ def _of_libraries(log: Log, resolver: Resolver) -> Iterator[Sighting]:
 def unmet(facts: Facts) -> Iterator[Sighting]:
     """What pip says of the stack. Between jax and its own parts or NVIDIA's wheels, the known messages say more."""
     for each in facts.unmet:
-        if (
-            each.provider == "jax"
-            or (names.is_jax(each.user) and each.provider in names.NUMERIC)
-            or each.provider == "ml-dtypes"
-        ):
+        if each.provider in ("jax", "ml-dtypes") or (names.is_jax(each.user) and each.provider in names.NUMERIC):
             values = {**each._asdict(), "bound": each.provider + each.bound}
             quote = f"{each.user} requires {values['bound']}, but you have {each.provider} {each.version}"
             yield Sighting(rule_of("unmet-requirement"), quote, values)

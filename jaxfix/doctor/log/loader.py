@@ -59,7 +59,7 @@ class LoadExplainer:
         holder = self._owners.of_path(failure.file)
         values: dict[str, Value] = {
             "file": file,
-            "needer": str(needer) if needer.is_installed else "the package that needs it",
+            "needer": str(needer) if needer.is_installed else "its package",
             "framework": holder.module if holder.module in _FRAMEWORKS else needer.module,
             "debian": system[0],
             "fedora": system[1],
@@ -98,7 +98,7 @@ class LoadExplainer:
     def _story(self, failure: LoadFailure, needer: Package, supplier: str) -> str:
         file, by = posixpath.basename(failure.file), posixpath.basename(failure.needer)
         who = str(needer) if needer.is_installed or by in ("", file) else by
-        source = f" It comes with {supplier}." if supplier else ""
+        source = f" That library comes with {supplier}." if supplier else ""
         if not failure.symbol:
             return f"{who} needs {file} and the loader does not find it.{source}"
         symbol = failure.symbol[:_LONGEST_SYMBOL]
@@ -148,7 +148,7 @@ class LoadExplainer:
         fitting = [major for major, its in suffixes.items() if its == suffix]
         listed = [major for major in map(names.plugin_major, self._facts.versions) if major]
         majors = fitting if len(fitting) == 1 else listed
-        return cuda.wheel_name(library, majors[0]) if majors else cuda.wheel_name(library, 12).replace("12", "NN")
+        return cuda.wheel_name(library, majors[0]) if majors else cuda.wheel_name(library, 12).replace("12", "*")
 
 
 def _stem(path: str) -> str:

@@ -18,6 +18,8 @@ from jaxfix.rules.imports import NEEDS_A_NEWER_PYTHON, STRICTER_PYTHON
 
 _NEVER_OF_VERSIONS = ("KeyboardInterrupt", "MemoryError", "PermissionError", "FileNotFoundError")
 _OF_THE_RUNTIME = ("XlaRuntimeError", "JaxRuntimeError", "RuntimeError", "OSError")
+_OF_PACKAGES = r"Import|Module|Version|Distribution|Package|Dependency"
+_PLAIN_WORDS = ("attr", "packaging", "six", "tree")  # as well as modules
 _STATUS = r"(?i)(?:INTERNAL|UNKNOWN|FAILED.PRECONDITION|UNAVAILABLE|ABORTED|NOT.FOUND|RESOURCE.EXHAUSTED)\b|jaxlib/"
 _OF_A_DEVICE = r"(?i)\b(?:cuda|cudnn|gpus?|tpus?|rocm|backend|driver|plugin)\b"
 _STARTS_A_PROGRAM = r"__main__\.py$|_launcher\.py$"
@@ -66,7 +68,9 @@ def _being_imported(calls: Sequence[Call]) -> Package | None:
 
 def _package_named_in(message: str, but_for: list[Package], owners: Owners) -> Package | None:
     named = (owners.of_module(word) for word in re.findall(r"(?<![\w/.])[a-z]\w+(?![\w/])", message.lower()))
-    return next((each for each in named if each.project and each not in but_for and each.module != "tree"), None)
+    return next(
+        (each for each in named if each.project and each not in but_for and each.module not in _PLAIN_WORDS), None
+    )
 
 
 def _bound_in(message: str, package: Package) -> str:
@@ -78,7 +82,7 @@ def as_the_programs_own(printed: Printed, owners: Owners) -> Sighting | None:
     """None where a device or an import failed: the text then does not show that the install is sound."""
     first_line = printed.message.partition("\n")[0]
     is_of_a_device = re.match(_STATUS, first_line) or re.search(_OF_A_DEVICE, first_line)
-    if printed.kind in ("ImportError", "ModuleNotFoundError") or (printed.kind in _OF_THE_RUNTIME and is_of_a_device):
+    if re.search(_OF_PACKAGES, printed.kind) or (printed.kind in _OF_THE_RUNTIME and is_of_a_device):
         return None
     calls = owners.calls(printed.frames)
     own = next((frame for package, frame in calls if package == PROGRAM), None)
@@ -87,7 +91,7 @@ def as_the_programs_own(printed: Printed, owners: Owners) -> Sighting | None:
         place = f"line {own.line} of {for_quoting(posixpath.basename(own.path))}"
     is_a_librarys_own = not hasattr(builtins, printed.kind) and printed.kind not in _OF_THE_RUNTIME
     is_its_own = caller_of(None, calls) == PROGRAM and printed.kind not in ("AttributeError", "TypeError")
-    is_sure = is_a_librarys_own or is_its_own or re.search(_OF_VALUES, first_line)
+    is_sure = (is_a_librarys_own or is_its_own or re.search(_OF_VALUES, first_line)) and not is_of_a_device
     seen = Sighting(rule_of("programs-own" if is_sure else "no-sign"), quote_of(printed))
     # What the program raises by itself, such as a failed check for a GPU, may follow from a fault.
     return seen._replace(values={"kind": printed.kind, "place": place}, was_raised=bool(is_sure and not is_its_own))
