@@ -99,11 +99,11 @@ def _install(shared: pathlib.Path, case: Case) -> dict[str, Any]:
     with scratch(shared) as folder:
         python = new_environment(folder, sys.executable)
         result = {
-            "toolkits": {os.path.basename(found["root"]): found for found in jaxfix.detection()["toolkits"]},
+            "toolkits": {os.path.basename(found["root"]): found for found in jaxfix.detect()["toolkits"]},
             "install": jaxfix.install(python, ["--libs", "local", "--gpu", "8.0", *case.arguments]),
         }
         if "error" not in result["install"]:
-            result["verify"] = jaxfix.verifier(python, command.two_gpus("8.0"))
+            result["verify"] = jaxfix.verify(python, command.two_gpus("8.0"))
         return result
 
 

@@ -89,7 +89,7 @@ def _install(shared: pathlib.Path, combination: Combination) -> dict[str, Any]:
             result = {"install": jaxfix.install(python, [f"jax=={release.jax}", *target, *libs])}
         if "error" in result["install"]:
             return result
-        result["verify"] = jaxfix.verifier(python, target)
+        result["verify"] = jaxfix.verify(python, target)
         if major and catalog.plugin_name(major) in result["install"]["pins"]:
             result["plugin"] = jaxfix.probe(python, "plugin_libraries.py", major, *PLUGIN_LIBRARIES.values())
             result["kernels"] = gpu_code.of_plugin(python, major)
