@@ -130,4 +130,5 @@ def _worth_keeping(line: str) -> bool:
     if not re.search(r"\bextra *==", line):
         return True
     name = names.required_name(line)
-    return bool(_KEPT_EXTRA.search(line) or names.backend_of(name) or name == rocm.METAPACKAGE)
+    is_for_an_accelerator = names.backend_of(name) or names.is_unknown_plugin(name) or name == rocm.METAPACKAGE
+    return bool(is_for_an_accelerator or _KEPT_EXTRA.search(line))

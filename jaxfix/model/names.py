@@ -95,6 +95,12 @@ def is_foreign_plugin(name: str) -> bool:
     return name in ("jax-metal", "jax-oneapi-plugin")
 
 
+def is_unknown_plugin(name: str) -> bool:
+    """One that is named as JAX names its plugins, for an accelerator that jaxfix has never heard of."""
+    is_a_half = name.startswith("jax-") and name.endswith(("-plugin", "-pjrt"))
+    return is_a_half and plugin_backend(name) is None and not is_foreign_plugin(halves_of(name)[0])
+
+
 @lru_cache(maxsize=None)
 def in_stack(name: str) -> bool:
     return is_jax(name) or is_libtpu(name) or name in NUMERIC or cuda.library_of(name) is not None
@@ -230,3 +236,10 @@ def active(lines: Iterable[str], markers: Mapping[str, str], extras: Iterable[st
     extras = tuple(extras)
     parsed = (dependency(line) for line in lines if extras or not re.search(r";.*\bextra *==", line))
     return [wanted for wanted in parsed if wanted and applies(wanted, markers, extras)]
+
+
+def only_with(lines: Iterable[str], markers: Mapping[str, str], extra: str) -> list[Requirement]:
+    """The requirements that an extra adds. Old versions of packaging tell its two spellings apart."""
+    return [
+        wanted for wanted in active(lines, markers, [extra, extra.replace("-", "_")]) if not applies(wanted, markers)
+    ]

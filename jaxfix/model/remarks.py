@@ -196,6 +196,7 @@ class Topic(Enum):
     GPU_UNAUDITED = auto()
     DESPITE = auto()
     JAX_UNAUDITED = auto()
+    PLUGIN_WITHOUT_LIBRARIES = auto()
     YANKED = auto()
     BREAKS_MORE = auto()
     OLD_CLASHES = auto()

@@ -58,7 +58,7 @@ def of_vendor(option: Option, target: Target, finder: ReleaseFinder) -> Requirem
 def _newest_major(name: str, jax: Release, own: Sequence[Need], index: Index) -> int:
     """The newest NumPy or SciPy major for a jax. One past the audit also gets those that it follows or requires."""
     major = releases.AUDITED_MAJORS[name]
-    if numbers(jax.version) <= builds.LAST_AUDITED:
+    if builds.is_audited(jax.version):
         return major
     for release in reversed(index.releases(name)):
         its_major = numbers(release.version)[0]

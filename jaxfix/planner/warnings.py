@@ -9,7 +9,7 @@ from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.candidates.inputs import Inputs
 from jaxfix.candidates.option import Option
 from jaxfix.candidates.outcome import Choice, Outcome
-from jaxfix.compat import demands, extras
+from jaxfix.compat import demands, extras, unaudited
 from jaxfix.compat.demands import Demands
 from jaxfix.model import names
 from jaxfix.model.errors import Refusal
@@ -19,7 +19,6 @@ from jaxfix.model.plan import Action, Pin
 from jaxfix.model.remarks import Remark, Topic, remark
 from jaxfix.model.request import Request
 from jaxfix.planner.choose import best_option
-from jaxfix.rules import builds
 from jaxfix.rules.causes import Cause
 
 
@@ -27,6 +26,7 @@ def warnings(outcome: Outcome, choice: Choice, pins: Sequence[Pin]) -> Iterator[
     option = choice.option
     yield from outcome.target.warnings
     yield from _about_the_choice(choice)
+    yield from _beyond_the_rules(option, pins, outcome.finder)
     yield from _gone_back_unasked(outcome, option)
     yield from _idle_plugins(outcome, option)
     yield from _broken_repeats(outcome.finder.demands, pins)
@@ -121,8 +121,13 @@ def _about_the_choice(choice: Choice) -> Iterator[Remark]:
             yield remark(Topic.GOING_AHEAD, problem=problem, cause=objection.cause)
         elif not objection.unseats:  # the names that the user's code will miss are listed in full later
             yield problem
-    if numbers(option.jax.version) > builds.LAST_AUDITED:
-        yield remark(Topic.JAX_UNAUDITED, jax=str(option.jax))
+
+
+def _beyond_the_rules(option: Option, pins: Sequence[Pin], finder: ReleaseFinder) -> Iterator[Remark]:
+    versions = {pin.name: pin.version for pin in pins}
+    unknowns = unaudited.unknowns(option.releases, versions, [option.backend.accelerator], finder.markers)
+    if unknowns:
+        yield remark(Topic.JAX_UNAUDITED, jax=str(option.jax), unknowns=unknowns)
 
 
 def _gone_back_unasked(outcome: Outcome, option: Option) -> Iterator[Remark]:

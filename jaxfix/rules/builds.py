@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from jaxfix.base.text import Numbers, numbers
-from jaxfix.rules import cuda
+from jaxfix.rules import audited, cuda
 from jaxfix.rules.basis import DOCUMENTED, MEASURED, REPORTED, Basis
 
 PLUGIN = "plugin"
@@ -92,8 +92,10 @@ BUILDS = (
     Build(PLUGIN, "0.12.1", "13.4", "13.0", "9.12", _WHEELS),
 )
 
+_LAST_AUDITED = {major: numbers(listed.split()[-1]) for major, listed in audited.PASSED.items()}
+LAST_AUDITED = _LAST_AUDITED[None]
+
 # Points in jaxlib's history at which its behaviour changes.
-LAST_AUDITED = (0, 12, 1)
 LAST_PREFERRING_LEGACY = (0, 4, 25)
 FIRST_BUILT_WITH_CUDA_11_8 = (0, 4, 1)
 FIRST_WITH_PIP_LIBRARIES = (0, 4, 7)
@@ -113,6 +115,11 @@ FIRST_WITHOUT_PTXAS = (0, 12, 0)  # it compiles with nvJitLink, and turns to ptx
 # (first jaxlib, oldest GPU it has code for)
 _OLDEST_GPU = (("0", "3.5"), ("0.4.4", "5.2"), ("0.4.21", "5.0"))
 _TAG = re.compile(r"\+cuda(\d\d)(\d?)(?:\.cudnn(\d)(\d+))?")
+
+
+def is_audited(version: str, major: int | None = None) -> bool:
+    """Whether the audit has got as far as this jax or jaxlib, or as this plugin of a CUDA major."""
+    return numbers(version) <= _LAST_AUDITED.get(major, ())
 
 
 @lru_cache(maxsize=None)

@@ -254,15 +254,15 @@ def test_pips_libraries_serve_from_0_4_7():
     assert refusal(jax("0.4.6", "cuda11.cudnn86"), on=DRIVER_575).dead_end.objection.why.topic is Topic.NO_TOOLKIT
 
 
-@pytest.mark.parametrize("version, libs", [("0.12.1", Libs.LOCAL), ("0.13.0", Libs.PIP)])
+@pytest.mark.parametrize("version, libs", [("0.12.1", Libs.LOCAL), ("0.99.0", Libs.PIP)])
 def test_past_the_audit_the_plugins_own_metadata_says_which_local_cudnn_will_do(version, libs):
     plugin = release(f"jax-cuda12-plugin {version}", 'nvidia-cudnn-cu12>=9.15; extra == "with-cuda"')
     assert plan([*jax(version), plugin, release(f"jax-cuda12-pjrt {version}")], on=WITH_TOOLKIT).libs is libs
 
 
 def test_only_the_plugins_cudnn_requirement_is_read_as_one_on_cudnn():
-    plugin = release("jax-cuda12-plugin 0.13.0", 'nvidia-cublas-cu12>=12.1; extra == "with-cuda"')
-    assert plan([*jax("0.13.0"), plugin, release("jax-cuda12-pjrt 0.13.0")], on=WITH_TOOLKIT).libs is Libs.LOCAL
+    plugin = release("jax-cuda12-plugin 0.99.0", 'nvidia-cublas-cu12>=12.1; extra == "with-cuda"')
+    assert plan([*jax("0.99.0"), plugin, release("jax-cuda12-pjrt 0.99.0")], on=WITH_TOOLKIT).libs is Libs.LOCAL
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,17 @@ def test_the_next_jax_is_planned_from_its_metadata_without_the_new_majors(plan, 
     chosen = plan()
     assert (chosen["backend"], chosen["pins"]["jax"]) == ("cuda13", "0.99.0")
     assert (chosen["pins"]["numpy"], chosen["pins"]["nvidia-cudnn-cu13"]) == ("2.2.0", "9.29.0.40")
-    assert "unaudited" in chosen["warnings"][0] and any("CUDA 14" in reason for reason in chosen["reasons"])
+    assert "jax-cuda14-plugin" in chosen["warnings"][0] and any("CUDA 14" in reason for reason in chosen["reasons"])
+
+
+def test_only_what_has_no_rule_is_warned_of(plan, on, index):
+    on("580.95", "9.0")
+    wheels.jax(index.folder, "1.0.0", (12, 13), ">=9.20")
+    wheels.build(index.folder, "jax", "1.0.1", ["jaxlib==1.0.0", 'jax-npu-plugin; extra == "npu"'])
+    assert plan("jax==1.0.0")["warnings"] == []
+    assert plan()["warnings"] == [
+        "jaxfix has no rules yet for jax-npu-plugin, so jax 1.0.1 is planned from what its wheels declare."
+    ]
 
 
 def test_a_jax_that_requires_the_new_majors_gets_them(plan, on, index):

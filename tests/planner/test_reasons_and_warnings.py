@@ -200,7 +200,7 @@ def test_auto_mentions_an_older_jax_that_a_complete_toolkit_would_serve(toolkit,
     "offered, requirement, settings, warnings",
     [
         (jax("0.12.1"), "jax", {}, []),
-        (jax("0.12.2"), "jax", {}, [Topic.JAX_UNAUDITED]),
+        (jax("0.99.0", needs=['jax-npu-plugin; extra == "npu"']), "jax", {}, [Topic.JAX_UNAUDITED]),
         (jax("0.4.32", yanked=True), "jax==0.4.32", {}, [Topic.YANKED]),
         (jax("0.4.36"), "jax", {}, [Topic.DESPITE]),
         (NEW, "jax", {"on": box("580.65", "12.1")}, [Topic.GPU_IS_A_GUESS]),

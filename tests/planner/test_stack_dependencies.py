@@ -23,13 +23,13 @@ CUDNN, CUBLAS, CUSOLVER = "nvidia-cudnn-cu12", "nvidia-cublas-cu12", "nvidia-cus
     "version, needs, numpy_3, expected",
     [
         ("0.12.1", ["numpy"], release("numpy 3.0", date="2027-01-01"), "2.3.0"),
-        ("0.13.0", ["numpy"], release("numpy 3.0", date="2027-01-01"), "3.0"),
-        ("0.13.0", ["numpy"], release("numpy 3.0", date="2027-06-01"), "2.3.0"),
-        ("0.13.0", ["numpy"], release("numpy 3.0", date="2027-09-01"), "2.3.0"),
-        ("0.13.0", ["numpy"], release("numpy 3.0"), "2.3.0"),
-        ("0.13.0", ["numpy"], release("numpy 3.0rc1", date="2027-01-01"), "2.3.0"),
-        ("0.13.0", ["numpy>=3"], release("numpy 3.0", date="2027-09-01"), "3.0"),
-        ("0.13.0", ["numpy", "absl-py>=3"], release("numpy 3.0", date="2027-09-01"), "2.3.0"),
+        ("0.99.0", ["numpy"], release("numpy 3.0", date="2027-01-01"), "3.0"),
+        ("0.99.0", ["numpy"], release("numpy 3.0", date="2027-06-01"), "2.3.0"),
+        ("0.99.0", ["numpy"], release("numpy 3.0", date="2027-09-01"), "2.3.0"),
+        ("0.99.0", ["numpy"], release("numpy 3.0"), "2.3.0"),
+        ("0.99.0", ["numpy"], release("numpy 3.0rc1", date="2027-01-01"), "2.3.0"),
+        ("0.99.0", ["numpy>=3"], release("numpy 3.0", date="2027-09-01"), "3.0"),
+        ("0.99.0", ["numpy", "absl-py>=3"], release("numpy 3.0", date="2027-09-01"), "2.3.0"),
     ],
 )
 def test_a_new_numpy_major_is_for_a_jax_past_the_audit_that_came_after_it_or_requires_it(
@@ -42,7 +42,7 @@ def test_a_new_numpy_major_is_for_a_jax_past_the_audit_that_came_after_it_or_req
 @pytest.mark.parametrize("before", ["3.0", "2.3.0"])
 def test_a_jax_that_requires_a_far_numpy_major_gets_no_further_one(before):
     numpys = [release(f"numpy {before}"), release("numpy 4.0"), release("numpy 5.0")]
-    assert plan([*jax("0.13.0", needs=["numpy>=4"]), *numpys]).pins["numpy"] == "4.0"
+    assert plan([*jax("0.99.0", needs=["numpy>=4"]), *numpys]).pins["numpy"] == "4.0"
 
 
 @pytest.mark.parametrize(

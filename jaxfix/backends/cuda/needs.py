@@ -55,11 +55,12 @@ def _library_wheels(
 def _named_by_plugin(stack: Stack, markers: Mapping[str, str]) -> list[Need]:
     if not stack.plugin:
         return []
-    needs = declared(stack.plugin[0], markers, ["with-cuda", "with_cuda"])
+    plugin = stack.plugin[0]
+    always = [need for need in declared(plugin, markers) if not names.is_nvidia(need.name)]
     return [
         need._replace(cause=cuda.mismatch_cause(cuda.library_of(need.name)))
-        for need in needs
-        if names.is_nvidia(need.name)
+        for need in declared(plugin, markers, ["with-cuda", "with_cuda"])
+        if need not in always
     ]
 
 

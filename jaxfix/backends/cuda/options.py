@@ -6,18 +6,17 @@ from typing import Iterator
 
 from jaxfix.backends.cuda import toolkits
 from jaxfix.backends.vendor import Pairing
-from jaxfix.base.text import dotted, numbers
+from jaxfix.base.text import numbers
 from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.candidates.option import Option
+from jaxfix.compat import unaudited
 from jaxfix.model import names
 from jaxfix.model.backend import Accelerator, Backend
 from jaxfix.model.environment import Environment
 from jaxfix.model.needs import Origin
 from jaxfix.model.plan import Target
-from jaxfix.model.releases import Release
 from jaxfix.model.stack import Libs
-from jaxfix.rules import builds, cuda
-from jaxfix.rules.builds import Build
+from jaxfix.rules import builds
 
 
 def of(pairing: Pairing, target: Target, finder: ReleaseFinder) -> list[Option]:
@@ -50,19 +49,8 @@ def _tagged_forms(pairing: Pairing, finder: ReleaseFinder) -> Iterator[Option]:
 def _plugin_forms(pairing: Pairing, finder: ReleaseFinder) -> Iterator[Option]:
     for backend, halves in pairing.plugins:
         assert pairing.plain and backend.major
-        yield Option(pairing.jax, pairing.plain, backend, _plugin_build(halves[0], backend.major, finder), halves)
-
-
-def _plugin_build(plugin: Release, major: int, finder: ReleaseFinder) -> Build:
-    build = builds.build_for(plugin.version, major)
-    if numbers(plugin.version) <= builds.LAST_AUDITED:
-        return build
-    # Past the audit, the plugin's own metadata has the say on cuDNN.
-    oldest = numbers(build.cudnn)
-    for wanted in names.active(plugin.requires, finder.markers, ["with-cuda"]):
-        if cuda.library_of(names.normalise(wanted.name)) == "cudnn":
-            oldest = max(oldest, names.floor(str(wanted.specifier))[:3])
-    return build._replace(cudnn=dotted(oldest))
+        build = unaudited.plugin_build(halves[0], backend.major, finder.markers)
+        yield Option(pairing.jax, pairing.plain, backend, build, halves)
 
 
 def _sources(form: Option, keeping: bool, target: Target, finder: ReleaseFinder) -> list[Libs]:
