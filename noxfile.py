@@ -110,19 +110,20 @@ def projects(session):
 
 
 @nox.session(python=pythons.newest())
-def measure(session):
-    """Build the table of jax's names, and the table of which library works with which jax. Resumable."""
+def upkeep(session):
+    """Take in new releases: update the bundled index, audit what is new, extend the tables and write the docs."""
     session.install("-e", ".", "uv")
-    session.run("python", "-m", "tools.measure", *session.posargs)
+    # Each is a process of its own, because it imports what the one before has written.
+    for module in ("snapshot", "new_releases", "measure", "tables", "troubleshooting"):
+        session.run("python", "-m", f"tools.{module}")
+
+
+@nox.session(python=pythons.newest())
+def measure(session):
+    """Build anew the table of jax's names, and the table of which library works with which jax. Resumable."""
+    session.install("-e", ".", "uv")
+    session.run("python", "-m", "tools.measure", "--anew", *session.posargs)
     session.notify("docs", [])
-
-
-@nox.session
-def snapshot(session):
-    """Bring the bundled index up to date, and show what changed."""
-    session.install("-e", ".")
-    session.run("python", "-m", "tools.snapshot")
-    session.notify("docs")
 
 
 @nox.session

@@ -11,7 +11,6 @@ import sys
 from functools import partial
 from typing import Iterable, Iterator, Sequence
 
-from jaxfix.base.text import numbers
 from jaxfix.index import grouping, metadata, store, text_format
 from jaxfix.index.simple import Indexes
 from jaxfix.index.web import Unreachable, Web
@@ -21,7 +20,7 @@ from jaxfix.model.progress import Progress
 from jaxfix.model.releases import Index, Release
 from jaxfix.request.options import sources_of
 from jaxfix.request.settings import configured
-from jaxfix.rules import builds, rocm
+from jaxfix.rules import rocm
 from jaxfix.system import process
 from jaxfix.system.files import write_atomically
 
@@ -101,9 +100,6 @@ def main(arguments: Sequence[str]) -> None:
         sys.exit(f"Nothing was written, since the index could not be read whole: {error}")
     _write(os.path.join(folder, os.path.basename(store.SNAPSHOT)), old, new)
     _write(os.path.join(folder, os.path.basename(store.ROCM_SNAPSHOT)), old_rocm, new_rocm)
-    unaudited = [release.version for release in new.releases("jax") if numbers(release.version) > builds.LAST_AUDITED]
-    if unaudited:
-        print(f"Not audited yet: jax {', '.join(unaudited)}. See docs/development.md#routine-changes.")
 
 
 if __name__ == "__main__":

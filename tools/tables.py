@@ -137,7 +137,8 @@ def rocm_plugins() -> str:
 
 
 def libtpu() -> str:
-    runs = itertools.groupby(tpu.LIBTPU_OF_JAX, tpu.LIBTPU_OF_JAX.get)
+    asked = store.libtpu_of_jax()
+    runs = itertools.groupby(asked, asked.get)
     rows = [(_span(list(run)), f"`{spec}`") for spec, run in runs]
     nightly = (_span(list(tpu.NIGHTLY_OF_JAX)), "a `libtpu-nightly` from Google's page, which you add with `-f`")
     return _table("jax | libtpu", [*reversed(rows), nightly])

@@ -48,9 +48,19 @@ def bundled() -> Index:
     return snapshot().plus(rocm_snapshot()).plus(Index([tpu.LIBTPU], _libtpus))
 
 
+def libtpu_of_jax() -> dict[str, str]:
+    """The table, and after it what the later releases in the snapshot declare."""
+    found = dict(tpu.LIBTPU_OF_JAX)
+    for jax in reversed(snapshot().releases("jax")):
+        for line in jax.requires:
+            if line.startswith(f"{tpu.LIBTPU}=="):
+                found.setdefault(jax.version, line.partition(";")[0].partition("==")[2].strip())
+    return found
+
+
 def _libtpus(_name: str) -> Iterator[Release]:
     """The releases that some jax asks for. Their files are a guess, but for the processor and glibc."""
-    for version in {spec.replace(".*", "") for spec in tpu.LIBTPU_OF_JAX.values()}:
+    for version in {spec.replace(".*", "") for spec in libtpu_of_jax().values()}:
         glibc = 31 if numbers(version) >= tpu.FIRST_NEEDING_GLIBC_2_31 else 27
         file = File(f"libtpu-{version}-py3-none-manylinux_2_{glibc}_x86_64.whl")
         yield Release(tpu.LIBTPU, version, files=Files.of(file))

@@ -18,6 +18,7 @@ EMPTY_NIGHTLY = "+nightly.cleanup"  # how the version of one ends that holds no 
 FIRST_NEEDING_GLIBC_2_31 = (0, 0, 11)
 
 BASIS = Basis(MEASURED, "the tpu extra in jax's metadata")
+# A later jax needs no row, because the stored index keeps its line on libtpu.
 # jax 0.4.35 to 0.5.0 also ask for an empty libtpu-nightly, whose only job is to displace an old one.
 LIBTPU_OF_JAX = {
     "0.4.35": "0.0.2", "0.4.36": "0.0.5", "0.4.37": "0.0.6", "0.4.38": "0.0.7", "0.5.0": "0.0.8", "0.5.1": "0.0.10",

@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import collections
 import functools
-import os
 import pathlib
 import sys
 from typing import Any, Callable, Collection, Mapping, NamedTuple, Sequence
@@ -26,6 +25,7 @@ from tools.audit import (
     stacks,
     vendors,
 )
+from tools.audit.common import work_folder
 from tools.audit.experiments import State
 
 PARTS = ("stacks", "local", "libraries", "forbidden", "compilers", "old", "monolith", "vendors", "messages")
@@ -155,7 +155,7 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
 
 def main(arguments: Sequence[str]) -> int:
     options = _options(arguments)
-    work = pathlib.Path(os.environ.get("JAXFIX_AUDIT_DIR", ".audit")).resolve()
+    work = work_folder()
     parts: dict[str, Callable[[pathlib.Path], Report]] = {
         "stacks": functools.partial(_stacks, chosen=options.jax),
         "local": _local,

@@ -20,6 +20,11 @@ PROBES = pathlib.Path(__file__).with_name("probes")
 TIME_LIMIT = 900  # Seconds for any one command.
 
 
+def work_folder() -> pathlib.Path:
+    """Where measurements are kept."""
+    return pathlib.Path(os.environ.get("JAXFIX_AUDIT_DIR", ".audit")).resolve()
+
+
 def tool(name: str) -> str:
     """The full path of a program on PATH."""
     path = shutil.which(name)

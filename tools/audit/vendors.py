@@ -6,7 +6,7 @@ import pathlib
 import sys
 import zipfile
 from functools import partial
-from typing import Any, Iterator, Mapping
+from typing import Any, Container, Iterator, Mapping
 
 from jaxfix.backends.tpu.needs import libtpu_for
 from jaxfix.index import metadata, store
@@ -51,24 +51,39 @@ def _read_wheels(work: pathlib.Path, plugin: Release) -> dict[str, Any]:
         return rocm_code.read(folder / "unpacked")
 
 
-def measure_rocm(work: pathlib.Path) -> dict[tuple[int, str], Any]:
+def measure_rocm(work: pathlib.Path, skipped: Container[tuple[int, str]] = ()) -> dict[tuple[int, str], Any]:
     reader = [pathlib.Path(rocm_code.__file__)]
     return {
         (major, plugin.version): remembered_until_changed(
             work, "rocm", str(plugin), reader, partial(_read_wheels, work, plugin)
         )
         for major, plugin in plugins()
+        if (major, plugin.version) not in skipped
     }
 
 
+def _rows() -> dict[tuple[int, str], Any]:
+    return {(row.major, version): row for row in rocm.BUILDS for version in row.versions}
+
+
+def _lacking(major: int, version: str, found: Mapping[str, Any]) -> str:
+    return f"The table lacks ROCm {major} plugin {version}: {dict(found)}"
+
+
+def compare_new_rocm(work: pathlib.Path) -> Iterator[str]:
+    """Read only the plugins that have no row, and say what each row should hold."""
+    for (major, version), found in measure_rocm(work, skipped=_rows()).items():
+        yield _lacking(major, version, found)
+
+
 def compare_rocm(measured: Mapping[tuple[int, str], Mapping[str, Any]]) -> Iterator[str]:
-    rows = {(row.major, version): row for row in rocm.BUILDS for version in row.versions}
+    rows = _rows()
     for major, version in rows.keys() - measured.keys():
         yield f"The table has ROCm {major} plugin {version}, and the snapshot does not."
     for (major, version), found in measured.items():
         row, title = rows.get((major, version)), f"ROCm {major} plugin {version}"
         if row is None:
-            yield f"The table lacks {title}: {dict(found)}"
+            yield _lacking(major, version, found)
             continue
         if found["built_for"] not in (None, row.rocm):
             yield f"{title} was built for ROCm {found['built_for']}, and the table says {row.rocm}."
@@ -93,6 +108,8 @@ def measure_tpu() -> dict[str, str | None]:
 
 
 def compare_tpu(measured: Mapping[str, str | None]) -> Iterator[str]:
+    bundled = {jax: f"{tpu.LIBTPU}=={spec}" for jax, spec in store.libtpu_of_jax().items()}
     for jax, asked in measured.items():
-        if asked != tpu.requirement_of(jax):
-            yield f"jax {jax} asks for {asked}, and the table says {tpu.requirement_of(jax)}."
+        listed = bundled.get(jax) or tpu.requirement_of(jax)
+        if asked != listed:
+            yield f"jax {jax} asks for {asked}, and the table says {listed}."

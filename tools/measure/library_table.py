@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import pathlib
+import itertools
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
+
+from packaging.version import Version
 
 from jaxfix.libraries.measured import Table
 from jaxfix.model.libraries import Span
-from tools.measure import published, search
+from tools.measure import published, search, spans
 from tools.measure.published import Published
 from tools.measure.search import Outcome
 from tools.measure.trials import MINORS, Bench
@@ -41,29 +43,46 @@ LIBRARIES: dict[str, tuple[str, ...]] = {
 }
 
 
-def measure(work: pathlib.Path, workers: int) -> Table:
-    bench = Bench(work)
-    has_jaxlib = published.releases("jaxlib")[0].version
-    recent = [jax for jax in published.releases("jax") if jax.date >= _date_of_jax(has_jaxlib)]
-    jaxes = [jax for jax in recent if any(bench.stack(jax.version, minor) for minor in MINORS)]
+def measure(bench: Bench, old: Table, workers: int) -> Table:
+    """Only what `old` lacks is tried, so an empty table has everything measured."""
+    jaxes = _jaxes(bench, old)
     jobs: dict[str, Future[list[Span]]] = {}
 
     def measure_after_its_dependencies(name: str) -> list[Span]:
-        rows = _rows(name, jaxes, bench, {other: jobs[other].result() for other in LIBRARIES[name]})
-        print(f"{name}: {len(rows)} releases", flush=True)
-        return rows
+        known = {other: jobs[other].result() for other in LIBRARIES[name]}
+        return _rows(name, jaxes, bench, known, old)
 
     with ThreadPoolExecutor(workers) as pool:
         for name in LIBRARIES:
             jobs[name] = pool.submit(measure_after_its_dependencies, name)
-    return Table([jax.version for jax in jaxes], {name: job.result() for name, job in jobs.items()})
+    versions = sorted({*old.jaxes, *(jax.version for jax in jaxes)}, key=Version)
+    return Table(versions, {name: job.result() for name, job in jobs.items()})
 
 
-def _date_of_jax(version: str) -> str:
-    return next(jax.date for jax in published.releases("jax") if jax.version == version)
+def changes(old: Table, new: Table) -> Iterator[str]:
+    added = [jax for jax in new.jaxes if jax not in old.jaxes]
+    if added:
+        yield f"jax: added {', '.join(added)}"
+    for name, rows in new.libraries.items():
+        before = {row.version: row for row in old.libraries.get(name, ())}
+        differing = [row for row in rows if before.pop(row.version, None) != row]
+        for (oldest, newest), run in itertools.groupby(differing, lambda row: (row.oldest, row.newest)):
+            jaxes = f"jax {oldest} to {newest}" if oldest else "no jax"
+            yield f"{name} {', '.join(row.version for row in run)}: {jaxes}"
+        if before:
+            yield f"{name}: gone {', '.join(before)}"
 
 
-def _rows(name: str, jaxes: Sequence[Published], bench: Bench, known: Mapping[str, list[Span]]) -> list[Span]:
+def _jaxes(bench: Bench, old: Table) -> list[Published]:
+    """Those that can be installed."""
+    first = next(jax for jax in published.releases("jax") if jax.version == published.releases("jaxlib")[0].version)
+    recent = [jax for jax in published.releases("jax") if jax.date >= first.date]
+    return [jax for jax in recent if jax.version in old.jaxes or any(bench.stack(jax.version, n) for n in MINORS)]
+
+
+def _rows(
+    name: str, jaxes: Sequence[Published], bench: Bench, known: Mapping[str, list[Span]], old: Table
+) -> list[Span]:
     listed = [release for release in published.releases(name) if release.file.is_wheel]
     releases = [release for release in listed if release.date >= SINCE] or listed[-1:]
     versions = [jax.version for jax in jaxes]
@@ -80,17 +99,17 @@ def _rows(name: str, jaxes: Sequence[Published], bench: Bench, known: Mapping[st
 
     contemporaries = [max(0, sum(jax.date <= release.date for jax in jaxes) - 1) for release in releases]
     grid = search.Grid(len(jaxes), contemporaries, trial, is_declared)
-    rows = []
-    for release, oldest, newest in zip(releases, search.edges(grid, search.OLDER), search.edges(grid, search.NEWER)):
-        span = Span(release.version, release.date, None, None)
-        if oldest and newest:
-            span = span._replace(oldest=versions[oldest.jax], newest=versions[newest.jax])
-            if oldest.next_fails:
-                span = span._replace(fails_up_to=versions[oldest.jax - 1])
-            if newest.next_fails:
-                span = span._replace(fails_from=versions[newest.jax + 1])
-        rows.append(span)
-    return rows
+    untried = {position for position, jax in enumerate(versions) if _is_untried(jax, known, old)}
+    before = {span.version: span for span in old.libraries.get(name, ())}
+    blank = [Span(release.version, release.date, None, None) for release in releases]
+    return spans.updated(grid, versions, blank, before, untried)
+
+
+def _is_untried(jax: str, known: Mapping[str, list[Span]], old: Table) -> bool:
+    """A new jax, or one that a dependency has only now come to work with, which may mend the library too."""
+    if jax not in old.jaxes:
+        return True
+    return any(not old.fitting(other, jax) and any(row.covers(jax) for row in rows) for other, rows in known.items())
 
 
 def _limit(name: str, rows: Sequence[Span], jax: str) -> str:

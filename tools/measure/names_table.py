@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import gzip
 import hashlib
 import io
+import json
 import pathlib
 import tarfile
 import warnings
 import zipfile
+from functools import lru_cache
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from packaging.version import Version
@@ -29,18 +32,31 @@ class Module(NamedTuple):
     stars: list[str]  # the modules from which it imports everything
 
 
-def build(work: pathlib.Path) -> tuple[list[str], dict[str, dict[str, int]]]:
-    """The releases, and a mask of them for each name of each module."""
+def build(work: pathlib.Path, old: bytes | None) -> tuple[list[str], dict[str, dict[str, int]]]:
+    """The releases, and a mask of them for each name of each module. Those in the `old` file are not read again."""
     releases = [release for release in published.releases("jax") if Version(release.version) >= FIRST]
+    table = json.loads(gzip.decompress(old)) if old else {"releases": [], "modules": {}}
+    versions = sorted({*table["releases"], *(release.version for release in releases)}, key=Version)
+    masks = _renumbered(table["modules"], [versions.index(version) for version in table["releases"]])
     reader = digest([pathlib.Path(__file__)])[:8]
-    masks: dict[str, dict[str, int]] = {}
-    for position, release in enumerate(releases):
+    for release in (release for release in releases if release.version not in table["releases"]):
         found = remembered(work, "names", f"{release.version}-{reader}", lambda r=release: names_in(_sources(r)))
+        bit = 1 << versions.index(release.version)
         for module, names in found.items():
-            table = masks.setdefault(module, {})
+            own = masks.setdefault(module, {})
             for name in (ITSELF, *names):
-                table[name] = table.get(name, 0) | 1 << position
-    return [release.version for release in releases], masks
+                own[name] = own.get(name, 0) | bit
+    return versions, masks
+
+
+def _renumbered(modules: Mapping[str, Mapping[str, str]], positions: Sequence[int]) -> dict[str, dict[str, int]]:
+    """A fix to an older series takes a place in the middle, and moves the bits above it."""
+
+    @lru_cache(maxsize=None)
+    def moved(mask: str) -> int:
+        return sum(1 << new for old, new in enumerate(positions) if int(mask, 16) >> old & 1)
+
+    return {module: {name: moved(mask) for name, mask in own.items()} for module, own in modules.items()}
 
 
 def _sources(release: published.Published) -> dict[str, bytes]:

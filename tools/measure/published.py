@@ -44,6 +44,8 @@ def releases(name: str) -> list[Published]:
     finals = [link for link in unyanked if not Version(link.version).is_prerelease]
     for link in finals or unyanked:  # jraph has had nothing but pre-releases
         files.setdefault(link.version, []).append(link)
+    if not files:
+        sys.exit(f"The index lists no {name}.")
     if not all(link.date for link in links):
         sys.exit(f"The index gives no dates for {name}, and the search needs them.")
     return [

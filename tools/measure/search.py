@@ -41,6 +41,8 @@ _NEARBY = (0, -1, 1, -3, 3)
 def edges(grid: Grid, way: int) -> list[Edge | None]:
     """Each release's edge towards OLDER or NEWER jax. None for one that worked with no jax of its time."""
     count = len(grid.contemporaries)
+    if not count:
+        return []
     found = {release: _edge(grid, release, way, []) for release in {count - 1, 0}}
 
     def fill(first: int, last: int) -> None:
