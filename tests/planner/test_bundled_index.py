@@ -11,6 +11,8 @@ from jaxfix.model.machine import Driver, Gpu, GpuState, Library
 from jaxfix.wording.sentences import say
 
 NEWEST = SNAPSHOT.releases("jax")[0].version
+# A plugin may reach the index later than its jax.
+ON_12, ON_13 = (SNAPSHOT.releases(f"jax-cuda{major}-plugin")[0].version for major in (12, 13))
 TORCH_25 = Dist("torch", "2.5.1", ("nvidia-cudnn-cu12==9.1.0.70", "nvidia-cusparse-cu12==12.3.1.170", "numpy"))
 
 
@@ -23,17 +25,17 @@ def refusal(*arguments, **options):
 @pytest.mark.parametrize(
     "machine, python, backend, pins",
     [
-        (box("590.44", "8.9"), 13, "cuda13", {"jax": f"=={NEWEST}"}),
+        (box("590.44", "8.9"), 13, "cuda13", {"jax": f"=={ON_13}"}),
         (box("580.65.06", "8.9", "6.1"), 12, "cuda12", {"nvidia-cudnn-cu12": "<9.11"}),
         (box("580.65.06", "5.2", "5.2"), 12, "cuda12", {"nvidia-nccl-cu12": "<2.28"}),
         (box("575.57", "12.0"), 10, "cuda12", {"jax": "==0.6.2", "nvidia-nvjitlink-cu12": ">=12.8"}),
         (box("530.30", "8.6"), 12, "cuda12", {"jax": "==0.4.33", "nvidia-cudnn-cu12": "<9.4"}),
         (box("515.65", "8.0"), 11, "cuda11", {"jaxlib": "==0.4.25+cuda11.cudnn86", "numpy": "<2"}),
         (box("550.54", "8.0", glibc="2.17"), 11, "cuda12", {"jax": "==0.5.3"}),
-        (box("550.54", "9.0", arch="aarch64"), 12, "cuda12", {"jax": f"=={NEWEST}"}),
+        (box("550.54", "9.0", arch="aarch64"), 12, "cuda12", {"jax": f"=={ON_12}"}),
         (box("418.87", "6.0", toolkits=(kit("10.1", "7.6.5"),)), 7, "cuda10", {"jaxlib": "==0.1.70+cuda101"}),
         (box(None, "8.0")._replace(driver=Driver(None, "11.8")), 10, "cuda11", {"jax": "==0.4.25"}),
-        (box(None, "8.0")._replace(driver=Driver("470.82", "12.4", True)), 12, "cuda12", {"jax": f"=={NEWEST}"}),
+        (box(None, "8.0")._replace(driver=Driver("470.82", "12.4", True)), 12, "cuda12", {"jax": f"=={ON_12}"}),
         (box(base_image_cuda="12.4.1"), 12, "cuda12", {"nvidia-cudnn-cu12": "<9.11"}),
         (box(toolkits=(kit("12.9", "9.10.2"),)), 12, "cpu", {}),
         (box(os="windows", glibc=None), 12, "cpu", {"jax": f"=={NEWEST}"}),
@@ -130,7 +132,7 @@ def test_an_installed_jax_stays_until_upgraded_and_gains_the_gpu():
     chosen = plan(box("580.65", "9.0"), installed=installed)
     assert (chosen.pins["jax"], chosen.backend.name) == ("0.4.38", "cuda12")
     assert "numpy" not in [pin.name for pin in chosen.changes]
-    assert plan(box("580.65", "9.0"), installed=installed, upgrade=True).pins["jax"] == NEWEST
+    assert plan(box("580.65", "9.0"), installed=installed, upgrade=True).pins["jax"] == ON_13
 
 
 def test_known_bad_releases_are_skipped_unless_asked_for():
@@ -162,7 +164,7 @@ def test_pins_that_come_through_an_extra_hold():
     chosen = plan(box("580.65", "9.0"), installed=[Dist("torch", "2.14", ("cuda-toolkit[cublas]",)), toolkit])
     assert chosen.pins["nvidia-cublas"] == "13.0.0.19" and names.admits("<12.1", chosen.pins["nvidia-cusolver"])
     tensorflow = Dist("tensorflow", "2.17", ('nvidia-cudnn-cu12==8.9.7.29; extra == "and-cuda"',))
-    assert plan(box("580.65", "9.0"), installed=[tensorflow]).pins["jax"] == NEWEST
+    assert plan(box("580.65", "9.0"), installed=[tensorflow]).pins["jax"] == ON_13
     assert (
         plan(box("580.65", "9.0"), installed=[tensorflow, Dist("nvidia-cudnn-cu12", "8.9.7.29")]).pins["jax"]
         == "0.4.28"

@@ -126,8 +126,8 @@ def _jax_for_gpu(supplies: Supplies, jax: str, major: int, capability: str) -> S
 
 
 def cuda_majors(supplies: Supplies) -> Iterator[Trial]:
-    """The newest jax, on a CUDA major that has dropped a GPU. The newest GPU that it dropped is tried."""
-    release = supplies.jax_releases[-1]
+    """The newest jax with two CUDA majors, on one that has dropped a GPU. The newest GPU that it dropped is tried."""
+    release = [found for found in supplies.jax_releases if len(found.cuda_majors) > 1][-1]
     for last, dropping in zip(release.cuda_majors, release.cuda_majors[1:]):
         dropped = [gpu.capability for gpu in predictions.x86_gpus() if gpu.last_major == last]
         for capability in dropped[-1:]:
