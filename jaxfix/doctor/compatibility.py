@@ -10,7 +10,7 @@ from jaxfix.model import names
 from jaxfix.model.findings import Finding, Severity, finding
 from jaxfix.model.installation import Installation, InstalledStack
 from jaxfix.model.needs import Need, Origin
-from jaxfix.rules import cuda, releases
+from jaxfix.rules import builds, cuda, releases
 from jaxfix.rules.causes import Cause
 from jaxfix.rules.remedies import Remedy, install
 from jaxfix.wording.sentences import say
@@ -53,7 +53,8 @@ def _to_mend(neighbour: str | None) -> str | None:
 def _needs_of(stack: InstalledStack, installation: Installation) -> Iterator[Need]:
     markers = installation.environment.platform.markers()
     yield from bounds.own_needs(stack, markers)
-    yield from bounds.major_caps(stack, releases.AUDITED_MAJORS)
+    if builds.is_audited(stack.jax.version):  # a later one may be made for a later major
+        yield from bounds.major_caps(stack, releases.AUDITED_MAJORS)
     for dist in installation.environment.dists.values():
         yield from bounds.implied(dist, stack, installation.targets)
 

@@ -64,6 +64,11 @@ def test_a_sound_list_has_no_fault_though_it_is_only_a_part():
     assert doctor(SMI.format("550.54", "12.4", "Tesla T4") + listed, code=0)["findings"] == []
 
 
+def test_a_new_major_of_numpy_is_a_fault_only_beside_an_audited_jax():
+    doctor("jax 0.6.2\njaxlib 0.6.2\nnumpy 3.0.0")
+    assert doctor("jax 0.99.0\njaxlib 0.99.0\nnumpy 3.0.0", code=0)["findings"] == []
+
+
 def test_known_versions_get_the_nearest_that_fit():
     """The measured table has chex 0.1.83 up to jax 0.4.28, and the next release with any later jax."""
     listed = "jax 0.4.30\nchex 0.1.83\npython: 3.11.7\n"
