@@ -8,6 +8,7 @@ from typing import Iterator, Mapping
 from jaxfix.environment import dists
 from jaxfix.model import names
 from jaxfix.model.environment import Dist
+from jaxfix.system import binaries
 
 
 def noted(found: Mapping[str, Dist]) -> dict[str, Dist]:
@@ -39,7 +40,7 @@ def _sharing_groups(records: Mapping[str, Mapping[str, int | None]]) -> set[tupl
 
 def _damaged(dist: Dist, files: Mapping[str, int | None]) -> Iterator[str]:
     site = dist.site + os.sep
-    # People strip or patch jaxlib on purpose, so only NVIDIA's files are held to their size.
+    # People strip or patch jaxlib on purpose, so only NVIDIA's files are held to their exact size.
     size_counts = names.is_nvidia(dist.name)
     source_counts = names.is_jax(dist.name)
     for path, size in files.items():
@@ -47,9 +48,11 @@ def _damaged(dist: Dist, files: Mapping[str, int | None]) -> Iterator[str]:
         if not is_binary and not (source_counts and size and path.endswith(".py")):
             continue
         try:
-            actual = os.stat(site + path).st_size
+            if size not in (None, os.stat(site + path).st_size) and (size_counts or _is_cut_short(site + path)):
+                yield path
         except (OSError, ValueError):
             yield path
-            continue
-        if size_counts and size not in (None, actual):
-            yield path
+
+
+def _is_cut_short(path: str) -> bool:
+    return ".so" in os.path.basename(path) and binaries.is_cut_short(path)

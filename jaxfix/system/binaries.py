@@ -10,6 +10,7 @@ from typing import BinaryIO, Iterator, NamedTuple
 from jaxfix.base.text import Numbers
 
 _ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
+_ELF_HEADER = struct.Struct("<40xQ10xHH2x")  # where the table of sections is, the size of an entry, and their number
 _FATBIN_MAGIC = struct.pack("<I", 0xBA55ED50)
 _CONTAINER_HEADER = struct.Struct("<4s2xHQ")  # the magic number, its own size, and that of its entries
 _ENTRY_HEADER = struct.Struct("<H2xIQ12xI")  # the kind of code, its own size, that of the code, and the target
@@ -32,6 +33,16 @@ def is_elf(path: str) -> bool:
             return file.read(len(_ELF64_LITTLE_ENDIAN)) == _ELF64_LITTLE_ENDIAN
     except OSError:
         return False
+
+
+def is_cut_short(path: str) -> bool:
+    """Whether a file ends within its ELF header or its table of sections, which a linker or `strip` puts last."""
+    with open(path, "rb") as file:
+        header = file.read(_ELF_HEADER.size)
+    if len(header) < _ELF_HEADER.size:
+        return True
+    start, size, count = _ELF_HEADER.unpack(header)
+    return header.startswith(_ELF64_LITTLE_ENDIAN) and bool(start + size * count > os.path.getsize(path))
 
 
 def nvjitlink_provides(path: str) -> Numbers | None:

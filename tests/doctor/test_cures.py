@@ -12,7 +12,6 @@ pytestmark = pytest.mark.heavy
 COMPUTE = "import jax.numpy as jnp, jax.scipy.linalg\njnp.ones(3).sum()\n"
 DENSE = "import jax, flax.linen as nn\nnn.Dense(2).init(jax.random.PRNGKey(0), jax.numpy.ones((1, 3)))\n"
 NNX = "from flax import nnx\nimport jax\nnnx.jit(lambda x: x)(jax.numpy.ones(2))\n"
-SAVE = "import orbax.checkpoint as ocp, numpy, tempfile\nocp.PyTreeCheckpointer().save(tempfile.mkdtemp() + '/c', {'a': numpy.ones(2)})\n"
 OF_2023 = ["numpy<2", "scipy<1.13"]
 
 
@@ -38,11 +37,7 @@ FAULTS = {
     "a member has gone": ([["jax==0.4.30", "flax==0.7.5", "orbax-checkpoint==0.5.20"]], DENSE, "flax"),
     "the program's jax name has gone": ([["jax==0.6.2"]], "import jax\njax.tree_map(abs, [1])\n", "jax.tree_map"),
     "the program's optax name came later": ([["jax==0.5.3", "optax==0.2.2"]], "import optax\noptax.tree.norm\n", "optax"),
-    "neither is jax": (
-        [["jax==0.5.3", "orbax-checkpoint==0.11.5"], ["--no-deps", "etils==1.0.0"]],
-        SAVE,
-        "etils",
-    ),
+    "neither is jax": ([["jax==0.5.3", "optax==0.2.3"], ["--no-deps", "chex==0.1.84"]], "import optax\n", "chex"),
     "a dependency is gone": ([["jax==0.5.3"], ["uninstall", "ml_dtypes"]], COMPUTE, "ml_dtypes"),
     "a library is cut short": ([["jax==0.5.3"], cut_short], COMPUTE, "xla_extension.so"),
 }  # fmt: skip

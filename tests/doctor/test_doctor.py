@@ -122,3 +122,13 @@ def test_run_passes_on_the_exit_code_and_signals(venv):
         venv.jaxfix("run", "--", sys.executable, "-c", "import os; os.kill(os.getpid(), 15)", code=None).code
         == -signal.SIGTERM
     )
+
+
+def test_a_library_that_is_cut_short_is_replaced_and_a_patched_one_is_left(venv, index, tmp_path):
+    whole = fake_driver.build(tmp_path / "driver") / "libcuda.so.1"
+    venv.pip("install", "jax")
+    library, record = venv.site / "jaxlib" / "xla.so", next(venv.site.glob("jaxlib-*/RECORD"))
+    record.write_text(record.read_text() + f"jaxlib/xla.so,,{whole.stat().st_size + 100}\n")
+    for content, is_damaged in ((whole.read_bytes(), False), (whole.read_bytes()[:-9], True), (b"", True)):
+        library.write_bytes(content)
+        assert ("reinstall: jaxlib" in venv.jaxfix("plan").text) == is_damaged

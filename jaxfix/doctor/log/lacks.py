@@ -114,7 +114,7 @@ class LackExplainer:
         rule = rule_of("absent-package" if requirement else "absent-unknown-package")
         if user.is_installed:
             rule = rule._replace(cause=Cause.DAMAGED_INSTALL if user.is_jax else Cause.PYTHON_DEP_DRIFT)
-        words = ("jax", requirement) if user.is_jax else requirement
+        words = (requirement, "jax" if user.is_jax else user.project)  # so that the smoke test covers it too
         return Sighting(rule, quote, {"asker": str(user), "module": absent.module, "words": words})
 
     def _of_a_member(self, lack: Lack, quote: str, calls: Sequence[Call]) -> Sighting | None:
