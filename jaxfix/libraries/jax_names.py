@@ -10,6 +10,7 @@ from __future__ import annotations
 import bisect
 import json
 import os
+import re
 from functools import lru_cache
 from typing import Mapping, Sequence
 
@@ -50,9 +51,10 @@ class JaxNames:
             removed_in = self.releases[position]
         return Gap(self._up_to_the_gap(name, position), self.releases[first], self.releases[last], removed_in)
 
-    def defines(self, word: str) -> bool:
-        """Whether some module of some release has a class or a function of this name."""
-        return any(word in names_of_one for names_of_one in self._modules.values())
+    def defines(self, word: str, is_public: bool = False) -> bool:
+        """Whether some release has a class or a function of this name. Its examples have many common ones."""
+        left_out = r"example|test|stax|optimizers" + (r"|\._|experimental\.\w+\." if is_public else "")
+        return any(word in found and not re.search(left_out, module) for module, found in self._modules.items())
 
     def before(self, release: str) -> str:
         return self.releases[max(0, self._position(release) - 1)]

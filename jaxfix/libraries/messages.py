@@ -12,6 +12,7 @@ from jaxfix.rules.imports import ALIASES
 # How a package says by itself that versions are the trouble.
 WAS_TAKEN_AWAY = r"(?i)\b(?:(?:was|been|is|are|were) (?:removed|deprecated)|no longer (?:supp|avail|accept|exist))"
 WANTS_ANOTHER = r"(?i)\b(?:requires?|incompatible|upgrade)\b.*\d+\.\d"
+_REACH = 1200  # no message is longer on either side of its hint
 
 
 class Lack(NamedTuple):
@@ -38,10 +39,21 @@ def tolerant(pattern: str) -> str:
     return pattern.replace(" ", r"\s{0,40}").replace("'", "(?:['\"`] ?)")
 
 
+def near(hint: str, pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """The matches that hold the hint. To search only around it is many times quicker on a long log."""
+    position = text.find(hint)
+    while position >= 0:
+        last = position
+        while text.find(hint, last + 1, last + 2 * _REACH) >= 0:
+            last = text.rfind(hint, last + 1, last + 2 * _REACH)
+        yield from pattern.finditer(text, max(0, position - _REACH), last + _REACH)
+        position = text.find(hint, last + 1)
+
+
 def lacks_in(text: str) -> Iterator[tuple[Lack, re.Match[str]]]:
     for form in diagnoses.document()["lack"]:
-        if form["hint"] in text:
-            yield from ((_lack_of(match), match) for match in re.finditer(tolerant(form["pattern"]), text, re.ASCII))
+        matches = near(form["hint"], re.compile(tolerant(form["pattern"]), re.ASCII), text)
+        yield from ((_lack_of(match), match) for match in matches)
 
 
 def _lack_of(match: re.Match[str]) -> Lack:

@@ -53,6 +53,7 @@ class Printed(NamedTuple):
     message: str  # with the next few lines, since nothing shows where it ends
     frames: tuple[Frame, ...]  # outermost first
     link: Link = Link.NONE
+    is_quoted: bool = False  # it stands indented, as within another's message or a group
 
 
 def failures(output: str) -> list[list[Raised]]:
@@ -67,7 +68,7 @@ def _last_chain(text: str) -> list[Raised]:
     """An error that merely came while another was being handled stands by itself."""
     chain: list[Raised] = []
     for printed in _exceptions(text):
-        if printed.frames and printed.kind not in _OF_A_LAUNCHER:
+        if printed.frames and not printed.is_quoted and printed.kind not in _OF_A_LAUNCHER:
             raised = Raised(printed.kind, printed.message, [(frame.path, frame.line) for frame in printed.frames])
             chain = [raised, *chain] if printed.link is Link.CAUSE else [raised]
     return chain
@@ -93,7 +94,7 @@ def _exceptions(text: str) -> list[Printed]:
     for position, whole in enumerate(lines):
         line = whole.lstrip(_MARGIN)
         frame = _frame_in(line, frame_patterns)
-        exception = _exception_in(lines, position, bool(frames))
+        exception = _exception_in(whole, after_indents=bool(frames) and lines[frame_at].startswith(" "))
         if frame:
             frames.append(frame)
             frame_at = position
@@ -104,7 +105,7 @@ def _exceptions(text: str) -> list[Printed]:
         elif exception:
             if not is_ignored:  # as are those of a finaliser, while Python shuts down
                 message = "\n".join([exception["message"] or "", *_rest_of_the_message(lines, position)])
-                found.append(Printed(exception["kind"], message.strip(), tuple(frames), link))
+                found.append(Printed(exception["kind"], message.strip(), tuple(frames), link, whole != line))
             frames, link, is_ignored = [], Link.NONE, False
         elif frames:
             frames[-1] = _with_code(frames[-1], whole, is_next=position == frame_at + 1)
@@ -120,14 +121,13 @@ def _frame_in(line: str, patterns: list[re.Pattern[str]]) -> Frame | None:
     return None
 
 
-def _exception_in(lines: list[str], position: int, has_frames: bool) -> re.Match[str] | None:
-    """Any class can be one, so its place counts too: at the margin, after the indented lines of a traceback."""
-    line = lines[position]
+def _exception_in(line: str, after_indents: bool) -> re.Match[str] | None:
+    """Any class can be one, so its place counts too: at the margin after indented frames, or behind pytest's mark."""
     match = re.match(_EXCEPTION, line.lstrip(_MARGIN))
     if match is None:
         return None
-    ends_the_frames = has_frames and lines[position - 1].startswith(" ") and not line.startswith(" ")
-    return match if ends_the_frames or re.fullmatch(_NAMED_AS_ONE, match["kind"]) else None
+    is_in_its_place = (after_indents and not line.startswith(" ")) or line.startswith("E   ")
+    return match if is_in_its_place or re.fullmatch(_NAMED_AS_ONE, match["kind"]) else None
 
 
 def _with_code(frame: Frame, line: str, is_next: bool) -> Frame:

@@ -70,5 +70,6 @@ GONE_FROM_PYTHON = {
 STRICTER_PYTHON = r"mutable default <class '(?!list'|dict'|set')|Population must be a sequence"
 # And those with which an earlier Python turns down the syntax and the annotations of a later one.
 NEEDS_A_NEWER_PYTHON = r"^SyntaxError|'(?:type|ABCMeta)' object is not subscriptable|operand type\(s\) for \|"
+ONLY_ON_UNIX = ("fcntl", "grp", "pty", "pwd", "resource", "termios")
 # Modules of the standard library that may have no file in it.
 BUILT_IN = frozenset({"__main__", "msvcrt", "nt", "posix", "winreg", "winsound"})

@@ -46,9 +46,9 @@ def _as_installed(name: str, version: str) -> Dist:
 
 
 def _projects_in(environment: Environment) -> dict[str, str]:
-    """The project of each top-level package."""
+    """The project of each top-level package. One from a folder or a URL has none, since an index's may be another."""
     return {
-        path.partition("/")[0]: dist.name
+        path.partition("/")[0]: "" if dists.is_from_a_place(dist) else dist.name
         for dist in environment.dists.values()
         for path in dists.recorded(dist)
         if path.count("/") == 1 and path.endswith("/__init__.py")

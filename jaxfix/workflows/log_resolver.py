@@ -10,7 +10,7 @@ from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.doctor.log.misfits import Misfit, Resolver
 from jaxfix.libraries import measured
 from jaxfix.model.environment import Dist
-from jaxfix.model.errors import JaxfixError, Refusal
+from jaxfix.model.errors import JaxfixError
 from jaxfix.model.libraries import Hints, Lessons, Name
 from jaxfix.model.plan import Plan
 from jaxfix.model.request import Entry, Request, Selection
@@ -29,16 +29,16 @@ class LogResolver(Resolver):
 
     def __init__(self, task: Task, services: Services, versions: Mapping[str, str]) -> None:
         self._task, self._services, self._versions = task._replace(request=_BLANK), services, versions
-        self._bounds: dict[Name, str] = {}
+        self._bounds: dict[Name, str | None] = {}
 
-    def bound(self, project: str, name: Name) -> str:
+    def bound(self, project: str, name: Name) -> str | None:
         if name not in self._bounds and len(self._bounds) < _MAX_SEARCHES:
             self._bounds[name] = ""
             with contextlib.suppress(JaxfixError):  # a compute node often has no index, and the advice does without
                 self._bounds[name] = self._search(project, name)
         return self._bounds.get(name, "")
 
-    def _search(self, project: str, name: Name) -> str:
+    def _search(self, project: str, name: Name) -> str | None:
         sources = self._task.options.sources._replace(timeout=_SECONDS_FOR_AN_ANSWER, retries=0, legacy_index="none")
         task = self._task._replace(
             request=_BLANK._replace(entries=(Entry.of(project),)), options=self._task.options._replace(sources=sources)
@@ -53,6 +53,9 @@ class LogResolver(Resolver):
                 edge = reader.edge(name, stated, finder)
             else:
                 edge = reader.edge_of_an_unknown_release(name, project, finder)
+            newest = [Dist(project, release.version) for release in finder.offered(project)[:1]]
+            if edge is None and newest and reader.lacks(name, newest[0], finder):
+                return None
         return edge.spec if edge else ""
 
     def nearest(self, misfit: Misfit) -> Mapping[str, str]:
@@ -81,7 +84,7 @@ class LogResolver(Resolver):
             request=_BLANK._replace(entries=tuple(map(Entry.of, requirements)), relax=relax),
             options=options._replace(sources=options.sources._replace(offline=True, find_links=(), named_links=())),
         )
-        with contextlib.suppress(Refusal), self._services.progress.hushed(), planning.session(
+        with contextlib.suppress(JaxfixError), self._services.progress.hushed(), planning.session(
             task, self._services
         ) as session:
             return session.proposer.propose(Lessons(), hints._replace(is_a_guess=True)).plan

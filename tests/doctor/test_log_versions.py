@@ -31,7 +31,9 @@ def failing(module, error):
         "- jax v0.4.30, ml_dtypes v0.5.0",
         "Name: jax\nVersion: 0.4.30\n---\nName: ml_dtypes\nVersion: 0.5.0",
         "jax 0.4.1\nCollecting jax==0.9.0\nSuccessfully installed jax-0.4.30 ml_dtypes-0.5.0",
-        " - jax==0.4.1\n + jax==0.4.30\n + ml-dtypes==0.5.0",
+        "Successfully installed jax-0.4.1 flax-0.8.0\n  Successfully uninstalled flax-0.8.0\njax 0.4.30\nml_dtypes 0.5.0",
+        "jax 0.4.30\nml_dtypes 0.5.0\noptax 0.2.5rc1a2",
+        " - jax-cuda12-plugin==0.4.1\n - jax==0.4.1\n + jax==0.4.30\n + ml-dtypes==0.5.0",
         "Requirement already satisfied: jax>=0.4 in /x (from flax) (0.4.30)\nml_dtypes 0.5.0\nflax requires jax 0.9.0 or so",
         "jax 0.4.30\nml-dtypes 0.5.0\nnumpy 1.26.4\nand where it works:\nnumpy 2.0.0",
     ],
@@ -62,6 +64,12 @@ def test_a_list_is_checked_as_an_environment_and_explains_a_vague_error(listed, 
 def test_a_sound_list_has_no_fault_though_it_is_only_a_part():
     listed = "jax 0.6.2\njaxlib 0.6.2\njax-cuda12-plugin 0.6.2\nflax 0.10.6\nnumpy 2.2.0\n"
     assert doctor(SMI.format("550.54", "12.4", "Tesla T4") + listed, code=0)["findings"] == []
+
+
+def test_a_list_from_a_tpu_gets_no_advice_for_cuda():
+    listed = "jax 0.6.2\njaxlib 0.6.2\njax-cuda12-plugin 0.6.2\nnvidia-cudnn-cu12 9.1.0.70"
+    doctor(f"[TpuDevice(id=0)]\n{listed}", code=0)
+    assert "jax[tpu]" in doctor("No GPU/TPU found, falling back to CPU.\njax 0.4.8\nlibtpu-nightly 0.1.dev1")["error"]["remedy"]  # fmt: skip
 
 
 def test_a_new_major_of_numpy_is_a_fault_only_beside_an_audited_jax():
@@ -95,6 +103,7 @@ def test_the_index_shows_which_releases_of_any_package_have_a_name(index):
     for name, bound in (("old", "etils<=3"), ("new", "etils>=2")):
         log = failing("rare", f"AttributeError: module 'etils' has no attribute '{name}'")
         assert doctor(log)["findings"][0]["command"] == ["jaxfix", "install", bound]
+    assert doctor("AttributeError: module 'etils' has no attribute 'nwe'", code=0)["findings"][0]["cause"] == "not-an-install-fault"  # fmt: skip
     index.requests.clear()
     assert "etils" in doctor(log, "--offline")["findings"][0]["summary"]
     assert "rare" in doctor(failing("flax", "AttributeError: module 'rare' has no attribute 'x'"))["findings"][0]["summary"]  # fmt: skip
@@ -129,3 +138,19 @@ def test_a_log_never_leads_to_a_python_that_anybody_could_have_put_there(venv, f
     assert origin.python_of(reading.of_text(failed))
     venv.root.chmod(0o777)
     assert origin.python_of(reading.of_text(failed)) is None
+
+
+def test_a_python_that_does_not_start_leaves_the_text(venv, failed):
+    for python in venv.python.parent.glob("python*"):
+        python.unlink()
+    venv.python.write_text("")
+    assert "tree_map" in doctor(failed)["findings"][0]["summary"]
+
+
+def test_a_package_from_a_file_is_not_looked_for_on_the_index(venv, index, tmp_path):
+    venv.pip(
+        "install", "jax", wheels.build(tmp_path, "ours", "1", files={"ours/__init__.py": "import jax\njax.tree_map"})
+    )
+    failed = subprocess.run([venv.python, "-c", "import ours"], capture_output=True, text=True).stderr
+    (found,) = [found for found in doctor(failed)["findings"] if found.get("package") == "ours"]
+    assert "ours" not in found.get("command", ())

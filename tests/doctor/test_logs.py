@@ -265,7 +265,7 @@ NO_LIBCUDA = "libcuda.so.1: cannot open shared object file"
         ("'neoverse-v2' is not a recognized processor for this target\n'+neon' is not a recognized feature for this target", "conda-build-or-mix", "ARM wheels"),
         ('File "C:\\Python310\\lib\\site-packages\\jax\\_src\\lib\\__init__.py", line 86, in <module>\nImportError: DLL load failed while importing anything:', "native-windows", "Visual C++"),
         (f"ImportError: {VENV}/jaxlib/_jax.so: failed to map segment from shared object", "library-failed", "noexec"),
-        (f"ImportError: {CONDA}/jaxlib/_jax.so: undefined symbol: something", "conda-build-or-mix", "conda update"),
+        (f"ImportError: {CONDA}/jaxlib/_jax.so: undefined symbol: something", "python-dep-drift", "one channel"),
         ("/mnt/c/Users/u/t.py\nNVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver", "driver-not-ready", "wsl --shutdown"),
         (f'File "{VENV}/jaxlib/xla_client.py", line 28, in <module>\n  from jaxlib import _jax\nImportError: libz.so.1: cannot open shared object file', "missing-system-library", "zlib1g"),
         (f'File "{VENV}/jaxlib/xla_client.py", line 28, in <module>\nImportError: numpy.core.multiarray failed to import', "python-dep-drift", "NumPy"),

@@ -59,8 +59,13 @@ def assert_says(text, cause, words, never=()):
         (raised("AttributeError: module 'collections' has no attribute 'Mapping'", "flax/a.py"), DRIFT, ["Python 3.10", "an older Python"]),
         (raised("TypeError: 'type' object is not subscriptable", "t.py", ("optax/a.py", "<module>", "x: list[int]")), DRIFT, ["optax", "a newer Python"]),
         (raised("ValueError: whatever", "t.py", ("distrax/a.py", "<module>", "go()"), "chex/b.py"), DRIFT, ["distrax fails as it is imported", "chex"]),
-        (raised("NotImplementedError: This API has been removed.", "diffrax/a.py", "jax/_src/b.py"), DRIFT, ["diffrax uses something that jax has given up"]),
+        (raised("NotImplementedError: This API has been removed.", "diffrax/a.py", "jax/_src/b.py"), DRIFT, ["diffrax was written for another release of jax"]),
         (raised("ImportError: this requires jax>=0.4.30, sorry", "t.py", "numpyro/a.py"), DRIFT, ["'jax>=0.4.30' numpyro"]),
+        (raised("ValueError: Expected None, got Traced.\n\nIn previous releases of JAX, this was allowed.", "equinox/a.py", "jax/_src/b.py"), DRIFT, ["equinox was written for another release of jax"]),
+        (raised("TypeError: compile(): incompatible function arguments.", "jax/_src/compiler.py"), "version-skew", []),
+        (raised("ModuleNotFoundError: No module named '_lzma'", "orbax/a.py"), "missing-system-library", ["_lzma"]),
+        (raised(f"ImportError: cannot import name 'linear_util' from 'jax' ({SITE}/jax/__init__.py)", "/my/backends/jax.py"), DRIFT, ["too new"]),
+        (raised("ModuleNotFoundError: No module named 'nvidia_smi'", "t.py"), "missing-package", []),
         ("flax 0.10.4 requires jax>=0.4.27, but you have jax 0.4.23 which is incompatible.", DRIFT, ["flax requires jax>=0.4.27", "install flax jax"]),
     ],
 )  # fmt: skip
@@ -74,16 +79,16 @@ def test_a_module_of_no_known_project_is_never_installed_by_its_name():
         assert "rare" in found.summary and not re.search(
             r"`[^`]*(rare|odd)[^`]*`", "".join(map(str, found.remedy.commands))
         )
-    listed = "jax 0.4.30\nrare 1.2\n" + raised("AttributeError: module 'rare' has no attribute 'q'", "flax/a.py")
+    listed = "jax 0.4.30\nrare 1.2.0\n" + raised("AttributeError: module 'rare' has no attribute 'q'", "flax/a.py")
     assert explain_text(listed)[0].command.words == ("-U", "flax", "rare")
 
 
 @pytest.mark.parametrize(
     "text, cause, word",
     [
-        ("AttributeError: module 'jax' has no attribute 'version'", "damaged-install", "Restart"),
-        ("AttributeError: partially initialized module 'jax' has no attribute 'version' (most likely", "damaged-install", "Restart"),
-        (raised("AttributeError: module 'jax' has no attribute 'core'", "chex/a.py"), "damaged-install", "Restart"),
+        ("AttributeError: module 'jax' has no attribute 'version'", "damaged-install", "estart Python"),
+        ("AttributeError: partially initialized module 'jax' has no attribute 'version' (most likely", "damaged-install", "estart Python"),
+        (raised("AttributeError: module 'jax' has no attribute 'core'", "chex/a.py"), "damaged-install", "estart Python"),
         (raised("ImportError: cannot import name 'q' from 'flax.core'", "flax/a.py"), "damaged-install", "--force-reinstall --no-deps flax"),
         ("AttributeError: module 'jax' has no attribute 'devices'", "stale-jax-shadows", "jax.py"),
         (raised("AttributeError: partially initialized module 'flax' has no attribute 'linen'", "/my/flax.py"), "stale-jax-shadows", "flax.py"),
@@ -104,6 +109,7 @@ def test_the_root_of_a_chain_decides_and_a_fallback_gets_no_command_of_its_own()
         assert verdict in found.summary and found.symptoms == (fallback.splitlines()[-1],)
     handled = raised("KeyError: 'cached'", "t.py")
     assert first(handled + DURING + old) == first(old)
+    assert first(raised("ModuleNotFoundError: No module named 'ujson'", "t.py") + DURING + old) == first(old)
     assert [found.cause for found in explain_text(raised(f"OSError: libdw.so.1{ABSENT}") + DURING + old)] == ["missing-system-library"]  # fmt: skip
 
 
@@ -184,6 +190,14 @@ def test_memory_is_blamed_only_where_the_text_speaks_of_it():
         (raised("TypeError: step() missing 1 required positional argument: 'x'", "t.py", ("jax/_src/u.py", "w", "f(*args)")), False),
         (raised("TypeError: Net.__call__() got an unexpected keyword argument 'q'", "t.py", ("flax/a.py", "w", "fun(self, *args, **kwargs)")), False),
         (raised("TypeError: zeros() missing 1 required positional argument: 'shape'", ("t.py", "f", "jnp.zeros()")), True),
+        (raised("TypeError: f() takes 2 positional arguments but 3 were given", "t.py", "diffrax/a.py"), False),
+        (raised("TypeError: Dense.__init__() missing 1 required positional argument: 'features'", "t.py", "flax/a.py"), False),
+        (raised("TypeError: update() got an unexpected keyword argument 'q'", "t.py", ("flax/a.py", "w", "fn(*args, **kwargs)")), False),
+        (raised("AttributeError: 'Config' object has no attribute 'seed'", ("t.py", "f", "jax.random.PRNGKey(cfg.seed)")), False),
+        (raised('AttributeError: "Dense" object has no attribute "kernel".', "t.py", "flax/a.py"), False),
+        (raised("ValueError: invalid truth value 'on!' for environment 'JAX_ENABLE_X64'", ("flax/a.py", "<module>", "import jax"), "jax/a.py"), False),
+        (raised("ValueError: Checkpoint at step 5 was removed.", "t.py", "orbax/a.py"), False),
+        (raised("ValueError: Dropout requires a rate in [0.0, 1.0], got a numpy array", "t.py", "flax/a.py"), False),
         ("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory allocating 80000000000 bytes.", True),
     ],
 )  # fmt: skip
@@ -192,7 +206,7 @@ def test_an_error_that_is_no_install_fault_is_called_so(text, is_sure):
     assert (found.cause, found.is_fault, "no install fault" in found.summary) == (OWN, False, is_sure)
 
 
-@pytest.mark.parametrize("error", ["XlaRuntimeError: INTERNAL: something new", "RuntimeError: the GPU went away", "ImportError: no"])  # fmt: skip
+@pytest.mark.parametrize("error", ["XlaRuntimeError: INTERNAL: something new", "RuntimeError: the GPU went away", "ImportError: no", raised("AssertionError", ("t.py", "f", "assert jax.default_backend() == 'gpu'"))])  # fmt: skip
 def test_an_unknown_failure_of_a_device_or_an_import_is_not_cleared(error):
     assert explain_text(error) == []
 
@@ -202,6 +216,33 @@ def test_what_ended_the_program_comes_before_what_it_logged():
     assert first(chatter + raised("AttributeError: module 'jax' has no attribute 'tree_map'", "t.py"))[0] == DRIFT
     assert first(chatter + raised("TypeError: incompatible shapes", "t.py", "jax/_src/a.py"))[0] == OWN
     assert first(chatter + raised("AssertionError", "t.py"))[0] == "cuda-library-mismatch"
+
+
+@pytest.mark.parametrize("line", ["temporary file data.tmp has been removed", f"a.py:1: UserWarning: libjpeg.so.9{ABSENT}", f"lib$x|y.so.1{ABSENT}"])  # fmt: skip
+def test_ordinary_output_is_no_fault_and_no_command(line):
+    assert explain_text(line) == []
+
+
+def test_a_line_of_metrics_names_no_package():
+    (found,) = explain_text("jax 0.4.30\nloss 0.53\n" + raised("ModuleNotFoundError: No module named 'loss'", "t.py"))
+    assert found.command is None
+
+
+def test_what_follows_an_exception_on_a_tpu_is_still_noise():
+    found = explain_text(ON_TPU + raised("NameError: x", "t.py") + "failed call to cuInit: UNKNOWN ERROR (303)")
+    assert not any(each.is_fault for each in found)
+
+
+def test_a_message_of_anybodys_is_quoted_without_what_is_private():
+    error = r"ValueError: 'C:\\Users\\Ann Lee\\x.npy' /home/bob ann@lab.example sk-1a2b3c4d5e6f7a8b9c0d1e2f3a"
+    (found,) = explain_text(error)
+    assert "x.npy" in found.evidence and not re.search("Ann|Lee|bob|lab|1a2b", found.evidence)
+
+
+def test_packages_that_may_have_worked_before_are_put_back_after_these():
+    outside_conda = f"/usr/lib/libstdc++.so.6: version `GLIBCXX_3.4.29' not found (required by {CONDA}/scipy/a.so)"
+    for error in ("DLL load failed while importing a", outside_conda, f"libdw.so.1{ABSENT}"):
+        assert not explain_text(f"ImportError: {error}")[0].lies_outside_packages
 
 
 def python(path, code):
@@ -234,8 +275,8 @@ def test_a_traceback_reads_the_same_in_any_format(shown):
         packages = rng.sample(["numpyro", "rlax", "tensorflow_probability", "flax", "blackjax"], 3)
         frames = "".join(shown(f"{SITE}/{name}/a.py", "jax.jit(f, q=1)") for name in packages)
         text = wrapping(f"{frames}TypeError: jit() got an unexpected keyword argument 'q'\n")
-        (((_, _, read, _),),) = reading.of_text(text).chains
-        assert [(frame.line, frame.code) for frame in read] == [(7, "jax.jit(f, q=1)")] * 3, text
+        ((printed,),) = reading.of_text(text).chains
+        assert [(frame.line, frame.code) for frame in printed.frames] == [(7, "jax.jit(f, q=1)")] * 3, text
         (found,) = explain_text(text)
         assert found.package == packages[-1].replace("_", "-")
 

@@ -169,3 +169,10 @@ def test_what_only_an_older_python_takes_blames_no_package(judged, source):
 def test_a_command_with_no_file_of_its_own_is_read_too(judged):
     assert [dist.name for dist in judged("", "-c", "import arena; arena.make('x', seed=1)").suspects] == ["arena"]
     assert judged("", "-m", "absent").module == "absent"
+
+
+def test_an_exception_of_any_class_is_found_and_a_quoted_one_is_not():
+    frame = 'Traceback (most recent call last):\n  File "x.py", line 1, in f\n    g(\n)\n'
+    quoted = "".join(f"    {line}\n" for line in f"{frame}KeyError: 1".splitlines())
+    ((raised,),) = tracebacks.failures(f"{frame}pkg_resources.VersionConflict: a\n{quoted}")
+    assert raised.kind == "VersionConflict"

@@ -95,6 +95,8 @@ def _in_its_environment(invocation: Invocation, log: Log) -> Invocation | None:
             return None
         arguments = invocation.arguments._replace(typed=invocation.arguments.typed.replacing({"python": [python]}))
         invocation = invocation.at(python)._replace(arguments=arguments)
+        if not _works_on(invocation, python):  # it does not start
+            return None
     invocation.console.say(privacy.scrub(f"The log is from {python}, so that environment is examined too."))
     return invocation
 

@@ -13,8 +13,9 @@ from jaxfix.doctor.log.reading import Chain, Log
 from jaxfix.doctor.log.rules import Rank, Rule, Sighting
 from jaxfix.doctor.log.scan import Key, Scanner
 from jaxfix.doctor.log.text import Window, squeeze
+from jaxfix.libraries import messages
 from jaxfix.libraries.messages import Lack
-from jaxfix.libraries.tracebacks import Frame, Printed
+from jaxfix.libraries.tracebacks import Frame, Link, Printed
 from jaxfix.model.findings import Finding, Severity
 from jaxfix.rules.causes import Cause, explanations
 
@@ -30,10 +31,9 @@ def explain_text(text: str) -> list[Finding]:
 def explain(log: Log, resolver: Resolver, of_versions: Sequence[Sighting] = ()) -> list[Finding]:
     """Empty if nothing is known. `of_versions` is what is wrong with the packages that the log lists."""
     sightings = [listed.beside_pips_copy(seen, log.facts) for seen in _Reasoner(log, resolver).sightings()]
-    sightings += listed.unmet(log.facts)
+    sightings += (*listed.unmet(log.facts), *of_versions)
     clues = vendors.with_one_vendor(log.clues, [*sightings, *log.sightings.values()])
-    sightings = [vendors.in_light_of(clues, seen) for seen in sightings]
-    ranked = _without_overlaps(_surest_first([*sightings, *of_versions]))
+    ranked = _without_overlaps(_surest_first([vendors.in_light_of(clues, seen) for seen in sightings]))
     return [_finding(*group) for group in _grouped_by_root(ranked)[:_MAX_FINDINGS]]
 
 
@@ -46,6 +46,7 @@ class _Reasoner:
         self._lacks = LackExplainer(log.facts, self._owners, resolver)
         self._loader = LoadExplainer(log.facts, self._owners)
         self._known, self._failures = dict(log.sightings), dict(log.failures)  # what no chain has taken yet
+        self._has_a_fault = any(seen.rule.rank < Rank.WARNING for seen in log.sightings.values())
 
     def sightings(self) -> list[Sighting]:
         found = [seen for chain in self._log.chains for seen in self._of_chain(chain)]
@@ -60,6 +61,8 @@ class _Reasoner:
         found: list[Sighting] = []
         for position, printed in enumerate(chain):
             explained = (self._of_failure(*each, printed.frames, lacks) for each in failures[position])
+            if chain[position + 1 :] and chain[position + 1].link is Link.CONTEXT and self._is_optional(printed):
+                continue
             here = [seen._replace(was_raised=True) for seen in (*known[position], *filter(None, explained))]
             sure = min(here, key=lambda seen: seen.rule.rank, default=None)
             found += here
@@ -72,11 +75,11 @@ class _Reasoner:
 
     def _verdict(self, chain: Chain) -> Iterator[Sighting]:
         """An earlier exception that says nothing was handled, so only the last can be called the program's own."""
-        judged = (verdicts.of_versions(printed, self._owners, self._resolver) for printed in chain)
+        judged = (verdicts.of_packages(printed, self._owners, self._resolver) for printed in chain)
         seen = next(filter(None, judged), None)
         is_in_a_message = any(f"{chain[-1].kind}:" in each.quote for each in self._log.sightings.values())
         if seen is None and chain is self._log.chains[-1] and not is_in_a_message:
-            seen = verdicts.as_the_programs_own(chain[-1], self._owners)
+            seen = verdicts.as_the_programs_own(chain[-1], self._owners, self._has_a_fault)
         yield from filter(None, [seen])
 
     def _failures_in(self, printed: Printed) -> list[tuple[Lack | LoadFailure, str]]:
@@ -85,11 +88,18 @@ class _Reasoner:
             self._failures.pop(failure, None)
         return found
 
+    def _is_optional(self, printed: Printed) -> bool:
+        """Whether it says only that a whole package is absent. Code that catches that can do without the package."""
+        lack = messages.lack_in(f"{printed.kind}: {printed.message}")
+        name = lack.name if lack and printed.kind == "ModuleNotFoundError" else None
+        return name is not None and name.module == name.top and not self._owners.of_module(name.top).is_jax
+
     def _counts(self, failure: Lack | LoadFailure) -> bool:
-        """Outside an exception, a package that is absent is one that somebody could do without."""
-        if not isinstance(failure, Lack) or not failure.name or failure.name.attributes:
+        """Outside an exception, only a name of a known package does, and an absent one only if it is JAX's."""
+        if isinstance(failure, LoadFailure) or not failure.name:
             return True
-        return self._owners.of_module(failure.name.module).is_jax
+        package = self._owners.of_module(failure.name.module)
+        return package.is_jax or bool(package.project and failure.name.attributes)
 
     def _of_failure(
         self, failure: Lack | LoadFailure, quote: str, frames: Sequence[Frame] = (), also: Sequence[Lack] = ()
@@ -100,11 +110,11 @@ class _Reasoner:
 
 
 def _messages_in(printed: Printed) -> list[Key]:
-    """The lines after an exception's first may be other output, so only a sure message counts there."""
+    """The lines after an exception's first may be other output, so a message must begin in that one."""
     scanner = Scanner()
     scanner.read(Window(f"{printed.kind}: {printed.message}"))
     first_line = len(squeeze(f"{printed.kind}: {printed.message}".partition("\n")[0]))
-    return [key for key, seen in scanner.sightings.items() if seen.start < first_line or seen.rule.rank <= Rank.VAGUE]
+    return [key for key, seen in scanner.sightings.items() if seen.start < first_line]
 
 
 def _surest_first(sightings: list[Sighting]) -> list[Sighting]:
@@ -167,6 +177,7 @@ def _finding(root: Sighting, *others: Sighting) -> Finding:
         remedy=advice.remedy(root.values),
         severity=_SEVERITIES.get(rule.rank, Severity.FAULT),
         symptoms=tuple(whole[:_MAX_SYMPTOMS]),
+        outside_packages=rule.outside_packages,
         package=root.package,
         command=advice.command(root.values),
     )

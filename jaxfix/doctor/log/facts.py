@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import re
 from typing import Iterator, Mapping, NamedTuple
 
@@ -20,7 +21,8 @@ _PAIR = rf"({_NAME})(?:\.__version__|[ _](?i:version))?(?: {{0,80}}(?:==|[:=]) {
 _CONDAS_COLUMNS = r"(?:[ =]{1,80}(?:[\w.]{1,60}_\w{1,20}|\d)(?: {1,80}[\w/-]{1,40})?)?"
 # A line that holds nothing else, as from `pip list`, `pip freeze`, `conda list` and jax.print_environment_info().
 _LISTED = rf"(?m)^[ \t*>•-]{{0,12}}(?:{_PAIR}(?:[,;]? {{1,8}}(?:and )?(?=[A-Za-z])|{_CONDAS_COLUMNS}[ \t,]*$)){{1,12}}$"
-_INSTALLED = r"(?m)^ ?(?:Successfully installed|\+) (.*)$"
+_INSTALLED = r"(?m)^ {0,8}(?:Successfully installed|\+) (.*)$"
+_REMOVED = r"(?m)^ {0,8}Successfully uninstalled (.*)$|^ - (\S+==\S+)$(?=(?:\n [-+] .*){0,400}\n \+ )"
 _SATISFIED = rf"Requirement already satisfied: ({_NAME})(?![\w.-])[^\n]{{0,800}}?\(({_VERSION})\)"
 _SHOWN = rf"(?m)^Name: ({_NAME})\nVersion: ({_VERSION})"
 _UNMET = (
@@ -55,8 +57,10 @@ class Facts(NamedTuple):
     def clues(self) -> Iterator[Clue]:
         if self.machine.driver or self.machine.gpus:
             yield Clue.NVIDIA_GPU
+        if any(map(names.is_libtpu, self.versions)):
+            yield Clue.TPU
         free = [gpu.memory_free_mib for gpu in self.machine.gpus if gpu.memory_free_mib is not None]
-        if free and min(free) < _TOO_LITTLE_MIB:
+        if free and max(free) < _TOO_LITTLE_MIB:
             yield Clue.FULL_MEMORY
 
 
@@ -64,24 +68,23 @@ class FactFinder:
     """Reads a log a stretch at a time."""
 
     def __init__(self) -> None:
-        self._listed: dict[str, set[str]] = {}
-        self._installed: dict[str, str] = {}
+        self._versions: dict[str, set[str]] = {}
+        self._from_lists: set[str] = set()  # the packages of which a list had the last word
         self._facts = Facts()
 
     @property
     def facts(self) -> Facts:
-        """Two lists that differ may be of two environments, so such a package has no known version."""
-        listed = {name: min(versions) for name, versions in self._listed.items() if len(versions) == 1}
-        return self._facts._replace(versions={**listed, **self._installed})
+        known = {name: min(versions) for name, versions in self._versions.items() if len(versions) == 1}
+        return self._facts._replace(versions=known)
 
     def read(self, text: str) -> None:
-        if len(self._listed) + len(self._installed) < _MAX_PACKAGES and "jax" in text.lower():
+        if len(self._versions) < _MAX_PACKAGES and any(map(text.__contains__, ("jax", "JAX", "Jax", "nvidia-"))):
             self._read_versions(text)
         if "but you" in text:
             found = re.findall(_UNMET, text)
             unmet = (Unmet(*map(names.normalise, each[:2]), *each[2:]) for each in found)
             self._facts = self._facts._replace(unmet=tuple(dict.fromkeys((*self._facts.unmet, *unmet)))[:_MAX_UNMET])
-        python = None if self._facts.python else re.search(_PYTHON, text)
+        python = None if self._facts.python or "ython" not in text else re.search(_PYTHON, text)
         if python:
             self._facts = self._facts._replace(python=numbers(".".join(filter(None, python.groups()))))
         if not self._facts.machine.gpus and ("Driver Version" in text or "device info" in text):
@@ -90,14 +93,39 @@ class FactFinder:
             self._facts = self._facts._replace(library_path=tuple(filter(None, value.split(":"))))
 
     def _read_versions(self, text: str) -> None:
-        in_lists = (pair for line in re.finditer(_LISTED, text) for pair in re.findall(_PAIR, line[0]))
-        for name, version in (*in_lists, *re.findall(_SHOWN, text)):
-            self._listed.setdefault(names.normalise(name), set()).add(version)
-        for name, version in re.findall(_SATISFIED, text):
-            self._installed.setdefault(names.normalise(name), version)
-        for line in re.findall(_INSTALLED, text):
-            pairs = filter(None, (re.fullmatch(_PAIR, word) for word in line.split()))
-            self._installed.update((names.normalise(pair[1]), pair[2]) for pair in pairs)
+        """An install replaces what was said before. Lists that differ may be of two environments, so none counts."""
+        for _, said, name, version in sorted(_statements_in(text)):
+            if said is _Said.REMOVED:
+                self._versions.pop(name, None)
+            elif said is _Said.LISTED and name in self._from_lists:
+                self._versions.setdefault(name, set()).add(version)
+            else:
+                self._versions[name] = {version}
+            if said is _Said.LISTED:
+                self._from_lists.add(name)
+            else:
+                self._from_lists.discard(name)
+
+
+class _Said(enum.IntEnum):
+    """What a line says of a release. Where two patterns fit one line, the later of these counts."""
+
+    LISTED = enum.auto()
+    INSTALLED = enum.auto()
+    REMOVED = enum.auto()
+
+
+def _statements_in(text: str) -> Iterator[tuple[int, _Said, str, str]]:
+    """Each with its place in the text, the project and the version."""
+    found = [(line.start(), _Said.LISTED, re.findall(_PAIR, line[0])) for line in re.finditer(_LISTED, text)]
+    found += [(line.start(), _Said.LISTED, [line.groups()]) for line in re.finditer(_SHOWN, text)]
+    found += [(line.start(), _Said.INSTALLED, [line.groups()]) for line in re.finditer(_SATISFIED, text)]
+    for said, pattern in ((_Said.INSTALLED, _INSTALLED), (_Said.REMOVED, _REMOVED)):
+        for line in re.finditer(pattern, text):
+            pairs = (re.fullmatch(_PAIR, word) for word in line[line.lastindex or 0].split())
+            found.append((line.start(), said, [pair.groups() for pair in pairs if pair]))
+    for place, said, releases in found:
+        yield from ((place, said, names.normalise(name), each) for name, each in releases if names.normal_version(each))
 
 
 def _machine_in(text: str) -> Machine | None:

@@ -17,8 +17,9 @@ from jaxfix.doctor.log.rules import Sighting, rule_of
 from jaxfix.libraries import jax_names
 from jaxfix.libraries.messages import Lack
 from jaxfix.libraries.tracebacks import Frame
+from jaxfix.model import names
 from jaxfix.model.libraries import Name
-from jaxfix.rules import imports
+from jaxfix.rules import cuda, imports
 from jaxfix.rules.causes import Cause
 from jaxfix.rules.ecosystem import FORMER_MEMBERS_OF_ARRAYS, OLDEST_JAX_WITH_A_JAXLIB
 
@@ -48,10 +49,10 @@ class LackExplainer:
     ) -> Sighting | None:
         provider, asker = self._owners.of_module(str(name)), caller_of(None, calls)
         holder = self._owners.of_path(lack.path) if lack.path else None
+        if (provider.project or provider == PYTHON) and _is_hidden(lack, name.top, holder, calls):
+            return self._about_its_files("shadowed", name, provider if provider.project else Package(name.top), quote)
         if PYTHON in (provider, holder):
             return self._of_python(name, quote, asker)
-        if provider.project and _is_hidden(lack, provider, holder, calls):
-            return self._about_its_files("shadowed", name, provider, quote)
         if name in (Name(provider.module), Name(name.top)) or name.top == "nvidia":
             return self._of_an_absent_package(provider, quote, asker)
         if not provider.project and not asker.is_installed and (holder or asker) == PROGRAM:
@@ -63,10 +64,15 @@ class LackExplainer:
         user = caller_of(provider, calls)
         if provider == JAX:
             return self._of_jax(lack, name, quote, user, [call.frame for call in calls], also)
-        bound = f"<{lack.removed_in}" if lack.removed_in else ""
-        if provider.project and not bound:
+        return self._of_another(lack, name, quote, user, provider)
+
+    def _of_another(self, lack: Lack, name: Name, quote: str, user: Package, provider: Package) -> Sighting:
+        bound: str | None = f"<{lack.removed_in}" if lack.removed_in else ""
+        if provider.project and provider != JAX and not bound:
             bound = self._resolver.bound(provider.project, name)
-        return self._advise(Misfit(user, provider, bound), _about(user, name, provider, bound), quote)
+        if bound is None and not user.is_installed and not lack.was_removed:
+            return Sighting(rule_of("slip"), quote, {"name": str(name), "provider": str(provider)})
+        return self._advise(Misfit(user, provider, bound or ""), _about(user, name, provider, bound or ""), quote)
 
     def _about_its_files(self, wording: str, name: Name, provider: Package, quote: str) -> Sighting:
         values = {"name": str(name), "module": provider.module, "provider": str(provider)}
@@ -88,16 +94,18 @@ class LackExplainer:
         if possible and not user.is_installed and not lack.was_removed:
             return Sighting(rule_of("slip"), quote, {"name": str(name), "provider": "jax"})
         if possible or lack.was_removed:
-            bound = f"<{lack.removed_in}" if lack.removed_in else ""
-            return self._advise(Misfit(user, JAX, bound), _about(user, name, JAX, bound), quote)
-        is_a_part = table.has(Name(str(name)), table.releases[-1])  # which jax itself imports, unless that breaks off
-        wording = "half-imported" if is_a_part or name.module != "jax" else "shadowed"
-        return self._about_its_files(wording, name, JAX, quote)
+            return self._of_another(lack, name, quote, user, JAX)
+        is_a_module = table.has(Name(str(name)), table.releases[-1])
+        if is_a_module and name.attributes:
+            return self._about_its_files("not-imported", name, JAX, quote)
+        return self._about_its_files("half-imported" if name.module != "jax" else "shadowed", name, JAX, quote)
 
     def _of_python(self, name: Name, quote: str, user: Package) -> Sighting | None:
         gone = imports.GONE_FROM_PYTHON.get(str(name)) or imports.GONE_FROM_PYTHON.get(name.top)
         if name.top in imports.SMALL_AND_WELL_KNOWN:
             return self._of_an_absent_package(Package(name.top, imports.SMALL_AND_WELL_KNOWN[name.top]), quote, user)
+        if not name.attributes and (name.top.startswith("_") or name.top in imports.ONLY_ON_UNIX):
+            return Sighting(rule_of("python-lacks-a-part"), quote, {"module": name.top})
         if not gone and not user.is_installed:
             return None
         fate = f"went with Python {dotted(gone)}" if gone else "this Python lacks"
@@ -108,7 +116,7 @@ class LackExplainer:
             return Sighting(rule_of("jax-is-absent"), quote)
         if absent.is_jax:
             return _halves_differ(absent.module, absent, quote)
-        if absent.module.startswith("nvidia"):
+        if absent.module == "nvidia" or cuda.library_of(names.normalise(absent.module)):
             return Sighting(rule_of("nvidia-is-absent"), quote)
         requirement = imports.SMALL_AND_WELL_KNOWN.get(absent.module, absent.project)
         rule = rule_of("absent-package" if requirement else "absent-unknown-package")
@@ -126,8 +134,10 @@ class LackExplainer:
             provider = JAX if lack.member in FORMER_MEMBERS_OF_ARRAYS else None
         elif module:
             provider = self._owners.of_module(module)
+        elif caller_of(None, calls) == PROGRAM:  # many programs have a Config of their own
+            provider = self._written_before(lack.member, calls[0].frame.code)
         else:
-            provider = JAX if jax_names.bundled().defines(kind) and _may_mean_jaxs(calls) else None
+            provider = JAX if jax_names.bundled().defines(kind) else None
         if provider is None or not provider.project:
             return None
         return self._without_a_bound(f"{kind}.{lack.member}", provider, quote, calls)
@@ -136,24 +146,23 @@ class LackExplainer:
         """Python names the function, but not its package. It blames the caller, unless a wrapper stands between."""
         word = lack.owner if lack.function.startswith("__") and lack.owner else lack.function
         caller, frame = calls[0] if calls else Call(SOME_CODE, Frame(""))
-        provider = self._provider_of(word, caller, frame.code)
+        provider = self._written_before(word, frame.code)
+        if not provider and lack.keyword and caller != PROGRAM and jax_names.bundled().defines(word, is_public=True):
+            provider = JAX
         user = caller_of(provider, calls)
-        is_a_wrapper = re.search(_PASSES_ON_ARGUMENTS, frame.code)  # it may well be calling the program's own function
-        if not lack.keyword and (not user.is_installed or not provider or caller == provider):
+        if not lack.keyword and not (user.is_installed and provider):
             return None
-        if not provider and (user == PROGRAM or is_a_wrapper):
-            return None
+        if not provider and (user == PROGRAM or re.search(_PASSES_ON_ARGUMENTS, frame.code)):
+            return None  # a wrapper may well be calling the program's own function
         function = ".".join(filter(None, (lack.owner, lack.function)))
         what = f"the argument {lack.keyword} of {function}()" if lack.keyword else f"a form of {function}()"
         return self._without_a_bound(what, provider, quote, calls)
 
-    def _provider_of(self, function: str, caller: Package, code: str) -> Package | None:
-        written = re.search(rf"(?<![\w.])(\w+)(?:\.\w+)*\.{re.escape(function)}\(", code)
-        named = written and self._owners.of_module(imports.ALIASES.get(written[1], written[1]))
-        if named and named.project:
-            return named
-        may_be_jaxs = caller != PROGRAM and not function.startswith("__")
-        return JAX if may_be_jaxs and jax_names.bundled().defines(function) else None
+    def _written_before(self, name: str, code: str) -> Package | None:
+        """The package with which an expression begins, as jax for `zeros` in `jnp.zeros(3)`."""
+        written = re.search(rf"(?<![\w.])(\w+)(?:\.\w+)*\.{re.escape(name)}\b", code)
+        package = written and self._owners.of_module(imports.ALIASES.get(written[1], written[1]))
+        return package if package and package.project else None
 
     def _without_a_bound(self, what: str, provider: Package | None, quote: str, calls: Sequence[Call]) -> Sighting:
         user = caller_of(provider, calls)
@@ -184,17 +193,12 @@ def _only_passes_it_on(frame: Frame) -> bool:
     return bool(re.fullmatch(_ONLY_PASSES_IT_ON, frame.function)) or "deprecation" in posixpath.basename(frame.path)
 
 
-def _is_hidden(lack: Lack, provider: Package, holder: Package | None, calls: Sequence[Call]) -> bool:
-    """Whether a file or a folder of the program's has the package's name."""
-    own = [frame.path for package, frame in calls if package == PROGRAM]
-    if holder == PROGRAM:
-        own.append(lack.path)
-    return lack.no_package == provider.module or f"{provider.module}.py" in map(posixpath.basename, own)
-
-
-def _may_mean_jaxs(calls: Sequence[Call]) -> bool:
-    """Many programs have a Config of their own."""
-    return caller_of(None, calls) != PROGRAM or "jax" in calls[0].frame.code
+def _is_hidden(lack: Lack, module: str, holder: Package | None, calls: Sequence[Call]) -> bool:
+    """Whether a file or a folder of the program's was imported in place of a package."""
+    own = [lack.path] if holder == PROGRAM else []
+    if lack.is_partial and holder is None:
+        own = [frame.path for package, frame in calls if package == PROGRAM]
+    return lack.no_package == module or f"{module}.py" in map(posixpath.basename, own)
 
 
 def _about(user: Package, name: Name, provider: Package, bound: str) -> str:

@@ -11,7 +11,7 @@ from jaxfix.doctor.log.facts import Facts
 from jaxfix.doctor.log.misfits import Misfit, Resolver
 from jaxfix.doctor.log.owners import JAX, Owners, Package
 from jaxfix.doctor.log.reading import Log
-from jaxfix.doctor.log.rules import Rank, Rule, Sighting, rule_of
+from jaxfix.doctor.log.rules import Rank, Sighting, rule_of
 from jaxfix.libraries import measured
 from jaxfix.model import names
 from jaxfix.model.findings import Finding
@@ -27,7 +27,7 @@ def check(log: Log, installation: Installation, of_vendors: Iterable[Finding], r
     found = []
     if installation.environment.has_jax:
         looks = (*packages.pairing(installation.environment), *compatibility.look(installation), *of_vendors)
-        found += [Sighting(Rule(each.cause, Rank.LIKELY), each.evidence) for each in looks if each.is_fault]
+        found += [Sighting(rule_of({"cause": each.cause}), each.evidence) for each in looks if each.is_fault]
     found += _of_libraries(log, resolver)
     return [seen._replace(chunk=_AFTER_THE_MESSAGES) for seen in found]
 

@@ -19,7 +19,10 @@ from jaxfix.rules.diagnoses import Row
 from jaxfix.rules.remedies import Value
 
 _EDGE = r"""\s'"`():;,="""
-_FILE = rf"(?<![^{_EDGE}])[^{_EDGE}]{{1,400}}?\.(?:so|dylib|dll|pyd)(?:\.\d{{1,9}}){{0,4}}(?![a-z])"
+# A file's name may go into a command, so it holds nothing that a shell would read.
+_FILE = (
+    rf"(?<![^{_EDGE}])(?:[^{_EDGE}]{{0,400}}/)?\w[\w.+-]{{0,200}}?\.(?:so|dylib|dll|pyd)(?:\.\d{{1,9}}){{0,4}}(?![a-z])"
+)
 _FRAMEWORKS = ("torch", "tensorflow")
 _IN_CONDA = r"conda|mamba|miniforge|/\.pixi/"
 _LONGEST_SYMBOL = 60
@@ -36,7 +39,7 @@ class LoadFailure(NamedTuple):
 
 def failures_in(text: str) -> Iterator[tuple[LoadFailure, re.Match[str]]]:
     for position, form in enumerate(diagnoses.document()["load"]):
-        for match in _compiled(form["pattern"]).finditer(text) if form["hint"] in text else ():
+        for match in messages.near(form["hint"], _compiled(form["pattern"]), text):
             parts = match.groupdict("")
             yield LoadFailure(position, *(parts.get(field, "") for field in LoadFailure._fields[1:])), match
 
@@ -57,6 +60,7 @@ class LoadExplainer:
         needer, library = self._needer(failure, frames), _library_of(failure)
         system = diagnoses.document()["system-library"].get(_stem(file), ["", ""])
         holder = self._owners.of_path(failure.file)
+        owner = holder if holder.is_installed else needer
         values: dict[str, Value] = {
             "file": file,
             "needer": str(needer) if needer.is_installed else "its package",
@@ -64,9 +68,11 @@ class LoadExplainer:
             "debian": system[0],
             "fedora": system[1],
             "words": "" if needer.is_jax else needer.project,
-            "again": (holder if holder.project else needer).installed_again(self._facts.versions),
+            "again": owner.installed_again(self._facts.versions),
         }
-        rule = self._rule(form, library, bool(system[0]), needer)
+        rule = _rule_for(form, library, is_the_systems=bool(system[0]))
+        if rule.advice and owner.is_installed and not owner.project and not owner.module.startswith("nvidia."):
+            rule = rule._replace(advice=rule.advice._replace(cures=False))  # its project would be a guess
         if not rule.summary:
             supplier = library.get("supplier", "the operating system" if system[0] else "")
             story = self._story(failure, needer, supplier.format(wheel=self._wheel(failure)))
@@ -77,16 +83,6 @@ class LoadExplainer:
         clues = set(self._clues(failure, needer, frames))
         other = next((entry for clue, entry in rule.when.items() if clue in clues), None)
         return Sighting(rule.worded(other)._replace(when={}) if other else rule, quote, values)
-
-    def _rule(self, form: Row, library: Row, is_the_systems: bool, needer: Package) -> Rule:
-        if "trouble" not in form:
-            return rule_of(form, Rank.CERTAIN)
-        if form["trouble"] in library:
-            of_vendor = {key: library[key] for key in ("vendor", "shows") if key in library}
-            return rule_of({**of_vendor, **library[form["trouble"]]}, Rank.CERTAIN)
-        if form["trouble"] == "wrong":
-            return rule_of({"wording": "unknown-symbol", "when": {"conda": "conda-library"} if needer.is_jax else {}})
-        return rule_of("system-package" if is_the_systems else "unknown-library")
 
     def _needer(self, failure: LoadFailure, frames: Sequence[Frame]) -> Package:
         """The package whose import or call led to it."""
@@ -115,9 +111,7 @@ class LoadExplainer:
             return f" LD_LIBRARY_PATH leads the loader to {on_the_path}."
         if not folder or holder == needer:
             return ""
-        if _is_outside_conda(failure, ()) and Clue.OUTSIDE_CONDA in _library_of(failure).get("wrong", {}).get(
-            "when", {}
-        ):
+        if _is_outside_conda(failure, ()) and _library_of(failure).get("in-conda"):
             return f" That copy is from {folder}, outside the environment: a package that was imported earlier took it."
         return f" That copy is from {folder}."
 
@@ -129,6 +123,10 @@ class LoadExplainer:
         return next((each for each in self._facts.library_path if is_cudas and re.search("(?i)cuda|cudnn", each)), "")
 
     def _clues(self, failure: LoadFailure, needer: Package, frames: Sequence[Frame]) -> Iterator[Clue]:
+        if needer.is_jax or not needer.is_installed:
+            yield Clue.FOR_JAX
+        if failure.file.endswith(".dylib"):
+            yield Clue.MAC
         if needer.module in _FRAMEWORKS:
             yield Clue.FRAMEWORK
         if any(self._owners.of_path(path).module in _FRAMEWORKS for path in (failure.file, failure.needer)):
@@ -149,6 +147,17 @@ class LoadExplainer:
         listed = [major for major in map(names.plugin_major, self._facts.versions) if major]
         majors = fitting if len(fitting) == 1 else listed
         return cuda.wheel_name(library, majors[0]) if majors else cuda.wheel_name(library, 12).replace("12", "*")
+
+
+def _rule_for(form: Row, library: Row, is_the_systems: bool) -> Rule:
+    if "trouble" not in form:
+        return rule_of(form, Rank.CERTAIN)
+    if form["trouble"] in library:
+        of_vendor = {key: library[key] for key in ("vendor", "shows") if key in library}
+        return rule_of({**of_vendor, **library[form["trouble"]]}, Rank.CERTAIN)
+    if form["trouble"] == "wrong":
+        return rule_of("unknown-symbol")
+    return rule_of("system-package" if is_the_systems else "unknown-library")
 
 
 def _stem(path: str) -> str:

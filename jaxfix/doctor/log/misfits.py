@@ -27,8 +27,8 @@ class Misfit(NamedTuple):
 class Resolver:
     """What the planner and the index can add to a log. This base class knows nothing; a workflow overrides it."""
 
-    def bound(self, project: str, name: Name) -> str:
-        """A specifier for the nearest releases that have a name, or nothing."""
+    def bound(self, project: str, name: Name) -> str | None:
+        """A specifier for the nearest releases that have a name. It is empty if unknown, and None if none has it."""
         return ""
 
     def nearest(self, misfit: Misfit) -> Mapping[str, str]:
@@ -52,7 +52,8 @@ def advise(misfit: Misfit, summary: str, quote: str, resolver: Resolver) -> Sigh
 def _way_out(misfit: Misfit, resolver: Resolver) -> tuple[str, Values]:
     user, provider = misfit.user.project, misfit.provider.project if misfit.provider else ""
     pair = tuple(dict.fromkeys(filter(None, (user, provider))))
-    if provider in names.NUMERIC and (misfit.user.is_jax or (misfit.user == SOME_CODE and not misfit.bound)):
+    may_be_jaxs_own = misfit.user.is_jax or (misfit.user == SOME_CODE and not misfit.bound)
+    if provider in names.NUMERIC and may_be_jaxs_own:
         return "drift-in-the-stack", {}
     moves = resolver.nearest(misfit)
     if moves:

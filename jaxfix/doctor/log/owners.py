@@ -16,6 +16,13 @@ _CUT_SHORT = r"(?:^|\.\.\./|…/)(\w+)/(\w+)|/(\w+)/(_src)/"  # by the reporter,
 _OF_PYTHON = r"^<frozen|(?i:/lib(?:64)?/(?:python3[.\w]*/|importlib/))(?!(?:site|dist)-packages)|\.pyx$"
 _NAMESPACES = ("google", "jax_plugins", "nvidia", "orbax")
 _PLUGIN = r"jax_plugins\.xla_(cuda|rocm)(\d+)|jax_(cuda|rocm)(\d+)_(?:plugin|pjrt)"
+# Python has a list of them from 3.10. These are the ones that logs most often name.
+_OF_THE_STANDARD_LIBRARY = {
+    *getattr(sys, "stdlib_module_names", ()),
+    *(name.partition(".")[0] for name in imports.GONE_FROM_PYTHON),
+    *imports.ONLY_ON_UNIX,
+    *("_bz2", "_ctypes", "_lzma", "_sqlite3", "_ssl", "importlib", "random", "types", "typing"),
+}
 _PROJECTS = {
     **{module: names.normalise(module) for module in imports.OFTEN_BESIDE_JAX},
     **{module: names.required_name(line) for module, line in imports.SMALL_AND_WELL_KNOWN.items()},
@@ -45,10 +52,10 @@ class Package(NamedTuple):
 
     def installed_again(self, versions: Mapping[str, str]) -> tuple[str, ...]:
         """The words of an install that replaces its files. Any install does so for the damaged files of the stack."""
-        if not self.project or names.in_stack(self.project):
+        if not self.is_installed or names.in_stack(self.project) or self.module.startswith("nvidia."):
             return ()
         pin = f"=={versions[self.project]}" if self.project in versions else ""
-        return "--force-reinstall", "--no-deps", self.project + pin
+        return "--force-reinstall", "--no-deps", (self.project or "NAME") + pin
 
 
 class Call(NamedTuple):
@@ -76,9 +83,11 @@ class Owners:
             return Package(module, "jax-{}{}-plugin".format(*filter(None, plugin.groups())))
         if module in self._projects:
             return Package(module, self._projects[module])
-        if top in getattr(sys, "stdlib_module_names", ()):
+        if top in _OF_THE_STANDARD_LIBRARY:
             return PYTHON
-        return Package(module, names.normalise(module) if names.normalise(module) in self._listed else "")
+        project = names.normalise(module)
+        is_listed = self._listed.get(project, "").count(".") > 1  # "loss 0.53" looks like a line of a list too
+        return Package(module, project if is_listed else "")
 
     def of_path(self, path: str) -> Package:
         installed = re.findall(_INSTALLED, path)

@@ -188,17 +188,3 @@ def unequal_versions(rule: Rule, package: str, plugin: str, jaxlib: str) -> Rule
     if "cuda" in package:
         return rule._replace(vendor=Clue.NVIDIA).saying(f"The CUDA plugin {versions}")
     return rule.saying(f"The plugin {versions}")
-
-
-def cpu_forced(clue: Clue, advice: str) -> Clue | None:
-    """JAX's own errors suggest JAX_PLATFORMS=cpu, which does not mean that it was set."""
-    if advice:
-        return None
-    return clue
-
-
-def cpu_instruction(rule: Rule, ending: str) -> Rule | None:
-    """CUDA uses the same words for a fault in a kernel."""
-    if ending in ("", "coredumped"):
-        return rule
-    return None

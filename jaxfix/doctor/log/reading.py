@@ -47,13 +47,20 @@ def _read(chunks: Iterable[str]) -> Log:
     for number, window in enumerate(text.windows(chunks)):
         scanner.read(window, number)
         finder.read(window.text)
-        for failure, quote in failures_in(window.whole_lines):
+        for failure, quote in failures_in(_without_warnings(window.whole_lines)):
             if len(failures) < _MAX_FAILURES:
                 failures.setdefault(failure, quote)
         if any(sign in window.text for sign in _SIGNS_OF_AN_EXCEPTION):
             chains = _with_chains_of(window.whole_lines, chains)
     clues = frozenset((*scanner.clues, *finder.facts.clues()))
     return Log(tuple(chains.values()), failures, scanner.sightings, clues, finder.facts)
+
+
+def _without_warnings(stretch: str) -> str:
+    """What a package only warns of through Python, it can do without."""
+    if "Warning: " not in stretch and "warn(" not in stretch:
+        return stretch
+    return "\n".join(line for line in stretch.split("\n") if "Warning: " not in line and "warn(" not in line)
 
 
 def _with_chains_of(stretch: str, known: dict[tuple[str, str], Chain]) -> dict[tuple[str, str], Chain]:

@@ -58,6 +58,7 @@ class Clue(StrEnum):
     # These are about one library that failed to load.
     FRAMEWORK = "framework"  # PyTorch or TensorFlow wanted it
     FRAMEWORKS_COPY = "its-frameworks-copy"  # the copy that loaded came with one of those
+    FOR_JAX = "for-jax"  # JAX wanted it, or the log does not say who did
     ON_LIBRARY_PATH = "on-library-path"
     OUTSIDE_CONDA = "outside-conda"  # in a conda environment, a copy from elsewhere loaded
 
@@ -78,6 +79,7 @@ class Rule(NamedTuple):
     vendor: Clue | None = None  # whose software prints it
     mimics: Cause | None = None  # this fault has the symptoms of that cause, and not those of its own
     loaded: tuple[str, Numbers] | None = None  # a CUDA library, and the version of it that the message names
+    outside_packages: bool | None = None  # None: as for its cause
     is_exact: bool = False  # its summary tells what happened, and so holds whatever the cause turns out to be
 
     def saying(self, summary: str, cause: Cause | None = None, rank: Rank | None = None) -> Rule:
@@ -100,7 +102,8 @@ class Rule(NamedTuple):
             reworded = reworded._replace(follows=_causes_in(row["follows"]))
         if row.get("summary") and (not self.is_exact or reworded.rank is Rank.HARMLESS):
             reworded = reworded._replace(summary=row["summary"])
-        return reworded._replace(mimics=Cause(row["mimics"]) if "mimics" in row else None)
+        mimics = Cause(row["mimics"]) if "mimics" in row else None
+        return reworded._replace(mimics=mimics, outside_packages=row.get("outside-packages"))
 
     def unsure(self) -> Rule:
         """This rule as a guess, which any surer fault explains."""
@@ -147,7 +150,8 @@ def _expanded(entry: Row | str) -> Row:
         return dict(tables["wording"].get(entry) or {"cause": entry, "summary": tables["cause"][entry]["summary"]})
     for table in ("wording", "cuda-error"):
         if table in entry:
-            return {**tables[table][str(entry[table])], **entry}
+            shared = tables[table][str(entry[table])]
+            return {**shared, **entry, "when": {**shared.get("when", {}), **entry.get("when", {})}}
     return entry
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 from itertools import islice
-from typing import Iterator, NamedTuple, Tuple
+from typing import Callable, Iterator, NamedTuple, Tuple
 
 from jaxfix.doctor.log import readers, templates
 from jaxfix.doctor.log.rules import Clue, Rank, Rule, Sighting, rule_of
@@ -28,12 +28,13 @@ class _Search(NamedTuple):
 
     template: Template
     meaning: Rule | Clue
-    reader: str  # the function of `readers` that refines the meaning by the text's values, or rejects the match
+    reader: (
+        Callable[..., Rule | Clue | None] | None
+    )  # it refines the meaning by the text's values, or rejects the match
 
     def read(self, values: tuple[str, ...]) -> Rule | Clue | None:
         if self.reader:
-            refined: Rule | Clue | None = getattr(readers, self.reader)(self.meaning, *values)
-            return refined
+            return self.reader(self.meaning, *values)
         if isinstance(self.meaning, Rule):
             return self.meaning.saying(self.meaning.summary.format(*values))
         return self.meaning
@@ -71,7 +72,8 @@ def _searches() -> list[_Search]:
     searches = []
     for row in (*tables["message"], *tables["clue"]):
         meaning = rule_of(row) if "rank" in row else Clue(row["shows"])
-        searches += [_Search(templates.parse(text), meaning, row.get("read", "")) for text in row["texts"]]
+        reader = getattr(readers, row["read"]) if "read" in row else None
+        searches += [_Search(templates.parse(text), meaning, reader) for text in row["texts"]]
     return searches
 
 

@@ -6,6 +6,7 @@
     {*:text}      up to 200 characters of anything
     {-:text}      shown in the example, not needed in a log
     {=:jax}       fixed for us, but filled in by the program that prints it, so the audit does not look it up
+    {unless:a|b}  neither of these follows
     {end}         the name before it stops here
     {blank}       an empty pair of quotes
 
@@ -62,7 +63,7 @@ def example(text: str) -> str:
 
 def _example_of_field(field: re.Match[str]) -> str:
     kind, content = field[1], field[2]
-    if kind is None and content == _END:
+    if kind == "unless" or (kind is None and content == _END):
         return ""
     if kind is None and content == _BLANK:
         return "''"
@@ -151,6 +152,8 @@ def _field(kind: str | None, content: str) -> str:
     if content == _BLANK:
         return "''"
     choices = "|".join(map(_literal, content.split("|")))
+    if kind == "unless":
+        return f"(?!{choices})"
     if kind == "one":
         return f"({choices})"
     return f"(?:{choices})"

@@ -14,6 +14,7 @@ _OVERLAP = 2**14  # read again with the next chunk, for a message that lies acro
 _UNFINISHED = 2**10  # a match this near the end may be cut short, so it waits for the next chunk
 _MAX_QUOTE = 240
 _FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\]{1,255}){1,40}[/\\]")
+_HOME = re.compile(r"""(?:/home|/Users)/[^/'"\s]{1,60}(?: [^/'"\s]{1,60}(?=/))?""")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 # Its backslashes are no escapes, though a folder such as numpy makes them look so.
 _WINDOWS_PATH = re.compile(
@@ -117,7 +118,7 @@ def clean(text: str) -> str:
 def for_quoting(passage: str) -> str:
     """One short line, without its folders: they are where user and host names stand."""
     quote = " ".join(passage.split())  # first, or `one_line` would show some kinds of space as "?"
-    quote = _FOLDERS.sub(".../", one_line(_LONE_SURROGATE.sub("?", quote)))
+    quote = _FOLDERS.sub(".../", _HOME.sub("/...", one_line(_LONE_SURROGATE.sub("?", quote))))
     if quote.count("(") == quote.count(")") + 1:
         quote += ")"
     if len(quote) > _MAX_QUOTE:

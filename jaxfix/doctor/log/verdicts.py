@@ -16,82 +16,111 @@ from jaxfix.libraries import messages
 from jaxfix.libraries.tracebacks import Printed
 from jaxfix.rules.imports import NEEDS_A_NEWER_PYTHON, STRICTER_PYTHON
 
-_NEVER_OF_VERSIONS = ("KeyboardInterrupt", "MemoryError", "PermissionError", "FileNotFoundError")
-_OF_THE_RUNTIME = ("XlaRuntimeError", "JaxRuntimeError", "RuntimeError", "OSError")
-_OF_PACKAGES = r"Import|Module|Version|Distribution|Package|Dependency"
+_OF_THE_SURROUNDINGS = ("KeyboardInterrupt", "MemoryError", "PermissionError", "FileNotFoundError")
+_OF_A_MISFIT = ("AttributeError", "ImportError", "TypeError")
+_OF_THE_RUNTIME = ("XlaRuntimeError", "JaxRuntimeError", "MLIRError", "RuntimeError", "OSError")
+_OF_PACKAGES = r"Import|Module|Version|Distribution|Package|Dependency"  # in the name of an exception's class
 _PLAIN_WORDS = ("attr", "packaging", "six", "tree")  # as well as modules
-_STATUS = r"(?i)(?:INTERNAL|UNKNOWN|FAILED.PRECONDITION|UNAVAILABLE|ABORTED|NOT.FOUND|RESOURCE.EXHAUSTED)\b|jaxlib/"
-_OF_A_DEVICE = r"(?i)\b(?:cuda|cudnn|gpus?|tpus?|rocm|backend|driver|plugin)\b"
 _STARTS_A_PROGRAM = r"__main__\.py$|_launcher\.py$"
-_OF_VALUES = r"(?i)\b(?:shapes?|broadcast\w*|dimensions?|dtypes?|\w*tracers?|traced|pytree|hashable|axis|axes|nan)\b"
+# What a message speaks of.
+_A_DEVICE = (
+    r"(?i)^(?:INTERNAL|UNKNOWN|FAILED.PRECONDITION|UNAVAILABLE|ABORTED|NOT.FOUND|RESOURCE.EXHAUSTED)\b|^jaxlib/"
+    r"|\b(?:cuda|cudnn|gpus?|tpus?|rocm|(?:default_)?backend|driver|plugin)\b"
+)
+_VALUES = r"(?i)\b(?:shapes?|broadcast\w*|dimensions?|dtypes?|\w*tracers?|traced|pytree|hashable|axis|axes|nan)\b"
+_AN_INTERFACE = r"(?i)\b(?:apis?|argument|parameter|option|function|method|support\w*|version|deprecated|instead)\b"
+_RELEASES = r"(?i)previous (?:releases|versions)|\bas of \w+ v?\d+\.\d|unsupported version"
+_A_VARIABLE = r"\b[A-Z]{2,}_[A-Z_\d]+\b"
+_A_COMPILED_FILE = r"\.(?:so|dylib|pyd)\b"
+_SECRETS = r"[\w.+-]{1,60}@[\w-]{1,60}\.[\w.]{2,60}|\b(?=[\w-]{0,40}\d)[A-Za-z\d][\w-]{23,}"
 
 
 def quote_of(printed: Printed) -> str:
-    return for_quoting(f"{printed.kind}: {printed.message}".partition("\n")[0].rstrip(": "))
+    """The message is anybody's, so what looks like an address or a key is left out."""
+    return re.sub(_SECRETS, "…", for_quoting(f"{printed.kind}: {printed.message}".partition("\n")[0].rstrip(": ")))
 
 
-def of_versions(printed: Printed, owners: Owners, resolver: Resolver) -> Sighting | None:
+def of_packages(printed: Printed, owners: Owners, resolver: Resolver) -> Sighting | None:
     """A package says by itself that versions are the trouble, or fails before the program has asked anything of it."""
     calls, quote = owners.calls(printed.frames), quote_of(printed)
-    packages = list(dict.fromkeys(package for package, _ in calls))
-    importing = _being_imported(calls)
-    if printed.kind in _NEVER_OF_VERSIONS or packages[:1] == [PROGRAM]:
+    raiser, importing = caller_of(None, calls), _being_imported(calls)
+    if printed.kind in _OF_THE_SURROUNDINGS or (raiser == PROGRAM and printed.kind not in _OF_THE_RUNTIME):
         return None
     if importing and re.search(STRICTER_PYTHON, quote):
         return lacks.for_another_python(importing, f"{importing} was written for an older Python.", quote, True)
     if importing and re.search(NEEDS_A_NEWER_PYTHON, quote):
         return lacks.for_another_python(importing, f"{importing} was written for a newer Python.", quote, False)
-    named = _package_named_in(quote, packages[:1], owners)
-    if named and re.search(messages.WANTS_ANOTHER, quote):
-        misfit = Misfit(caller_of(None, calls), named, _bound_in(quote, named))
-        summary = f"{misfit.user} needs another release of {named}."
-    elif re.search(messages.WAS_TAKEN_AWAY, quote) and (packages or named):
-        provider = packages[0] if packages else named
-        misfit = Misfit(caller_of(provider, calls), provider)
-        summary = f"{misfit.user} uses something that {provider} has given up."
-    elif importing:
-        misfit = Misfit(importing, next((each for each in (packages[0], named) if each and each != importing), None))
-        summary = f"{importing} fails as it is imported, so it does not fit {misfit.provider or 'a package beside it'}."
-    else:
+    if printed.kind == "ImportError" and re.search(_A_COMPILED_FILE, quote):
+        owner = raiser if raiser.is_installed else owners.of_path(printed.message)
+        words = "jax" if owner.is_jax else owner.project or "NAME"
+        return Sighting(rule_of("did-not-load"), quote, {"provider": str(owner), "words": words})
+    if raiser.is_jax and "incompatible function arguments" in quote:
+        return Sighting(rule_of("version-skew").unsure(), quote)
+    judged = _in_its_own_words(printed, calls, owners) or (importing and _on_import(printed, importing, calls))
+    if not judged:
         return None
-    seen = misfits.advise(misfit, summary, quote, resolver)
+    seen = misfits.advise(*judged, quote, resolver)
     return seen._replace(rule=seen.rule.unsure())
 
 
-def _being_imported(calls: Sequence[Call]) -> Package | None:
-    for package, frame in calls:
-        is_at_the_top = frame.function == "<module>" or (frame.line and not frame.function and package != PROGRAM)
-        if package == PROGRAM or is_at_the_top:
-            return None if package == PROGRAM or re.search(_STARTS_A_PROGRAM, frame.path) else package
+def _in_its_own_words(printed: Printed, calls: Sequence[Call], owners: Owners) -> tuple[Misfit, str] | None:
+    message, raiser = printed.message.partition("\n")[0], caller_of(None, calls)
+    words = re.findall(r"(?<![\w/.])[a-z]\w+(?![\w/])", message.lower())
+    packages = (owners.of_module(word) for word in words if word not in _PLAIN_WORDS)
+    named = next((package for package in packages if package.project and package != raiser), None)
+    wanted = named and re.search(
+        rf"(?i){re.escape(named.module)}[ `(]{{0,3}}(?:version[a-z ]{{0,20}})?(>=|<=|<|>|==)? ?v?(\d+(?:\.\d+)+)",
+        message,
+    )
+    if named and wanted and re.search(messages.WANTS_ANOTHER, message):
+        bound = wanted[1] + wanted[2] if wanted[1] in (">=", "<=", "<") else ""
+        return Misfit(raiser, named, bound), f"{raiser} needs another release of {named}."
+    is_gone = re.search(messages.WAS_TAKEN_AWAY, message) and re.search(_AN_INTERFACE, message)
+    provider = raiser if raiser.is_installed else named
+    if provider and (is_gone or re.search(_RELEASES, printed.message)):
+        user = caller_of(provider, calls)
+        return Misfit(user, provider), f"{user} was written for another release of {provider}."
     return None
 
 
-def _package_named_in(message: str, but_for: list[Package], owners: Owners) -> Package | None:
-    named = (owners.of_module(word) for word in re.findall(r"(?<![\w/.])[a-z]\w+(?![\w/])", message.lower()))
-    return next(
-        (each for each in named if each.project and each not in but_for and each.module not in _PLAIN_WORDS), None
-    )
-
-
-def _bound_in(message: str, package: Package) -> str:
-    match = re.search(rf"(?i){re.escape(package.module)}\W{{0,3}}(?:version)? ?(>=|<=|<|>) ?v?(\d+(?:\.\d+)+)", message)
-    return match[1] + match[2] if match else ""
-
-
-def as_the_programs_own(printed: Printed, owners: Owners) -> Sighting | None:
-    """None where a device or an import failed: the text then does not show that the install is sound."""
-    first_line = printed.message.partition("\n")[0]
-    is_of_a_device = re.match(_STATUS, first_line) or re.search(_OF_A_DEVICE, first_line)
-    if re.search(_OF_PACKAGES, printed.kind) or (printed.kind in _OF_THE_RUNTIME and is_of_a_device):
+def _on_import(printed: Printed, importing: Package, calls: Sequence[Call]) -> tuple[Misfit, str] | None:
+    """A package reads variables too as it is imported."""
+    other = None if calls[0].package == importing else calls[0].package
+    if re.search(_A_VARIABLE, printed.message) or not (other or printed.kind in _OF_A_MISFIT):
         return None
-    calls = owners.calls(printed.frames)
-    own = next((frame for package, frame in calls if package == PROGRAM), None)
+    summary = f"{importing} fails as it is imported, so it does not fit {other or 'a package beside it'}."
+    return Misfit(importing, other), summary
+
+
+def _being_imported(calls: Sequence[Call]) -> Package | None:
+    """The innermost package whose top-level code was running. IPython names no function for that."""
+    for package, frame in calls:
+        if package == PROGRAM:
+            return None
+        if frame.function == "<module>" or (frame.line and not frame.function):
+            return None if re.search(_STARTS_A_PROGRAM, frame.path) else package
+    return None
+
+
+def as_the_programs_own(printed: Printed, owners: Owners, is_beside_a_fault: bool) -> Sighting | None:
+    """None where a device or an import failed: the text then does not show that the install is sound."""
+    message, calls = printed.message.partition("\n")[0], owners.calls(printed.frames)
+    is_raised_there = caller_of(None, calls) == PROGRAM and printed.kind not in (*_OF_A_MISFIT, *_OF_THE_RUNTIME)
+    is_of_a_device = re.search(_A_DEVICE, message)
+    if re.search(_OF_PACKAGES, printed.kind) or re.search(_RELEASES, printed.message):
+        return None
+    if (is_of_a_device and printed.kind in _OF_THE_RUNTIME) or (
+        is_raised_there and re.search(_A_DEVICE, calls[0].frame.code)
+    ):
+        return None
+    own = next((frame for package, frame in calls if package == PROGRAM and frame.line), None)
     place = "what your program passes to the call that failed"
-    if own and own.line:
+    if own:
         place = f"line {own.line} of {for_quoting(posixpath.basename(own.path))}"
-    is_a_librarys_own = not hasattr(builtins, printed.kind) and printed.kind not in _OF_THE_RUNTIME
-    is_its_own = caller_of(None, calls) == PROGRAM and printed.kind not in ("AttributeError", "TypeError")
-    is_sure = (is_a_librarys_own or is_its_own or re.search(_OF_VALUES, first_line)) and not is_of_a_device
-    seen = Sighting(rule_of("programs-own" if is_sure else "no-sign"), quote_of(printed))
-    # What the program raises by itself, such as a failed check for a GPU, may follow from a fault.
-    return seen._replace(values={"kind": printed.kind, "place": place}, was_raised=bool(is_sure and not is_its_own))
+    is_a_librarys_class = not hasattr(builtins, printed.kind) and printed.kind not in _OF_THE_RUNTIME
+    is_of_its_use = bool(is_a_librarys_class or re.search(_VALUES, message)) and not is_of_a_device
+    is_sure = (is_of_its_use or is_raised_there) and not is_beside_a_fault
+    values = {"kind": printed.kind, "place": place}
+    # What the program raises by itself may follow from a fault, so that goes first.
+    goes_first = is_of_its_use and not is_raised_there
+    return Sighting(rule_of("programs-own" if is_sure else "no-sign"), quote_of(printed), values, was_raised=goes_first)
