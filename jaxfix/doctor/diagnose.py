@@ -127,7 +127,7 @@ def _from_text(result: Verification, errors: Sequence[str]) -> list[Finding]:
     cleared: tuple[Cause, ...] = (Cause.NATIVE_CRASH,)  # which says less than the failed check does
     if any(check.kind is CheckKind.LOAD for check in result.checks):
         cleared += (*_LIBRARIES, Cause.CPU_ONLY_JAXLIB)
-    read = explain_text("\n".join((result.log, *errors)))
+    read = explain_text("\n".join((result.log, *errors)), may_guess=False)
     return [found for found in read if found.is_fault and found.cause not in cleared]
 
 

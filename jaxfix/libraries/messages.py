@@ -25,6 +25,7 @@ class Lack(NamedTuple):
     argument: str = ""  # that the call lacks, or gives twice
     keyword: str = ""  # that the function does not take
     path: str = ""  # of the module that lacks the name
+    is_of_a_class: bool = False  # and not of an instance
     is_partial: bool = False  # that module was still being imported
     no_package: str = ""  # the module that is a single file or a bare folder, where a package was expected
     was_removed: bool = False  # the package says so itself
@@ -68,6 +69,7 @@ def _lack_of(match: re.Match[str]) -> Lack:
     return Lack(
         name,
         **{field: parts.get(field, "") for field in ("member", "function", "owner", "argument", "keyword", "path")},
+        is_of_a_class=bool(parts.get("cls")),
         is_partial=bool(parts.get("partial")),
         no_package=parts["module"] if parts.get("bare") else parts.get("flat", ""),
         was_removed=bool(parts.get("removed")),

@@ -109,6 +109,8 @@ def _exceptions(text: str) -> list[Printed]:
             frames, link, is_ignored = [], Link.NONE, False
         elif frames:
             frames[-1] = _with_code(frames[-1], whole, is_next=position == frame_at + 1)
+        elif whole.startswith("--") and re.match(_MARKED_CODE, whole):  # whoever pasted it left out the heading
+            frames.append(_with_code(Frame("<cell>"), whole, is_next=False))
     return found
 
 

@@ -83,6 +83,7 @@ def test_known_versions_get_the_nearest_that_fit():
     assert doctor(listed)["findings"][0]["command"] == ["jaxfix", "install", "chex==0.1.84"]
     own = "jax 0.6.2\n  File \"t.py\", line 1, in f\nAttributeError: module 'jax' has no attribute 'tree_map'\npython: 3.11.7"
     assert doctor(own)["findings"][0]["command"] == ["jaxfix", "install", "jax==0.5.3"]
+    assert doctor(f"{listed}libtpu.so already in use")["findings"][0]["cause"] == "non-nvidia-accelerator"
     aside = doctor(listed + failing("optax", "TypeError: incompatible shapes"), code=0)["findings"]
     assert [(found["cause"], found.get("package")) for found in aside] == [("not-an-install-fault", None), ("python-dep-drift", "chex")]  # fmt: skip
 

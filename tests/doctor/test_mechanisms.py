@@ -66,6 +66,10 @@ def assert_says(text, cause, words, never=()):
         (raised("ModuleNotFoundError: No module named '_lzma'", "orbax/a.py"), "missing-system-library", ["_lzma"]),
         (raised(f"ImportError: cannot import name 'linear_util' from 'jax' ({SITE}/jax/__init__.py)", "/my/backends/jax.py"), DRIFT, ["too new"]),
         (raised("ModuleNotFoundError: No module named 'nvidia_smi'", "t.py"), "missing-package", []),
+        (raised("AttributeError: type object 'int' has no attribute 'WARP'", "t.py", "mujoco/a.py"), DRIFT, ["mujoco uses int.WARP"]),
+        (raised("AttributeError: 'MjModel' object has no attribute 'q'", "t.py", "brax/a.py"), DRIFT, ["brax uses MjModel.q"]),
+        ("----> 8 import flax\nImportError: cannot import name 'ShapedArray' from 'jax'", DRIFT, ["flax uses jax.ShapedArray"]),
+        ("AttributeError: Can't get attribute 'DeviceArray' on <module 'jax.numpy' from 'x'>", DRIFT, ["too new"]),
         ("flax 0.10.4 requires jax>=0.4.27, but you have jax 0.4.23 which is incompatible.", DRIFT, ["flax requires jax>=0.4.27", "install flax jax"]),
     ],
 )  # fmt: skip
@@ -90,6 +94,7 @@ def test_a_module_of_no_known_project_is_never_installed_by_its_name():
         ("AttributeError: partially initialized module 'jax' has no attribute 'version' (most likely", "damaged-install", "estart Python"),
         (raised("AttributeError: module 'jax' has no attribute 'core'", "chex/a.py"), "damaged-install", "estart Python"),
         (raised("ImportError: cannot import name 'q' from 'flax.core'", "flax/a.py"), "damaged-install", "--force-reinstall --no-deps flax"),
+        ("jax 0.4.30\nAttributeError: module 'jax' has no attribute 'tree'", "damaged-install", "estart Python"),
         ("AttributeError: module 'jax' has no attribute 'devices'", "stale-jax-shadows", "jax.py"),
         (raised("AttributeError: partially initialized module 'flax' has no attribute 'linen'", "/my/flax.py"), "stale-jax-shadows", "flax.py"),
         ("ModuleNotFoundError: No module named 'jax.numpy'; 'jax' is not a package", "stale-jax-shadows", "jax.py"),
@@ -206,9 +211,24 @@ def test_an_error_that_is_no_install_fault_is_called_so(text, is_sure):
     assert (found.cause, found.is_fault, "no install fault" in found.summary) == (OWN, False, is_sure)
 
 
-@pytest.mark.parametrize("error", ["XlaRuntimeError: INTERNAL: something new", "RuntimeError: the GPU went away", "ImportError: no", raised("AssertionError", ("t.py", "f", "assert jax.default_backend() == 'gpu'"))])  # fmt: skip
-def test_an_unknown_failure_of_a_device_or_an_import_is_not_cleared(error):
-    assert explain_text(error) == []
+@pytest.mark.parametrize(
+    "text, cause, word",
+    [
+        ("XlaRuntimeError: INTERNAL: something new", "native-crash", "does not say why"),
+        ("Metal device set to: M2\nXlaRuntimeError: UNKNOWN: something new", "macos", "jax-metal"),
+        ("operation gpuGetLastError() failed: cudaSomethingNew", "cuda-library-mismatch", "does not say why"),
+        ("RuntimeError: Requested backend tpu_driver, but it is new", "non-nvidia-accelerator", "TPU VM"),
+        ("WARNING: no GPU detected, will be using CPU", "cpu-only-jaxlib", "jaxfix install"),
+        (raised("AssertionError", ("t.py", "f", "assert jax.default_backend() == 'gpu'")), "cpu-only-jaxlib", "jaxfix install"),
+        ("ImportError: FlaxBert requires the FLAX library but it was not found.", "missing-package", "install flax"),
+        (raised("NameError: name 'jnp' is not defined", "t.py", "numpyro/a.py"), DRIFT, "-U numpyro"),
+        ("ERROR: Packages installed from PyPI cannot do something new.", "wheel-not-resolvable", "does not know"),
+        ("too many indices for array: array is 1-dimensional", OWN, "Look at"),
+        ("DeprecationWarning: jax.core.Var is deprecated", "harmless-warning", "works for now"),
+    ],
+)  # fmt: skip
+def test_a_failure_that_nothing_knows_is_judged_by_what_it_speaks_of(text, cause, word):
+    assert_says(text, cause, [word])
 
 
 def test_what_ended_the_program_comes_before_what_it_logged():
@@ -218,9 +238,13 @@ def test_what_ended_the_program_comes_before_what_it_logged():
     assert first(chatter + raised("AssertionError", "t.py"))[0] == "cuda-library-mismatch"
 
 
-@pytest.mark.parametrize("line", ["temporary file data.tmp has been removed", f"a.py:1: UserWarning: libjpeg.so.9{ABSENT}", f"lib$x|y.so.1{ABSENT}"])  # fmt: skip
+@pytest.mark.parametrize("line", ["temporary file data.tmp has been removed", f"a.py:1: UserWarning: libjpeg.so.9{ABSENT}", f"lib$x|y.so.1{ABSENT}", "gpu 0: error: 0.02, failed=0"])  # fmt: skip
 def test_ordinary_output_is_no_fault_and_no_command(line):
-    assert explain_text(line) == []
+    assert not any(found.is_fault or "$" in found.remedy for found in explain_text(line))
+
+
+def test_the_smoke_test_takes_no_guess_for_a_cause():
+    assert explain_text("RuntimeError: a new TPU error\nsolve failed on gpu 0", may_guess=False) == []
 
 
 def test_a_line_of_metrics_names_no_package():

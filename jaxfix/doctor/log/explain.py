@@ -23,15 +23,19 @@ _MAX_SYMPTOMS, _MAX_FINDINGS = 8, 8
 _SEVERITIES = {Rank.WARNING: Severity.WARNING, Rank.HARMLESS: Severity.HARMLESS}
 
 
-def explain_text(text: str) -> list[Finding]:
-    """From the text alone, with no index to ask."""
-    return explain(reading.of_text(text), Resolver())
+def explain_text(text: str, may_guess: bool = True) -> list[Finding]:
+    """From the text alone, with no index to ask. Without `may_guess`, an error that nothing explains is left out."""
+    log = reading.of_text(text)
+    return _findings(log, _Reasoner(log, Resolver(), may_guess).sightings())
 
 
 def explain(log: Log, resolver: Resolver, of_versions: Sequence[Sighting] = ()) -> list[Finding]:
     """Empty if nothing is known. `of_versions` is what is wrong with the packages that the log lists."""
-    sightings = [listed.beside_pips_copy(seen, log.facts) for seen in _Reasoner(log, resolver).sightings()]
-    sightings += (*listed.unmet(log.facts), *of_versions)
+    return _findings(log, [*_Reasoner(log, resolver, may_guess=True).sightings(), *of_versions])
+
+
+def _findings(log: Log, found: Sequence[Sighting]) -> list[Finding]:
+    sightings = [*(listed.beside_pips_copy(seen, log.facts) for seen in found), *listed.unmet(log.facts)]
     clues = vendors.with_one_vendor(log.clues, [*sightings, *log.sightings.values()])
     ranked = _without_overlaps(_surest_first([vendors.in_light_of(clues, seen) for seen in sightings]))
     return [_finding(*group) for group in _grouped_by_root(ranked)[:_MAX_FINDINGS]]
@@ -40,8 +44,8 @@ def explain(log: Log, resolver: Resolver, of_versions: Sequence[Sighting] = ()) 
 class _Reasoner:
     """Gives a meaning to each chain of exceptions, and then to what stands outside them."""
 
-    def __init__(self, log: Log, resolver: Resolver) -> None:
-        self._log, self._resolver = log, resolver
+    def __init__(self, log: Log, resolver: Resolver, may_guess: bool) -> None:
+        self._log, self._resolver, self._may_guess = log, resolver, may_guess
         self._owners = Owners(log.facts.versions, log.facts.projects)
         self._lacks = LackExplainer(log.facts, self._owners, resolver)
         self._loader = LoadExplainer(log.facts, self._owners)
@@ -51,7 +55,17 @@ class _Reasoner:
     def sightings(self) -> list[Sighting]:
         found = [seen for chain in self._log.chains for seen in self._of_chain(chain)]
         loose = (self._of_failure(failure, quote) for failure, quote in self._failures.items() if self._counts(failure))
-        return [*found, *self._known.values(), *filter(None, loose)]
+        found += (*self._known.values(), *filter(None, loose))
+        if found or self._log.chains or self._log.facts.unmet or not self._may_guess:
+            return found
+        bare = verdicts.bare_error_in(self._log.brief)
+        return self._of_bare(bare) if bare else []
+
+    def _of_bare(self, error: Printed) -> list[Sighting]:
+        """Somebody pasted this and nothing surer, so what it lacks is worth a warning after all."""
+        explained = filter(None, (self._of_failure(*each) for each in reading.failures_in(error.message)))
+        warnings = [seen._replace(rule=seen.rule._replace(rank=Rank.WARNING)) for seen in explained]
+        return warnings or list(self._verdict((error,), is_last=True))
 
     def _of_chain(self, chain: Chain) -> list[Sighting]:
         """The first exception with a sure meaning decides. A fallback that fails in its turn is only a symptom."""
@@ -69,17 +83,18 @@ class _Reasoner:
             if sure and sure.rule.rank <= Rank.LIKELY:
                 later = tuple(map(verdicts.quote_of, chain[position + 1 :]))
                 return [seen._replace(symptoms=later) if seen is sure else seen for seen in found]
-        if found or any(map(_messages_in, chain)):
+        if found or any(map(_messages_in, chain)) or not self._may_guess:
             return found
-        return list(self._verdict(chain))
+        return list(self._verdict(chain, is_last=chain is self._log.chains[-1]))
 
-    def _verdict(self, chain: Chain) -> Iterator[Sighting]:
+    def _verdict(self, chain: Chain, is_last: bool) -> Iterator[Sighting]:
         """An earlier exception that says nothing was handled, so only the last can be called the program's own."""
         judged = (verdicts.of_packages(printed, self._owners, self._resolver) for printed in chain)
         seen = next(filter(None, judged), None)
         is_in_a_message = any(f"{chain[-1].kind}:" in each.quote for each in self._log.sightings.values())
-        if seen is None and chain is self._log.chains[-1] and not is_in_a_message:
-            seen = verdicts.as_the_programs_own(chain[-1], self._owners, self._has_a_fault)
+        if seen is None and is_last and not is_in_a_message:
+            seen = verdicts.of_a_device(chain[-1], self._owners)
+            seen = seen or verdicts.as_the_programs_own(chain[-1], self._owners, self._has_a_fault)
         yield from filter(None, [seen])
 
     def _failures_in(self, printed: Printed) -> list[tuple[Lack | LoadFailure, str]]:

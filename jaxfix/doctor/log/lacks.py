@@ -62,9 +62,17 @@ class LackExplainer:
         if provider.is_jax and (asker.is_jax or asker == SOME_CODE) and provider != JAX:
             return _halves_differ(str(name), provider, quote)
         user = caller_of(provider, calls)
+        if asker == PROGRAM:
+            user = self._imported_by(calls[0].frame.code, provider) or user
         if provider == JAX:
             return self._of_jax(lack, name, quote, user, [call.frame for call in calls], also)
         return self._of_another(lack, name, quote, user, provider)
+
+    def _imported_by(self, code: str, provider: Package) -> Package | None:
+        """Where `import flax` fails on a name of jax's, the frames of flax have only been left out."""
+        statement = re.match(r"(?:import|from) ([\w.]+)[^,]*$", code)
+        package = statement and self._owners.of_module(statement[1])
+        return package if package and package.project and package != provider else None
 
     def _of_another(self, lack: Lack, name: Name, quote: str, user: Package, provider: Package) -> Sighting:
         bound: str | None = f"<{lack.removed_in}" if lack.removed_in else ""
@@ -83,7 +91,8 @@ class LackExplainer:
     ) -> Sighting | None:
         table = jax_names.bundled()
         others = [each.name for each in also if each.name and each.name.top == "jax"]
-        possible = which_jax.possible(name, others, frames, self._facts.versions.get("jax"))
+        stated = self._facts.versions.get("jax")
+        possible = which_jax.possible(name, others, frames, stated)
         gap = table.gap(name, possible[-1]) if possible else None
         if gap:
             verdict, bound = which_jax.verdict(gap, possible[0], lack.was_removed)
@@ -98,7 +107,9 @@ class LackExplainer:
         is_a_module = table.has(Name(str(name)), table.releases[-1])
         if is_a_module and name.attributes:
             return self._about_its_files("not-imported", name, JAX, quote)
-        return self._about_its_files("half-imported" if name.module != "jax" else "shadowed", name, JAX, quote)
+        return self._about_its_files(
+            "half-imported" if stated or name.module != "jax" else "shadowed", name, JAX, quote
+        )
 
     def _of_python(self, name: Name, quote: str, user: Package) -> Sighting | None:
         gone = imports.GONE_FROM_PYTHON.get(str(name)) or imports.GONE_FROM_PYTHON.get(name.top)
@@ -128,17 +139,22 @@ class LackExplainer:
     def _of_a_member(self, lack: Lack, quote: str, calls: Sequence[Call]) -> Sighting | None:
         """Code that is handed the wrong kind of value says the same, so a value's class counts for little."""
         module, _, kind = lack.owner.rpartition(".")
-        if hasattr(builtins, kind) or kind in _PLAIN_VALUES:
+        asker, provider = caller_of(None, calls), None
+        if lack.is_of_a_class and asker != PROGRAM:
+            provider = JAX if jax_names.bundled().defines(kind, is_public=True) else None
+        elif hasattr(builtins, kind) or kind in _PLAIN_VALUES:
             return None
-        if re.fullmatch(_ARRAY, kind):
-            provider = JAX if lack.member in FORMER_MEMBERS_OF_ARRAYS else None
+        elif re.fullmatch(_ARRAY, kind):
+            if lack.member not in FORMER_MEMBERS_OF_ARRAYS:
+                return None
+            provider = JAX
         elif module:
             provider = self._owners.of_module(module)
-        elif caller_of(None, calls) == PROGRAM:  # many programs have a Config of their own
+        elif asker == PROGRAM:  # many programs have a Config of their own
             provider = self._written_before(lack.member, calls[0].frame.code)
-        else:
-            provider = JAX if jax_names.bundled().defines(kind) else None
-        if provider is None or not provider.project:
+        elif jax_names.bundled().defines(kind):
+            provider = JAX
+        if asker == PROGRAM and not (provider and provider.project):
             return None
         return self._without_a_bound(f"{kind}.{lack.member}", provider, quote, calls)
 

@@ -13,6 +13,7 @@ from jaxfix.doctor.log.owners import JAX, Owners, Package
 from jaxfix.doctor.log.reading import Log
 from jaxfix.doctor.log.rules import Rank, Sighting, rule_of
 from jaxfix.libraries import measured
+from jaxfix.libraries.messages import Lack
 from jaxfix.model import names
 from jaxfix.model.findings import Finding
 from jaxfix.model.installation import Installation
@@ -25,7 +26,7 @@ _AFTER_THE_MESSAGES = 2**31
 def check(log: Log, installation: Installation, of_vendors: Iterable[Finding], resolver: Resolver) -> list[Sighting]:
     """A list may be a part of the whole, so only a fault among the packages in it counts."""
     found = []
-    if installation.environment.has_jax:
+    if installation.environment.has_jax and len(numbers(log.facts.versions["jax"])) > 2:  # people type 4.13 for 0.4.13
         looks = (*packages.pairing(installation.environment), *compatibility.look(installation), *of_vendors)
         found += [Sighting(rule_of({"cause": each.cause}), each.evidence) for each in looks if each.is_fault]
     found += _of_libraries(log, resolver)
@@ -33,11 +34,14 @@ def check(log: Log, installation: Installation, of_vendors: Iterable[Finding], r
 
 
 def _of_libraries(log: Log, resolver: Resolver) -> Iterator[Sighting]:
-    """Beside an exception, a library that has no part in it is only worth a warning."""
+    """Beside an error, a library that has no part in it is only worth a warning."""
     versions, table = log.facts.versions, measured.bundled()
     jax = versions.get("jax", "")
     owners = Owners(versions, log.facts.projects)
     frames = [frame for chain in log.chains for printed in chain for frame in printed.frames]
+    is_about_another_thing = bool(
+        frames or (log.sightings and not any(isinstance(each, Lack) for each in log.failures))
+    )
     involved = {call.package.project for call in owners.calls(frames)}
     if numbers(jax) < OLDEST_JAX_WITH_A_JAXLIB:  # the table begins there
         return
@@ -47,7 +51,7 @@ def _of_libraries(log: Log, resolver: Resolver) -> Iterator[Sighting]:
             summary = f"{name} {span.version} works with jax {span.oldest} to {span.newest}, and this jax is {jax}."
             misfit = Misfit(Package(KNOWN_LIBRARIES[name], name), JAX)
             seen = misfits.advise(misfit, summary, f"{name} {span.version} and jax {jax} are listed", resolver)
-            is_aside = bool(frames) and name not in involved
+            is_aside = is_about_another_thing and name not in involved
             yield seen._replace(rule=seen.rule._replace(rank=Rank.WARNING)) if is_aside else seen
 
 

@@ -17,7 +17,7 @@ from jaxfix.libraries.tracebacks import Printed
 
 Chain = Tuple[Printed, ...]
 _CHAINS_AT_EACH_END, _LINKS_AT_EACH_END = 10, 4
-_MAX_MATCHES, _MAX_FAILURES = 2000, 40
+_MAX_MATCHES, _MAX_FAILURES, _MAX_BRIEF = 2000, 40, 3000
 _SIGNS_OF_AN_EXCEPTION = ("Error", "Exception", "Traceback")
 _WRAPPED_PATH = r"""File\s["'][^"']{1,500}["'],\sline"""
 
@@ -30,6 +30,7 @@ class Log(NamedTuple):
     sightings: Mapping[Key, Sighting]
     clues: frozenset[Clue]
     facts: Facts
+    brief: str  # the whole text, if it is so short that it may be one pasted message
 
 
 def of_stream(stream: BinaryIO) -> Log:
@@ -44,7 +45,9 @@ def _read(chunks: Iterable[str]) -> Log:
     scanner, finder = Scanner(), FactFinder()
     chains: dict[tuple[str, str], Chain] = {}
     failures: dict[Lack | LoadFailure, str] = {}
+    brief = ""
     for number, window in enumerate(text.windows(chunks)):
+        brief = window.text if len(window.text) < _MAX_BRIEF else ""
         scanner.read(window, number)
         finder.read(window.text)
         for failure, quote in failures_in(_without_warnings(window.whole_lines)):
@@ -53,7 +56,7 @@ def _read(chunks: Iterable[str]) -> Log:
         if any(sign in window.text for sign in _SIGNS_OF_AN_EXCEPTION):
             chains = _with_chains_of(window.whole_lines, chains)
     clues = frozenset((*scanner.clues, *finder.facts.clues()))
-    return Log(tuple(chains.values()), failures, scanner.sightings, clues, finder.facts)
+    return Log(tuple(chains.values()), failures, scanner.sightings, clues, finder.facts, brief)
 
 
 def _without_warnings(stretch: str) -> str:

@@ -17,8 +17,8 @@ _FILE_OF_JAX = r"/(jax/(?:\w+/)*\w+?)(?:/__init__)?\.py$"
 def possible(missing: Name, also_missing: Sequence[Name], frames: Sequence[Frame], stated: str | None) -> list[str]:
     """The releases that lack the name, oldest first. The other signs count as long as they leave one."""
     table = jax_names.bundled()
-    if stated and not table.has(missing, stated):
-        return [public(stated)]
+    if stated:
+        return [] if table.has(missing, stated) else [public(stated)]
     files = filter(None, (re.search(_FILE_OF_JAX, frame.path) for frame in frames))
     signs = {Name(file[1].replace("/", ".")): True for file in files}
     signs.update(dict.fromkeys(also_missing, False))
