@@ -30,6 +30,8 @@ class Lack(NamedTuple):
     no_package: str = ""  # the module that is a single file or a bare folder, where a package was expected
     was_removed: bool = False  # the package says so itself
     removed_in: str = ""
+    removed_by: str = ""  # the package that it names as doing so
+    wants_keywords: bool = False  # the function takes by keyword only what the call gives by position
 
 
 def tolerant(pattern: str) -> str:
@@ -74,6 +76,8 @@ def _lack_of(match: re.Match[str]) -> Lack:
         no_package=parts["module"] if parts.get("bare") else parts.get("flat", ""),
         was_removed=bool(parts.get("removed")),
         removed_in=parts.get("version", ""),
+        removed_by=parts.get("remover", "").lower(),
+        wants_keywords=bool(parts.get("only")),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import Sequence
 
 from jaxfix.doctor.log import listed, reading, vendors, verdicts
 from jaxfix.doctor.log.lacks import LackExplainer
@@ -65,7 +65,7 @@ class _Reasoner:
         """Somebody pasted this and nothing surer, so what it lacks is worth a warning after all."""
         explained = filter(None, (self._of_failure(*each) for each in reading.failures_in(error.message)))
         warnings = [seen._replace(rule=seen.rule._replace(rank=Rank.WARNING)) for seen in explained]
-        return warnings or list(self._verdict((error,), is_last=True))
+        return warnings or self._verdict((error,), is_last=True)
 
     def _of_chain(self, chain: Chain) -> list[Sighting]:
         """The first exception with a sure meaning decides. A fallback that fails in its turn is only a symptom."""
@@ -85,17 +85,16 @@ class _Reasoner:
                 return [seen._replace(symptoms=later) if seen is sure else seen for seen in found]
         if found or any(map(_messages_in, chain)) or not self._may_guess:
             return found
-        return list(self._verdict(chain, is_last=chain is self._log.chains[-1]))
+        return self._verdict(chain, is_last=chain is self._log.chains[-1])
 
-    def _verdict(self, chain: Chain, is_last: bool) -> Iterator[Sighting]:
+    def _verdict(self, chain: Chain, is_last: bool) -> list[Sighting]:
         """An earlier exception that says nothing was handled, so only the last can be called the program's own."""
-        judged = (verdicts.of_packages(printed, self._owners, self._resolver) for printed in chain)
-        seen = next(filter(None, judged), None)
+        judges = [verdicts.Judge(printed, self._owners, self._resolver) for printed in chain]
+        seen = next(filter(None, (judge.of_packages() for judge in judges)), None)
         is_in_a_message = any(f"{chain[-1].kind}:" in each.quote for each in self._log.sightings.values())
         if seen is None and is_last and not is_in_a_message:
-            seen = verdicts.of_a_device(chain[-1], self._owners)
-            seen = seen or verdicts.as_the_programs_own(chain[-1], self._owners, self._has_a_fault)
-        yield from filter(None, [seen])
+            seen = judges[-1].of_a_device() or judges[-1].as_the_programs_own(self._has_a_fault)
+        return [seen] if seen else []
 
     def _failures_in(self, printed: Printed) -> list[tuple[Lack | LoadFailure, str]]:
         found = reading.failures_in(f"{printed.kind}: {printed.message}")

@@ -48,6 +48,9 @@ class LackExplainer:
         self, lack: Lack, name: Name, quote: str, calls: Sequence[Call], also: Sequence[Lack]
     ) -> Sighting | None:
         provider, asker = self._owners.of_module(str(name)), caller_of(None, calls)
+        if not provider.project and self._owners.of_module(lack.removed_by).project:  # the name is cut short
+            provider = self._owners.of_module(lack.removed_by)
+            return self._of_another(lack, name, quote, caller_of(provider, calls), provider)
         holder = self._owners.of_path(lack.path) if lack.path else None
         if (provider.project or provider == PYTHON) and _is_hidden(lack, name.top, holder, calls):
             return self._about_its_files("shadowed", name, provider if provider.project else Package(name.top), quote)
@@ -166,7 +169,7 @@ class LackExplainer:
         if not provider and lack.keyword and caller != PROGRAM and jax_names.bundled().defines(word, is_public=True):
             provider = JAX
         user = caller_of(provider, calls)
-        if not lack.keyword and not (user.is_installed and provider):
+        if not (lack.keyword or lack.wants_keywords or (user.is_installed and provider)):
             return None
         if not provider and (user == PROGRAM or re.search(_PASSES_ON_ARGUMENTS, frame.code)):
             return None  # a wrapper may well be calling the program's own function

@@ -86,9 +86,9 @@ class LoadExplainer:
 
     def _needer(self, failure: LoadFailure, frames: Sequence[Frame]) -> Package:
         """The package whose import or call led to it."""
-        of_files = (self._owners.of_path(path) for path in (failure.needer, failure.file) if path)
-        of_frames = (package for package, _ in self._owners.calls(frames)[:1])
-        known = (each for each in (*of_frames, *of_files) if each.is_installed)
+        of_frames = [package for package, _ in self._owners.calls(frames)[:1]]
+        owners = (self._owners.of_path(failure.needer), *of_frames, self._owners.of_path(failure.file))
+        known = (each for each in owners if each.is_installed)
         return next((each for each in known if not each.module.startswith("nvidia")), SOME_CODE)
 
     def _story(self, failure: LoadFailure, needer: Package, supplier: str) -> str:
