@@ -78,7 +78,9 @@ class DriftFinder:
             return self._of_a_name(drift._replace(subject=str(lack.name)), lack.name)
         if lack.member or lack.function:
             subject = lack.member or lack.keyword or lack.argument or lack.function
-            return self._of_a_definition(drift._replace(subject=subject), lack.owner or lack.function, raised)
+            return self._of_a_definition(
+                drift._replace(subject=subject), lack.owner.replace("<locals>", "") or lack.function, raised
+            )
         if re.match(_OTHER_RESULT, first_line) and raised.frames:
             called = re.findall(r"=.*?\.(\w+)\(", _line(*raised.frames[-1]))
             definers = self._definers(called[0], raised) if called else []

@@ -62,6 +62,8 @@ def lacks_in(text: str) -> Iterator[tuple[Lack, re.Match[str]]]:
 def _lack_of(match: re.Match[str]) -> Lack:
     parts = match.groupdict("")
     name = None
+    if parts.get("configured"):
+        parts["owner"] = f"{parts['configured']}.config"
     if parts.get("removed"):
         top, *attributes = parts["removed"].split(".")
         module, *within = ALIASES.get(top, top).split(".")

@@ -68,7 +68,7 @@ def _last_chain(text: str) -> list[Raised]:
     """An error that merely came while another was being handled stands by itself."""
     chain: list[Raised] = []
     for printed in _exceptions(text):
-        if printed.frames and not printed.is_quoted and printed.kind not in _OF_A_LAUNCHER:
+        if any(frame.line for frame in printed.frames) and not printed.is_quoted and printed.kind not in _OF_A_LAUNCHER:
             raised = Raised(printed.kind, printed.message, [(frame.path, frame.line) for frame in printed.frames])
             chain = [raised, *chain] if printed.link is Link.CAUSE else [raised]
     return chain
@@ -105,6 +105,7 @@ def _exceptions(text: str) -> list[Printed]:
         elif exception:
             if not is_ignored:  # as are those of a finaliser, while Python shuts down
                 message = "\n".join([exception["message"] or "", *_rest_of_the_message(lines, position)])
+                frames = frames or _import_before(lines[max(0, position - 2) : position])
                 found.append(Printed(exception["kind"], message.strip(), tuple(frames), link, whole != line))
             frames, link, is_ignored = [], Link.NONE, False
         elif frames:
@@ -130,6 +131,12 @@ def _exception_in(line: str, after_indents: bool) -> re.Match[str] | None:
         return None
     is_in_its_place = (after_indents and not line.startswith(" ")) or line.startswith("E   ")
     return match if is_in_its_place or re.fullmatch(_NAMED_AS_ONE, match["kind"]) else None
+
+
+def _import_before(lines: list[str]) -> list[Frame]:
+    """Many reports give only the import that failed, and its error."""
+    statements = (line.lstrip(_MARGIN).rstrip() for line in lines)
+    return [Frame("<stdin>", code=code) for code in statements if re.match(r"import \w|from \S+ import ", code)][-1:]
 
 
 def _with_code(frame: Frame, line: str, is_next: bool) -> Frame:

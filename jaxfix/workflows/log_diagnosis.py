@@ -27,14 +27,12 @@ def diagnose(log: Log, own: Environment, is_the_logs: bool, options: PipOptions,
     platform = Platform(own.platform.python)
     if log.facts.python:
         platform = platform.with_python(log.facts.python[1])
-    resolver = LogResolver(
-        Task(Request(), options, (Machine(),), own, Environment(platform)), services, log.facts.versions
-    )
+    task = Task(Request(), options, (Machine(),), own, imagined=Environment(platform))
+    resolver = LogResolver(task, services, log.facts.versions)
     if is_the_logs:  # it is about to be examined for real
         return explain.explain(log, resolver)
-    environment = Environment(
-        platform, {name: _as_installed(name, version) for name, version in log.facts.versions.items()}
-    )
+    in_the_list = {name: _as_installed(name, version) for name, version in log.facts.versions.items()}
+    environment = Environment(platform, in_the_list)
     installation = Installation(environment, Machine(), (log.facts.machine,), gpu_declared=True)
     return explain.explain(log, resolver, listed.check(log, installation, backends.look(installation), resolver))
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Mapping
+from typing import Mapping, Sequence
 
 from jaxfix.base.text import public
 from jaxfix.candidates.finder import ReleaseFinder
 from jaxfix.doctor.log.misfits import Misfit, Resolver
 from jaxfix.libraries import measured
 from jaxfix.model.environment import Dist
-from jaxfix.model.errors import JaxfixError
+from jaxfix.model.errors import JaxfixError, Refusal
 from jaxfix.model.libraries import Hints, Lessons, Name
 from jaxfix.model.plan import Plan
 from jaxfix.model.request import Entry, Request, Selection
@@ -44,10 +44,8 @@ class LogResolver(Resolver):
             request=_BLANK._replace(entries=(Entry.of(project),)), options=self._task.options._replace(sources=sources)
         )
         with self._services.progress.hushed(), planning.session(task, self._services) as session:
-            finder, reader = (
-                ReleaseFinder(session.proposer.blank().inputs),
-                ReleaseNames(session.repository, session.progress),
-            )
+            finder = ReleaseFinder(session.proposer.blank().inputs)
+            reader = ReleaseNames(session.repository, session.progress)
             stated = Dist(project, self._versions.get(project, ""))
             if stated.version and reader.lacks(name, stated, finder):  # or else a kernel has loaded another
                 edge = reader.edge(name, stated, finder)
@@ -70,22 +68,25 @@ class LogResolver(Resolver):
         held = [name for name in self._versions if name in (provider, user, "jax") or name in table.libraries]
         pins = [f"{name}=={public(self._versions[name])}" for name in held]
         hints = Hints() if is_measured else Hints().plus(Entry.implying(provider + misfit.bound))
-        chosen = self._offline(pins, hints, relax=True)
-        moves = {move.name: move.to for move in (chosen.relaxed if chosen else ()) if move.to}
+        try:
+            relaxed = self._offline(pins, hints, relax=True).relaxed
+        except JaxfixError:
+            return {}
+        moves = {move.name: move.to for move in relaxed if move.to}
         return moves if moves.keys() & {user, provider} else {}
 
     def plan(self, *requirements: str) -> Mapping[str, str] | None:
-        chosen = self._offline(list(requirements), Hints())
-        return chosen and chosen.versions
+        try:
+            return self._offline(requirements, Hints()).versions
+        except Refusal:
+            return None
 
-    def _offline(self, requirements: list[str], hints: Hints, relax: bool = False) -> Plan | None:
-        options = self._task.options
+    def _offline(self, requirements: Sequence[str], hints: Hints, relax: bool = False) -> Plan:
+        """From the bundled and cached lists, whatever pip is told to leave out on this machine."""
+        sources = self._task.options.sources._replace(offline=True, no_index=False, find_links=(), named_links=())
         task = self._task._replace(
             request=_BLANK._replace(entries=tuple(map(Entry.of, requirements)), relax=relax),
-            options=options._replace(sources=options.sources._replace(offline=True, find_links=(), named_links=())),
+            options=self._task.options._replace(sources=sources),
         )
-        with contextlib.suppress(JaxfixError), self._services.progress.hushed(), planning.session(
-            task, self._services
-        ) as session:
+        with self._services.progress.hushed(), planning.session(task, self._services) as session:
             return session.proposer.propose(Lessons(), hints._replace(is_a_guess=True)).plan
-        return None

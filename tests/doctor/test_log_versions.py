@@ -92,6 +92,7 @@ def test_with_no_versions_the_resolver_says_which_way_is_open():
     gone = "AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mappings'"
     (stopped,) = doctor(failing("tensorflow_probability", gone))["findings"]
     assert stopped["command"][2:] == ["jax<=0.6.2", "tensorflow-probability"] and "jax 0.6.2 and" in stopped["remedy"]
+    assert doctor(failing("tensorflow_probability", gone), "--no-index")["findings"] == [stopped]
     (mended,) = doctor(failing("chex", gone))["findings"]
     assert mended["command"][2:] == ["-U", "chex"]
     too_late = failing("rare", "ModuleNotFoundError: No module named 'jax.linear_util'").replace("3.11", "3.13")

@@ -72,6 +72,10 @@ def assert_says(text, cause, words, never=()):
         ("AttributeError: Can't get attribute 'DeviceArray' on <module 'jax.numpy' from 'x'>", DRIFT, ["too new"]),
         ("AttributeError: mlir.custom_call was removed in JAX v0.8.0; use jax.ffi", DRIFT, ["which jax removed in 0.8.0", "'jax<0.8.0'"]),
         ("TypeError: f() takes 2 positional arguments but 4 positional arguments (and 1 keyword-only argument) were given", DRIFT, ["slip"]),
+        (raised("LookupError: Unrecognized config option: flax_new", "t.py"), DRIFT, ["config.flax_new", "installed flax"]),
+        ("TypeError: build.<locals>.kernel() got an unexpected keyword argument 'q'", DRIFT, ["release of its package"]),
+        (">>> import numpyro\nImportError: cannot import name 'pjit_p' from 'jax.experimental.pjit'", DRIFT, ["numpyro uses"]),
+        ("import jax\n\nTypeError: expected str, not NoneType", DRIFT, ["jax fails as it is imported"]),
         ("flax 0.10.4 requires jax>=0.4.27, but you have jax 0.4.23 which is incompatible.", DRIFT, ["flax requires jax>=0.4.27", "install flax jax"]),
     ],
 )  # fmt: skip

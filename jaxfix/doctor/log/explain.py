@@ -4,23 +4,19 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from jaxfix.doctor.log import listed, reading, vendors, verdicts
+from jaxfix.doctor.log import listed, ranking, reading, vendors, verdicts
 from jaxfix.doctor.log.lacks import LackExplainer
 from jaxfix.doctor.log.loader import LoadExplainer, LoadFailure
 from jaxfix.doctor.log.misfits import Resolver
 from jaxfix.doctor.log.owners import Owners
 from jaxfix.doctor.log.reading import Chain, Log
-from jaxfix.doctor.log.rules import Rank, Rule, Sighting
+from jaxfix.doctor.log.rules import Rank, Sighting
 from jaxfix.doctor.log.scan import Key, Scanner
 from jaxfix.doctor.log.text import Window, squeeze
 from jaxfix.libraries import messages
 from jaxfix.libraries.messages import Lack
 from jaxfix.libraries.tracebacks import Frame, Link, Printed
-from jaxfix.model.findings import Finding, Severity
-from jaxfix.rules.causes import Cause, explanations
-
-_MAX_SYMPTOMS, _MAX_FINDINGS = 8, 8
-_SEVERITIES = {Rank.WARNING: Severity.WARNING, Rank.HARMLESS: Severity.HARMLESS}
+from jaxfix.model.findings import Finding
 
 
 def explain_text(text: str, may_guess: bool = True) -> list[Finding]:
@@ -37,8 +33,7 @@ def explain(log: Log, resolver: Resolver, of_versions: Sequence[Sighting] = ()) 
 def _findings(log: Log, found: Sequence[Sighting]) -> list[Finding]:
     sightings = [*(listed.beside_pips_copy(seen, log.facts) for seen in found), *listed.unmet(log.facts)]
     clues = vendors.with_one_vendor(log.clues, [*sightings, *log.sightings.values()])
-    ranked = _without_overlaps(_surest_first([vendors.in_light_of(clues, seen) for seen in sightings]))
-    return [_finding(*group) for group in _grouped_by_root(ranked)[:_MAX_FINDINGS]]
+    return ranking.findings([vendors.in_light_of(clues, seen) for seen in sightings])
 
 
 class _Reasoner:
@@ -74,9 +69,10 @@ class _Reasoner:
         lacks = [failure for of_one in failures for failure, _ in of_one if isinstance(failure, Lack)]
         found: list[Sighting] = []
         for position, printed in enumerate(chain):
-            explained = (self._of_failure(*each, printed.frames, lacks) for each in failures[position])
-            if chain[position + 1 :] and chain[position + 1].link is Link.CONTEXT and self._is_optional(printed):
+            was_handled = any(later.link is Link.CONTEXT for later in chain[position + 1 : position + 2])
+            if was_handled and self._is_optional(printed):
                 continue
+            explained = (self._of_failure(*each, printed.frames, lacks) for each in failures[position])
             here = [seen._replace(was_raised=True) for seen in (*known[position], *filter(None, explained))]
             sure = min(here, key=lambda seen: seen.rule.rank, default=None)
             found += here
@@ -91,8 +87,7 @@ class _Reasoner:
         """An earlier exception that says nothing was handled, so only the last can be called the program's own."""
         judges = [verdicts.Judge(printed, self._owners, self._resolver) for printed in chain]
         seen = next(filter(None, (judge.of_packages() for judge in judges)), None)
-        is_in_a_message = any(f"{chain[-1].kind}:" in each.quote for each in self._log.sightings.values())
-        if seen is None and is_last and not is_in_a_message:
+        if seen is None and is_last:
             seen = judges[-1].of_a_device() or judges[-1].as_the_programs_own(self._has_a_fault)
         return [seen] if seen else []
 
@@ -129,69 +124,3 @@ def _messages_in(printed: Printed) -> list[Key]:
     scanner.read(Window(f"{printed.kind}: {printed.message}"))
     first_line = len(squeeze(f"{printed.kind}: {printed.message}".partition("\n")[0]))
     return [key for key, seen in scanner.sightings.items() if seen.start < first_line]
-
-
-def _surest_first(sightings: list[Sighting]) -> list[Sighting]:
-    """What ended the program, if nothing explains it. Then by rank, roots before their symptoms, and by place."""
-    rules = [seen.rule for seen in sightings]
-
-    def decides(seen: Sighting) -> bool:
-        is_sure = seen.rule.rank <= Rank.LIKELY or seen.rule.cause is Cause.NOT_AN_INSTALL_FAULT
-        surer = (other for other in rules if other.rank <= seen.rule.rank and other.cause != seen.rule.cause)
-        return seen.was_raised and is_sure and not any(other.explains(seen.rule) for other in surer)
-
-    def order(seen: Sighting) -> tuple[int, ...]:
-        return not decides(seen), seen.rule.rank, _has_root(seen.rule, rules), seen.chunk, seen.start, -seen.end
-
-    return sorted(sightings, key=order)
-
-
-def _has_root(rule: Rule, others: list[Rule]) -> bool:
-    """Whether an equally sure message explains this one. It then goes first, wherever it stands in the log."""
-    for other in others:
-        is_rival = other.rank == rule.rank and other.cause != rule.cause
-        if is_rival and other.explains(rule) and not rule.explains(other):
-            return True
-    return False
-
-
-def _without_overlaps(ranked: list[Sighting]) -> list[Sighting]:
-    """Of two readings of the same words, the surer one stands."""
-    kept = []
-    for position, sighting in enumerate(ranked):
-        if not any(sighting.overlaps(surer) for surer in ranked[:position]):
-            kept.append(sighting)
-    return kept
-
-
-def _grouped_by_root(ranked: list[Sighting]) -> list[list[Sighting]]:
-    """One group for each root cause, and for each library. Its first sighting shows it, and the rest are symptoms."""
-    groups: list[list[Sighting]] = []
-    for seen in ranked:
-        same = (group for group in groups if (group[0].rule.cause, group[0].package) == (seen.rule.cause, seen.package))
-        explaining = (group for group in groups if group[0].rule.explains(seen.rule))
-        group = next(same, None) or next(explaining, None)
-        if group:
-            group.append(seen)
-        else:
-            groups.append([seen])
-    return groups
-
-
-def _finding(root: Sighting, *others: Sighting) -> Finding:
-    rule, usual = root.rule, explanations()[root.rule.cause]
-    quotes = list(dict.fromkeys(quote for seen in (root, *others) for quote in (seen.quote, *seen.symptoms)))
-    # A quote that is part of another adds nothing.
-    whole = [quote for quote in quotes[1:] if not any(quote in other for other in quotes if other != quote)]
-    advice = rule.advice or usual.advice
-    return Finding(
-        cause=rule.cause,
-        summary=(rule.summary or usual.summary).format_map(root.values),
-        evidence=root.quote,
-        remedy=advice.remedy(root.values),
-        severity=_SEVERITIES.get(rule.rank, Severity.FAULT),
-        symptoms=tuple(whole[:_MAX_SYMPTOMS]),
-        outside_packages=rule.outside_packages,
-        package=root.package,
-        command=advice.command(root.values),
-    )

@@ -64,24 +64,18 @@ class LackExplainer:
             return self._about_its_files("half-imported", name, provider, quote)
         if provider.is_jax and (asker.is_jax or asker == SOME_CODE) and provider != JAX:
             return _halves_differ(str(name), provider, quote)
-        user = caller_of(provider, calls)
-        if asker == PROGRAM:
-            user = self._imported_by(calls[0].frame.code, provider) or user
+        imported = self._owners.imported_by(calls)
+        user = imported if imported and imported != provider else caller_of(provider, calls)
         if provider == JAX:
             return self._of_jax(lack, name, quote, user, [call.frame for call in calls], also)
         return self._of_another(lack, name, quote, user, provider)
-
-    def _imported_by(self, code: str, provider: Package) -> Package | None:
-        """Where `import flax` fails on a name of jax's, the frames of flax have only been left out."""
-        statement = re.match(r"(?:import|from) ([\w.]+)[^,]*$", code)
-        package = statement and self._owners.of_module(statement[1])
-        return package if package and package.project and package != provider else None
 
     def _of_another(self, lack: Lack, name: Name, quote: str, user: Package, provider: Package) -> Sighting:
         bound: str | None = f"<{lack.removed_in}" if lack.removed_in else ""
         if provider.project and provider != JAX and not bound:
             bound = self._resolver.bound(provider.project, name)
-        if bound is None and not user.is_installed and not lack.was_removed:
+        # The early releases of jaxlib have left the index, so a search of it shows little.
+        if bound is None and not (user.is_installed or lack.was_removed or provider.is_jax):
             return Sighting(rule_of("slip"), quote, {"name": str(name), "provider": str(provider)})
         return self._advise(Misfit(user, provider, bound or ""), _about(user, name, provider, bound or ""), quote)
 
@@ -166,7 +160,12 @@ class LackExplainer:
         word = lack.owner if lack.function.startswith("__") and lack.owner else lack.function
         caller, frame = calls[0] if calls else Call(SOME_CODE, Frame(""))
         provider = self._written_before(word, frame.code)
-        if not provider and lack.keyword and caller != PROGRAM and jax_names.bundled().defines(word, is_public=True):
+        if (
+            not provider
+            and lack.keyword
+            and caller != PROGRAM
+            and jax_names.bundled().defines(lack.owner or word, is_public=True)
+        ):
             provider = JAX
         user = caller_of(provider, calls)
         if not (lack.keyword or lack.wants_keywords or (user.is_installed and provider)):

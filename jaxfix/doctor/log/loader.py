@@ -112,7 +112,7 @@ class LoadExplainer:
         if not folder or holder == needer:
             return ""
         if _is_outside_conda(failure, ()) and _library_of(failure).get("in-conda"):
-            return f" That copy is from {folder}, outside the environment: a package that was imported earlier took it."
+            return f" That copy is from {folder}, outside the environment. Something imported earlier took it."
         return f" That copy is from {folder}."
 
     def _on_the_path(self, failure: LoadFailure) -> str:

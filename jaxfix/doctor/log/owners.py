@@ -106,6 +106,14 @@ class Owners:
         owned = (Call(self.of_path(frame.path), frame) for frame in reversed(frames))
         return [call for call in owned if call.package != PYTHON]
 
+    def imported_by(self, calls: Sequence[Call]) -> Package | None:
+        """Where a traceback ends at the program's `import flax`, the frames of flax have only been left out."""
+        statement = caller_of(None, calls) == PROGRAM and re.match(
+            r"(?:import|from) ([\w.]+)[^,]*$", calls[0].frame.code
+        )
+        package = self.of_module(statement[1]) if statement else PROGRAM
+        return package if package.project else None
+
 
 def caller_of(provider: Package | None, calls: Sequence[Call]) -> Package:
     """The innermost code that is not the provider's own."""

@@ -8,11 +8,11 @@ import re
 
 from jaxfix.doctor.log import lacks, misfits
 from jaxfix.doctor.log.misfits import Misfit, Resolver
-from jaxfix.doctor.log.owners import PROGRAM, Owners, Package, caller_of
+from jaxfix.doctor.log.owners import PROGRAM, Call, Owners, Package, caller_of
 from jaxfix.doctor.log.rules import Sighting, rule_of
 from jaxfix.doctor.log.text import for_quoting
 from jaxfix.libraries import messages
-from jaxfix.libraries.tracebacks import Printed
+from jaxfix.libraries.tracebacks import Frame, Printed
 from jaxfix.rules import diagnoses
 from jaxfix.rules.imports import NEEDS_A_NEWER_PYTHON, STRICTER_PYTHON
 
@@ -53,6 +53,9 @@ class Judge:
         self._printed, self._owners, self._resolver = printed, owners, resolver
         self._kind, self._message, self._quote = printed.kind, printed.message.partition("\n")[0], quote_of(printed)
         self._calls = owners.calls(printed.frames)
+        imported = owners.imported_by(self._calls)
+        if imported:
+            self._calls.insert(0, Call(imported, Frame("", function="<module>")))
         self._raiser = caller_of(None, self._calls)
         self._named = self._package_named()
 
@@ -82,11 +85,12 @@ class Judge:
         is_a_librarys_class = not hasattr(builtins, kind) and kind not in _OF_THE_RUNTIME
         is_misuse = is_a_librarys_class or _speaks_of("values", self._message)
         is_misuse = is_misuse and not _speaks_of("cuda", self._message)
+        if is_beside_a_fault and not is_misuse:  # it may well follow from that
+            return None
         wording = "no-sign-in-a-library" if raiser.project else "no-sign"
         if (is_misuse or is_raised_there) and not is_beside_a_fault:
             wording = "programs-own"
         values = {"kind": kind, "place": self._place(), "library": "jax" if raiser.is_jax else raiser.project}
-        # What the program raises by itself may follow from a fault, so that goes first.
         return Sighting(rule_of(wording), self._quote, values, was_raised=is_misuse and not is_raised_there)
 
     def _of_bare_text(self) -> Sighting | None:
