@@ -64,6 +64,7 @@ def test_a_list_is_checked_as_an_environment_and_explains_a_vague_error(listed, 
 def test_a_sound_list_has_no_fault_though_it_is_only_a_part():
     listed = "jax 0.6.2\njaxlib 0.6.2\njax-cuda12-plugin 0.6.2\nflax 0.10.6\nnumpy 2.2.0\n"
     assert doctor(SMI.format("550.54", "12.4", "Tesla T4") + listed, code=0)["findings"] == []
+    assert doctor("jax v4.13 jaxlib v0.4.13", code=0)["findings"] == []
 
 
 def test_a_list_from_a_tpu_gets_no_advice_for_cuda():
@@ -106,6 +107,10 @@ def test_the_index_shows_which_releases_of_any_package_have_a_name(index):
         log = failing("rare", f"AttributeError: module 'etils' has no attribute '{name}'")
         assert doctor(log)["findings"][0]["command"] == ["jaxfix", "install", bound]
     assert doctor("AttributeError: module 'etils' has no attribute 'nwe'", code=0)["findings"][0]["cause"] == "not-an-install-fault"  # fmt: skip
+    stale = "jax 0.8.0\netils 3.0.0\n" + failing("rare", "AttributeError: module 'etils' has no attribute 'new'")
+    assert "too old" in doctor(stale)["findings"][0]["summary"]  # the listed release has it, so another was loaded
+    gone_with_its_wheels = "  File \"t.py\", line 1, in f\nModuleNotFoundError: No module named 'jaxlib.ancient'"
+    assert doctor(gone_with_its_wheels)["findings"][0]["cause"] == "python-dep-drift"
     index.requests.clear()
     assert "etils" in doctor(log, "--offline")["findings"][0]["summary"]
     assert "rare" in doctor(failing("flax", "AttributeError: module 'rare' has no attribute 'x'"))["findings"][0]["summary"]  # fmt: skip
@@ -136,8 +141,14 @@ def test_another_machine_with_the_same_folders_is_not_taken_for_this_one(venv, f
     assert "summary" not in doctor(failed, "--python", make_venv(tmp_path / "named").python)
 
 
-def test_a_log_never_leads_to_a_python_that_anybody_could_have_put_there(venv, failed):
+def test_a_log_never_leads_to_a_python_that_anybody_could_have_put_there(venv, failed, monkeypatch):
     assert origin.python_of(reading.of_text(failed))
+    with monkeypatch.context() as as_another_user:
+        if os.getuid() == 0:  # whose files anybody may trust
+            os.chown(venv.python.parent, 4321, -1)
+        as_another_user.setattr(os, "getuid", lambda: 1234)
+        assert origin.python_of(reading.of_text(failed)) is None
+    os.chown(venv.python.parent, os.getuid(), -1)
     venv.root.chmod(0o777)
     assert origin.python_of(reading.of_text(failed)) is None
 

@@ -186,6 +186,8 @@ def test_memory_is_blamed_only_where_the_text_speaks_of_it():
     )
     for used, cause in ((15300, "gpu-memory-exhausted"), (11500, "cuda-library-mismatch")):
         assert first(table.format(used) + "failed to create cublas handle")[0] == cause
+    one_is_free = table.format(15300) + table.format(0)
+    assert first(one_is_free + "failed to create cublas handle")[0] == "cuda-library-mismatch"
 
 
 @pytest.mark.parametrize(
@@ -254,6 +256,18 @@ def test_ordinary_output_is_no_fault_and_no_command(line):
 
 def test_the_smoke_test_takes_no_guess_for_a_cause():
     assert explain_text("RuntimeError: a new TPU error\nsolve failed on gpu 0", may_guess=False) == []
+
+
+def test_a_damaged_file_of_no_known_project_gets_no_command_to_run_unread():
+    known, unknown = (explain_text(f"{SITE}/{name}/a.so: file too short")[0] for name in ("mujoco", "rare"))
+    assert known.command.words[-1] == "mujoco" and unknown.command is None
+
+
+def test_the_files_in_a_traceback_and_its_other_missing_names_narrow_down_the_jax():
+    error = "AttributeError: module 'jax.core' has no attribute 'take_current_trace'"  # in 0.4.36 to 0.9.2
+    through_an_old_file = raised(error, "jax/experimental/maps.py", "t.py")
+    lacks_an_old_name_too = raised(error, "t.py") + DURING + raised("ImportError: cannot import name 'tree' from 'jax'", "t.py")  # fmt: skip
+    assert "is too old for" in first(through_an_old_file)[1] and "is too old for" in first(lacks_an_old_name_too)[1]
 
 
 def test_a_line_of_metrics_names_no_package():
