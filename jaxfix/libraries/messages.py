@@ -31,7 +31,7 @@ class Lack(NamedTuple):
     was_removed: bool = False  # the package says so itself
     removed_in: str = ""
     removed_by: str = ""  # the package that it names as doing so
-    wants_keywords: bool = False  # the function takes by keyword only what the call gives by position
+    is_passed_wrongly: bool = False  # by position where the function takes only a keyword, or the other way round
 
 
 def tolerant(pattern: str) -> str:
@@ -79,7 +79,7 @@ def _lack_of(match: re.Match[str]) -> Lack:
         was_removed=bool(parts.get("removed")),
         removed_in=parts.get("version", ""),
         removed_by=parts.get("remover", "").lower(),
-        wants_keywords=bool(parts.get("only")),
+        is_passed_wrongly=bool(parts.get("only")),
     )
 
 

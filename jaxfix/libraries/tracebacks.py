@@ -12,10 +12,11 @@ from jaxfix.libraries.blame import Raised
 _START = "Traceback (most recent call last)"
 _MARGIN = " \t:>|│"  # what quoting, an exception group, a box or the rest of a prefix leaves before a line
 _FILE = r"(?P<path>[^\s\"'\[\]][^\"'\[\]]{0,500}?\.py)"
+_LINK = r"(?:\]\(\S+\))?"  # a notebook's paths are links, which are copied as Markdown
 _FRAMES = (
     r"File [\"'](?P<path>.+)[\"'], line (?P<line>\d{1,9})(?:, in (?P<function>\S+))?",
-    rf"File {_FILE}:(?P<line>\d{{1,9}})(?:, in (?P<function>[^\s(]+))?",  # IPython 8
-    rf"\[?{_FILE}(?:\]\(\S+\))? in (?P<function><[^>]+>|[\w.]+(?=\())",  # earlier ones, and Colab
+    rf"File \[?{_FILE}:(?P<line>\d{{1,9}}){_LINK}(?:, in (?P<function>[^\s(]+))?",  # IPython 8
+    rf"\[?{_FILE}{_LINK} in (?P<function><[^>]+>|[\w.]+(?=\())",  # earlier ones, and Colab
     r"(?P<path><ipython-input-\S+>|Cell In ?\[\d+\]|Input In \[\d+\])",
     r"(?P<path>\S+\.py):(?P<line>\d{1,9}):? in (?P<function>\S+)[ │]*$",  # pytest and rich
 )

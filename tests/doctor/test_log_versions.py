@@ -119,6 +119,13 @@ def test_the_index_shows_which_releases_of_any_package_have_a_name(index):
     assert "etils" in doctor(log)["findings"][0]["summary"]
 
 
+def test_a_python_that_no_jax_is_left_for_does_not_put_a_librarys_release_out_of_reach(index):
+    for version, source in (("0.0.1", "old = 1"), ("0.0.2", "")):
+        wheels.build(index.folder, "optax", version, ["jax"], files={"optax/__init__.py": source})
+    log = failing("rare", "AttributeError: module 'optax' has no attribute 'old'").replace("3.11", "3.7")
+    assert doctor(log)["findings"][0]["command"] == ["jaxfix", "install", "optax<=0.0.1"]
+
+
 @pytest.fixture
 def failed(venv, index):
     """The log of a real run, in an environment whose jaxlib is from another release."""

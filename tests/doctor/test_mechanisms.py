@@ -72,6 +72,7 @@ def assert_says(text, cause, words, never=()):
         ("AttributeError: Can't get attribute 'DeviceArray' on <module 'jax.numpy' from 'x'>", DRIFT, ["too new"]),
         ("AttributeError: mlir.custom_call was removed in JAX v0.8.0; use jax.ffi", DRIFT, ["which jax removed in 0.8.0", "'jax<0.8.0'"]),
         ("TypeError: f() takes 2 positional arguments but 4 positional arguments (and 1 keyword-only argument) were given", DRIFT, ["slip"]),
+        (raised("TypeError: where() got some positional-only arguments passed as keyword arguments: 'x, y'", "numpyro/a.py"), DRIFT, ["numpyro uses a form of where()", "installed jax"]),
         (raised("LookupError: Unrecognized config option: flax_new", "t.py"), DRIFT, ["config.flax_new", "installed flax"]),
         ("TypeError: build.<locals>.kernel() got an unexpected keyword argument 'q'", DRIFT, ["release of its package"]),
         (">>> import numpyro\nImportError: cannot import name 'pjit_p' from 'jax.experimental.pjit'", DRIFT, ["numpyro uses"]),
@@ -194,12 +195,14 @@ def test_memory_is_blamed_only_where_the_text_speaks_of_it():
     "text, is_sure",
     [
         (raised("jax.errors.TracerBoolConversionError: Attempted boolean conversion", "t.py", "jax/_src/core.py"), True),
-        (raised("TypeError: add got incompatible shapes for broadcasting: (2,), (3,).", "t.py", "flax/a.py", "jax/_src/b.py"), True),
+        (raised("TypeError: add got incompatible shapes for broadcasting: (2,), (3,).", "t.py", "jax/_src/b.py"), True),
+        (raised("TypeError: add got incompatible shapes for broadcasting: (2,), (3,).", "t.py", "flax/a.py", "jax/_src/b.py"), False),
+        (raised("flax.errors.ScopeParamShapeError: Initializer expected another shape", "t.py", "flax/a.py"), True),
         (raised("NameError: name 'jnp' is not defined", "t.py"), True),
         (raised("AttributeError: module 'jax.numpy' has no attribute 'arrray'", "t.py"), True),
         (raised("FileNotFoundError: [Errno 2] No such file: 'data'", "t.py", ("flax/a.py", "<module>", "open(x)")), False),
         (raised("AttributeError: 'NoneType' object has no attribute 'x'", "t.py", "flax/a.py"), False),
-        (raised("AttributeError: 'DynamicJaxprTracer' object has no attribute 'items'", "t.py", "optax/a.py"), True),
+        (raised("AttributeError: 'DynamicJaxprTracer' object has no attribute 'items'", "t.py", "optax/a.py"), False),
         (raised("AttributeError: module 'mine' has no attribute 'q'", "t.py"), False),
         (raised("TypeError: step() missing 1 required positional argument: 'x'", "t.py", ("jax/_src/u.py", "w", "f(*args)")), False),
         (raised("TypeError: Net.__call__() got an unexpected keyword argument 'q'", "t.py", ("flax/a.py", "w", "fun(self, *args, **kwargs)")), False),
@@ -270,6 +273,16 @@ def test_the_files_in_a_traceback_and_its_other_missing_names_narrow_down_the_ja
     assert "is too old for" in first(through_an_old_file)[1] and "is too old for" in first(lacks_an_old_name_too)[1]
 
 
+def test_a_bad_value_that_came_through_a_library_may_be_of_its_making():
+    text = raised("TypeError: add got incompatible shapes", "t.py", "numpyro/a.py", "jax/_src/b.py")
+    assert_says(text, OWN, ["line 7 of t.py", "-U numpyro"], never=["will not help"])
+
+
+def test_an_error_that_is_repeated_without_its_frames_is_one_finding():
+    error = "ValueError: The arguments cannot be compared:\nAttributeError: module 'jax' has no attribute 'Array'"
+    assert [found.package for found in explain_text(raised(error, "chex/a.py"))] == ["chex"]
+
+
 def test_a_line_of_metrics_names_no_package():
     (found,) = explain_text("jax 0.4.30\nloss 0.53\n" + raised("ModuleNotFoundError: No module named 'loss'", "t.py"))
     assert found.command is None
@@ -301,6 +314,7 @@ FORMATS = {
     "without its indents": lambda path, code: re.sub(r"(?m)^ +", "", python(path, code)),
     "windows": lambda path, code: python("C:" + path.replace("lib/python3.11", "Lib").replace("/", "\\"), code),
     "ipython 8": lambda path, code: f"File {path}:7, in f(x)\n      6 'jax requires jaxlib to be installed'\n----> 7 {code}\n      8\n\n",
+    "jupyterlab": lambda path, code: f"File [{path}:7](http://127.0.0.1:8888/lab/a.py#line=6), in f(x)\n----> 7 {code}\n\n",
     "ipython 7": lambda path, code: f"{path} in f(x)\n      6 y\n----> 7 {code}\n\n",
     "colab": lambda path, code: f"[{path}](https://localhost:8080/#) in f(x)\n----> 7 {code}\n\n",
     "pytest": lambda path, code: f"{path}:7: in f\n    {code}\n",

@@ -160,15 +160,11 @@ class LackExplainer:
         word = lack.owner if lack.function.startswith("__") and lack.owner else lack.function
         caller, frame = calls[0] if calls else Call(SOME_CODE, Frame(""))
         provider = self._written_before(word, frame.code)
-        if (
-            not provider
-            and lack.keyword
-            and caller != PROGRAM
-            and jax_names.bundled().defines(lack.owner or word, is_public=True)
-        ):
-            provider = JAX
+        is_of_its_form = lack.keyword or lack.is_passed_wrongly  # a wrong count of arguments says less
+        if not provider and is_of_its_form and caller != PROGRAM:
+            provider = JAX if jax_names.bundled().defines(lack.owner or word, is_public=True) else None
         user = caller_of(provider, calls)
-        if not (lack.keyword or lack.wants_keywords or (user.is_installed and provider)):
+        if not (is_of_its_form or (user.is_installed and provider)):
             return None
         if not provider and (user == PROGRAM or re.search(_PASSES_ON_ARGUMENTS, frame.code)):
             return None  # a wrapper may well be calling the program's own function

@@ -73,6 +73,8 @@ def _within_the_bound(misfit: Misfit, provider: str, resolver: Resolver) -> tupl
     at_the_edge = bound if has_gone else bound.replace(">=", "==")
     nearest = None if misfit.is_out_of_reach else resolver.plan(at_the_edge, *pair[1:])
     is_out_of_reach = nearest is None and has_gone
+    if is_out_of_reach and not names.is_jax(provider) and resolver.plan(provider) is None:
+        is_out_of_reach = False  # no jax is left for this Python, which says nothing of the bound
     values = {"bound": bound, "nearest": _that_fit("nearest", nearest, pair) if user else ""}
     if not user:
         return "drift-out-of-reach" if is_out_of_reach else "drift-bound-alone", values

@@ -52,7 +52,7 @@ def _grouped_by_root(ranked: list[Sighting]) -> list[list[Sighting]]:
     """One group for each root cause, and for each library. Its first sighting shows it, and the rest are symptoms."""
     groups: list[list[Sighting]] = []
     for seen in ranked:
-        same = (group for group in groups if (group[0].rule.cause, group[0].package) == (seen.rule.cause, seen.package))
+        same = (group for group in groups if _is_the_same_fault(group[0], seen))
         explaining = (group for group in groups if group[0].rule.explains(seen.rule))
         group = next(same, None) or next(explaining, None)
         if group:
@@ -60,6 +60,11 @@ def _grouped_by_root(ranked: list[Sighting]) -> list[list[Sighting]]:
         else:
             groups.append([seen])
     return groups
+
+
+def _is_the_same_fault(root: Sighting, seen: Sighting) -> bool:
+    is_repeated_without_frames = seen.package is None and seen.quote == root.quote
+    return root.rule.cause == seen.rule.cause and (root.package == seen.package or is_repeated_without_frames)
 
 
 def _finding(root: Sighting, *others: Sighting) -> Finding:

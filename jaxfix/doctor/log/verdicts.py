@@ -8,7 +8,7 @@ import re
 
 from jaxfix.doctor.log import lacks, misfits
 from jaxfix.doctor.log.misfits import Misfit, Resolver
-from jaxfix.doctor.log.owners import PROGRAM, Call, Owners, Package, caller_of
+from jaxfix.doctor.log.owners import JAX, PROGRAM, Call, Owners, Package, caller_of
 from jaxfix.doctor.log.rules import Sighting, rule_of
 from jaxfix.doctor.log.text import for_quoting
 from jaxfix.libraries import messages
@@ -87,10 +87,13 @@ class Judge:
         is_misuse = is_misuse and not _speaks_of("cuda", self._message)
         if is_beside_a_fault and not is_misuse:  # it may well follow from that
             return None
-        wording = "no-sign-in-a-library" if raiser.project else "no-sign"
-        if (is_misuse or is_raised_there) and not is_beside_a_fault:
+        # A library that stands between the program and the error may have made the bad value itself.
+        between = caller_of(raiser if is_a_librarys_class else JAX, self._calls)
+        suspect = between if between.is_installed else raiser
+        wording = "no-sign-in-a-library" if suspect.project else "no-sign"
+        if (is_misuse or is_raised_there) and not is_beside_a_fault and not between.is_installed:
             wording = "programs-own"
-        values = {"kind": kind, "place": self._place(), "library": "jax" if raiser.is_jax else raiser.project}
+        values = {"kind": kind, "place": self._place(), "library": "jax" if suspect.is_jax else suspect.project}
         return Sighting(rule_of(wording), self._quote, values, was_raised=is_misuse and not is_raised_there)
 
     def _of_bare_text(self) -> Sighting | None:
