@@ -91,10 +91,13 @@ class ReleaseNames:
         def trial(release: Release) -> Fit:
             return Fit.TOO_NEW if self.of_release(release, finder).has(name) else Fit.FITS
 
+        known = gone_unseen(name)
+        if known:
+            return known
         offered = finder.offered(project)
         lacking = newest_fitting(offered, trial)
-        if lacking is None or gone_unseen(name):
-            return gone_unseen(name)
+        if lacking is None:
+            return None
         if lacking is offered[0]:
             return self.edge(name, Dist(project, lacking.version), finder)
         return Edge(project, ">=", offered[offered.index(lacking) - 1].version)

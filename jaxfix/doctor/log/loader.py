@@ -80,8 +80,7 @@ class LoadExplainer:
             values["story"] = story
         if rule.cause is Cause.MISSING_SYSTEM_LIBRARY and (needer.is_jax or "xla_" in failure.needer):
             rule = rule._replace(mimics=Cause.CUDA_LIBRARY_MISMATCH)  # so it explains a plugin that did not start
-        clues = set(self._clues(failure, needer, frames))
-        other = next((entry for clue, entry in rule.when.items() if clue in clues), None)
+        other = rule.reading_for(set(self._clues(failure, needer, frames)))
         return Sighting(rule.worded(other)._replace(when={}) if other else rule, quote, values)
 
     def _needer(self, failure: LoadFailure, frames: Sequence[Frame]) -> Package:

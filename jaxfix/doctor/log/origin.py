@@ -8,7 +8,7 @@ import stat
 
 from jaxfix.doctor.log.reading import Log
 from jaxfix.libraries.tracebacks import Frame
-from jaxfix.system.files import read_or_empty
+from jaxfix.system.files import read_or_empty, upwards
 
 _IN_AN_ENVIRONMENT = r"(.+?)/(?:lib(?:64)?/(python3\.\d+t?)|Lib)/(?:site|dist)-packages/"
 
@@ -39,9 +39,8 @@ def _may_be_run(path: str) -> bool:
     if not hasattr(os, "getuid"):
         return True
     for start in (os.path.abspath(path), os.path.realpath(path)):
-        parts = start.split(os.sep)
-        for count in range(2, len(parts) + 1):
-            found = os.stat(os.sep.join(parts[:count]))
+        *below_the_root, _ = upwards(start)
+        for found in map(os.stat, below_the_root):
             is_open_to_all = found.st_mode & stat.S_IWOTH and not found.st_mode & stat.S_ISVTX
             if found.st_uid not in (0, os.getuid()) or is_open_to_all:
                 return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from typing import Iterable, Mapping, NamedTuple
+from typing import AbstractSet, Iterable, Mapping, NamedTuple
 
 from jaxfix.base.enums import StrEnum
 from jaxfix.base.text import Numbers
@@ -104,6 +104,10 @@ class Rule(NamedTuple):
             reworded = reworded._replace(summary=row["summary"])
         mimics = Cause(row["mimics"]) if "mimics" in row else None
         return reworded._replace(mimics=mimics, outside_packages=row.get("outside-packages"))
+
+    def reading_for(self, clues: AbstractSet[Clue]) -> Row | str | None:
+        """Its other reading, for the first of its clues that is among these."""
+        return next((entry for clue, entry in self.when.items() if clue in clues), None)
 
     def unsure(self) -> Rule:
         """This rule as a guess, which any surer fault explains."""

@@ -55,7 +55,7 @@ def _for_vendor(vendor: Clue, seen: Sighting) -> Rule | None:
 
 
 def _for_setting(clues: AbstractSet[Clue], rule: Rule) -> Rule:
-    other = next((entry for clue, entry in rule.when.items() if clue in clues), None)
+    other = rule.reading_for(clues)
     if other:
         rule = rule.worded(other)
     for clue, rows in diagnoses.document()["setting"].items():
