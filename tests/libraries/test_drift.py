@@ -21,6 +21,8 @@ PACKAGES = {
         def load(path): return open(path)
         def check(x): raise ValueError(f"shapes {x} and (3,) are incompatible")
         def drop(rate): raise ValueError("dropout requires a rate between 0.0 and 1.0")
+        def fetch(): raise FileNotFoundError("the checkpoint was removed")
+        def insist(): assert False, "the mask was removed"
         def aging(): __import__("warnings").warn("use another", DeprecationWarning)
         def old(): raise ValueError("`mode` was removed in 2.0")
     """,
@@ -83,6 +85,8 @@ def test_drift_is_traced_to_its_line_and_its_packages(judged, source, subject, s
     "source",
     [
         "arena.load('data.csv')",
+        "arena.fetch()",
+        "arena.insist()",
         "arena.check((2,))",
         "assert hasattr(arena, 'gone'), \"module 'arena' has no attribute 'gone'\"",
         "{}['lr']",
